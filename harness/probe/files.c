@@ -1,0 +1,55 @@
+/* Files and mappings through raw system calls. */
+#include "probe.h"
+
+#include <sys/mman.h>
+
+int open_file(const char *path, int flags) { return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666); }
+
+void close_file(int fd) { syscall(SYS_close, fd); }
+
+bool file_allows(const char *path, int mode) { return syscall(SYS_faccessat, AT_FDCWD, path, mode) == 0; }
+
+bool read_link(const char *path, char *target, size_t capacity) {
+    long length = syscall(SYS_readlinkat, AT_FDCWD, path, target, capacity - 1);
+    target[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}
+
+struct mapped_file map_file(const char *path) {
+    struct mapped_file file = {NULL, NULL};
+    int fd = open_file(path, O_RDONLY);
+    if (fd < 0) return file;
+    long size = syscall(SYS_lseek, fd, 0L, SEEK_END);
+    long start = size > 0 ? syscall(SYS_mmap, NULL, size, PROT_READ, MAP_PRIVATE, fd, 0L) : -1;
+    close_file(fd);
+    if (start != -1) file = (struct mapped_file){(const char *)start, (const char *)start + size};
+    return file;
+}
+
+void unmap_file(struct mapped_file file) {
+    if (file.start) syscall(SYS_munmap, file.start, file.end - file.start);
+}
+
+/* The mapping that holds `address`, or an empty range. */
+struct address_range mapping_around(uintptr_t address) {
+    struct address_range found = {0, 0};
+    uintptr_t bounds[2] = {0, 0};
+    size_t field = 0;
+    char chunk[512];
+    int fd = open_file("/proc/self/maps", O_RDONLY);
+    if (fd < 0) return found;
+    for (long size; !found.end && (size = syscall(SYS_read, fd, chunk, sizeof chunk)) > 0;)
+        for (long i = 0; i < size; i++) {
+            char c = chunk[i];
+            if (c == '\n') {
+                if (bounds[0] <= address && address < bounds[1]) found = (struct address_range){bounds[0], bounds[1]};
+                field = bounds[0] = bounds[1] = 0;
+            } else if (field < 2 && (c == '-' || c == ' ')) {
+                field++;
+            } else if (field < 2) {
+                bounds[field] = bounds[field] * 16 + (uintptr_t)(c <= '9' ? c - '0' : c - 'a' + 10);
+            }
+        }
+    close_file(fd);
+    return found;
+}

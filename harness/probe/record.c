@@ -1,0 +1,59 @@
+/* The test's event file, and the names of its logs. No descriptor stays open: the program may
+ * close and reuse any of them. */
+#include "probe.h"
+
+#include <sys/uio.h>
+#include <time.h>
+
+void log_path(struct text *path, const char *name) {
+    text_add(path, settings.folder);
+    text_add(path, "/");
+    text_add(path, name);
+}
+
+static void own_log_path(struct text *path, const char *name) {
+    log_path(path, name);
+    text_add(path, ".");
+    text_add_number(path, (uint64_t)current_pid());
+}
+
+/* NAME.PID.TIME, which no other image of this pid can choose. */
+void unique_log_path(struct text *path, const char *name) {
+    struct timespec now = {0, 0};
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    own_log_path(path, name);
+    text_add(path, ".");
+    text_add_number(path, (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec);
+}
+
+/* Moves NAME.PID aside, because a runtime truncates its log when it opens it. */
+void retire_log(const char *name) {
+    char old_buffer[LOG_PATH_MAX], new_buffer[LOG_PATH_MAX];
+    struct text old_path = TEXT_IN(old_buffer), new_path = TEXT_IN(new_buffer);
+    own_log_path(&old_path, name);
+    if (!file_allows(old_buffer, F_OK)) return;
+    unique_log_path(&new_path, name);
+    syscall(SYS_renameat, AT_FDCWD, old_buffer, AT_FDCWD, new_buffer);
+}
+
+/* Appends "PID\tEVENT\tDETAIL\0\n" in one write, so that processes cannot interleave. */
+void record_for(pid_t pid, const char *event, const char *detail) {
+    int saved_errno = errno;
+    char buffer[LOG_PATH_MAX];
+    struct text text = TEXT_IN(buffer);
+    log_path(&text, "probe-events");
+    int fd = open_file(buffer, O_WRONLY | O_APPEND);
+    if (fd >= 0) {
+        text = TEXT_IN(buffer);
+        text_add_number(&text, (uint64_t)pid);
+        text_add(&text, "\t");
+        text_add(&text, event);
+        text_add(&text, "\t");
+        struct iovec parts[] = {{buffer, text.length}, {(void *)detail, length_of(detail)}, {"\0\n", 2}};
+        syscall(SYS_writev, fd, parts, COUNT(parts));
+        close_file(fd);
+    }
+    errno = saved_errno;
+}
+
+void record(const char *event, const char *detail) { record_for(current_pid(), event, detail); }

@@ -1,0 +1,52 @@
+/* Finds one module's own definition of a symbol. dlsym cannot: it gives the first of several,
+ * allocates when it fails, and does not see a runtime that gcc linked statically. */
+#include "probe.h"
+
+const struct link_map *module_around(const void *address) {
+    const struct link_map *found = NULL;
+    for (const struct link_map *module = _r_debug.r_map; address && module; module = module->l_next)
+        if (module->l_addr <= (uintptr_t)address && (!found || module->l_addr > found->l_addr)) found = module;
+    return found;
+}
+
+const char *module_path(const struct link_map *module) { return *module->l_name ? module->l_name : process.executable; }
+
+static bool holds(struct mapped_file file, uint64_t offset, uint64_t size) {
+    uint64_t whole = (uint64_t)(file.end - file.start);
+    return offset <= whole && size <= whole - offset;
+}
+
+static void search_table(struct mapped_file file, const ElfW(Shdr) *table, const ElfW(Shdr) *names, uintptr_t base,
+                         bool imports, const struct symbol_request *requests, size_t count) {
+    if (!holds(file, table->sh_offset, table->sh_size) || !holds(file, names->sh_offset, names->sh_size)) return;
+    const ElfW(Sym) *symbols = (const void *)(file.start + table->sh_offset);
+    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++) {
+        if ((symbols[i].st_shndx == SHN_UNDEF) != imports || symbols[i].st_name >= names->sh_size) continue;
+        const char *name = file.start + names->sh_offset + symbols[i].st_name;
+        for (size_t r = 0; r < count; r++)
+            if (same_text(name, requests[r].name)) *(uintptr_t *)requests[r].slot = imports ? 1 : base + symbols[i].st_value;
+    }
+}
+
+static void search_module(const struct link_map *module, uint32_t table, bool imports, const struct symbol_request *requests, size_t count) {
+    struct mapped_file file = map_file(*module->l_name ? module->l_name : "/proc/self/exe");
+    const ElfW(Ehdr) *header = (const void *)file.start;
+    if (holds(file, 0, sizeof *header) && holds(file, header->e_shoff, header->e_shnum * sizeof(ElfW(Shdr)))) {
+        const ElfW(Shdr) *sections = (const void *)(file.start + header->e_shoff);
+        for (size_t i = 0; i < header->e_shnum; i++)
+            if (sections[i].sh_type == table && sections[i].sh_link < header->e_shnum)
+                search_table(file, &sections[i], &sections[sections[i].sh_link], module->l_addr, imports, requests, count);
+    }
+    unmap_file(file);
+}
+
+/* `table` is SHT_DYNSYM or SHT_SYMTAB. A slot whose symbol is missing stays as it is. */
+void find_symbols(const struct link_map *module, uint32_t table, const struct symbol_request *requests, size_t count) {
+    search_module(module, table, false, requests, count);
+}
+
+bool module_imports(const struct link_map *module, const char *name) {
+    uintptr_t found = 0;
+    search_module(module, SHT_DYNSYM, true, &(struct symbol_request){name, &found}, 1);
+    return found;
+}

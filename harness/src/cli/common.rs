@@ -1,0 +1,65 @@
+//! The flags and the ending that all the commands which produce a report share.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::console::Console;
+use crate::error::Result;
+use crate::exit::{self, Exit};
+use crate::report::{self, OutDir, Report, RunInfo, terminal};
+use crate::sanitizer::Sanitizers;
+
+#[derive(clap::Args)]
+pub struct OutArgs {
+    /// Where the reports and logs go
+    #[arg(long, value_name = "DIR", default_value = "harness-out")]
+    pub out: PathBuf,
+    /// Exit 0 even if tests are broken or unchecked, as long as one was checked
+    #[arg(long)]
+    pub findings_only: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CommonArgs {
+    /// asan, lsan, ubsan or tsan, or several such as asan,ubsan [default: the suite's, else what the binary links]
+    #[arg(long, value_name = "LIST")]
+    pub sanitizer: Option<Sanitizers>,
+    /// A rule file, or a folder of them, besides the suite's (repeatable)
+    #[arg(long, value_name = "PATH")]
+    pub suppressions: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: OutArgs,
+}
+
+impl CommonArgs {
+    /// The start of a command line that judges a test as this one does.
+    pub fn again(&self, command: &str) -> Vec<OsString> {
+        let mut words = vec![std::env::args_os().next().unwrap_or_else(|| "harness".into()), command.into()];
+        words.extend(self.sanitizer.iter().flat_map(|list| ["--sanitizer".into(), list.to_string().into()]));
+        words.extend(self.suppressions.iter().flat_map(|path| ["--suppressions".into(), path.into()]));
+        words
+    }
+}
+
+pub fn run_info(name: &str, sanitizers: &Sanitizers) -> RunInfo {
+    let now = jiff::Timestamp::now();
+    RunInfo {
+        name: name.into(),
+        harness_version: env!("CARGO_PKG_VERSION").into(),
+        host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+        started: format!("{now:.0}"),
+        sanitizers: sanitizers.clone(),
+        ..RunInfo::default()
+    }
+}
+
+/// Writes the reports, prints the conclusion, and gives the exit code.
+pub fn conclude(report: &Report, out: &OutDir, args: &OutArgs, console: &Console) -> Result<Exit> {
+    report::write_all(report, out)?;
+    let here = std::env::current_dir().unwrap_or_default();
+    let named = Path::new(&args.out).components().collect::<PathBuf>();
+    console.print(&terminal::conclusion(report, &named.to_string_lossy(), &here.to_string_lossy()));
+    let (exit, word) = exit::of_report(report, args.findings_only);
+    word.iter().for_each(|word| console.print(&format!("{word}\n")));
+    Ok(exit)
+}

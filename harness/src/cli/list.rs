@@ -1,0 +1,54 @@
+//! `list`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::console::Console;
+use crate::error::Result;
+use crate::exit::Exit;
+use crate::run::TestRules;
+use crate::suite::{self, Selection};
+use crate::suppressions::Catalog;
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// The suite file
+    #[arg(value_name = "SUITE.yaml")]
+    suite: PathBuf,
+    /// Print names, labels and timeouts as JSON
+    #[arg(long)]
+    json: bool,
+    /// Accepted so that a `run` command line works here too; it does not change the list
+    #[arg(long, value_name = "LIST", hide = true)]
+    sanitizer: Option<crate::sanitizer::Sanitizers>,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    name: &'a str,
+    labels: &'a [String],
+    timeout_seconds: f64,
+}
+
+pub fn list(args: &ListArgs, console: &Console) -> Result<Exit> {
+    let mut suite = suite::load(&args.suite)?;
+    suite.tests = args.selection.apply(suite.tests);
+    // So that `list` finds every mistake that `run` would.
+    TestRules::load(&suite, &[], &mut Catalog::default())?;
+    if args.json {
+        let tests = suite.tests.iter().map(|test| Listed {
+            name: &test.name,
+            labels: &test.labels,
+            timeout_seconds: test.timeout.as_secs_f64(),
+        });
+        console.print(&format!("{:#}\n", serde_json::json!({ "tests": tests.collect::<Vec<_>>() })));
+    } else {
+        console
+            .print(&suite.tests.iter().map(|test| text::one_line(&test.name, usize::MAX) + "\n").collect::<String>());
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,77 @@
+//! The command line: one file per command.
+
+mod common;
+mod list;
+mod live;
+
+use annotate_snippets::{Level, Renderer};
+use clap::{Parser, Subcommand};
+
+use crate::console::{Console, print_error};
+use crate::error::{Error, Result};
+use crate::exit::Exit;
+use crate::text;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0      every test passed or was skipped
+  1      a finding that no rule excuses
+  2      bad usage or input
+  3      no such finding, but a test is broken or unchecked, or no test was checked
+  128+N  stopped by signal N";
+
+/// Runs workloads under the sanitizers. A pass means that the sanitizer looked, and could have seen.
+#[derive(Parser)]
+#[command(name = "harness", version, after_help = EXIT_CODES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a suite's tests and judge them
+    Run(live::RunArgs),
+    /// Run one command as a suite of one test
+    Exec(live::ExecArgs),
+    /// List a suite's tests without running them
+    List(list::ListArgs),
+    #[command(name = "__supervise", hide = true)]
+    Supervise,
+}
+
+pub fn main() -> Exit {
+    let console = Console::default();
+    let exit = dispatch(Cli::parse().command, &console).unwrap_or_else(|error| explain(&error));
+    match console.close().map_err(|error| explain(&error)) {
+        Err(failure) if exit == Exit::Success => failure,
+        _ => exit,
+    }
+}
+
+fn dispatch(command: Command, console: &Console) -> Result<Exit> {
+    match command {
+        Command::Run(args) => live::run(args, console),
+        Command::Exec(args) => live::exec(args, console),
+        Command::List(args) => list::list(&args, console),
+        // When this fails harness has gone, or hears of it through the closed pipe.
+        Command::Supervise => Ok(crate::process::serve().map_or(Exit::BadInput, |()| Exit::Success)),
+    }
+}
+
+fn explain(error: &Error) -> Exit {
+    const MAX_MISTAKES: usize = 20;
+    match error {
+        Error::Mistakes(mistakes) => {
+            mistakes.iter().take(MAX_MISTAKES).for_each(|mistake| print_error(&(mistake.render(Level::ERROR) + "\n")));
+            if let more @ 1.. = mistakes.len().saturating_sub(MAX_MISTAKES) {
+                print_error(&format!("… and {}", text::count(more, "more mistake")));
+            }
+        }
+        _ => {
+            let title = Level::ERROR.primary_title(text::printable(&error.to_string()).into_owned());
+            print_error(&Renderer::styled().render(&[annotate_snippets::Group::with_title(title)]));
+        }
+    }
+    Exit::BadInput
+}

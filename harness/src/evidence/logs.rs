@@ -1,0 +1,113 @@
+//! Parses the runtimes' logs and the test's output, counting no report twice.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::{Evidence, OUTPUT_FILE, Sightings};
+use crate::finding::{Block, Reporter};
+use crate::parse::{self, Item, RuleRow, TroubleKind, ubsan};
+
+/// What one log holds, apart from what goes straight into the evidence.
+#[derive(Default)]
+struct LeakLog {
+    leaks: Sightings,
+    scanned: bool,
+    rule_rows: Vec<RuleRow>,
+}
+
+pub fn read(folder: &Path, evidence: &mut Evidence) {
+    let mut logs = report_logs(folder, evidence);
+    for image in &evidence.images {
+        let foreign = image.foreign_logs.iter().map(PathBuf::from).filter(|path| path.is_file());
+        logs.entry(image.pid).or_default().extend(foreign);
+    }
+    // A program may run leak checks of its own, which the probe's then repeat.
+    let mut early_leaks: BTreeMap<u32, Sightings> = BTreeMap::new();
+    for (pid, path) in logs.iter().flat_map(|(pid, paths)| paths.iter().map(move |path| (*pid, path))) {
+        early_leaks.entry(pid).or_default().supersede_with(read_log(path, pid, evidence).leaks);
+    }
+    for at in (0..evidence.images.len()).rev() {
+        let (pid, names) = (evidence.images[at].pid, evidence.images[at].checks.logs.clone());
+        let mut leaks =
+            if names.is_empty() { Sightings::default() } else { early_leaks.remove(&pid).unwrap_or_default() };
+        for name in names {
+            let log = read_log(&folder.join(name), pid, evidence);
+            leaks.supersede_with(log.leaks);
+            let checks = &mut evidence.images[at].checks;
+            (checks.scanned, checks.rule_rows) = (log.scanned, log.rule_rows);
+        }
+        evidence.sightings.merge(leaks);
+    }
+    early_leaks.into_values().for_each(|leaks| evidence.sightings.merge(leaks));
+    read_output(&folder.join(OUTPUT_FILE), evidence);
+}
+
+/// `report.PID`, `report-ub.PID`, and those that the probe moved aside.
+fn report_logs(folder: &Path, evidence: &mut Evidence) -> BTreeMap<u32, BTreeSet<PathBuf>> {
+    let mut logs: BTreeMap<u32, BTreeSet<PathBuf>> = BTreeMap::new();
+    let listed = fs::read_dir(folder).and_then(|mut entries| {
+        entries.try_for_each(|entry| {
+            let name = entry?.file_name();
+            if let Some(rest) = name.to_string_lossy().strip_prefix("report") {
+                let pid = rest.split('.').find_map(|part| part.parse().ok()).unwrap_or_default();
+                logs.entry(pid).or_default().insert(folder.join(&name));
+            }
+            Ok(())
+        })
+    });
+    evidence.unreadable.extend(listed.err().map(|error| format!("{}: {error}", folder.display())));
+    logs
+}
+
+fn parse_file(path: &Path, emit: impl FnMut(Item)) -> Option<String> {
+    File::open(path).and_then(|file| parse::parse(file, emit)).err().map(|error| format!("{}: {error}", path.display()))
+}
+
+fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
+    let mut log = LeakLog::default();
+    let mut this_check = Sightings::default();
+    let failure = parse_file(path, |item| match item {
+        Item::Block(block) if block.is_leak() => this_check.add(Block { pid: Some(pid), ..*block }),
+        Item::Block(block) => evidence.sightings.add(Block { pid: Some(pid), ..*block }),
+        Item::Scanning => {
+            log.scanned = true;
+            log.leaks.supersede_with(std::mem::take(&mut this_check));
+        }
+        Item::LeakRuleTable(rows) => log.rule_rows = rows,
+        Item::RaceRuleTable(rows) => evidence.race_rule_rows.extend(rows),
+        Item::Trouble(trouble) => drop(evidence.troubles.insert((Some(pid), trouble))),
+    });
+    log.leaks.supersede_with(this_check);
+    evidence.unreadable.extend(failure);
+    log
+}
+
+/// Reports land here from processes that lost our options, and from GPU drivers.
+fn read_output(path: &Path, evidence: &mut Evidence) {
+    const MAX_TROUBLES: usize = 100;
+    let mut printed = Sightings::default();
+    let failure = parse_file(path, |item| match item {
+        Item::Block(block) if is_more_than_prose(&block) && !evidence.sightings.has(&block) => {
+            let is_echo = block.pid.is_some() && !block.is_leak() && printed.has(&block);
+            if !is_echo {
+                printed.add(*block);
+            }
+        }
+        Item::Trouble(trouble) if trouble.kind != TroubleKind::Fragment && evidence.troubles.len() < MAX_TROUBLES => {
+            evidence.troubles.insert((None, trouble));
+        }
+        _ => {}
+    });
+    evidence.sightings.merge(printed);
+    evidence.unreadable.extend(failure.filter(|_| evidence.outcome.pid != 0));
+}
+
+/// A test may talk about reports. A real one has a stack, or is worded as only its runtime words it.
+fn is_more_than_prose(block: &Block) -> bool {
+    match block.reporter {
+        Reporter::Gpu => true,
+        Reporter::Ubsan => !block.stacks.is_empty() || ubsan::rule_type_of_kind(&block.kind).is_some(),
+        _ => !block.stacks.is_empty() || block.device.is_some(),
+    }
+}

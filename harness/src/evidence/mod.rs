@@ -1,0 +1,58 @@
+//! What a test left behind, read into plain values for the verdict.
+
+mod events;
+mod logs;
+mod modules;
+mod output;
+mod sightings;
+
+use std::path::Path;
+
+pub use events::{Image, Lineage, Unentered};
+pub use output::{OUTPUT_FILE, excerpt, search_output};
+pub use sightings::{Share, Sighting, Sightings};
+
+use crate::binary::Binaries;
+use crate::parse::{RuleRow, Trouble};
+use crate::process::Outcome;
+
+#[derive(Debug, Default)]
+pub struct Evidence {
+    pub outcome: Outcome,
+    /// Every program image that the probe was in, in the order of their start.
+    pub images: Vec<Image>,
+    pub unentered: Vec<Unentered>,
+    pub sightings: Sightings,
+    /// With the pid of the log that held it; `None` in the test's own output.
+    pub troubles: indexmap::IndexSet<(Option<u32>, Trouble)>,
+    pub race_rule_rows: Vec<RuleRow>,
+    /// Logs that could not be read, each with the cause.
+    pub unreadable: Vec<String>,
+}
+
+/// What the launch knew, which the logs do not say.
+pub struct Launched<'a> {
+    pub folder: &'a Path,
+    pub program: &'a Path,
+    pub subject: Option<&'a Path>,
+    pub library_path: Option<&'a std::ffi::OsStr>,
+}
+
+impl Evidence {
+    pub fn collect(launched: &Launched<'_>, outcome: Outcome, binaries: &Binaries) -> Self {
+        let mut evidence = Self { outcome, ..Self::default() };
+        events::read(launched, &mut evidence);
+        modules::inspect(launched, binaries, &mut evidence);
+        logs::read(launched.folder, &mut evidence);
+        evidence
+    }
+
+    /// Running again never erases a finding, except those of a process that lacked its runtime.
+    pub fn keep_findings_of(&mut self, earlier: Self) {
+        let is_sound = |pid| !earlier.images.iter().any(|image| Some(image.pid) == pid && !image.stranded.is_empty());
+        let mut sightings = earlier.sightings;
+        sightings.retain(|sighting| sighting.shares.iter().any(|share| is_sound(share.pid)));
+        sightings.supersede_with(std::mem::take(&mut self.sightings));
+        self.sightings = sightings;
+    }
+}

@@ -1,0 +1,131 @@
+//! Merges blocks into findings, within a test and across tests.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use serde::{Deserialize, Serialize};
+
+use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, leading_frame};
+use crate::text;
+
+/// Gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Disposition {
+    Unsuppressed,
+    Known,
+    Suppressed,
+}
+
+/// The rule that suppresses a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Excuse {
+    pub rule: String,
+    pub file: String,
+    pub line: usize,
+    pub window: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub fingerprint: Fingerprint,
+    pub sanitizer: Reporter,
+    pub kind: String,
+    pub disposition: Disposition,
+    pub occurrences: u64,
+    pub bytes: u64,
+    pub objects: u64,
+    /// The message, details and stacks are those of the first occurrence.
+    pub message: String,
+    pub details: Vec<String>,
+    pub stacks: Vec<Stack>,
+    /// The distinct `file:line` of the occurrences' leading frames.
+    pub locations: BTreeSet<String>,
+    pub tests: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suppressed_by: Option<Excuse>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<DeviceAccess>,
+}
+
+impl Finding {
+    pub fn new(mut block: Block, suppressed_by: Option<Excuse>) -> Self {
+        let fingerprint = Fingerprint::of(&block);
+        let source = leading_frame(block.frames()).filter(|frame| !frame.file.is_empty()).or(block.position.as_ref());
+        let locations = source.map(Frame::place).into_iter().collect();
+        if let (true, Some(position)) = (block.stacks.is_empty(), block.position) {
+            block.stacks.push(Stack { title: String::new(), frames: vec![position] });
+        }
+        block.stacks.iter_mut().for_each(|stack| stack.frames.retain(|frame| !frame.is_probe()));
+        Self {
+            fingerprint,
+            sanitizer: block.reporter,
+            kind: block.kind,
+            disposition: if suppressed_by.is_some() { Disposition::Suppressed } else { Disposition::Unsuppressed },
+            occurrences: 1,
+            bytes: block.bytes,
+            objects: block.objects,
+            message: block.message,
+            details: block.details,
+            stacks: block.stacks,
+            locations,
+            tests: Vec::new(),
+            suppressed_by,
+            device: block.device,
+        }
+    }
+
+    pub fn frames(&self) -> &[Frame] {
+        self.stacks.first().map_or(&[], |stack| &stack.frames)
+    }
+
+    pub fn leading_frame(&self) -> Option<&Frame> {
+        leading_frame(self.frames())
+    }
+
+    /// "direct-leak in grow at buffer.c:12".
+    pub fn headline(&self) -> String {
+        let Some(frame) = self.leading_frame() else { return self.kind.clone() };
+        let place = frame.place();
+        match &*super::qualified_name(&frame.function) {
+            "" => format!("{} at {}", self.kind, text::base_name(&place)),
+            function => format!("{} in {function} at {}", self.kind, text::base_name(&place)),
+        }
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.occurrences = self.occurrences.saturating_add(other.occurrences);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.objects = self.objects.saturating_add(other.objects);
+        self.locations.extend(other.locations);
+        self.tests.extend(other.tests);
+    }
+}
+
+/// One finding per fingerprint, in the order of first sight.
+#[derive(Clone, Debug, Default)]
+pub struct Findings(IndexMap<Fingerprint, Finding>);
+
+impl Findings {
+    /// Where a rule excuses only some occurrences, the finding consists of the others.
+    pub fn add(&mut self, finding: Finding) {
+        let is_suppressed = |finding: &Finding| finding.disposition == Disposition::Suppressed;
+        match self.0.entry(finding.fingerprint.clone()) {
+            Entry::Vacant(entry) => drop(entry.insert(finding)),
+            Entry::Occupied(mut entry) => match (is_suppressed(entry.get()), is_suppressed(&finding)) {
+                (true, false) => drop(entry.insert(finding)),
+                (false, true) => {}
+                _ => entry.get_mut().absorb(finding),
+            },
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Finding> {
+        self.0.values()
+    }
+
+    pub fn into_vec(self) -> Vec<Finding> {
+        self.0.into_values().collect()
+    }
+}

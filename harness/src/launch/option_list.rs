@@ -1,0 +1,131 @@
+//! The syntax of `*SAN_OPTIONS`, and the options that a user brings.
+
+use std::path::{Path, PathBuf};
+
+use crate::sanitizer::Sanitizer;
+use crate::{files, text};
+
+const SEPARATORS: [char; 6] = [':', ',', ' ', '\t', '\n', '\r'];
+const MAX_INCLUDE_DEPTH: usize = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UserOption {
+    pub variable: Sanitizer,
+    pub name: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct UserOptions {
+    /// Later ones win.
+    pub options: Vec<UserOption>,
+    /// Each `suppressions=` is one more rule file.
+    pub rule_files: Vec<PathBuf>,
+    pub notices: Vec<String>,
+}
+
+impl UserOptions {
+    /// What harness itself was started with.
+    pub fn inherited() -> Self {
+        let mut inherited = Self::default();
+        for variable in Sanitizer::ALL {
+            let list = std::env::var_os(variable.options_variable()).unwrap_or_default();
+            inherited.add(variable, &list.to_string_lossy(), Path::new(""));
+        }
+        inherited
+    }
+
+    /// Relative paths in `list` start at `folder`.
+    pub fn add(&mut self, variable: Sanitizer, list: &str, folder: &Path) {
+        self.add_nested(variable, list, folder, 0);
+    }
+
+    fn add_nested(&mut self, variable: Sanitizer, list: &str, folder: &Path, depth: usize) {
+        let source = variable.options_variable();
+        for option in split(list) {
+            match option {
+                Err(word) => self
+                    .notices
+                    .push(format!("{source}: dropped `{}`, which is not NAME=VALUE", text::one_line(word, 60))),
+                Ok(("suppressions", "")) => {}
+                Ok(("suppressions", path)) => self.rule_files.push(folder.join(path)),
+                // Read here, so that what the file holds is vetted like the rest.
+                Ok((name @ ("include" | "include_if_exists"), path)) => match files::read_input(&folder.join(path)) {
+                    Ok(bytes) if depth < MAX_INCLUDE_DEPTH => {
+                        self.add_nested(variable, &text::decode(&bytes), folder, depth + 1)
+                    }
+                    Err(_) if name == "include_if_exists" => {}
+                    _ => self.notices.push(format!("{source}: dropped `{name}={path}`, which cannot be read")),
+                },
+                Ok((name, value)) => self.options.push(UserOption { variable, name: name.into(), value: value.into() }),
+            }
+        }
+    }
+
+    pub fn is_off(&self, name: &str) -> bool {
+        self.get(name).and_then(truth) == Some(false)
+    }
+
+    /// The last value in any variable: most options are shared by all the runtimes.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.options.iter().rev().find(|option| option.name == name).map(|option| option.value.as_str())
+    }
+}
+
+/// Names and values, or the words that a runtime would die of.
+fn split(mut list: &str) -> Vec<Result<(&str, &str), &str>> {
+    let mut options = Vec::new();
+    loop {
+        list = list.trim_start_matches(SEPARATORS);
+        if list.is_empty() {
+            return options;
+        }
+        let (word, after_word) = list.split_at(list.find(SEPARATORS).unwrap_or(list.len()));
+        let option = word.split_once('=').and_then(|(name, bare)| match bare.chars().next() {
+            Some(quote @ ('"' | '\'')) => {
+                list[name.len() + 2..].split_once(quote).map(|(value, rest)| (name, value, rest))
+            }
+            _ => Some((name, bare, after_word)),
+        });
+        options.push(option.map(|(name, value, _)| (name, value)).ok_or(word));
+        list = option.map_or(after_word, |(.., rest)| rest);
+    }
+}
+
+/// The syntax has no escapes: a value that needs quotes can hold only one kind of them.
+pub fn write(name: &str, value: &str) -> String {
+    if !value.is_empty() && !value.contains(SEPARATORS) && !value.starts_with(['"', '\'']) {
+        format!("{name}={value}")
+    } else if value.contains('\'') {
+        format!("{name}=\"{value}\"")
+    } else {
+        format!("{name}='{value}'")
+    }
+}
+
+/// The runtimes' booleans.
+pub fn truth(value: &str) -> Option<bool> {
+    match value {
+        "0" | "no" | "false" => Some(false),
+        "1" | "yes" | "true" => Some(true),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_split_as_the_runtimes_split_them() {
+        let found = split("a=1:b='x: \"y' c=,stray\td=\"open");
+        assert_eq!(found, [Ok(("a", "1")), Ok(("b", "x: \"y")), Ok(("c", "")), Err("stray"), Err("d=\"open")]);
+    }
+
+    #[test]
+    fn written_values_read_back() {
+        for value in ["plain", "", "a b:c", "it's here", "\"quoted\", too"] {
+            assert_eq!(split(&write("name", value)), [Ok(("name", value))]);
+        }
+    }
+}

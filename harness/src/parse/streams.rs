@@ -1,0 +1,176 @@
+//! Hands each line to the open report of the writer that it came from.
+
+use indexmap::IndexMap;
+
+use super::frame::FrameLine;
+use super::open_report::OpenReport;
+use super::prefix::Writer;
+use super::token::{self, Token};
+use super::{Item, Trouble, TroubleKind};
+use crate::text;
+
+const MAX_OPEN_REPORTS: usize = 4096;
+/// A report that has had no frame for this many lines was cut off.
+const MAX_IDLE_LINES: u64 = 20_000;
+/// How far back a frame may look for a report under another prefix.
+const ADOPTION_LINES: u64 = 64;
+
+struct Stream {
+    report: OpenReport,
+    last_active: u64,
+}
+
+pub struct Streams<F> {
+    open: IndexMap<Writer, Stream>,
+    line_number: u64,
+    /// A signal was announced, and its report has not begun.
+    announced: Option<Trouble>,
+    /// A leak report's SUMMARY may come after the rule table that closed its last entry.
+    has_seen_leak: bool,
+    emit: F,
+}
+
+impl<F: FnMut(Item)> Streams<F> {
+    pub fn new(emit: F) -> Self {
+        Self { open: IndexMap::new(), line_number: 0, announced: None, has_seen_leak: false, emit }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub fn add_line(&mut self, line: &str) {
+        self.line_number += 1;
+        if let Some((prefix, token)) = token::recognize(line) {
+            self.add_token(Writer::of(prefix), token);
+        } else if let Some(frame) = FrameLine::find(line) {
+            self.add_frame(&frame);
+        } else {
+            self.add_prose(line);
+        }
+        if self.line_number.is_multiple_of(1024) {
+            let oldest_alive = self.line_number.saturating_sub(MAX_IDLE_LINES);
+            self.close_where(|stream| stream.last_active < oldest_alive);
+        }
+    }
+
+    pub fn finish(mut self) {
+        self.close_where(|_| true);
+        self.announced.map(Item::Trouble).into_iter().for_each(self.emit);
+    }
+
+    fn close_where(&mut self, is_over: impl Fn(&Stream) -> bool) {
+        for (_, stream) in self.open.extract_if(.., |_, stream| is_over(stream)) {
+            (self.emit)(stream.report.close());
+        }
+    }
+
+    fn close(&mut self, writer: &Writer) {
+        if let Some(stream) = self.open.swap_remove(writer) {
+            (self.emit)(stream.report.close());
+        }
+    }
+
+    fn begin(&mut self, writer: Writer, report: OpenReport) {
+        self.close(&writer);
+        if self.open.len() == MAX_OPEN_REPORTS {
+            let median = self.line_number - MAX_OPEN_REPORTS as u64 / 2;
+            self.close_where(|stream| stream.last_active < median);
+        }
+        self.open.insert(writer, Stream { report, last_active: self.line_number });
+    }
+
+    /// The most recently active stream that `fits`.
+    fn latest(&self, fits: impl Fn(&Writer, &Stream) -> bool) -> Option<usize> {
+        let recent = self
+            .open
+            .iter()
+            .enumerate()
+            .filter(|(_, (_, stream))| stream.last_active + ADOPTION_LINES >= self.line_number);
+        recent
+            .filter(|(_, (writer, stream))| fits(writer, stream))
+            .max_by_key(|(_, (_, stream))| stream.last_active)
+            .map(|(at, _)| at)
+    }
+
+    fn add_token(&mut self, writer: Writer, token: Token<'_>) {
+        match token {
+            Token::Opens(mut block) => {
+                self.announced = None;
+                if block.is_leak() {
+                    self.has_seen_leak = true;
+                    block.pid = self.take_leak_header(&writer);
+                }
+                self.begin(writer, OpenReport::block(block));
+            }
+            Token::Whole(block) => (self.emit)(Item::Block(block)),
+            Token::LeaksFollow { pid } => self.begin(writer, OpenReport::Leaks { pid }),
+            Token::LeakRuleTable => self.begin(writer, OpenReport::LeakRuleTable(Vec::new())),
+            Token::RaceRuleTable => self.begin(writer, OpenReport::RaceRuleTable(Vec::new())),
+            Token::Summary(summary) => self.add_summary(&writer, summary),
+            Token::Aborting => self.close(&writer),
+            Token::Scanning => (self.emit)(Item::Scanning),
+            Token::Trouble(trouble) if trouble.kind == TroubleKind::Fragment => self.announced = Some(trouble),
+            Token::Trouble(trouble) => (self.emit)(Item::Trouble(trouble)),
+        }
+    }
+
+    /// A leak entry follows its header or the entry before it, and has their pid.
+    fn take_leak_header(&mut self, writer: &Writer) -> Option<u32> {
+        let is_header = |stream: &Stream| matches!(stream.report, OpenReport::Leaks { .. });
+        let at = self.open.get_index_of(writer).or_else(|| self.latest(|_, stream| is_header(stream)))?;
+        let pid = self.open[at].report.leak_pid();
+        if is_header(&self.open[at]) {
+            self.open.swap_remove_index(at);
+        }
+        pid
+    }
+
+    fn add_summary(&mut self, writer: &Writer, summary: &str) {
+        if let Some(stream) = self.open.get_mut(writer) {
+            if let OpenReport::Block(block) = &mut stream.report {
+                block.add_summary(summary);
+            }
+            self.close(writer);
+        } else if let Some(at) = self.latest(|other, _| other.resembles(writer) || other.overlaps(writer)) {
+            if let OpenReport::Block(block) = &mut self.open[at].report {
+                block.add_summary(summary);
+            }
+        } else if !(self.has_seen_leak && summary.contains(" leaked in ")) {
+            let line = text::one_line(&format!("SUMMARY: {summary}"), 400);
+            (self.emit)(Item::Trouble(Trouble { kind: TroubleKind::Fragment, line }));
+        }
+    }
+
+    fn add_frame(&mut self, line: &FrameLine<'_>) {
+        let writer = Writer::of(line.prefix);
+        let Some(at) = self.open.get_index_of(&writer).or_else(|| self.adopt(writer, line.number)) else { return };
+        let stream = &mut self.open[at];
+        if let OpenReport::Block(block) = &mut stream.report {
+            stream.last_active = self.line_number;
+            block.add_frame(line.number, line.parse());
+        }
+    }
+
+    /// Finds the report for a frame whose prefix is new, and files the report under that prefix.
+    fn adopt(&mut self, writer: Writer, number: u32) -> Option<usize> {
+        let is_first = |stream: &Stream| number == 0 && stream.report.awaits_first_frame();
+        let at = (self.latest(|other, stream| is_first(stream) && other.overlaps(&writer)))
+            .or_else(|| {
+                self.latest(|other, stream| other.resembles(&writer) && matches!(stream.report, OpenReport::Block(_)))
+            })
+            .or_else(|| self.latest(|_, stream| is_first(stream)))?;
+        self.open.replace_index(at, writer).ok().map(|_| at)
+    }
+
+    fn add_prose(&mut self, line: &str) {
+        let stripped =
+            self.open.keys().enumerate().filter_map(|(at, writer)| Some((writer.len(), at, writer.strip(line)?)));
+        if let Some((_, at, rest)) = stripped.max()
+            && !self.open[at].report.add_line(rest)
+            && let Some((_, stream)) = self.open.swap_remove_index(at)
+        {
+            (self.emit)(stream.report.close());
+        }
+    }
+}

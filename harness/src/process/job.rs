@@ -1,0 +1,85 @@
+//! What harness and a supervisor say to each other: one JSON line each way per test.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Invocation {
+    pub program: OsString,
+    /// Begins with the program's name as it was written.
+    pub argv: Vec<OsString>,
+    pub cwd: OsString,
+    /// Changes to the inherited environment; `None` removes a variable.
+    pub env: Vec<(OsString, Option<OsString>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub command: Invocation,
+    /// Receives stdout and stderr, merged in order.
+    pub output: OsString,
+    pub timeout: Duration,
+    /// How long the rest of the tree may live on after the command has ended.
+    pub shutdown_grace: Duration,
+    /// Between TERM and KILL.
+    pub kill_grace: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// It never started, or never ended.
+    #[default]
+    Unknown,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(number) => match Signal::try_from(number) {
+                Ok(signal) => write!(f, "was killed by {signal}"),
+                Err(_) => write!(f, "was killed by signal {number}"),
+            },
+            Self::Unknown => f.write_str("did not end"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub pid: u32,
+    pub exit: Exit,
+    /// The limit that it ran into.
+    pub timed_out: Option<Duration>,
+    pub interrupted: bool,
+    /// Why the test could not be run or followed properly.
+    pub failure: Option<String>,
+    /// The processes that outlived the shutdown grace and were stopped, by pid and name.
+    pub stragglers: Vec<(u32, String)>,
+    /// A process survived KILL, so this supervisor cannot take another test.
+    pub is_stuck: bool,
+}
+
+/// `INT`, `SIGINT` or `sigint`.
+pub fn parse_signal(name: &str) -> Option<Signal> {
+    format!("SIG{}", name.trim().to_uppercase().trim_start_matches("SIG")).parse().ok()
+}
+
+impl Invocation {
+    /// A variable as the program will see it.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let changed = self.env.iter().rev().find(|(changed, _)| changed == name);
+        changed.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.into(), Some(value.into())));
+    }
+}

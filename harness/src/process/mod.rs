@@ -1,0 +1,16 @@
+//! Runs a test's process tree to its end.
+//!
+//! Each job slot is a supervisor process and a subreaper. With one reaper for the whole run, an
+//! orphan that called `setsid` would belong to no test.
+
+mod interrupt;
+mod job;
+mod slot;
+mod supervisor;
+mod tree;
+mod watch;
+
+pub use interrupt::Interrupt;
+pub use job::{Exit, Invocation, Job, Outcome, parse_signal};
+pub use slot::Slot;
+pub use supervisor::serve;

@@ -1,0 +1,42 @@
+//! The supervisor process: it takes jobs on stdin, one at a time, until stdin closes.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::process::Stdio;
+
+use super::watch::{Alarms, Waited, Watch};
+use super::{Job, Outcome, tree};
+
+pub fn serve() -> io::Result<()> {
+    nix::sys::prctl::set_child_subreaper(true)?;
+    let alarms = Alarms::install()?;
+    for line in io::stdin().lines() {
+        let job: Job = serde_json::from_str(&line?)?;
+        let could_not_start =
+            |error| Outcome { failure: Some(format!("could not be started: {error}")), ..Outcome::default() };
+        let outcome = supervise(&job, &alarms).unwrap_or_else(could_not_start);
+        io::stdout().write_all((serde_json::to_string(&outcome)? + "\n").as_bytes())?;
+    }
+    Ok(())
+}
+
+fn supervise(job: &Job, alarms: &Alarms) -> io::Result<Outcome> {
+    let mut watch = Watch::new(alarms, File::create(&job.output)?)?;
+    let root = watch.start(&job.command, Stdio::null())?;
+    let mut outcome = Outcome { pid: root.as_raw().cast_unsigned(), ..Outcome::default() };
+
+    let waited = watch.wait(job.timeout, |watch| watch.exit_of(root).is_some());
+    outcome.timed_out = (waited == Waited::TooLong).then_some(job.timeout);
+    // Late children may still have a report to write.
+    if waited == Waited::Done && watch.wait(job.shutdown_grace, Watch::is_deserted) == Waited::TooLong {
+        outcome.stragglers = tree::descendants()
+            .into_iter()
+            .map(|process| (process.pid.as_raw().cast_unsigned(), process.name))
+            .collect();
+    }
+    outcome.interrupted = watch.interrupted;
+    outcome.is_stuck = !watch.stop_tree(job.kill_grace);
+    outcome.exit = watch.exit_of(root).cloned().unwrap_or_default();
+    outcome.failure = watch.failure;
+    Ok(outcome)
+}

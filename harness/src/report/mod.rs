@@ -1,0 +1,27 @@
+//! The result of a run, and its renderings. Each is made from the one value that `report.json` holds.
+
+mod assemble;
+pub mod describe;
+mod junit;
+mod model;
+mod out_dir;
+pub mod progress;
+pub mod terminal;
+
+use std::io::Write;
+
+pub use assemble::Assembly;
+pub use model::*;
+pub use out_dir::OutDir;
+
+use crate::error::Result;
+use crate::files::write_atomically;
+
+/// `report.json` comes last, so that its presence means that the run was reported in full.
+pub fn write_all(report: &Report, out: &OutDir) -> Result<()> {
+    write_atomically(&out.path().join(out_dir::JUNIT), |file| junit::write(report, file))?;
+    write_atomically(&out.path().join(out_dir::JSON), |file: &mut dyn Write| {
+        serde_json::to_writer_pretty(&mut *file, report)?;
+        file.write_all(b"\n")
+    })
+}

@@ -1,0 +1,146 @@
+//! `report.json`. Fields may be added; none may be renamed, removed or given another meaning.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::{Finding, Fingerprint};
+use crate::process::Exit;
+use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::suppressions::{RuleFile, RuleId};
+use crate::verdict::{Problem, Status};
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub schema_version: u32,
+    pub fingerprint_version: u32,
+    pub run: RunInfo,
+    pub summary: Summary,
+    pub tests: Vec<TestResult>,
+    pub findings: Vec<Finding>,
+    pub rules: Vec<RuleResult>,
+    pub rule_files: Vec<RuleFile>,
+}
+
+impl Report {
+    pub fn findings_by_fingerprint(&self) -> HashMap<&Fingerprint, &Finding> {
+        self.findings.iter().map(|finding| (&finding.fingerprint, finding)).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunInfo {
+    pub name: String,
+    pub harness_version: String,
+    pub host: String,
+    /// RFC 3339.
+    pub started: String,
+    pub seconds: f64,
+    pub sanitizers: Sanitizers,
+    /// The `*SAN_OPTIONS` of a test that sets none, with `LOGS` for its log folder.
+    pub options: BTreeMap<String, String>,
+    pub notices: Vec<String>,
+    /// The signal that stopped the run.
+    pub interrupted_by: Option<i32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    pub tests: usize,
+    pub failed: usize,
+    pub broken: usize,
+    pub unchecked: usize,
+    pub skipped: usize,
+    pub passed: usize,
+    /// Those of `passed` that carry no proof: helpers and saved logs.
+    pub passed_without_check: usize,
+    pub checked: usize,
+}
+
+impl Summary {
+    pub fn of(tests: &[TestResult]) -> Self {
+        let count = |status| tests.iter().filter(|test| test.status == status).count();
+        Self {
+            tests: tests.len(),
+            failed: count(Status::Failed),
+            broken: count(Status::Broken),
+            unchecked: count(Status::Unchecked),
+            skipped: count(Status::Skipped),
+            passed: count(Status::Passed),
+            passed_without_check: tests.iter().filter(|test| test.status == Status::Passed && !test.checked).count(),
+            checked: tests.iter().filter(|test| test.checked).count(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TestResult {
+    pub name: String,
+    pub status: Status,
+    /// The sanitizer looked, and could have seen.
+    pub checked: bool,
+    /// One line.
+    pub reason: String,
+    /// Of every disposition.
+    pub findings: Vec<Fingerprint>,
+    #[serde(flatten)]
+    pub details: TestDetails,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestDetails {
+    /// This test's part in the findings that no rule excuses.
+    pub unsuppressed: Vec<FindingShare>,
+    /// Gravest first.
+    pub problems: Vec<Problem>,
+    pub notices: Vec<String>,
+    pub labels: Vec<String>,
+    pub command: String,
+    pub reproduce: String,
+    pub seconds: f64,
+    pub exit: Option<Exit>,
+    /// Relative to the output folder.
+    pub logs: Option<String>,
+    /// The start and end of what it printed.
+    pub output: String,
+    pub runtimes: Vec<String>,
+    pub instrumented_modules: BTreeMap<String, Sanitizers>,
+    pub rule_hits: Vec<RuleHit>,
+    /// Only where they differ from the run's.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub options: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FindingShare {
+    pub fingerprint: Fingerprint,
+    pub occurrences: u64,
+    pub bytes: u64,
+    pub objects: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RuleHit {
+    /// A position in the report's `rules`.
+    pub rule: RuleId,
+    pub hits: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RuleResult {
+    pub rule: String,
+    pub file: String,
+    pub line: usize,
+    pub window: bool,
+    /// Leaked objects for a leak rule, reports for any other. Null where no runtime told.
+    pub hits: Option<u64>,
+    pub bytes: Option<u64>,
+    pub sanitizer: Sanitizer,
+    pub reason: String,
+}

@@ -1,0 +1,170 @@
+//! A live run: it takes each test from its requirements to its verdict, several at a time.
+
+mod attempt;
+mod execute;
+mod requirements;
+mod rules;
+mod runtime_choice;
+mod scheduler;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+pub use requirements::Requirements;
+pub use rules::TestRules;
+use scheduler::{Scheduler, Step};
+
+use crate::binary::Binaries;
+use crate::build::{Builder, Toolchain};
+use crate::console::Console;
+use crate::error::{Error, Result};
+use crate::launch::{Runtimes, Scratch};
+use crate::process::{Interrupt, Slot};
+use crate::report::progress::Progress;
+use crate::report::{Assembly, OutDir, RunInfo, TestDetails};
+use crate::sanitizer::Sanitizers;
+use crate::suite::{Suite, Test};
+use crate::verdict::{Problem, Verdict};
+
+pub struct Settings {
+    /// Empty: whatever each test's binaries link.
+    pub sanitizers: Sanitizers,
+    pub leak_check: bool,
+    pub jobs: usize,
+    pub timeout_multiplier: f64,
+    pub toolchain: Toolchain,
+    pub cache: Option<PathBuf>,
+    /// The command line that runs the named test again.
+    pub reproduce: Box<dyn Fn(&str) -> Vec<OsString> + Sync>,
+}
+
+/// What all the tests of a run share.
+struct Context<'a> {
+    suite: &'a Suite,
+    settings: &'a Settings,
+    out: &'a OutDir,
+    rules: &'a TestRules,
+    rule_files: rules::GeneratedFiles,
+    scratch: Scratch,
+    builder: Builder<'a>,
+    requirements: Requirements<'a>,
+    runtimes: Runtimes<'a>,
+    binaries: Binaries,
+    interrupt: &'a Interrupt,
+}
+
+struct State<'a> {
+    scheduler: Scheduler<'a>,
+    assembly: Assembly,
+    failure: Option<Error>,
+}
+
+/// Runs `suite.tests`, and fills in what `info` says about a live run.
+pub fn run(
+    suite: &Suite,
+    settings: &Settings,
+    rules: &TestRules,
+    out: &OutDir,
+    console: &Console,
+    info: &mut RunInfo,
+) -> Result<Assembly> {
+    let interrupt = Interrupt::listen().map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
+    let scratch = Scratch::create()?;
+    let context = Context {
+        suite,
+        settings,
+        out,
+        rules,
+        rule_files: rules.generate(out, &scratch)?,
+        scratch,
+        builder: Builder::new(suite, &settings.toolchain, settings.sanitizers.clone(), settings.cache.clone()),
+        requirements: Requirements::new(suite, &settings.toolchain, &settings.sanitizers),
+        runtimes: Runtimes::new(&settings.toolchain),
+        binaries: Binaries::default(),
+        interrupt: &interrupt,
+    };
+    let common = attempt::common_options(&context);
+    info.options = attempt::by_name(&common);
+    info.notices.extend(common.notices);
+
+    let state = Mutex::new(State {
+        scheduler: Scheduler::new(&suite.tests, settings.jobs),
+        assembly: Assembly::default(),
+        failure: None,
+    });
+    let (changed, progress) = (Condvar::new(), Progress::new(console, suite.tests.len()));
+    let run_info = &*info;
+    std::thread::scope(|scope| {
+        // This thread works too, so a machine that refuses more of them only runs slower.
+        let work = || work(&context, run_info, &state, &changed, &progress);
+        (1..settings.jobs.min(suite.tests.len()))
+            .for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+        work();
+    });
+
+    info.interrupted_by = interrupt.signal();
+    let State { scheduler, mut assembly, failure } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
+    for position in scheduler.waiting() {
+        let test = &suite.tests[position];
+        assembly.add(
+            position,
+            &test.name,
+            details_of(settings, test),
+            Verdict::of_problem(Problem::skipped("the run was interrupted before it")),
+        );
+    }
+    failure.map_or(Ok(assembly), Err)
+}
+
+fn details_of(settings: &Settings, test: &Test) -> TestDetails {
+    TestDetails {
+        labels: test.labels.clone(),
+        reproduce: crate::text::shell_line((settings.reproduce)(&test.name)),
+        ..TestDetails::default()
+    }
+}
+
+fn work(context: &Context<'_>, info: &RunInfo, state: &Mutex<State<'_>>, changed: &Condvar, progress: &Progress<'_>) {
+    let mut slot = Slot::new(context.interrupt);
+    let mut shared = lock(state);
+    while context.interrupt.signal().is_none() && shared.failure.is_none() {
+        let (position, obstacle) = match shared.scheduler.next() {
+            Step::Done => break,
+            Step::Wait => {
+                shared = changed.wait(shared).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            }
+            Step::Run { position, obstacle } => (position, obstacle),
+        };
+        drop(shared);
+
+        let (test, start) = (&context.suite.tests[position], Instant::now());
+        progress.started(&test.name);
+        let mut details = details_of(context.settings, test);
+        let verdict = match obstacle {
+            Some(obstacle) => Verdict::of_problem(Problem::skipped(obstacle)),
+            None => execute::execute(context, &mut slot, position, &mut details).unwrap_or_else(Verdict::of_problem),
+        };
+        details.seconds = crate::text::seconds(start.elapsed());
+        details.notices.retain(|notice| !info.notices.contains(notice));
+        if details.options == info.options {
+            details.options.clear();
+        }
+
+        shared = lock(state);
+        let State { scheduler, assembly, failure } = &mut *shared;
+        let result = assembly.add(position, &test.name, details, verdict);
+        scheduler.finish(position, result);
+        progress.finished(result);
+        if let Err(source) = context.out.add_to_journal(result) {
+            *failure = Some(Error::File { action: "write to", path: context.out.path().into(), source });
+        }
+        changed.notify_all();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,141 @@
+//! What a test says about its own exit status and output.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use nix::sys::signal::Signal;
+use regex_automata::hybrid::LazyStateID;
+use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::nfa::thompson;
+use regex_automata::util::{start, syntax};
+
+use crate::process::{Exit, parse_signal};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExpectedExit {
+    Code(u8),
+    Signal(Signal),
+    NonZero,
+    Any,
+}
+
+impl ExpectedExit {
+    pub fn accepts(self, exit: &Exit) -> bool {
+        match (self, exit) {
+            (Self::Code(wanted), Exit::Code(code)) => i32::from(wanted) == *code,
+            (Self::Signal(wanted), Exit::Signal(signal)) => wanted as i32 == *signal,
+            // A shell reports its child's signal this way.
+            (Self::Signal(wanted), Exit::Code(code)) => 128 + wanted as i32 == *code,
+            (Self::NonZero, Exit::Code(code)) => *code != 0,
+            (Self::Any, Exit::Code(_) | Exit::Signal(_)) => true,
+            _ => false,
+        }
+    }
+}
+
+impl FromStr for ExpectedExit {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        match text.trim() {
+            "nonzero" => Ok(Self::NonZero),
+            "any" => Ok(Self::Any),
+            text => text.parse().map(Self::Code).or_else(|_| parse_signal(text).map(Self::Signal).ok_or(())),
+        }
+    }
+}
+
+impl fmt::Display for ExpectedExit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => code.fmt(f),
+            Self::Signal(signal) => signal.fmt(f),
+            Self::NonZero => f.write_str("a status other than 0"),
+            Self::Any => f.write_str("any status"),
+        }
+    }
+}
+
+/// A regular expression that can search output of any size without holding it.
+#[derive(Clone, Debug)]
+pub struct OutputPattern {
+    written: String,
+    automaton: Arc<DFA>,
+}
+
+impl OutputPattern {
+    /// `^` and `$` match at each line.
+    pub fn new(pattern: &str) -> Result<Self, String> {
+        Self::translated(pattern, &format!("(?mR){pattern}"))
+    }
+
+    /// `pattern` is what is searched for, and `written` what messages show.
+    pub fn translated(written: &str, pattern: &str) -> Result<Self, String> {
+        let automaton = DFA::builder()
+            .syntax(syntax::Config::new().unicode(false).utf8(false))
+            .thompson(thompson::Config::new().utf8(false).nfa_size_limit(Some(1 << 20)))
+            .build(pattern)
+            .map_err(|error| {
+                let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+                let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+                cause.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+            })?;
+        Ok(Self { written: written.into(), automaton: Arc::new(automaton) })
+    }
+
+    pub fn search(&self) -> PatternSearch<'_> {
+        let mut cache = self.automaton.create_cache();
+        let state = self.automaton.start_state(&mut cache, &start::Config::new()).ok();
+        PatternSearch { automaton: &self.automaton, cache, state }
+    }
+}
+
+impl fmt::Display for OutputPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.written)
+    }
+}
+
+/// The automaton has no quit bytes and no limit on cache resets, so its steps cannot fail.
+pub struct PatternSearch<'a> {
+    automaton: &'a DFA,
+    cache: Cache,
+    state: Option<LazyStateID>,
+}
+
+impl PatternSearch<'_> {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            let Some(state) = self.state.filter(|state| !state.is_match() && !state.is_dead()) else { return };
+            self.state = self.automaton.next_state(&mut self.cache, state, byte).ok();
+        }
+    }
+
+    /// Whether what was fed so far matches, if it is all that there is.
+    pub fn has_matched(&self) -> bool {
+        // A step may reset the cache, and with it the state that further feeding needs.
+        let at_end =
+            |state| self.automaton.next_eoi_state(&mut self.cache.clone(), state).is_ok_and(|end| end.is_match());
+        self.state.is_some_and(|state| state.is_match() || at_end(state))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_match_may_span_chunks_and_lines() {
+        let matches = |pattern: &str, chunks: &[&[u8]]| {
+            let pattern = OutputPattern::new(pattern).unwrap();
+            let mut search = pattern.search();
+            chunks.iter().for_each(|chunk| search.feed(chunk));
+            search.has_matched()
+        };
+        assert!(matches(r"^\d+ café$", &[b"\xff\n1", "2 café".as_bytes(), b"\r\nmore"]));
+        assert!(matches(r"a\nb$", &[b"a\n", b"b"]));
+        assert!(!matches(r"\bok\b", &[b"broken ok", b"ay"]));
+        assert_eq!(OutputPattern::new("(").unwrap_err(), "unclosed group");
+    }
+}

@@ -1,0 +1,131 @@
+//! A suite file as it is written. docs/suites.md describes each key.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::de::{self, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::Spanned;
+
+/// Any scalar, as it was typed: `1.10` stays `1.10`.
+pub type Text = Spanned<String>;
+pub type Words = Spanned<OneOrMany>;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SuiteFile {
+    pub name: Option<Text>,
+    #[serde(alias = "sanitizers")]
+    pub sanitizer: Option<Words>,
+    pub suppressions: Option<Words>,
+    #[serde(default, alias = "vars")]
+    pub variables: IndexMap<String, Words>,
+    pub leak_check: Option<bool>,
+    pub defaults: Option<Spanned<TestEntry>>,
+    #[serde(default)]
+    pub builds: Vec<Spanned<BuildEntry>>,
+    pub tests: Spanned<Vec<Spanned<TestEntry>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestEntry {
+    pub name: Option<Text>,
+    pub command: Option<Words>,
+    /// A null value removes the variable.
+    #[serde(default)]
+    pub env: IndexMap<String, Spanned<Option<String>>>,
+    #[serde(alias = "working_directory", alias = "workdir")]
+    pub cwd: Option<Text>,
+    pub timeout: Option<Text>,
+    pub shutdown_grace: Option<Text>,
+    pub kill_grace: Option<Text>,
+    pub expect_exit: Option<Words>,
+    pub expect_output: Option<Words>,
+    pub reject_output: Option<Words>,
+    pub labels: Option<Words>,
+    pub requires: Option<RequiresEntry>,
+    pub suppressions: Option<Words>,
+    pub leak_check: Option<bool>,
+    pub preload_runtime: Option<Text>,
+    pub allow_unchecked: Option<Words>,
+    pub helper: Option<bool>,
+    pub depends_on: Option<Words>,
+    pub serial: Option<bool>,
+    pub locks: Option<Words>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RequiresEntry {
+    pub programs: Option<Words>,
+    pub files: Option<Words>,
+    pub env: Option<Words>,
+    pub sanitizer: Option<Words>,
+    pub compiler: Option<Text>,
+    pub command: Option<Words>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BuildEntry {
+    pub name: Text,
+    pub sources: Option<Words>,
+    pub command: Option<Words>,
+    pub inputs: Option<Words>,
+    pub flags: Option<Words>,
+    pub link: Option<Words>,
+    pub output: Option<Text>,
+    #[serde(default)]
+    pub library: bool,
+    pub sanitize: Option<bool>,
+    pub requires: Option<RequiresEntry>,
+}
+
+#[derive(Debug)]
+pub enum OneOrMany {
+    One(String),
+    /// A number or boolean. Its spelling is lost here, and is read back from the file.
+    OneTyped,
+    Many(Vec<Text>),
+}
+
+impl<'de> Deserialize<'de> for OneOrMany {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OneOrManyVisitor)
+    }
+}
+
+struct OneOrManyVisitor;
+
+impl<'de> Visitor<'de> for OneOrManyVisitor {
+    type Value = OneOrMany;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value or a list of values; text that holds `: ` needs quotes")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<OneOrMany, E> {
+        Ok(OneOrMany::One(text.into()))
+    }
+
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<OneOrMany, E> {
+        Ok(OneOrMany::OneTyped)
+    }
+
+    fn visit_i64<E: de::Error>(self, _: i64) -> Result<OneOrMany, E> {
+        Ok(OneOrMany::OneTyped)
+    }
+
+    fn visit_u64<E: de::Error>(self, _: u64) -> Result<OneOrMany, E> {
+        Ok(OneOrMany::OneTyped)
+    }
+
+    fn visit_f64<E: de::Error>(self, _: f64) -> Result<OneOrMany, E> {
+        Ok(OneOrMany::OneTyped)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<OneOrMany, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(OneOrMany::Many)
+    }
+}

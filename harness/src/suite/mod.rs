@@ -1,0 +1,27 @@
+//! Suites: from YAML (`format`), through checks and defaults (`resolve`), to what will run (`spec`).
+
+mod expectation;
+mod format;
+mod load;
+mod resolve;
+mod select;
+mod spec;
+mod template;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use expectation::{ExpectedExit, OutputPattern};
+pub use load::load;
+pub use select::Selection;
+pub use spec::*;
+pub use template::{Late, Template, Values};
+
+/// A bare number is seconds. The error is advice.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
+    duration.filter(|duration| *duration <= LONGEST).ok_or("write `30`, `500ms`, `90s` or `5m`")
+}

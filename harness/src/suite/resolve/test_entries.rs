@@ -1,0 +1,140 @@
+//! The `tests` list, and the `defaults` under each of its entries.
+
+use std::collections::HashMap;
+
+use serde_saphyr::Spanned;
+
+use super::Resolver;
+use super::values::Place;
+use crate::suite::format::{SuiteFile, TestEntry, Text};
+use crate::suite::{CommandLine, PreloadRuntime, Test};
+use crate::text;
+
+impl Resolver<'_> {
+    pub fn tests(&self, file: &SuiteFile) -> Vec<Test> {
+        let mut base = Test::new(String::new(), CommandLine::Words(Vec::new()));
+        base.leak_check = file.leak_check.unwrap_or(true);
+        if let Some(defaults) = &file.defaults {
+            let entry = &defaults.value;
+            if entry.name.is_some() || entry.command.is_some() || entry.depends_on.is_some() {
+                self.complain::<()>(
+                    defaults.referenced,
+                    "`name`, `command` and `depends_on` cannot have defaults",
+                    "move them into a test",
+                );
+            }
+            self.apply(entry, &mut base);
+        }
+        if file.tests.value.is_empty() {
+            self.complain::<()>(
+                file.tests.referenced,
+                "this suite has no tests",
+                "add `- name: …` with a `command:` below `tests:`",
+            );
+        }
+
+        let mut first_lines = HashMap::new();
+        for name in file.tests.value.iter().filter_map(|entry| entry.value.name.as_ref()) {
+            if let Some(first) = first_lines.insert(name.value.as_str(), name.referenced.line()) {
+                let help = format!("rename one of them; the other is on line {first}");
+                self.complain::<()>(name.referenced, format!("duplicate test name `{}`", name.value), help);
+            }
+        }
+        self.check_dependencies(file);
+        file.tests.value.iter().filter_map(|entry| self.test(entry, &base)).collect()
+    }
+
+    fn test(&self, entry: &Spanned<TestEntry>, base: &Test) -> Option<Test> {
+        let mut test = base.clone();
+        self.apply(&entry.value, &mut test);
+        let Some(name) = entry.value.name.as_ref().filter(|name| !name.value.trim().is_empty()) else {
+            return self.complain(entry.referenced, "this test has no name", "add `name:`");
+        };
+        let Some(command) = &entry.value.command else {
+            return self.complain(
+                name.referenced,
+                format!("the test `{}` has no command", name.value),
+                "add `command: [./program, argument]`",
+            );
+        };
+        Some(Test { name: name.value.clone(), command: self.command(command, Place::Test)?, ..test })
+    }
+
+    /// `env` is merged, lists grow, and single values replace.
+    fn apply(&self, entry: &TestEntry, test: &mut Test) {
+        for (name, value) in &entry.env {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                self.complain::<()>(
+                    value.referenced,
+                    format!("`{name}` is not a variable's name"),
+                    "write `NAME: value`",
+                );
+            }
+            let text = value.value.clone().map(|text| Spanned::new(text, value.referenced, value.defined));
+            test.env.insert(name.clone(), text.and_then(|text| self.template(&text, Place::Test)));
+        }
+        if let Some(cwd) = &entry.cwd {
+            test.cwd = self.template(cwd, Place::Test);
+        }
+        let durations = [
+            (&entry.timeout, &mut test.timeout),
+            (&entry.shutdown_grace, &mut test.shutdown_grace),
+            (&entry.kill_grace, &mut test.kill_grace),
+        ];
+        for (text, duration) in durations {
+            *duration = text.as_ref().and_then(|text| self.duration(text)).unwrap_or(*duration);
+        }
+        if let Some(timeout) = entry.timeout.as_ref().filter(|_| test.timeout.is_zero()) {
+            self.complain::<()>(
+                timeout.referenced,
+                "a timeout of 0 would stop the test at once",
+                "write how long it may take, such as `60s`",
+            );
+        }
+        if let Some(words) = &entry.expect_exit {
+            let help = "write 0 to 255, a signal such as `SIGABRT`, `nonzero` or `any`";
+            let invalid =
+                |text: &Text| self.complain(text.referenced, format!("`{}` is not an exit status", text.value), help);
+            test.expect_exit = self
+                .source
+                .items(words)
+                .iter()
+                .filter_map(|text| text.value.parse().ok().or_else(|| invalid(text)))
+                .collect();
+        }
+        if let Some(text) = &entry.preload_runtime {
+            test.preload_runtime = match &*text.value.to_lowercase() {
+                "true" | "yes" | "on" => PreloadRuntime::Asked,
+                "false" | "no" | "off" => PreloadRuntime::Never,
+                "auto" => PreloadRuntime::IntoWorkloads,
+                _ => self.template(text, Place::Test).map_or(PreloadRuntime::Never, PreloadRuntime::This),
+            };
+        }
+        let programs = self.strings(entry.allow_unchecked.as_ref()).into_iter().filter(|name| name != "false");
+        test.allow_unchecked.extend(programs.map(|name| if name == "true" { "*".into() } else { name }));
+        test.expect_output.extend(self.patterns(entry.expect_output.as_ref()));
+        test.reject_output.extend(self.patterns(entry.reject_output.as_ref()));
+        test.labels.extend(self.strings(entry.labels.as_ref()));
+        test.requires.extend(self.requirements(entry.requires.as_ref()));
+        test.suppressions.extend(self.rule_paths(entry.suppressions.as_ref()));
+        test.depends_on.extend(self.strings(entry.depends_on.as_ref()));
+        test.locks.extend(self.strings(entry.locks.as_ref()));
+        test.leak_check = entry.leak_check.unwrap_or(test.leak_check);
+        test.helper = entry.helper.unwrap_or(test.helper);
+        test.serial = entry.serial.unwrap_or(test.serial);
+    }
+
+    /// Only looking upward rules out cycles.
+    fn check_dependencies(&self, file: &SuiteFile) {
+        let mut above: Vec<&str> = Vec::new();
+        for entry in file.tests.value.iter().map(|entry| &entry.value) {
+            for name in
+                self.items(entry.depends_on.as_ref()).iter().filter(|name| !above.contains(&name.value.as_str()))
+            {
+                let message = format!("no test above this one is named `{}`", name.value);
+                self.complain::<()>(name.referenced, message, text::suggest(&name.value, &above));
+            }
+            above.extend(entry.name.as_ref().map(|name| name.value.as_str()));
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! A suite after checks and defaults.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use super::{ExpectedExit, Late, OutputPattern, Template, Values};
+use crate::build::Family;
+use crate::sanitizer::{Sanitizer, Sanitizers};
+
+#[derive(Debug)]
+pub struct Suite {
+    pub name: String,
+    /// Absolute. Relative paths in the suite start here.
+    pub folder: PathBuf,
+    pub sanitizers: Option<Sanitizers>,
+    pub suppressions: Vec<PathBuf>,
+    pub builds: IndexMap<String, Build>,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Clone, Debug)]
+pub enum CommandLine {
+    Words(Vec<Template>),
+    Shell(Template),
+}
+
+impl CommandLine {
+    pub fn argv(&self, values: Values<'_>) -> Result<Vec<OsString>, String> {
+        match self {
+            Self::Words(words) => Template::all_words(words, values),
+            Self::Shell(script) => Ok(vec!["/bin/sh".into(), "-c".into(), script.shell_script(values)?]),
+        }
+    }
+
+    pub fn templates(&self) -> &[Template] {
+        match self {
+            Self::Words(words) => words,
+            Self::Shell(script) => std::slice::from_ref(script),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: String,
+    pub command: CommandLine,
+    /// `None` removes the variable.
+    pub env: IndexMap<String, Option<Template>>,
+    pub cwd: Option<Template>,
+    pub timeout: Duration,
+    pub shutdown_grace: Duration,
+    pub kill_grace: Duration,
+    pub expect_exit: Vec<ExpectedExit>,
+    pub expect_output: Vec<OutputPattern>,
+    pub reject_output: Vec<OutputPattern>,
+    pub labels: Vec<String>,
+    pub requires: Vec<Requirement>,
+    pub suppressions: Vec<PathBuf>,
+    pub leak_check: bool,
+    pub preload_runtime: PreloadRuntime,
+    /// Names of programs that may end without a leak check; `*` for all.
+    pub allow_unchecked: Vec<String>,
+    pub helper: bool,
+    pub depends_on: Vec<String>,
+    pub serial: bool,
+    pub locks: Vec<String>,
+}
+
+impl Test {
+    pub fn new(name: String, command: CommandLine) -> Self {
+        Self {
+            name,
+            command,
+            env: IndexMap::new(),
+            cwd: None,
+            timeout: Duration::from_secs(600),
+            shutdown_grace: Duration::from_secs(10),
+            kill_grace: Duration::from_secs(2),
+            expect_exit: vec![ExpectedExit::Code(0)],
+            expect_output: Vec::new(),
+            reject_output: Vec::new(),
+            labels: Vec::new(),
+            requires: Vec::new(),
+            suppressions: Vec::new(),
+            leak_check: true,
+            preload_runtime: PreloadRuntime::IntoWorkloads,
+            allow_unchecked: Vec::new(),
+            helper: false,
+            depends_on: Vec::new(),
+            serial: false,
+            locks: Vec::new(),
+        }
+    }
+
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let runtime = if let PreloadRuntime::This(path) = &self.preload_runtime { Some(path) } else { None };
+        self.command.templates().iter().chain(self.env.values().flatten()).chain(&self.cwd).chain(runtime)
+    }
+}
+
+/// Where the runtime goes in a process that was not linked with one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PreloadRuntime {
+    Never,
+    IntoWorkloads,
+    /// Into the command itself and into interpreters too.
+    Asked,
+    /// Like `Asked`, with this runtime.
+    This(Template),
+}
+
+#[derive(Clone, Debug)]
+pub enum Requirement {
+    Program(Template),
+    File(Template),
+    Variable(String),
+    /// Any one of them.
+    Sanitizer(Vec<Sanitizer>),
+    Compiler(Family),
+    /// It must exit 0.
+    Command(CommandLine),
+}
+
+#[derive(Debug)]
+pub struct Build {
+    pub name: String,
+    pub recipe: Recipe,
+    /// The product's file name.
+    pub output: String,
+    /// Further files whose change makes the product stale.
+    pub inputs: Vec<Template>,
+    pub library: bool,
+    pub sanitize: bool,
+    pub requires: Vec<Requirement>,
+}
+
+#[derive(Debug)]
+pub enum Recipe {
+    Compile { sources: Vec<Template>, flags: Vec<Template>, link: Vec<Template> },
+    Command(CommandLine),
+}
+
+impl Build {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let parts: [&[Template]; 3] = match &self.recipe {
+            Recipe::Compile { sources, flags, link } => [sources, flags, link],
+            Recipe::Command(command) => [command.templates(), &[], &[]],
+        };
+        parts.into_iter().flatten().chain(&self.inputs)
+    }
+}
+
+impl Suite {
+    pub fn of_tests(name: &str, folder: PathBuf, tests: Vec<Test>) -> Self {
+        Self { name: name.into(), folder, sanitizers: None, suppressions: Vec::new(), builds: IndexMap::new(), tests }
+    }
+
+    /// The builds that `templates` name, and those that they name in turn.
+    pub fn builds_behind<'a>(&'a self, templates: impl Iterator<Item = &'a Template>) -> Vec<&'a Build> {
+        let mut pending: Vec<&Template> = templates.collect();
+        let mut found = IndexMap::new();
+        while let Some(template) = pending.pop() {
+            for late in template.late_variables() {
+                if let Late::Build(name) = late
+                    && let Some(build) = self.builds.get(name)
+                    && found.insert(name, build).is_none()
+                {
+                    pending.extend(build.templates());
+                }
+            }
+        }
+        found.into_values().collect()
+    }
+}

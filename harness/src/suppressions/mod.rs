@@ -1,0 +1,18 @@
+//! Suppression rules: reading users' files, matching as the runtimes do, and generating theirs.
+
+mod annotations;
+mod blinding;
+mod file;
+mod generate;
+mod load;
+mod pattern;
+mod rule;
+mod rule_type;
+mod set;
+
+pub use blinding::{hides_every_race, hides_operator_new, names_program_start};
+pub use generate::{CANARY_BYTES, CANARY_PATTERN, generate};
+pub use load::{Catalog, RuleFile};
+pub use pattern::Pattern;
+pub use rule::Rule;
+pub use set::{RuleId, RuleSet};

@@ -1,0 +1,112 @@
+//! Turning bytes into text, and values into words.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+/// Decodes a file as editors save it: by its BOM, else as UTF-8, else as Windows-1252. Lines end in `\n`.
+pub fn decode(bytes: &[u8]) -> String {
+    let fallback = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    let (text, _, _) = fallback.decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// "did you mean …?" if a choice is close to `word`, else the list of choices.
+pub fn suggest<S: AsRef<str>>(word: &str, choices: &[S]) -> String {
+    let likeness = |choice: &str| strsim::jaro_winkler(&word.to_lowercase(), &choice.to_lowercase());
+    let names = choices.iter().map(AsRef::as_ref);
+    match names.clone().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(best) if likeness(best) > 0.8 => format!("did you mean `{best}`?"),
+        Some(_) => format!("expected one of {}", listing(names.map(|name| format!("`{name}`")), 40)),
+        None => "none is defined".into(),
+    }
+}
+
+/// "a, b and 3 more".
+pub fn listing<S: AsRef<str>>(items: impl IntoIterator<Item = S>, limit: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(limit).map(|item| item.as_ref().to_owned()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// "1 test", "2 tests".
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number if noun.ends_with('s') => format!("{number} {noun}es"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+pub fn duration(duration: Duration) -> String {
+    let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+    humantime::format_duration(Duration::from_millis(millis)).to_string()
+}
+
+/// To the millisecond.
+pub fn seconds(duration: Duration) -> f64 {
+    duration.as_millis() as f64 / 1000.0
+}
+
+/// Spells out the characters that a terminal would obey or XML cannot hold. Tabs and line feeds stay.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{fffe}' | '\u{ffff}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let spell = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.replace("\r\n", "\n").chars().map(spell).collect()
+}
+
+/// `text` on one line, cut after `limit` characters.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let line = printable(text).replace('\n', "\\n").replace('\t', " ");
+    match line.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+pub fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A command as one would type it.
+pub fn shell_line<S: AsRef<OsStr>>(words: impl IntoIterator<Item = S>) -> String {
+    let quote = |word: S| {
+        let word = word.as_ref().to_string_lossy();
+        if is_plain_shell_word(&word) { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    };
+    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
+}
+
+pub fn is_plain_shell_word(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=.,/:@%".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_decode_as_editors_save_them() {
+        assert_eq!(decode(b"\xef\xbb\xbfa\r\nb\r"), "a\nb\n");
+        assert_eq!(decode(b"\xff\xfea\0\n\0"), "a\n");
+        assert_eq!(decode(b"caf\xe9"), "café");
+    }
+
+    #[test]
+    fn control_characters_are_spelt_out() {
+        assert_eq!(printable("a\x1b[2J\0\tb\n"), "a\\u{1b}[2J\\u{0}\tb\n");
+        assert_eq!(one_line("éé\néé", 5), "éé\\né…");
+    }
+}

@@ -1,0 +1,64 @@
+//! Whether the test itself went as it should: its end, its status and its output.
+
+use super::{Case, Problem, Verdict};
+use crate::launch::SANITIZER_EXIT_CODE;
+use crate::process::Exit;
+use crate::text;
+
+pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
+    let outcome = &case.evidence.outcome;
+    if !outcome.stragglers.is_empty() {
+        let names: indexmap::IndexSet<_> =
+            outcome.stragglers.iter().map(|(_, name)| text::one_line(name, 40)).collect();
+        verdict
+            .notices
+            .push(format!("stopped what was still running when `shutdown_grace` ended: {}", text::listing(names, 5)));
+    }
+    if outcome.is_stuck {
+        verdict.problems.push(
+            Problem::broken("one of its processes survived SIGKILL").with_cure("look for a hung GPU in the kernel log"),
+        );
+    }
+    if let Some(failure) = &outcome.failure {
+        verdict.problems.push(Problem::broken(failure));
+    } else if outcome.interrupted {
+        verdict.problems.push(Problem::broken("was interrupted"));
+    } else if let Some(limit) = outcome.timed_out {
+        let cause = format!("timed out after {}", text::duration(limit));
+        verdict.problems.push(Problem::broken(cause).with_cure("raise `timeout`, or pass --timeout-multiplier"));
+    } else if !was_ended_by_sanitizer(case, verdict) {
+        verdict.problems.extend(unexpected_exit(case));
+        verdict.problems.extend(unexpected_output(case));
+    }
+}
+
+/// Then the status and the missing output are the sanitizer's doing, and the proof says why.
+fn was_ended_by_sanitizer(case: &Case<'_>, verdict: &Verdict) -> bool {
+    let evidence = case.evidence;
+    let has_finding = verdict.findings.iter().next().is_some();
+    let has_our_status = evidence.outcome.exit == Exit::Code(SANITIZER_EXIT_CODE);
+    evidence
+        .images
+        .iter()
+        .any(|image| image.died || (image.runtime.is_some() && !image.reached_main && !evidence.troubles.is_empty()))
+        || (has_our_status && (has_finding || !evidence.troubles.is_empty()))
+}
+
+fn unexpected_exit(case: &Case<'_>) -> Option<Problem> {
+    let (expected, exit) = (&case.test.expect_exit, &case.evidence.outcome.exit);
+    let wanted = expected.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
+    (!expected.iter().any(|expected| expected.accepts(exit)))
+        .then(|| Problem::broken(format!("{exit}; expected {wanted}")))
+}
+
+fn unexpected_output(case: &Case<'_>) -> Vec<Problem> {
+    let (expected, rejected) =
+        case.output_matches.split_at(case.test.expect_output.len().min(case.output_matches.len()));
+    let missing = case.test.expect_output.iter().zip(expected).filter(|(_, found)| !**found);
+    let present = case.test.reject_output.iter().zip(rejected).filter(|(_, found)| **found);
+    let missing = missing.map(|(pattern, _)| format!("its output lacks the expected `{pattern}`"));
+    missing
+        .chain(present.map(|(pattern, _)| format!("its output has the rejected `{pattern}`")))
+        .map(Problem::broken)
+        .collect()
+}

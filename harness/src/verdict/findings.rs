@@ -1,0 +1,110 @@
+//! Turns sightings into findings, and counts what each rule excused.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Case, Verdict};
+use crate::evidence::{Image, Sighting};
+use crate::finding::{Finding, Reporter};
+use crate::parse::RuleRow;
+use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::suppressions::{CANARY_BYTES, CANARY_PATTERN, Rule, RuleId};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleUse {
+    /// Leaked objects for a leak rule, reports for any other.
+    pub hits: u64,
+    pub bytes: u64,
+}
+
+impl RuleUse {
+    pub fn add(&mut self, other: Self) {
+        *self = Self { hits: self.hits.saturating_add(other.hits), bytes: self.bytes.saturating_add(other.bytes) };
+    }
+}
+
+pub fn gather(case: &Case<'_>, verdict: &mut Verdict) {
+    let counted = counting_runtimes(case);
+    let countable = case.rules.iter().filter(|(_, rule)| counted.contains(rule.rule_type.sanitizer()));
+    verdict.rule_uses = countable.map(|(id, _)| (id, RuleUse::default())).collect();
+
+    for sighting in case.evidence.sightings.iter().filter(|sighting| !is_canary(sighting)) {
+        let rule = excusing_rule(case, sighting);
+        let finding = Finding::new(sighting.block.clone(), rule.map(|(_, rule)| rule.excuse()));
+        let occurrences = sighting.shares.len() as u64;
+        verdict.findings.add(Finding { occurrences, bytes: sighting.bytes(), objects: sighting.objects(), ..finding });
+        if let Some((id, _)) = rule {
+            let hits = if sighting.block.is_leak() { sighting.objects() } else { occurrences };
+            verdict.rule_uses.entry(id).or_default().add(RuleUse { hits, bytes: sighting.bytes() });
+        }
+    }
+    for row in case.evidence.images.iter().flat_map(rows_without_canary) {
+        match case.rules.leak_rule(&row.pattern) {
+            Some((id, _)) => {
+                verdict.rule_uses.entry(id).or_default().add(RuleUse { hits: row.objects, bytes: row.bytes })
+            }
+            None if RUNTIMES_OWN_RULES.contains(&&*row.pattern) => {}
+            None => verdict.notices.push(format!(
+                "`leak:{}`, a rule that is compiled into the program, hid leaks",
+                text::one_line(&row.pattern, 200)
+            )),
+        }
+    }
+    for row in &case.evidence.race_rule_rows {
+        if let Some((id, _)) = case.rules.iter().find(|(_, rule)| rule.to_string() == row.pattern) {
+            verdict.rule_uses.entry(id).or_default().add(RuleUse { hits: row.objects, bytes: 0 });
+        }
+    }
+}
+
+/// Only these say which rules were hit, so only for them does silence mean zero.
+fn counting_runtimes(case: &Case<'_>) -> Sanitizers {
+    let of_image = |image: &Image| match image.has_runtime(|kind| kind == Sanitizer::Tsan) {
+        true => image.ended.then_some(Sanitizer::Tsan),
+        false => image.checks.scanned.then_some(Sanitizer::Lsan),
+    };
+    case.evidence.images.iter().filter_map(of_image).collect()
+}
+
+const RUNTIMES_OWN_RULES: [&str; 2] = ["*tls_get_addr*", "*dlerror*"];
+
+/// The runtimes apply their rules before they print. UBSan does not in a fatal build, and no
+/// runtime does once it has lost our options.
+pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId, &'a Rule)> {
+    let had_our_rules =
+        |share: &crate::evidence::Share| case.evidence.images.iter().any(|image| Some(image.pid) == share.pid);
+    let is_runtimes_word = sighting.block.reporter == Reporter::Lsan && sighting.shares.iter().all(had_our_rules);
+    if is_runtimes_word { None } else { case.rules.covering(&sighting.block) }
+}
+
+/// It shows among the leaks only when its own rule missed it.
+pub fn is_canary(sighting: &Sighting) -> bool {
+    let is_planted = sighting.block.frames().iter().take(3).any(crate::finding::Frame::is_probe);
+    sighting.block.is_leak() && sighting.block.bytes == CANARY_BYTES && is_planted
+}
+
+/// The row that took the canary: its own, or that of a rule which hides the allocator.
+pub fn canary_row(image: &Image) -> Option<&RuleRow> {
+    let rows = image.checks.has_canary.then_some(&image.checks.rule_rows)?;
+    let own = rows.iter().find(|row| row.pattern == CANARY_PATTERN);
+    own.or_else(|| rows.iter().filter(|row| row.bytes >= CANARY_BYTES).max_by_key(|row| hides_allocator(image, row)))
+}
+
+fn hides_allocator(image: &Image, row: &RuleRow) -> bool {
+    let pattern = crate::suppressions::Pattern::new(&*row.pattern);
+    pattern.matches("__interceptor_malloc")
+        || image.runtime.as_ref().is_some_and(|runtime| pattern.matches(&runtime.path))
+}
+
+pub fn rows_without_canary(image: &Image) -> impl Iterator<Item = RuleRow> + '_ {
+    let taker = canary_row(image);
+    let subtract = move |row: &RuleRow| match taker == Some(row) {
+        true => RuleRow {
+            objects: row.objects.saturating_sub(1),
+            bytes: row.bytes.saturating_sub(CANARY_BYTES),
+            ..row.clone()
+        },
+        false => row.clone(),
+    };
+    image.checks.rule_rows.iter().map(subtract).filter(|row| row.objects > 0 && row.pattern != CANARY_PATTERN)
+}

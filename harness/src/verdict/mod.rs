@@ -1,0 +1,124 @@
+//! Judges a test by its evidence. Nothing here touches the system.
+
+mod conduct;
+mod findings;
+mod leak_proof;
+mod proof;
+mod trouble;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use findings::RuleUse;
+
+use crate::evidence::Evidence;
+use crate::finding::{Disposition, Findings};
+use crate::sanitizer::Sanitizers;
+use crate::suite::Test;
+use crate::suppressions::{RuleId, RuleSet};
+
+/// The first that applies wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Failed,
+    Broken,
+    Unchecked,
+    Skipped,
+    Passed,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Broken => "broken",
+            Self::Unchecked => "unchecked",
+            Self::Skipped => "skipped",
+            Self::Passed => "passed",
+        }
+    }
+}
+
+/// Anything but a finding that keeps a test from passing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Problem {
+    pub status: Status,
+    pub cause: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cure: Option<String>,
+}
+
+impl Problem {
+    pub fn broken(cause: impl Into<String>) -> Self {
+        Self { status: Status::Broken, cause: cause.into(), cure: None }
+    }
+
+    pub fn unchecked(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+        Self { status: Status::Unchecked, cause: cause.into(), cure: Some(cure.into()) }
+    }
+
+    pub fn skipped(cause: impl Into<String>) -> Self {
+        Self { status: Status::Skipped, cause: cause.into(), cure: None }
+    }
+
+    pub fn with_cure(self, cure: impl Into<String>) -> Self {
+        Self { cure: Some(cure.into()), ..self }
+    }
+}
+
+pub struct Case<'a> {
+    pub test: &'a Test,
+    /// Empty: whatever the test's binaries link.
+    pub asked: &'a Sanitizers,
+    pub leak_check: bool,
+    pub rules: &'a RuleSet,
+    pub evidence: &'a Evidence,
+    /// Whether each of the test's `output_patterns` occurred.
+    pub output_matches: &'a [bool],
+}
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub findings: Findings,
+    pub problems: Vec<Problem>,
+    pub notices: Vec<String>,
+    /// The sanitizers that were to look.
+    pub sanitizers: Sanitizers,
+    /// They did, and could have seen.
+    pub checked: bool,
+    pub rule_uses: BTreeMap<RuleId, RuleUse>,
+}
+
+impl Verdict {
+    pub fn of_problem(problem: Problem) -> Self {
+        Self { problems: vec![problem], ..Self::default() }
+    }
+
+    pub fn has_unsuppressed_finding(&self) -> bool {
+        self.findings.iter().any(|finding| finding.disposition == Disposition::Unsuppressed)
+    }
+}
+
+pub fn judge(case: &Case<'_>) -> Verdict {
+    let mut verdict = Verdict::default();
+    findings::gather(case, &mut verdict);
+    conduct::review(case, &mut verdict);
+    proof::review(case, &mut verdict);
+    verdict.problems.sort_by_key(|problem| problem.status);
+    verdict.problems = without_repeats(verdict.problems);
+    verdict
+}
+
+/// A thousand processes may each have the same problem.
+fn without_repeats(problems: Vec<Problem>) -> Vec<Problem> {
+    const MAX_PROBLEMS: usize = 10;
+    let mut kept = Vec::new();
+    for problem in problems {
+        if kept.len() < MAX_PROBLEMS && !kept.contains(&problem) {
+            kept.push(problem);
+        }
+    }
+    kept
+}
