@@ -14,7 +14,7 @@ builds:
     sources: [workloads/tool/trace_tool.cpp]
     flags: [-std=c++17]
   - name: transpose
-    sources: [workloads/apps/transpose.c]
+    sources: [workloads/apps/transpose.cpp]
     link: ["${build.standin}"]
   - name: multistream
     sources: [workloads/apps/multistream.cpp]

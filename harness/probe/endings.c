@@ -5,6 +5,7 @@
 
 DECLARE_NEXT(exit);
 DECLARE_NEXT(_exit);
+DECLARE_NEXT(quick_exit);
 DECLARE_NEXT(daemon);
 
 /* Runs the leak check, and records that this image has nothing more to run. Its frame is kept
@@ -25,37 +26,41 @@ void finish(const char *ending) {
     errno = saved_errno;
 }
 
-static void after_destructors(int status, void *unused) {
+void after_destructors(int status, void *unused);
+WIPED_ENTRY(after_destructors, finish_exit);
+__asm__(".hidden after_destructors");
+ENTRY_BODY void finish_exit(int status, void *unused) {
     (void)status, (void)unused;
     finish("exit");
 }
 
 static void after_quick_exit_handlers(void) { finish("quick_exit"); }
 
-EXPORT void exit(int status) {
+WIPED_ENTRY(exit, exit_hook);
+ENTRY_BODY void exit_hook(int status) {
     if (settings.active && checking_leaks()) wipe_stack();
     NEXT(exit)(status);
     __builtin_unreachable();
 }
 
-EXPORT void _exit(int status) {
+WIPED_ENTRY(_exit, immediate_exit_hook);
+WIPED_ENTRY(_Exit, immediate_exit_hook);
+ENTRY_BODY void immediate_exit_hook(int status) {
     finish("_exit");
     NEXT(_exit)(status);
     __builtin_unreachable();
 }
 
-EXPORT void _Exit(int status) { _exit(status); }
-
-DECLARE_NEXT(quick_exit);
-
-EXPORT void quick_exit(int status) {
+WIPED_ENTRY(quick_exit, quick_exit_hook);
+ENTRY_BODY void quick_exit_hook(int status) {
     if (settings.active && checking_leaks()) wipe_stack();
     NEXT(quick_exit)(status);
     __builtin_unreachable();
 }
 
 /* The parent leaves through an _exit that cannot be interposed. The child carries the program on. */
-EXPORT int daemon(int keep_directory, int keep_streams) {
+WIPED_ENTRY(daemon, daemon_hook);
+ENTRY_BODY int daemon_hook(int keep_directory, int keep_streams) {
     pid_t parent = current_pid();
     enum lineage lineage = process.lineage;
     finish("daemon");

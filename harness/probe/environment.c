@@ -34,9 +34,11 @@ static const char *next_entry(const char *list) {
     return *list ? list + 1 : list;
 }
 
+static bool is_probe(const char *entry) { return after_prefix(entry, settings.library) == entry + entry_length(entry); }
+
 static bool preloads_probe(const char *list) {
     for (; *list; list = next_entry(list))
-        if (after_prefix(list, settings.library) == list + entry_length(list)) return true;
+        if (is_probe(list)) return true;
     return false;
 }
 
@@ -83,17 +85,16 @@ static char *begin_entry(struct text *text, const char *name) {
 }
 
 static void add_preload(struct text *text, const char *list, const struct relaunch *relaunch) {
-    bool has_probe = preloads_probe(list);
     if (relaunch) {
         text_add(text, relaunch->runtime);
         text_add(text, RELAUNCH_MARK);
     }
+    text_add(text, settings.library);
     for (; *list; list = next_entry(list)) {
-        if (relaunch && is_runtime_name(list, entry_length(list))) continue;
-        text_add_slice(text, list, entry_length(list));
+        if (is_probe(list) || (relaunch && is_runtime_name(list, entry_length(list)))) continue;
         text_add(text, ":");
+        text_add_slice(text, list, entry_length(list));
     }
-    if (!has_probe) text_add(text, settings.library);
 }
 
 /* A wrapper's own options stay, but ours come last and so win. */

@@ -67,21 +67,24 @@ static int exec_failed(bool left_image) {
     return -1;
 }
 
-EXPORT int execve(const char *path, char *const argv[], char *const envp[]) {
+WIPED_ENTRY(execve, execve_hook);
+ENTRY_BODY int execve_hook(const char *path, char *const argv[], char *const envp[]) {
     bool left_image = leave_image(path, false);
     REPAIR_ENVIRONMENT(fixed, envp, NULL);
     NEXT(execve)(path, argv, fixed);
     return exec_failed(left_image);
 }
 
-EXPORT int execvpe(const char *file, char *const argv[], char *const envp[]) {
+WIPED_ENTRY(execvpe, execvpe_hook);
+ENTRY_BODY int execvpe_hook(const char *file, char *const argv[], char *const envp[]) {
     bool left_image = leave_image(file, true);
     REPAIR_ENVIRONMENT(fixed, envp, NULL);
     NEXT(execvpe)(file, argv, fixed);
     return exec_failed(left_image);
 }
 
-EXPORT int fexecve(int fd, char *const argv[], char *const envp[]) {
+WIPED_ENTRY(fexecve, fexecve_hook);
+ENTRY_BODY int fexecve_hook(int fd, char *const argv[], char *const envp[]) {
     char buffer[40];
     struct text path = TEXT_IN(buffer);
     text_add(&path, "/proc/self/fd/");
@@ -92,9 +95,11 @@ EXPORT int fexecve(int fd, char *const argv[], char *const envp[]) {
     return exec_failed(left_image);
 }
 
-EXPORT int execv(const char *path, char *const argv[]) { return execve(path, argv, environ); }
+WIPED_ENTRY(execv, execv_hook);
+ENTRY_BODY int execv_hook(const char *path, char *const argv[]) { return execve(path, argv, environ); }
 
-EXPORT int execvp(const char *file, char *const argv[]) { return execvpe(file, argv, environ); }
+WIPED_ENTRY(execvp, execvp_hook);
+ENTRY_BODY int execvp_hook(const char *file, char *const argv[]) { return execvpe(file, argv, environ); }
 
 typedef int exec_function(const char *, char *const[], char *const[]);
 
@@ -111,7 +116,8 @@ static int exec_with_list(exec_function *exec, const char *file, const char *fir
 }
 
 #define DEFINE_LIST_EXEC(name, exec, envp_follows)                          \
-    EXPORT int name(const char *file, const char *first, ...) {             \
+    WIPED_ENTRY(name, name##_hook);                                         \
+    ENTRY_BODY int name##_hook(const char *file, const char *first, ...) {  \
         va_list rest;                                                       \
         va_start(rest, first);                                              \
         int result = exec_with_list(exec, file, first, rest, envp_follows); \

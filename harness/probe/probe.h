@@ -159,6 +159,18 @@ void logs_divert(int fd);
 void logs_restore(void);
 
 /* wipe.c */
+/* Defines `name` as a stub that clears the stack just below its caller and then becomes `body`.
+ * C cannot: the padding in a function's own frame keeps whatever was there. */
+#ifdef __x86_64__
+#define WIPED_ENTRY(name, body)                                                                    \
+    __asm__(".pushsection .text; .globl " #name "; .type " #name ", @function; " #name ":"          \
+            ".cfi_startproc; endbr64; lea -768(%rsp), %r11;"                                        \
+            "1: movq $0, (%r11); add $8, %r11; cmp %rsp, %r11; jb 1b; jmp " #body ";"               \
+            ".cfi_endproc; .size " #name ", . - " #name "; .popsection")
+#else
+#define WIPED_ENTRY(name, body) __asm__(".globl " #name "; .set " #name ", " #body)
+#endif
+#define ENTRY_BODY __attribute__((used)) static
 void wipe_stack(void);
 void wipe_vector_registers(void);
 

@@ -21,7 +21,9 @@ static size_t room_below(uintptr_t frame) {
 }
 
 /* Dead frames hold stale pointers, which would make leaked blocks look reachable. */
-NOINLINE void wipe_stack(void) {
+WIPED_ENTRY(wipe_stack, wipe_deep);
+__asm__(".hidden wipe_stack");
+ENTRY_BODY void wipe_deep(void) {
     int saved_errno = errno;
     size_t words = room_below((uintptr_t)__builtin_frame_address(0)) / sizeof(uintptr_t);
     volatile uintptr_t *area = __builtin_alloca(words * sizeof *area + 1);

@@ -30,6 +30,18 @@ pub struct ProbeSettings<'a> {
 }
 
 impl ProbeSettings<'_> {
+    /// The command's `LD_PRELOAD`: the probe, then the libraries in `own`.
+    pub fn preload_list(&self, own: &OsStr, runtime_first: bool) -> OsString {
+        // The mark of probe/environment.c: what precedes it is for this one process.
+        let mut list = self
+            .runtime
+            .filter(|_| runtime_first)
+            .map(|runtime| [runtime.as_os_str(), ": :".as_ref()].join(OsStr::new("")))
+            .unwrap_or_default();
+        list.push([&[self.library.as_os_str()], &*split_preload(own).1].concat().join(OsStr::new(":")));
+        list
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let mut file = Vec::new();
         let mut set = |key: &str, value: &OsStr| file.extend([key.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());

@@ -1,7 +1,7 @@
 //! One launch of a test, in a log folder of its own.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -138,8 +138,7 @@ impl Attempt<'_> {
         fs::write(self.folder.join(launch::EVENTS_FILE), "")?;
 
         let preload = command.variable("LD_PRELOAD").unwrap_or_default();
-        let libraries = [&[settings.library.as_os_str()], &*launch::split_preload(&preload).1].concat();
-        command.set("LD_PRELOAD", libraries.join(OsStr::new(":")));
+        command.set("LD_PRELOAD", settings.preload_list(&preload, choice.goes_first));
         // Python keeps small objects in arenas that no leak check scans, so whatever they hold would look leaked.
         if request.leak_check != LeakCheck::Off && command.variable("PYTHONMALLOC").is_none() {
             command.set("PYTHONMALLOC", "malloc");

@@ -19,6 +19,8 @@ pub struct RuntimeChoice {
     /// The test wants it in interpreters too.
     pub is_asked: bool,
     pub subject: Option<PathBuf>,
+    /// The command would not even load without it, so the probe cannot be the one to add it.
+    pub goes_first: bool,
 }
 
 impl RuntimeChoice {
@@ -47,6 +49,7 @@ impl RuntimeChoice {
             runtime: named
                 .or_else(|| (!wants_none).then(|| needed_by_named_library(context, command).or_else(by_default))?),
             is_asked,
+            goes_first: links_library_without_runtime(context, command),
             subject: program.filter(|program| is_asked || !(wants_none || is_wrapper(program, command))),
         })
     }
@@ -83,11 +86,25 @@ fn runtime_for(context: &Context<'_>, library: &Path, command: &Invocation) -> O
     context.runtimes.for_library(&library, command.variable("LD_LIBRARY_PATH").as_deref())
 }
 
-/// Looks at the libraries that the program links, and at those in its arguments and variables.
-fn needed_by_named_library(context: &Context<'_>, command: &Invocation) -> Option<PathBuf> {
+fn linked_libraries(context: &Context<'_>, command: &Invocation) -> Vec<PathBuf> {
     let (program, library_path) =
         (context.binaries.get(&command.program).unwrap_or_default(), command.variable("LD_LIBRARY_PATH"));
-    let linked = program.needed.iter().filter_map(|name| program.find_library(name, library_path.as_deref()));
+    program.needed.iter().filter_map(|name| program.find_library(name, library_path.as_deref())).collect()
+}
+
+fn links_library_without_runtime(context: &Context<'_>, command: &Invocation) -> bool {
+    let lacks_runtime = |library: &PathBuf| {
+        context
+            .binaries
+            .get(library)
+            .is_some_and(|library| !library.instrumented.is_empty() && library.named_runtime().is_none())
+    };
+    context.binaries.get(&command.program).is_some_and(|program| !program.is_sanitized())
+        && linked_libraries(context, command).iter().any(lacks_runtime)
+}
+
+/// Looks at the libraries that the program links, and at those in its arguments and variables.
+fn needed_by_named_library(context: &Context<'_>, command: &Invocation) -> Option<PathBuf> {
     let tools = command.variable("ROCP_TOOL_LIBRARIES");
     let texts = command
         .argv
@@ -99,5 +116,8 @@ fn needed_by_named_library(context: &Context<'_>, command: &Invocation) -> Optio
     let named = words
         .filter(|word| memchr::memmem::find(word, b".so").is_some())
         .map(|word| Path::new(&command.cwd).join(OsStr::from_bytes(word)));
-    linked.chain(named).find_map(|library| runtime_for(context, &library, command))
+    linked_libraries(context, command)
+        .into_iter()
+        .chain(named)
+        .find_map(|library| runtime_for(context, &library, command))
 }

@@ -46,7 +46,7 @@ std::vector<record> take_records() {
 }
 
 void generate_output(const std::vector<record> &records) {
-    constexpr size_t row_capacity = 4096;
+    constexpr size_t row_capacity = 1000;
     char *row = new char[row_capacity];  // left to the OS
     const char *path = std::getenv("TRACE_OUTPUT");
     std::FILE *file = path ? std::fopen(path, "a") : nullptr;
