@@ -25,3 +25,10 @@ mod verdict;
 fn main() -> std::process::ExitCode {
     cli::main().into()
 }
+
+/// Property tests run the same cases every time, so that a failure is never chance.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,4 +1,13 @@
 //! End-to-end tests: the real binary, real compilers and real processes.
 
+mod builds;
+mod findings;
+mod options;
+mod reports;
+mod rules;
+mod shared_samples;
+mod shipped;
+mod suites;
+mod supervision;
 mod support;
 mod traps;

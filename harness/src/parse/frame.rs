@@ -37,6 +37,12 @@ impl<'a> FrameLine<'a> {
     }
 }
 
+/// A device stack's further frames have no number.
+pub fn inlined_by(line: &str) -> Option<(&str, Frame)> {
+    let (prefix, rest) = line.split_once("(inlined by) ")?;
+    Some((prefix, describe(&format!("in {rest}"))))
+}
+
 /// Parses `in FUNCTION FILE:LINE:COLUMN (MODULE+0xOFFSET)`, any part of which may be missing.
 pub fn describe(text: &str) -> Frame {
     let text = text.trim();

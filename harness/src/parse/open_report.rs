@@ -107,7 +107,7 @@ impl OpenBlock {
         self.push_frame(frame);
     }
 
-    fn push_frame(&mut self, frame: Frame) {
+    pub fn push_frame(&mut self, frame: Frame) {
         if let Some(stack) = self.block.stacks.last_mut().filter(|stack| stack.frames.len() < MAX_FRAMES) {
             stack.frames.push(frame);
         }
@@ -135,8 +135,6 @@ impl OpenBlock {
         if self.block.reporter == Reporter::Ubsan && self.block.message.is_empty() {
             self.block.kind = ubsan::kind_of_message(line).into();
             self.block.message = text::one_line(line, 1000);
-        } else if let Some(inlined) = line.strip_prefix("(inlined by) ") {
-            self.push_frame(frame::describe(&format!("in {inlined}")));
         } else if !self.add_lanes(line) && (self.block.position.is_none() || line.contains("note: ")) {
             self.note_workgroup(line);
             self.keep_latest_line();

@@ -49,7 +49,7 @@ impl Writer {
         // A time that follows the name is still prefix.
         let rest = line[end..].trim_start();
         let word = rest.split_whitespace().next().unwrap_or_default();
-        let is_stamp = word.contains(':') && significant(word).all(|(_, c)| "[]()".contains(c));
+        let is_stamp = word.contains([':', '.']) && significant(word).all(|(_, c)| "[]()".contains(c));
         Some(if is_stamp { &rest[word.len()..] } else { rest }.trim())
     }
 

@@ -2,11 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::frame::FrameLine;
+use super::frame::{self, FrameLine};
 use super::open_report::OpenReport;
 use super::prefix::Writer;
 use super::token::{self, Token};
 use super::{Item, Trouble, TroubleKind};
+use crate::finding::Frame;
 use crate::text;
 
 const MAX_OPEN_REPORTS: usize = 4096;
@@ -45,6 +46,8 @@ impl<F: FnMut(Item)> Streams<F> {
             self.add_token(Writer::of(prefix), token);
         } else if let Some(frame) = FrameLine::find(line) {
             self.add_frame(&frame);
+        } else if let Some((prefix, frame)) = frame::inlined_by(line) {
+            self.add_inlined_frame(Writer::of(prefix), frame);
         } else {
             self.add_prose(line);
         }
@@ -149,6 +152,14 @@ impl<F: FnMut(Item)> Streams<F> {
         if let OpenReport::Block(block) = &mut stream.report {
             stream.last_active = self.line_number;
             block.add_frame(line.number, line.parse());
+        }
+    }
+
+    fn add_inlined_frame(&mut self, writer: Writer, frame: Frame) {
+        if let Some(at) = self.open.get_index_of(&writer).or_else(|| self.adopt(writer, 1))
+            && let OpenReport::Block(block) = &mut self.open[at].report
+        {
+            block.push_frame(frame);
         }
     }
 

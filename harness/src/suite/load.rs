@@ -76,6 +76,9 @@ impl Source {
             Yaml::DuplicateMappingKey { key, .. } => self
                 .mistake(at, format!("the key `{}` is given twice", key.as_deref().unwrap_or_default()))
                 .help("keep one of them"),
+            _ if self.content.lines().all(|line| line.trim().is_empty() || line.trim().starts_with('#')) => {
+                self.mistake(at, "this suite is empty").help("start with `tests:`")
+            }
             other => {
                 let said = other.render_with_formatter(&serde_saphyr::UserMessageFormatter);
                 let mistake = self.mistake(at, said.rsplit_once(" at line ").map_or(&*said, |(said, _)| said));

@@ -164,6 +164,15 @@ fn notices(case: &Case<'_>) -> Vec<String> {
     let mut notices: Vec<_> = changed
         .map(|name| format!("a wrapper changed {name}: harness's options and rules were put back after its own"))
         .collect();
+    let has_nameless_frame = case
+        .evidence
+        .sightings
+        .iter()
+        .flat_map(|sighting| sighting.block.frames())
+        .any(|frame| frame.function.is_empty() && frame.module.contains('"'));
+    if has_nameless_frame {
+        notices.push("clang's runtimes cannot name the functions of a program whose path holds a `\"`, so rules that name them miss".into());
+    }
     let is_started =
         |pid: &Option<u32>| images.iter().any(|image| Some(image.pid) == *pid && image.lineage == Lineage::Started);
     if case
