@@ -7,7 +7,7 @@ suppressions: [../suppressions/rocprofiler/v2]
 builds:
   - name: standin
     library: true
-    sources: [workloads/standin/standin.c]
+    sources: [workloads/standin/standin.c, workloads/standin/attach_thread.c]
     link: [-ldl]
   - name: trace-tool
     library: true
@@ -19,6 +19,12 @@ builds:
   - name: multistream
     sources: [workloads/apps/multistream.cpp]
     link: ["${build.standin}"]
+  - name: server
+    sources: [workloads/apps/server.cpp]
+    link: ["${build.standin}"]
+  - name: attacher
+    sources: [workloads/standin/attacher.c]
+    sanitize: false
 
 defaults:
   timeout: 60s
@@ -34,13 +40,13 @@ tests:
   - name: transpose-traced
     labels: [standin]
     command: ["${build.transpose}", 4]
-    env: {ROCP_TOOL_LIBRARIES: "${build.trace-tool}"}
+    tools: ["${build.trace-tool}"]
     expect_output: wrote 5 records
 
   - name: multistream-traced
     labels: [standin]
     command: ["${build.multistream}", 4]
-    env: {ROCP_TOOL_LIBRARIES: "${build.trace-tool}"}
+    tools: ["${build.trace-tool}"]
     expect_output: wrote 32 records
 
   - name: transpose-region
@@ -55,5 +61,43 @@ tests:
       ${build.transpose} 2 2>&1 | tail -n 1
       ${build.multistream} 2 2>&1 | tail -n 1
       echo "$(wc -l < "$TRACE_OUTPUT") rows"
-    env: {ROCP_TOOL_LIBRARIES: "${build.trace-tool}"}
+    tools: ["${build.trace-tool}"]
     expect_output: ^19 rows$
+
+  # No application: harness's own host calls the tool as the SDK would.
+  - name: lifecycle
+    labels: [standin, detach]
+    tool: {library: "${build.trace-tool}", attach_cycles: 1}
+    expect_output: wrote 2 records
+
+  - name: reattach
+    labels: [standin, detach]
+    tool: {library: "${build.trace-tool}", attach_cycles: 5}
+    expect_output: (.*wrote 2 records\n){5}
+
+  - name: async-output
+    labels: [standin, detach]
+    tool: {library: "${build.trace-tool}", attach_cycles: 2}
+    env: {TRACE_ASYNC_MS: 100}
+    expect_output: (.*wrote 2 records\n){2}
+
+  # The attacher holds the target's attach thread with ptrace. The last output is still being
+  # written when the stop signal comes.
+  - name: attach
+    labels: [standin, detach, attach]
+    command: ["${build.server}"]
+    env: {TRACE_ASYNC_MS: 200}
+    attach:
+      command: &attacher ["${build.attacher}", "${pid}", "${build.trace-tool}", 50]
+      expect_output: &detached "Detaching from .* :: success"
+      ready_thread: rocp-bg-attach
+      cycles: 2
+      stop_signal: INT
+    shutdown_grace: 30s
+    expect_output: (?s)(wrote \d+ records.*){2}
+
+  - name: attach-no-handler
+    labels: [standin, detach, attach]
+    command: ["${build.server}", --no-handler]
+    attach: {command: *attacher, expect_output: *detached, stop_signal: TERM}
+    expect_output: wrote \d+ records

@@ -1,7 +1,6 @@
 /* Runs the leak check into a file of its own, with the canary where one is due. */
 #include "probe.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -16,6 +15,7 @@ static bool canary_planted;
 static uint64_t suppressed_objects; /* the runtime's table is cumulative too */
 static _Atomic pid_t checking_thread;
 static _Atomic int check_fd = -1;
+static _Atomic bool has_scanned; /* in an earlier round of the present check */
 
 /* Its name is the pattern of the last generated leak rule (suppressions/generate.rs). */
 EXPORT NOINLINE void hrn_q7_cnry(void);
@@ -74,6 +74,7 @@ static bool run_round(struct round *round) {
     wipe_stack();
     wipe_vector_registers();
     runtime.check_leaks();
+    has_scanned = true;
     check_fd = -1;
     logs_restore();
     *round = read_table(buffer);
@@ -95,20 +96,34 @@ static void record_main_source(void) {
     record("main-source", source);
 }
 
-static void check_until_complete(void) {
+static const char *built_in_rules(void) {
+    const char *rules = runtime.built_in_rules ? runtime.built_in_rules() : NULL;
+    return rules ? rules : "";
+}
+
+void plant_canary_if_due(void) {
     char buffer[LOG_PATH_MAX];
     struct text proof = TEXT_IN(buffer);
-    const char *built_in_rules = runtime.built_in_rules ? runtime.built_in_rules() : NULL;
-    if (built_in_rules && *built_in_rules) record("built-in-rules", built_in_rules);
+    if (!settings.prove_leak_check || canary_planted) return;
+    proof_path(&proof, built_in_rules());
+    if (!process.needs_own_canary && file_allows(buffer, F_OK)) return;
+    hrn_q7_cnry();
+    canary_planted = true;
+}
+
+static void publish_proof(void) {
+    char buffer[LOG_PATH_MAX];
+    struct text proof = TEXT_IN(buffer);
+    proof_path(&proof, built_in_rules());
+    close_file(open_file(buffer, O_WRONLY | O_CREAT));
+}
+
+static void check_until_complete(void) {
+    if (*built_in_rules()) record("built-in-rules", built_in_rules());
     if (!allocator_is_intercepted()) record("not-intercepted", "");
     threads_keep_inherited_stacks();
-
-    proof_path(&proof, built_in_rules ? built_in_rules : "");
-    if (settings.prove_leak_check && !canary_planted && (process.needs_own_canary || !file_allows(buffer, F_OK))) {
-        hrn_q7_cnry();
-        canary_planted = true;
-    }
-    if (canary_planted) record("canary", "");
+    plant_canary_if_due();
+    record("canary", canary_planted ? "planted" : "proven");
 
     /* A later round skips the stacks that an earlier one suppressed, and so gets past the cap. */
     struct round round;
@@ -123,21 +138,32 @@ static void check_until_complete(void) {
         }
     }
     if (round.suppressed_objects > round.saw_canary) record_main_source();
-    if (round.saw_canary && !process.needs_own_canary) close_file(open_file(buffer, O_WRONLY | O_CREAT));
+    if (round.saw_canary && !process.needs_own_canary) publish_proof();
     record("checked", "");
 }
 
 void check_leaks(void) {
-    if (this_thread_is_checking()) return;
-    for (pid_t nobody = 0; !atomic_compare_exchange_strong(&checking_thread, &nobody, current_tid()); nobody = 0)
-        syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
+    checking_thread = current_tid();
     check_until_complete();
     checking_thread = 0;
+    has_scanned = false;
+}
+
+/* One round, off the record, in a process that is about to end. */
+void check_into(int fd) {
+    checking_thread = current_tid();
+    runtime.set_report_fd((void *)(intptr_t)fd);
+    wipe_vector_registers();
+    runtime.check_leaks();
+    static const char done[] = "snapshot complete\n";
+    syscall(SYS_write, fd, done, sizeof done - 1);
 }
 
 bool this_thread_is_checking(void) { return checking_thread && checking_thread == current_tid(); }
 
 /* The runtime's first line comes once it holds the allocator's locks. */
-bool check_has_stopped_the_world(void) { return check_fd >= 0 && syscall(SYS_lseek, check_fd, 0L, SEEK_END) > 0; }
+bool check_has_stopped_the_world(void) {
+    return has_scanned || (check_fd >= 0 && syscall(SYS_lseek, check_fd, 0L, SEEK_END) > 0);
+}
 
 void check_reset_after_fork(void) { checking_thread = 0; }

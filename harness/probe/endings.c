@@ -1,6 +1,7 @@
 /* The ways in which a process ends by itself. The runtimes check for leaks on only one of them. */
 #include "probe.h"
 
+#include <signal.h>
 #include <stdlib.h>
 
 DECLARE_NEXT(exit);
@@ -8,21 +9,31 @@ DECLARE_NEXT(_exit);
 DECLARE_NEXT(quick_exit);
 DECLARE_NEXT(daemon);
 
+/* A child that only forked holds its parent's heap, and may hold its parent's locks. */
+static bool is_checked_at(enum ending ending) {
+    if (process.lineage != FORKED || ending == BY_EXIT) return true;
+    return ending == BY_IMMEDIATE_EXIT && process.left_session && threads_are_absent();
+}
+
 /* Runs the leak check, and records that this image has nothing more to run. Its frame is kept
  * small: it lies over dead ones, and is not wiped. */
-void finish(const char *ending) {
-    if (!in_own_process()) return;
+void finish(enum ending ending) {
+    if (!in_own_process() || this_thread_is_checking()) return;
     int saved_errno = errno;
     record_modules();
-    /* A child that only forked holds its parent's heap, and may hold its parent's locks. */
-    if (checking_leaks() && (process.lineage != FORKED || same_text(ending, "exit"))) {
+    if (checking_leaks() && is_checked_at(ending)) {
+        /* Without us the process would be gone by now, so its timers and signals must not reach it. */
+        uint64_t all = UINT64_MAX, blocked = 0;
+        syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof all);
+        process.lives_on = ending == BY_EXEC || ending == BY_DAEMON;
         wipe_stack();
-        check_leaks();
+        run_leak_check(blocked != 0);
+        if (process.lives_on) syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof all);
     } else if (runtime.module && process.lineage != FORKED) {
         logs_divert(STDERR_FILENO); /* only to learn where the log went */
         logs_restore();
     }
-    record("end", ending);
+    record("end", "");
     errno = saved_errno;
 }
 
@@ -31,10 +42,10 @@ WIPED_ENTRY(after_destructors, finish_exit);
 __asm__(".hidden after_destructors");
 ENTRY_BODY void finish_exit(int status, void *unused) {
     (void)status, (void)unused;
-    finish("exit");
+    finish(BY_EXIT);
 }
 
-static void after_quick_exit_handlers(void) { finish("quick_exit"); }
+static void after_quick_exit_handlers(void) { finish(BY_IMMEDIATE_EXIT); }
 
 WIPED_ENTRY(exit, exit_hook);
 ENTRY_BODY void exit_hook(int status) {
@@ -46,7 +57,7 @@ ENTRY_BODY void exit_hook(int status) {
 WIPED_ENTRY(_exit, immediate_exit_hook);
 WIPED_ENTRY(_Exit, immediate_exit_hook);
 ENTRY_BODY void immediate_exit_hook(int status) {
-    finish("_exit");
+    finish(BY_IMMEDIATE_EXIT);
     NEXT(_exit)(status);
     __builtin_unreachable();
 }
@@ -63,12 +74,21 @@ WIPED_ENTRY(daemon, daemon_hook);
 ENTRY_BODY int daemon_hook(int keep_directory, int keep_streams) {
     pid_t parent = current_pid();
     enum lineage lineage = process.lineage;
-    finish("daemon");
+    finish(BY_DAEMON);
     int result = NEXT(daemon)(keep_directory, keep_streams);
     if (!settings.active) return result;
     if (current_pid() == parent) record("resumed", "");
-    else if (lineage != FORKED) process.lineage = DAEMONIZED;
+    if (current_pid() != parent && lineage != FORKED) {
+        process.lineage = DAEMONIZED;
+        stop_prepare();
+    }
     return result;
+}
+
+EXPORT pid_t setsid(void) {
+    pid_t session = (pid_t)syscall(SYS_setsid);
+    if (session > 0 && in_own_process()) process.left_session = true;
+    return session;
 }
 
 /* Handlers run in reverse order, so these, registered before the loader's, run last. */

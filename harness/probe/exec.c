@@ -58,7 +58,7 @@ static NOINLINE bool before_exec(const char *file, bool search_path) {
 
 static bool leave_image(const char *file, bool search_path) {
     if (!before_exec(file, search_path)) return false;
-    finish("exec");
+    finish(BY_EXEC);
     return true;
 }
 

@@ -77,7 +77,8 @@ struct settings {
     const char *system_folders, *utilities, *interpreters;
     bool preload_interpreters, check_leaks, prove_leak_check;
     const char *proof_prefix;
-    int stop_signal;
+    int stop_signal; /* 0 unless this is an `attach:` test */
+    pid_t harness_pid;
     const char *options[OPTION_VARIABLES];        /* the whole value */
     const char *forced_options[OPTION_VARIABLES]; /* what every value must end with */
 };
@@ -90,7 +91,11 @@ bool is_utility(const char *path);
 enum lineage { STARTED, FORKED, DAEMONIZED };
 struct process {
     pid_t pid;
+    pid_t copy_pid; /* in a copy that checks on the process's behalf */
     enum lineage lineage;
+    bool left_session; /* it forked and called setsid, as a daemon does */
+    bool main_thread_has_left; /* so exit runs on a thread that the runtime has forgotten */
+    bool lives_on;     /* after the present check: this is `exec` or `daemon` */
     bool needs_own_canary; /* what was proven for other processes may not hold for this one */
     void *main;
     char executable[PATH_MAX];
@@ -119,7 +124,7 @@ void find_symbols(const struct link_map *module, uint32_t table, const struct sy
 /* runtime.c */
 struct runtime {
     const struct link_map *module; /* null without one */
-    void (*asan_init)(void), (*tsan_init)(void);
+    void (*asan_init)(void), (*tsan_init)(void), (*lsan_init)(void);
     int (*check_leaks)(void);
     void (*add_root_region)(const void *, size_t);
     const char *(*built_in_rules)(void);
@@ -171,18 +176,31 @@ void logs_restore(void);
 #define WIPED_ENTRY(name, body) __asm__(".globl " #name "; .set " #name ", " #body)
 #endif
 #define ENTRY_BODY __attribute__((used)) static
+bool stack_has_room(void);
 void wipe_stack(void);
+void wipe_below_interrupted_code(void);
 void wipe_vector_registers(void);
+void *hide_signal_frame(void *context);
+void restore_signal_frame(void *hidden);
 
 /* check.c */
+void plant_canary_if_due(void);
 void check_leaks(void);
+void check_into(int fd);
 bool check_has_stopped_the_world(void);
 bool this_thread_is_checking(void);
 void check_reset_after_fork(void);
 
+/* checker.c */
+void checker_prepare(void);
+void checker_reset_after_fork(void);
+bool start_thread(void *(*run)(void *));
+void run_leak_check(bool may_be_in_handler);
+
 /* endings.c */
+enum ending { BY_EXIT, BY_IMMEDIATE_EXIT, BY_SIGNAL, BY_EXEC, BY_DAEMON };
 void endings_prepare(void);
-void finish(const char *ending);
+void finish(enum ending ending);
 
 /* exec.c */
 void exec_prepare(void);
@@ -192,8 +210,13 @@ void modules_prepare(void);
 void record_modules(void);
 void modules_note_fork(void);
 
+/* stop.c */
+void stop_prepare(void);
+
 /* threads.c */
 void threads_prepare(void);
+bool threads_are_absent(void);
+void threads_before_fork(void);
 void threads_note_fork(void);
 void threads_keep_inherited_stacks(void);
 

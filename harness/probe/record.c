@@ -56,4 +56,6 @@ void record_for(pid_t pid, const char *event, const char *detail) {
     errno = saved_errno;
 }
 
-void record(const char *event, const char *detail) { record_for(current_pid(), event, detail); }
+void record(const char *event, const char *detail) {
+    record_for(current_pid() == process.copy_pid ? process.pid : current_pid(), event, detail);
+}

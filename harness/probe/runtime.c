@@ -15,6 +15,7 @@ struct runtime runtime;
 static void find_entry_points(const struct link_map *module, uint32_t table) {
     const struct symbol_request requests[] = {
         {"__asan_init", &runtime.asan_init},
+        {"__lsan_init", &runtime.lsan_init},
         {"__tsan_init", &runtime.tsan_init},
         {"__lsan_do_recoverable_leak_check", &runtime.check_leaks},
         {"__lsan_register_root_region", &runtime.add_root_region},

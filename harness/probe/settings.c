@@ -35,6 +35,7 @@ void settings_load(char *const *envp) {
     settings.check_leaks = read_number(setting(file, "", "check_leaks"));
     settings.prove_leak_check = read_number(setting(file, "", "prove_leak_check"));
     settings.stop_signal = (int)read_number(setting(file, "", "stop_signal"));
+    settings.harness_pid = (pid_t)read_number(setting(file, "", "harness_pid"));
     for (size_t i = 0; i < OPTION_VARIABLES; i++) {
         settings.options[i] = setting(file, "whole.", option_variables[i]);
         settings.forced_options[i] = setting(file, "forced.", option_variables[i]);

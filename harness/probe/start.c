@@ -80,6 +80,8 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
         if (runtimes_are_mixed()) record("mixed-runtimes", "");
     }
     set_at_exit_switches('0');
+    /* A preloaded LSan starts only at the first malloc, and crashes if `signal` is called before that. */
+    if (runtime.lsan_init && !runtime.asan_init) runtime.lsan_init();
     errno = saved_errno;
 }
 
@@ -91,6 +93,7 @@ static void after_fork_in_child(void) {
     process.pid = current_pid();
     process.lineage = FORKED;
     check_reset_after_fork();
+    checker_reset_after_fork();
     threads_note_fork();
     modules_note_fork();
     logs_retire();
@@ -120,7 +123,9 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
         exec_prepare();
         modules_prepare();
         threads_prepare();
-        pthread_atfork(NULL, NULL, after_fork_in_child);
+        checker_prepare();
+        stop_prepare();
+        pthread_atfork(threads_before_fork, NULL, after_fork_in_child);
         record_modules();
         record("main", "");
         process.main = main;

@@ -11,6 +11,7 @@ mod evidence;
 mod exit;
 mod files;
 mod finding;
+mod gpu;
 mod launch;
 mod parse;
 mod process;
@@ -20,6 +21,7 @@ mod sanitizer;
 mod suite;
 mod suppressions;
 mod text;
+mod tool;
 mod verdict;
 
 fn main() -> std::process::ExitCode {

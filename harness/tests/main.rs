@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, real compilers and real processes.
 
+mod attach;
 mod builds;
 mod findings;
 mod options;
@@ -11,3 +12,4 @@ mod suites;
 mod supervision;
 mod support;
 mod traps;
+mod window;

@@ -28,6 +28,7 @@ pub fn inspect(path: &Path) -> Option<Binary> {
     let dynamic = elf.dynamic_symbols();
     let mut found: Vec<Sanitizer> =
         dynamic.iter().filter(|symbol| symbol.is_import).filter_map(|symbol| check_of(symbol.name)).collect();
+    binary.is_tool = dynamic.iter().any(|symbol| !symbol.is_import && symbol.name == b"rocprofiler_configure");
     // Every runtime intercepts this, and so exports it even where gcc hides the rest.
     let intercepts = dynamic.iter().any(|symbol| !symbol.is_import && symbol.name == b"sigaction");
     binary.has_static_runtime = intercepts && contains(elf.section(".rodata"), b"SAN_OPTIONS");

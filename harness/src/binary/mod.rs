@@ -2,12 +2,15 @@
 
 mod elf;
 mod inspect;
+mod unwind;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+
+pub use unwind::with_frame_pointer;
 
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::text;
@@ -20,6 +23,8 @@ pub struct Binary {
     pub needed: Vec<String>,
     pub runpath: Vec<PathBuf>,
     pub is_library: bool,
+    /// It defines `rocprofiler_configure`.
+    pub is_tool: bool,
     /// The major version of the clang that built it.
     pub clang: Option<u32>,
 }

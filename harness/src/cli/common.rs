@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::exit::{self, Exit};
 use crate::report::{self, OutDir, Report, RunInfo, terminal};
 use crate::sanitizer::Sanitizers;
+use crate::suppressions::{Catalog, Circumstances, Version};
 
 #[derive(clap::Args)]
 pub struct OutArgs {
@@ -19,6 +20,19 @@ pub struct OutArgs {
     pub findings_only: bool,
 }
 
+#[derive(Default, clap::Args)]
+pub struct RocmArgs {
+    /// What `rocm=` annotations are held against [default: the installed ROCm's]
+    #[arg(long, value_name = "VERSION", value_parser = |text: &str| text.parse::<Version>().map_err(|()| "expected such as 7.0.2"))]
+    rocm_version: Option<Version>,
+}
+
+impl RocmArgs {
+    pub fn catalog(&self) -> Catalog {
+        Catalog::new(Circumstances::now(self.rocm_version.clone().or_else(crate::gpu::rocm::version)))
+    }
+}
+
 #[derive(clap::Args)]
 pub struct CommonArgs {
     /// asan, lsan, ubsan or tsan, or several such as asan,ubsan [default: the suite's, else what the binary links]
@@ -27,6 +41,8 @@ pub struct CommonArgs {
     /// A rule file, or a folder of them, besides the suite's (repeatable)
     #[arg(long, value_name = "PATH")]
     pub suppressions: Vec<PathBuf>,
+    #[command(flatten)]
+    pub rocm: RocmArgs,
     #[command(flatten)]
     pub output: OutArgs,
 }
@@ -37,11 +53,14 @@ impl CommonArgs {
         let mut words = vec![std::env::args_os().next().unwrap_or_else(|| "harness".into()), command.into()];
         words.extend(self.sanitizer.iter().flat_map(|list| ["--sanitizer".into(), list.to_string().into()]));
         words.extend(self.suppressions.iter().flat_map(|path| ["--suppressions".into(), path.into()]));
+        words.extend(
+            self.rocm.rocm_version.iter().flat_map(|version| ["--rocm-version".into(), version.to_string().into()]),
+        );
         words
     }
 }
 
-pub fn run_info(name: &str, sanitizers: &Sanitizers) -> RunInfo {
+pub fn run_info(name: &str, sanitizers: &Sanitizers, catalog: &Catalog) -> RunInfo {
     let now = jiff::Timestamp::now();
     RunInfo {
         name: name.into(),
@@ -49,6 +68,7 @@ pub fn run_info(name: &str, sanitizers: &Sanitizers) -> RunInfo {
         host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
         started: format!("{now:.0}"),
         sanitizers: sanitizers.clone(),
+        notices: catalog.rules().filter_map(|rule| catalog.circumstances.notice(rule)).collect(),
         ..RunInfo::default()
     }
 }

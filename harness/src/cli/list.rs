@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::exit::Exit;
 use crate::run::TestRules;
 use crate::suite::{self, Selection};
-use crate::suppressions::Catalog;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -38,7 +37,7 @@ pub fn list(args: &ListArgs, console: &Console) -> Result<Exit> {
     let mut suite = suite::load(&args.suite)?;
     suite.tests = args.selection.apply(suite.tests);
     // So that `list` finds every mistake that `run` would.
-    TestRules::load(&suite, &[], &mut Catalog::default())?;
+    TestRules::load(&suite, &[], &mut super::common::RocmArgs::default().catalog())?;
     if args.json {
         let tests = suite.tests.iter().map(|test| Listed {
             name: &test.name,

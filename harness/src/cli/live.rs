@@ -15,8 +15,7 @@ use crate::exit::Exit;
 use crate::report::OutDir;
 use crate::run::{self, Settings, TestRules};
 use crate::sanitizer::Sanitizer;
-use crate::suite::{self, CommandLine, PreloadRuntime, Selection, Suite, Template, Test};
-use crate::suppressions::Catalog;
+use crate::suite::{self, CommandLine, PreloadRuntime, Selection, Suite, Template, Test, Unwinder};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -29,6 +28,9 @@ pub struct LiveArgs {
     /// Scale every timeout and shutdown grace
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive_number)]
     timeout_multiplier: f64,
+    /// How the stacks of allocations are taken [default: the test's, else auto]
+    #[arg(long, value_name = "HOW")]
+    unwinder: Option<Unwinder>,
     /// The C compiler, for builds and for finding runtimes [default: cc]
     #[arg(long, value_name = "COMMAND", env = "CC", hide_env_values = true)]
     cc: Option<String>,
@@ -85,6 +87,7 @@ impl LiveArgs {
         words.extend(self.no_leak_check.then(|| "--no-leak-check".into()));
         words
             .extend(flag("--timeout-multiplier", Some(self.timeout_multiplier.to_string()).filter(|text| text != "1")));
+        words.extend(flag("--unwinder", self.unwinder.and_then(name_of)));
         words.extend(flag("--cc", self.cc.as_ref()));
         words
     }
@@ -114,11 +117,16 @@ impl LiveArgs {
             leak_check,
             jobs: 1,
             timeout_multiplier,
+            unwinder: self.unwinder,
             toolchain,
             cache: None,
             reproduce: Box::new(reproduce),
         })
     }
+}
+
+fn name_of(value: impl ValueEnum) -> Option<String> {
+    value.to_possible_value().map(|value| value.get_name().to_owned())
 }
 
 fn flag(name: &str, value: Option<impl Into<OsString>>) -> Vec<OsString> {
@@ -129,8 +137,7 @@ pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
     let mut suite = suite::load(&args.suite)?;
     suite.tests = args.selection.apply(suite.tests);
 
-    let linkage =
-        args.runtime_linkage.and_then(|linkage| linkage.to_possible_value()).map(|value| value.get_name().to_owned());
+    let linkage = args.runtime_linkage.and_then(name_of);
     let again = [args.live.again("run"), flag("--cxx", args.cxx.as_ref()), flag("--runtime-linkage", linkage)].concat();
     let path = args.suite;
     let reproduce = move |name: &str| {
@@ -166,11 +173,11 @@ pub fn exec(args: ExecArgs, console: &Console) -> Result<Exit> {
 }
 
 fn run_suite(suite: &Suite, settings: &Settings, args: &LiveArgs, console: &Console) -> Result<Exit> {
-    let mut catalog = Catalog::default();
+    let mut catalog = args.common.rocm.catalog();
     let rules = TestRules::load(suite, &args.common.suppressions, &mut catalog)?;
     let out = OutDir::claim(&args.common.output.out)?;
 
-    let (mut info, start) = (common::run_info(&suite.name, &settings.sanitizers), Instant::now());
+    let (mut info, start) = (common::run_info(&suite.name, &settings.sanitizers, &catalog), Instant::now());
     let assembly = run::run(suite, settings, &rules, &out, console, &mut info)?;
     info.seconds = text::seconds(start.elapsed());
     common::conclude(&assembly.finish(info, &catalog), &out, &args.common.output, console)

@@ -38,6 +38,8 @@ enum Command {
     List(list::ListArgs),
     #[command(name = "__supervise", hide = true)]
     Supervise,
+    #[command(name = "__host", hide = true)]
+    Host(crate::tool::host::HostArgs),
 }
 
 pub fn main() -> Exit {
@@ -54,6 +56,10 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
         Command::Run(args) => live::run(args, console),
         Command::Exec(args) => live::exec(args, console),
         Command::List(args) => list::list(&args, console),
+        Command::Host(args) => {
+            crate::tool::host::host(&args);
+            Ok(Exit::Success)
+        }
         // When this fails harness has gone, or hears of it through the closed pipe.
         Command::Supervise => Ok(crate::process::serve().map_or(Exit::BadInput, |()| Exit::Success)),
     }

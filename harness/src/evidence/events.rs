@@ -46,6 +46,8 @@ pub struct LeakChecks {
     pub scanned: bool,
     pub has_canary: bool,
     pub capped: bool,
+    /// It never got the allocator's locks.
+    pub stuck: bool,
     pub not_intercepted: bool,
     /// The latest table, the canary's row included.
     pub rule_rows: Vec<RuleRow>,
@@ -196,7 +198,8 @@ fn apply(image: &mut Image, event: &str, detail: &str) {
             checks.returned = false;
         }
         "checked" => checks.returned = true,
-        "canary" => checks.has_canary = true,
+        "canary" => checks.has_canary = detail == "planted",
+        "stuck" => checks.stuck = true,
         "capped" => checks.capped = true,
         "not-intercepted" => checks.not_intercepted = true,
         "built-in-rules" => checks.built_in_rules = detail.into(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::{Evidence, OUTPUT_FILE, Sightings};
+use super::{Evidence, OUTPUT_FILE, Sightings, Snapshot};
 use crate::finding::{Block, Reporter};
 use crate::parse::{self, Item, RuleRow, TroubleKind, ubsan};
 
@@ -41,6 +41,19 @@ pub fn read(folder: &Path, evidence: &mut Evidence) {
     }
     early_leaks.into_values().for_each(|leaks| evidence.sightings.merge(leaks));
     read_output(&folder.join(OUTPUT_FILE), evidence);
+}
+
+/// `after-cycle.N`. One that did not finish is left out: it only informs a figure.
+pub fn snapshots(folder: &Path) -> Vec<Snapshot> {
+    let read = |entry: fs::DirEntry| {
+        let cycle = entry.file_name().to_str()?.strip_prefix("after-cycle.")?.parse().ok()?;
+        let is_complete = super::excerpt(&entry.path(), 256).ok()?.ends_with("snapshot complete\n");
+        let log = read_log(&entry.path(), 0, &mut Evidence::default());
+        is_complete.then_some(Snapshot { cycle, leaks: log.leaks, rule_rows: log.rule_rows })
+    };
+    let mut snapshots: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(read).collect();
+    snapshots.sort_by_key(|snapshot| snapshot.cycle);
+    snapshots
 }
 
 /// `report.PID`, `report-ub.PID`, and those that the probe moved aside.

@@ -15,6 +15,7 @@ pub use sightings::{Share, Sighting, Sightings};
 use crate::binary::Binaries;
 use crate::parse::{RuleRow, Trouble};
 use crate::process::Outcome;
+use crate::tool::{HOST_REPORT_FILE, HostReport};
 
 #[derive(Debug, Default)]
 pub struct Evidence {
@@ -28,6 +29,19 @@ pub struct Evidence {
     pub race_rule_rows: Vec<RuleRow>,
     /// Logs that could not be read, each with the cause.
     pub unreadable: Vec<String>,
+    pub host: Option<HostReport>,
+    /// In the order of their cycles.
+    pub snapshots: Vec<Snapshot>,
+    /// The tool libraries that were to load and did not.
+    pub absent_tools: Vec<String>,
+}
+
+/// A leak check that the tool host took after an attach cycle.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub cycle: u32,
+    pub leaks: Sightings,
+    pub rule_rows: Vec<RuleRow>,
 }
 
 /// What the launch knew, which the logs do not say.
@@ -35,6 +49,8 @@ pub struct Launched<'a> {
     pub folder: &'a Path,
     pub program: &'a Path,
     pub subject: Option<&'a Path>,
+    pub tools: &'a [std::path::PathBuf],
+    pub is_under_rocprofv3: bool,
     pub library_path: Option<&'a std::ffi::OsStr>,
 }
 
@@ -44,6 +60,12 @@ impl Evidence {
         events::read(launched, &mut evidence);
         modules::inspect(launched, binaries, &mut evidence);
         logs::read(launched.folder, &mut evidence);
+        evidence.host = std::fs::read(launched.folder.join(HOST_REPORT_FILE))
+            .ok()
+            .and_then(|json| serde_json::from_slice(&json).ok());
+        if evidence.host.is_some() {
+            evidence.snapshots = logs::snapshots(launched.folder);
+        }
         evidence
     }
 

@@ -14,12 +14,37 @@ pub fn inspect(launched: &Launched<'_>, binaries: &Binaries, evidence: &mut Evid
         image.is_utility = is_utility(&image.executable);
         inspect_image(launched, binaries, image);
     }
+    evidence.absent_tools = absent_tools(launched, binaries, &evidence.images);
     for program in &mut evidence.unentered {
         if let Some(binary) = binaries.get(&program.path) {
             program.is_sanitized = binary.is_sanitized();
             program.is_workload = !is_utility(&program.path);
         }
     }
+}
+
+fn absent_tools(launched: &Launched<'_>, binaries: &Binaries, images: &[Image]) -> Vec<String> {
+    let modules = || images.iter().flat_map(|image| &image.modules).map(Path::new);
+    let was_loaded = |tool: &Path| {
+        let real = tool.is_absolute().then(|| tool.canonicalize().ok()).flatten();
+        let is_it = |module: &Path| {
+            if tool.is_absolute() {
+                real.is_some() && module.canonicalize().ok() == real
+            } else {
+                module.ends_with(tool)
+            }
+        };
+        modules().any(|module| is_it(module) && binaries.get(module).is_none_or(|binary| binary.is_tool))
+    };
+    let named = launched.tools.iter().filter(|tool| !was_loaded(tool));
+    let named = named.map(|tool| format!("{} as a tool library", tool.file_name().unwrap_or_default().display()));
+    let is_tool = |module: &Path| {
+        module.to_string_lossy().contains("librocprofiler-sdk-tool")
+            || binaries.get(module).is_some_and(|binary| binary.is_tool)
+    };
+    named
+        .chain((launched.is_under_rocprofv3 && !modules().any(is_tool)).then(|| "rocprofv3's tool library".into()))
+        .collect()
 }
 
 fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image) {

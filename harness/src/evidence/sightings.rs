@@ -16,6 +16,8 @@ pub struct Share {
 pub struct Sighting {
     pub block: Block,
     pub shares: Vec<Share>,
+    /// The rule that a second look showed it under.
+    pub excused_by: Option<crate::suppressions::RuleId>,
 }
 
 impl Sighting {
@@ -42,13 +44,22 @@ fn key(block: &Block) -> Key {
 impl Sightings {
     pub fn add(&mut self, block: Block) {
         let share = Share { pid: block.pid, bytes: block.bytes, objects: block.objects };
-        self.0.entry(key(&block)).or_insert_with(|| Sighting { block, shares: Vec::new() }).shares.push(share);
+        self.0
+            .entry(key(&block))
+            .or_insert_with(|| Sighting { block, shares: Vec::new(), excused_by: None })
+            .shares
+            .push(share);
+    }
+
+    pub fn insert(&mut self, sighting: Sighting) {
+        self.0
+            .entry(key(&sighting.block))
+            .and_modify(|known| known.shares.extend(&sighting.shares))
+            .or_insert(sighting);
     }
 
     pub fn merge(&mut self, other: Self) {
-        for (key, sighting) in other.0 {
-            self.0.entry(key).and_modify(|known| known.shares.extend(&sighting.shares)).or_insert(sighting);
-        }
+        other.0.into_values().for_each(|sighting| self.insert(sighting));
     }
 
     /// For the checks of one process: each repeats the leaks of the one before.

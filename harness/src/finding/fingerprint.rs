@@ -22,7 +22,12 @@ impl Fingerprint {
             stacks.extend(block.stacks.get(1).map(|stack| signature(&stack.frames)));
             stacks.sort();
         }
-        Self(text::sha256(format!("{}\n{}", block.kind, stacks.join("\n\n")).as_bytes())[..16].to_owned())
+        Self::of_text(&block.kind, &stacks.join("\n\n"))
+    }
+
+    /// For a finding that has no stack.
+    pub fn of_text(kind: &str, text: &str) -> Self {
+        Self(text::sha256(format!("{kind}\n{text}").as_bytes())[..16].to_owned())
     }
 }
 

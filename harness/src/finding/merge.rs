@@ -86,7 +86,9 @@ impl Finding {
 
     /// "direct-leak in grow at buffer.c:12".
     pub fn headline(&self) -> String {
-        let Some(frame) = self.leading_frame() else { return self.kind.clone() };
+        let Some(frame) = self.leading_frame() else {
+            return format!("{}: {}", self.kind, self.message).trim_end_matches([':', ' ']).into();
+        };
         let place = frame.place();
         match &*super::qualified_name(&frame.function) {
             "" => format!("{} at {}", self.kind, text::base_name(&place)),

@@ -27,6 +27,7 @@ pub struct ProbeSettings<'a> {
     /// Tests that share it may rely on each other's canaries.
     pub proof_prefix: &'a Path,
     pub options: &'a Options,
+    pub stop_signal: Option<nix::sys::signal::Signal>,
 }
 
 impl ProbeSettings<'_> {
@@ -56,6 +57,8 @@ impl ProbeSettings<'_> {
         set("runtime", self.runtime.map(Path::as_os_str).unwrap_or_default());
         set("subject", self.subject.map(Path::as_os_str).unwrap_or_default());
         set("proof_prefix", self.proof_prefix.as_ref());
+        set("stop_signal", self.stop_signal.map_or(0, |signal| signal as i32).to_string().as_ref());
+        set("harness_pid", std::process::id().to_string().as_ref());
         set("preload_interpreters", flag(self.preload_interpreters));
         set("check_leaks", flag(self.leak_check != LeakCheck::Off));
         set("prove_leak_check", flag(self.leak_check == LeakCheck::Owed));

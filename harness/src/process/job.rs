@@ -27,6 +27,31 @@ pub struct Job {
     pub shutdown_grace: Duration,
     /// Between TERM and KILL.
     pub kill_grace: Duration,
+    pub attach: Option<AttachJob>,
+}
+
+/// Stands for the target's pid in an attacher's arguments, which cannot hold this byte otherwise.
+pub const PID_PLACEHOLDER: u8 = 0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AttachJob {
+    pub attacher: Invocation,
+    pub ready_thread: Option<String>,
+    pub ready_output: Option<String>,
+    pub expect_output: Vec<String>,
+    pub cycles: u32,
+    /// After this long, the attacher gets a line on stdin.
+    pub hold: Duration,
+    pub stop_signal: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AttachFailure {
+    EndedEarly,
+    NeverReady,
+    Attacher { cycle: u32, how: String, last_words: Option<String>, lacks_rights: bool },
+    StillTraced,
+    DidNotStop,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +90,9 @@ pub struct Outcome {
     pub stragglers: Vec<(u32, String)>,
     /// A process survived KILL, so this supervisor cannot take another test.
     pub is_stuck: bool,
+    /// The process of an `attach:` test that was sent the stop signal.
+    pub target: Option<u32>,
+    pub attach_failure: Option<AttachFailure>,
 }
 
 /// `INT`, `SIGINT` or `sigint`.

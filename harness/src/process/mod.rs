@@ -3,6 +3,7 @@
 //! Each job slot is a supervisor process and a subreaper. With one reaper for the whole run, an
 //! orphan that called `setsid` would belong to no test.
 
+mod attach;
 mod interrupt;
 mod job;
 mod slot;
@@ -11,6 +12,6 @@ mod tree;
 mod watch;
 
 pub use interrupt::Interrupt;
-pub use job::{Exit, Invocation, Job, Outcome, parse_signal};
+pub use job::{AttachFailure, AttachJob, Exit, Invocation, Job, Outcome, PID_PLACEHOLDER, parse_signal};
 pub use slot::Slot;
 pub use supervisor::serve;

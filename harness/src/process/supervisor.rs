@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::process::Stdio;
+use std::time::Instant;
 
+use super::attach::Attaching;
 use super::watch::{Alarms, Waited, Watch};
-use super::{Job, Outcome, tree};
+use super::{AttachFailure, Job, Outcome, tree};
 
 pub fn serve() -> io::Result<()> {
     nix::sys::prctl::set_child_subreaper(true)?;
@@ -25,14 +27,25 @@ fn supervise(job: &Job, alarms: &Alarms) -> io::Result<Outcome> {
     let root = watch.start(&job.command, Stdio::null())?;
     let mut outcome = Outcome { pid: root.as_raw().cast_unsigned(), ..Outcome::default() };
 
-    let waited = watch.wait(job.timeout, |watch| watch.exit_of(root).is_some());
-    outcome.timed_out = (waited == Waited::TooLong).then_some(job.timeout);
-    // Late children may still have a report to write.
-    if waited == Waited::Done && watch.wait(job.shutdown_grace, Watch::is_deserted) == Waited::TooLong {
+    let start = Instant::now();
+    let has_ended = match &job.attach {
+        None => watch.wait(job.timeout, |watch| watch.exit_of(root).is_some()) == Waited::Done,
+        Some(attach) => {
+            let target = Attaching { watch: &mut watch, job, attach, root, start }.run(&mut outcome.attach_failure);
+            outcome.target = target.map(|pid| pid.as_raw().cast_unsigned());
+            target.is_some()
+        }
+    };
+    outcome.timed_out = (!has_ended && start.elapsed() >= job.timeout).then_some(job.timeout);
+    // Late children and output threads may still have something to write.
+    if has_ended && watch.wait(job.shutdown_grace, Watch::is_deserted) == Waited::TooLong {
         outcome.stragglers = tree::descendants()
             .into_iter()
             .map(|process| (process.pid.as_raw().cast_unsigned(), process.name))
             .collect();
+        if outcome.stragglers.iter().any(|(pid, _)| Some(*pid) == outcome.target || *pid == outcome.pid) {
+            outcome.attach_failure.get_or_insert(AttachFailure::DidNotStop);
+        }
     }
     outcome.interrupted = watch.interrupted;
     outcome.is_stuck = !watch.stop_tree(job.kill_grace);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::unistd::Pid;
 
@@ -47,4 +47,35 @@ fn status_field(folder: &Path, name: &str) -> Option<String> {
 pub fn this_process_ignores(signal: i32) -> bool {
     let mask = status_field(Path::new("/proc/self"), "SigIgn").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+fn folder_of(pid: Pid) -> PathBuf {
+    Path::new("/proc").join(pid.to_string())
+}
+
+fn threads(pid: Pid) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder_of(pid).join("task")).into_iter().flatten().flatten().map(|task| task.path())
+}
+
+pub fn executable(pid: Pid) -> Option<PathBuf> {
+    fs::read_link(folder_of(pid).join("exe")).ok()
+}
+
+/// The kernel keeps 15 bytes of a thread's name.
+pub fn has_thread(pid: Pid, name: &str) -> bool {
+    let wanted = [&name.as_bytes()[..name.len().min(15)], b"\n"].concat();
+    threads(pid).any(|thread| fs::read(thread.join("comm")).is_ok_and(|found| found == wanted))
+}
+
+/// The processes that trace any thread of `pid`.
+pub fn tracers(pid: Pid) -> Vec<Pid> {
+    let number =
+        |folder: &Path, field| status_field(folder, field)?.parse().ok().filter(|&pid| pid != 0).map(Pid::from_raw);
+    let tracing_threads = threads(pid).filter_map(|thread| number(&thread, "TracerPid"));
+    tracing_threads.map(|thread| number(&folder_of(thread), "Tgid").unwrap_or(thread)).collect()
+}
+
+/// Opening a process's memory takes the rights that ptrace takes, and disturbs nothing.
+pub fn may_trace(pid: Pid) -> bool {
+    !fs::File::open(folder_of(pid).join("mem")).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
 }

@@ -30,6 +30,7 @@ impl Assembly {
         };
         details.unsuppressed = unsuppressed.iter().map(share).collect();
         details.problems = verdict.problems;
+        details.window = verdict.window;
         details.notices =
             details.notices.into_iter().chain(verdict.notices).collect::<indexmap::IndexSet<_>>().into_iter().collect();
         let used = verdict.rule_uses.iter().filter(|(_, used)| used.hits > 0);
@@ -57,6 +58,11 @@ impl Assembly {
                 bytes: used.map(|used| used.bytes),
                 sanitizer: rule.rule_type.sanitizer(),
                 reason: rule.reason.clone(),
+                max_bytes: rule.annotations.max_bytes,
+                max_objects: rule.annotations.max_objects,
+                until: rule.annotations.until.map(|date| date.to_string()),
+                issue: rule.annotations.issue.clone(),
+                inactive: catalog.circumstances.inactive(rule),
             }
         });
         Report {
@@ -66,6 +72,7 @@ impl Assembly {
             summary: Summary::of(&tests),
             findings: in_order(self.findings.into_vec(), &tests),
             rules: rules.collect(),
+            fixed: Vec::new(),
             rule_files: catalog.files().to_vec(),
             tests,
         }

@@ -54,6 +54,15 @@ pub fn body(finding: &Finding) -> String {
     body
 }
 
+/// How a tool test's window grows, if it does.
+pub fn growth(test: &super::TestResult) -> Option<String> {
+    let bytes = test.details.window.as_ref()?.bytes_per_cycle.filter(|&bytes| bytes > 0)?;
+    Some(format!(
+        "grows by {} per attach cycle, which a process that lives on really loses",
+        text::count(bytes, "byte")
+    ))
+}
+
 pub fn rule_use(rule: &RuleResult, hits: u64, bytes: u64) -> String {
     if rule.rule.starts_with("leak:") { leaked(bytes, hits) } else { text::count(hits, "report") }
 }

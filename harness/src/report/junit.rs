@@ -176,6 +176,7 @@ fn remarks(report: &Report, test: &TestResult) -> String {
             rule.line
         );
     }
+    let _ = describe::growth(test).iter().try_for_each(|growth| writeln!(remarks, "shutdown window: {growth}"));
     let _ = test.details.notices.iter().try_for_each(|notice| writeln!(remarks, "notice: {notice}"));
     remarks
 }

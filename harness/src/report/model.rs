@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::finding::{Finding, Fingerprint};
 use crate::process::Exit;
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::suppressions::{RuleFile, RuleId};
-use crate::verdict::{Problem, Status};
+use crate::suppressions::{Inactive, RuleFile, RuleId};
+use crate::verdict::{Problem, Status, Window};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -22,6 +22,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub rules: Vec<RuleResult>,
     pub rule_files: Vec<RuleFile>,
+    /// The baseline's findings that this run did not meet, although it checked their tests.
+    #[serde(default)]
+    pub fixed: Vec<Finding>,
 }
 
 impl Report {
@@ -34,6 +37,10 @@ impl Report {
 #[serde(default)]
 pub struct RunInfo {
     pub name: String,
+    /// Saved logs carry no proof that a check ran.
+    pub from_saved_logs: bool,
+    /// The report that tells known findings from new ones.
+    pub baseline: Option<String>,
     pub harness_version: String,
     pub host: String,
     /// RFC 3339.
@@ -111,6 +118,8 @@ pub struct TestDetails {
     pub runtimes: Vec<String>,
     pub instrumented_modules: BTreeMap<String, Sanitizers>,
     pub rule_hits: Vec<RuleHit>,
+    /// What `window=shutdown` rules excused.
+    pub window: Option<Window>,
     /// Only where they differ from the run's.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, String>,
@@ -143,4 +152,10 @@ pub struct RuleResult {
     pub bytes: Option<u64>,
     pub sanitizer: Sanitizer,
     pub reason: String,
+    pub max_bytes: Option<u64>,
+    pub max_objects: Option<u64>,
+    pub until: Option<String>,
+    pub issue: Option<String>,
+    /// Why the rule was not applied.
+    pub inactive: Option<Inactive>,
 }

@@ -63,6 +63,9 @@ pub fn conclusion(report: &Report, out: &str, here: &str) -> String {
     page.findings();
     page.problems();
     page.rules("Shutdown window (left to the OS at detach or exit)", |rule| rule.window);
+    for (test, growth) in report.tests.iter().filter_map(|test| Some((test, describe::growth(test)?))) {
+        page.line(&format!("  {}: {growth}", one_line(&test.name, 200)));
+    }
     page.rules("Suppressed", |rule| !rule.window);
     page.notices();
     page.totals();
@@ -99,7 +102,10 @@ impl Page<'_> {
         self.heading(style_of(Status::Failed), &finding.headline());
         let times =
             if finding.occurrences > 1 { format!(", reported {} times", finding.occurrences) } else { String::new() };
-        self.line(&format!("  {}{times}", one_line(&describe::what_happened(finding), 400)));
+        // Without a frame, the heading is the message.
+        if finding.leading_frame().is_some() || finding.message.is_empty() {
+            self.line(&format!("  {}{times}", one_line(&describe::what_happened(finding), 400)));
+        }
         for line in finding.details.iter().take(4).cloned().chain(describe::device(finding)) {
             self.line(&format!("  {}", one_line(&line, 400)));
         }

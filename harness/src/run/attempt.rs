@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::runtime_choice::RuntimeChoice;
@@ -12,17 +12,28 @@ use super::{Context, rules};
 use crate::evidence::{Evidence, Launched, OUTPUT_FILE};
 use crate::launch::{self, LeakCheck, OptionRequest, Options, ProbeSettings, UserOptions};
 use crate::process::{Invocation, Job, Slot};
-use crate::suite::{CommandLine, Late, Test, Values};
+use crate::sanitizer::Sanitizer;
+use crate::suite::{Late, Test, Unwinder, Values};
+use crate::tool::rocprofv3;
 use crate::verdict::Problem;
 
 /// Stands for the log folder where options are recorded or compared.
 const LOGS: &str = "LOGS";
+/// The slow unwinder makes an allocation 25 times dearer, but no test does only that.
+const SECOND_LOOK_SLOWDOWN: f64 = 10.0;
 
 pub struct Attempt<'a> {
     pub context: &'a Context<'a>,
     pub position: usize,
     /// Absolute.
     pub folder: PathBuf,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Verdict,
+    SecondLook,
 }
 
 /// An attempt that has ended.
@@ -33,11 +44,12 @@ pub struct Finished {
     /// With `LOGS` for the log folder.
     pub options: Options,
     pub leak_check: LeakCheck,
+    pub wants_second_look: bool,
     pub evidence: Evidence,
 }
 
 impl Attempt<'_> {
-    fn test(&self) -> &Test {
+    pub fn test(&self) -> &Test {
         &self.context.suite.tests[self.position]
     }
 
@@ -48,37 +60,56 @@ impl Attempt<'_> {
         Ok(vec![folder.into()])
     }
 
+    pub fn scaled(&self, limit: Duration) -> Duration {
+        let slowdown = if self.purpose == Purpose::SecondLook { SECOND_LOOK_SLOWDOWN } else { 1.0 };
+        Duration::try_from_secs_f64(limit.as_secs_f64() * self.context.settings.timeout_multiplier * slowdown)
+            .unwrap_or(Duration::MAX)
+    }
+
     pub fn run(&self, slot: &mut Slot<'_>, choice: Option<RuntimeChoice>) -> Result<Finished, Problem> {
         let (context, test) = (self.context, self.test());
         let values: Values<'_> = &|late| self.value(late);
-        let command = self.invocation(&test.command, values).map_err(Problem::broken)?;
+        let unwritable = |error| Problem::broken(format!("cannot prepare {}: {error}", self.folder.display()));
+        let mut command = self.command(values).map_err(Problem::broken)?;
         let choice =
             choice.map_or_else(|| RuntimeChoice::make(context, test, &command, values), Ok).map_err(Problem::broken)?;
+        self.preload_through_rocprofv3(&mut command, &choice).map_err(unwritable)?;
+        let attach =
+            test.attach.as_ref().map(|attach| self.attach_job(attach, values)).transpose().map_err(Problem::broken)?;
+
         let mut user = context.rules.inherited.clone();
         rules::add_options_of(test, context.suite, values, &mut user);
-        let leak_check = leak_check(context, test.leak_check, &user);
-        let rule_files = context.rule_files.of_test(context.rules, self.position);
+        let unwinder = context.settings.unwinder.unwrap_or(test.unwinder);
+        let mut rule_files = context.rule_files.of_test(context.rules, self.position).clone();
+        let mut leak_check = leak_check(context, test.leak_check, &user);
+        if self.purpose == Purpose::SecondLook {
+            // A suppressed leak prints no stack.
+            rule_files.remove(&Sanitizer::Lsan);
+            leak_check = LeakCheck::Incidental;
+        }
+        let slow_unwinder = unwinder == Unwinder::Slow || self.purpose == Purpose::SecondLook;
         let request = OptionRequest {
             user: &user,
             log_prefix: &format!("{LOGS}/report"),
-            rule_files,
+            rule_files: &rule_files,
             leak_check,
-            slow_unwinder: false,
+            slow_unwinder,
         };
-        let options = request.generate();
+        let mut options = request.generate();
+        if attach
+            .as_ref()
+            .is_some_and(|attach| attach.expect_output.is_empty() && rocprofv3::is_attacher(&attach.attacher.argv))
+        {
+            options.notices.push("rocprofv3 exits 0 after a failed detach: add `expect_output: 'Detaching from .* :: success'` under `attach`".into());
+        }
 
-        let unwritable = |error| Problem::broken(format!("cannot prepare {}: {error}", self.folder.display()));
-        let probed = self.with_probe(command.clone(), &choice, &request, &options).map_err(unwritable)?;
-        let scaled = |limit: Duration| {
-            Duration::try_from_secs_f64(limit.as_secs_f64() * context.settings.timeout_multiplier)
-                .unwrap_or(Duration::MAX)
-        };
         let outcome = slot.run(&Job {
-            command: probed,
+            command: self.with_probe(command.clone(), &choice, &request, &options).map_err(unwritable)?,
             output: self.folder.join(OUTPUT_FILE).into(),
-            timeout: scaled(test.timeout),
-            shutdown_grace: scaled(test.shutdown_grace),
+            timeout: self.scaled(test.timeout),
+            shutdown_grace: self.scaled(test.shutdown_grace),
             kill_grace: test.kill_grace,
+            attach,
         });
         // Nobody needs it now. If the test removed the folder, the evidence says so.
         let _ = fs::remove_file(self.folder.join(launch::SETTINGS_FILE));
@@ -89,26 +120,12 @@ impl Attempt<'_> {
             program: command.program.as_ref(),
             subject: choice.subject.as_deref(),
             library_path: library_path.as_deref(),
+            tools: &self.expected_tools(&command),
+            is_under_rocprofv3: rocprofv3::application(&command.argv).is_some() && !test.helper,
         };
         let evidence = Evidence::collect(&launched, outcome, &context.binaries);
-        Ok(Finished { folder: self.folder.clone(), command, choice, options, leak_check, evidence })
-    }
-
-    /// The command as the test wrote it, in the test's environment.
-    fn invocation(&self, command: &CommandLine, values: Values<'_>) -> Result<Invocation, String> {
-        let (test, base) = (self.test(), &self.context.suite.folder);
-        let cwd = test.cwd.as_ref().map_or(Ok(base.clone()), |cwd| cwd.text(values).map(|cwd| base.join(cwd)))?;
-        if !cwd.is_dir() {
-            return Err(format!("its working directory, {}, does not exist", cwd.display()));
-        }
-        let variable = |(name, value): (&String, &Option<crate::suite::Template>)| {
-            Ok((name.into(), value.as_ref().map(|value| value.text(values)).transpose()?))
-        };
-        let own: Vec<_> = test.env.iter().map(variable).collect::<Result<_, String>>()?;
-        let env = [("PWD".into(), Some(cwd.clone().into()))].into_iter().chain(own).collect();
-        let mut invocation = Invocation { program: OsString::new(), argv: command.argv(values)?, cwd: cwd.into(), env };
-        invocation.program = find_program(&invocation, base)?.into();
-        Ok(invocation)
+        let wants_second_look = unwinder == Unwinder::Auto && !user.is_off("fast_unwind_on_malloc");
+        Ok(Finished { folder: self.folder.clone(), command, choice, options, leak_check, wants_second_look, evidence })
     }
 
     fn with_probe(
@@ -133,6 +150,7 @@ impl Attempt<'_> {
             leak_check: request.leak_check,
             proof_prefix: &scratch.proof_prefix(&format!("{:?}", setup.whole)),
             options: &options,
+            stop_signal: self.test().attach.as_ref().map(|attach| attach.stop_signal),
         };
         fs::write(self.folder.join(launch::SETTINGS_FILE), settings.encode())?;
         fs::write(self.folder.join(launch::EVENTS_FILE), "")?;
@@ -147,23 +165,6 @@ impl Attempt<'_> {
         options.whole.iter().for_each(|(variable, value)| command.set(variable.options_variable(), value));
         Ok(command)
     }
-}
-
-/// A path starts at the working directory or, failing that, at the suite file.
-fn find_program(invocation: &Invocation, suite_folder: &Path) -> Result<PathBuf, String> {
-    let name = invocation.argv.first().ok_or("its command is empty")?;
-    let search = |folder: &Path| {
-        which::which_in(name, invocation.variable("PATH").or_else(|| Some("/usr/bin:/bin".into())), folder)
-    };
-    search(invocation.cwd.as_ref()).or_else(|_| search(suite_folder)).map_err(|_| {
-        match Path::new(&invocation.cwd).join(name).is_file() {
-            true if name.as_encoded_bytes().contains(&b'/') => format!("`{}` is not executable", name.display()),
-            true => {
-                format!("`{0}` is not on PATH; for the file in the working directory, write `./{0}`", name.display())
-            }
-            false => format!("the program `{}` was not found", name.display()),
-        }
-    })
 }
 
 fn leak_check(context: &Context<'_>, test_wants_it: bool, user: &UserOptions) -> LeakCheck {
@@ -187,7 +188,7 @@ pub fn common_options(context: &Context<'_>) -> Options {
         log_prefix: &format!("{LOGS}/report"),
         rule_files,
         leak_check: leak_check(context, true, user),
-        slow_unwinder: false,
+        slow_unwinder: context.settings.unwinder == Some(Unwinder::Slow),
     }
     .generate()
 }

@@ -1,7 +1,7 @@
 //! One test, from its requirements to its verdict.
 
-use super::Context;
-use super::attempt::{self, Attempt, Finished};
+use super::attempt::{self, Attempt, Finished, Purpose};
+use super::{Context, second_look};
 use crate::evidence::{self, OUTPUT_FILE};
 use crate::launch::LeakCheck;
 use crate::process::Slot;
@@ -36,14 +36,16 @@ pub fn execute(
     details.logs = Some(logs);
     build(context, test, &folder, details)?;
 
-    let mut finished = Attempt { context, position, folder: folder.clone() }.run(slot, None)?;
+    let attempt = Attempt { context, position, folder: folder.clone(), purpose: Purpose::Verdict };
+    let mut finished = attempt.run(slot, None)?;
     if let Some(choice) = finished.choice.corrected(context, &finished.evidence, &finished.command) {
         let runtime = choice.runtime.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
         details.notices.push(format!("ran twice, because a library that it loads needs {runtime} first; `preload_runtime` can name it from the start"));
-        let again = Attempt { context, position, folder: folder.join("with-runtime") }.run(slot, Some(choice))?;
+        let again = Attempt { folder: folder.join("with-runtime"), ..attempt }.run(slot, Some(choice))?;
         let first = std::mem::replace(&mut finished, again);
         finished.evidence.keep_findings_of(first.evidence);
     }
+    details.notices.extend(second_look::take(&attempt, slot, &mut finished));
     let verdict = judge(context, position, &finished);
     describe(context, &finished, &verdict, details);
     Ok(verdict)

@@ -2,10 +2,12 @@
 
 mod attempt;
 mod execute;
+mod invocation;
 mod requirements;
 mod rules;
 mod runtime_choice;
 mod scheduler;
+mod second_look;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -34,6 +36,8 @@ pub struct Settings {
     pub leak_check: bool,
     pub jobs: usize,
     pub timeout_multiplier: f64,
+    /// In place of each test's own.
+    pub unwinder: Option<crate::suite::Unwinder>,
     pub toolchain: Toolchain,
     pub cache: Option<PathBuf>,
     /// The command line that runs the named test again.

@@ -25,6 +25,11 @@ pub struct RuntimeChoice {
 
 impl RuntimeChoice {
     pub fn make(context: &Context<'_>, test: &Test, command: &Invocation, values: Values<'_>) -> Result<Self, String> {
+        // An attacher's arguments name the tool that its target will load.
+        let attacher =
+            test.attach.iter().flat_map(|attach| attach.command.templates()).filter_map(|word| word.text(values).ok());
+        let with_attacher =
+            Invocation { argv: command.argv.iter().cloned().chain(attacher).collect(), ..command.clone() };
         let preload = command.variable("LD_PRELOAD").unwrap_or_default();
         let named = match &test.preload_runtime {
             PreloadRuntime::This(path) => Some(context.suite.folder.join(path.text(values)?)),
@@ -46,8 +51,9 @@ impl RuntimeChoice {
             Path::new(&command.program).canonicalize().ok().filter(|_| matches!(test.command, CommandLine::Words(_)));
         Ok(Self {
             is_fixed: named.is_some() || wants_none,
-            runtime: named
-                .or_else(|| (!wants_none).then(|| needed_by_named_library(context, command).or_else(by_default))?),
+            runtime: named.or_else(|| {
+                (!wants_none).then(|| needed_by_named_library(context, &with_attacher).or_else(by_default))?
+            }),
             is_asked,
             goes_first: links_library_without_runtime(context, command),
             subject: program.filter(|program| is_asked || !(wants_none || is_wrapper(program, command))),
@@ -114,7 +120,7 @@ fn needed_by_named_library(context: &Context<'_>, command: &Invocation) -> Optio
         .map(|text| text.as_bytes());
     let words = texts.flat_map(|text| text.split(|byte| b" :=;,'\"".contains(byte)).chain([text]));
     let named = words
-        .filter(|word| memchr::memmem::find(word, b".so").is_some())
+        .filter(|word| memchr::memmem::find(word, b".so").is_some() || word.starts_with(b"/"))
         .map(|word| Path::new(&command.cwd).join(OsStr::from_bytes(word)));
     linked_libraries(context, command)
         .into_iter()

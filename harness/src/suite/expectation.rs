@@ -26,6 +26,7 @@ impl ExpectedExit {
             (Self::Code(wanted), Exit::Code(code)) => i32::from(wanted) == *code,
             (Self::Signal(wanted), Exit::Signal(signal)) => wanted as i32 == *signal,
             // A shell reports its child's signal this way.
+            (Self::Code(wanted), Exit::Signal(signal)) => i32::from(wanted) == 128 + signal,
             (Self::Signal(wanted), Exit::Code(code)) => 128 + wanted as i32 == *code,
             (Self::NonZero, Exit::Code(code)) => *code != 0,
             (Self::Any, Exit::Code(_) | Exit::Signal(_)) => true,

@@ -7,6 +7,8 @@ use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
+use super::Unwinder;
+
 /// Any scalar, as it was typed: `1.10` stays `1.10`.
 pub type Text = Spanned<String>;
 pub type Words = Spanned<OneOrMany>;
@@ -53,6 +55,29 @@ pub struct TestEntry {
     pub depends_on: Option<Words>,
     pub serial: Option<bool>,
     pub locks: Option<Words>,
+    pub tool: Option<Spanned<ToolEntry>>,
+    pub tools: Option<Words>,
+    pub attach: Option<Spanned<AttachEntry>>,
+    pub unwinder: Option<Unwinder>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ToolEntry {
+    pub library: Text,
+    pub attach_cycles: Option<u32>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AttachEntry {
+    pub command: Words,
+    pub ready_thread: Option<String>,
+    pub ready_output: Option<Text>,
+    pub expect_output: Option<Words>,
+    pub cycles: Option<u32>,
+    pub hold: Option<Text>,
+    pub stop_signal: Option<Text>,
 }
 
 #[derive(Debug, Deserialize)]

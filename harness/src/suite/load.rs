@@ -84,6 +84,8 @@ impl Source {
                 let mistake = self.mistake(at, said.rsplit_once(" at line ").map_or(&*said, |(said, _)| said));
                 let help = if mistake.text.contains("${") && mistake.text.contains(['[', ']']) {
                     "inside [...], a word with `${…}` needs quotes"
+                } else if self.content.contains('\u{a0}') {
+                    "the file holds a non-breaking space, which YAML does not take for a blank"
                 } else if mistake.text.contains('\t') {
                     "YAML is indented with blanks, not tabs"
                 } else {

@@ -67,6 +67,41 @@ pub struct Test {
     pub depends_on: Vec<String>,
     pub serial: bool,
     pub locks: Vec<String>,
+    /// With this, `command` is a tool library and our host drives it.
+    pub host: Option<Host>,
+    /// For `ROCP_TOOL_LIBRARIES`.
+    pub tools: Vec<Template>,
+    pub attach: Option<Attach>,
+    pub unwinder: Unwinder,
+}
+
+#[derive(Clone, Debug)]
+pub struct Host {
+    /// `None`: one, if the tool can attach.
+    pub attach_cycles: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attach {
+    pub command: CommandLine,
+    pub ready_thread: Option<String>,
+    pub ready_output: Option<OutputPattern>,
+    pub expect_output: Vec<OutputPattern>,
+    pub cycles: u32,
+    pub hold: Duration,
+    pub stop_signal: nix::sys::signal::Signal,
+}
+
+/// How the stacks of allocations are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Unwinder {
+    /// By frame pointers, and a leak whose stack is cut off gets one rerun with the slow unwinder
+    Auto,
+    /// By frame pointers, with no rerun
+    Fast,
+    /// By unwind tables from the start
+    Slow,
 }
 
 impl Test {
@@ -92,12 +127,24 @@ impl Test {
             depends_on: Vec::new(),
             serial: false,
             locks: Vec::new(),
+            host: None,
+            tools: Vec::new(),
+            attach: None,
+            unwinder: Unwinder::Auto,
         }
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         let runtime = if let PreloadRuntime::This(path) = &self.preload_runtime { Some(path) } else { None };
-        self.command.templates().iter().chain(self.env.values().flatten()).chain(&self.cwd).chain(runtime)
+        let attacher = self.attach.iter().flat_map(|attach| attach.command.templates());
+        self.command
+            .templates()
+            .iter()
+            .chain(self.env.values().flatten())
+            .chain(&self.cwd)
+            .chain(runtime)
+            .chain(&self.tools)
+            .chain(attacher)
     }
 }
 

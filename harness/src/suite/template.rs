@@ -133,7 +133,7 @@ impl Template {
             }
             for (index, word) in part.words(values)?.iter().enumerate() {
                 script.extend((index > 0).then_some(b' '));
-                if text::is_plain_shell_word(&word.to_string_lossy()) {
+                if text::is_plain_shell_word(&word.to_string_lossy()) || *part == Part::Late(Late::Pid) {
                     script.extend(word.as_bytes());
                     continue;
                 }

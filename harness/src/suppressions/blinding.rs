@@ -25,6 +25,6 @@ pub fn hides_operator_new(pattern: &Pattern) -> bool {
     OPERATOR_NEW.iter().any(|name| pattern.matches(name))
 }
 
-pub fn hides_every_race(rule: &Rule) -> bool {
-    rule.rule_type.name().starts_with("race") && rule.pattern.matches_everything()
+pub fn hides_every_race(rule: &Rule, program: &str) -> bool {
+    rule.rule_type.name().starts_with("race") && (rule.pattern.matches_everything() || rule.pattern.matches(program))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, RuleId, RuleSet, file};
+use super::{Circumstances, Rule, RuleId, RuleSet, file};
 use crate::error::{Error, FileContext, Result};
 use crate::{files, text};
 
@@ -21,15 +21,19 @@ pub struct RuleFile {
 }
 
 /// Every rule that a run knows.
-#[derive(Default)]
 pub struct Catalog {
+    pub circumstances: Circumstances,
     files: Vec<RuleFile>,
     rules: Vec<Arc<Rule>>,
     loaded: HashMap<PathBuf, Range<usize>>,
 }
 
 impl Catalog {
-    /// The rules in `paths`, each a file or a folder, in order.
+    pub fn new(circumstances: Circumstances) -> Self {
+        Self { circumstances, files: Vec::new(), rules: Vec::new(), loaded: HashMap::new() }
+    }
+
+    /// The rules in `paths`, each a file or a folder, that apply now.
     pub fn load(&mut self, paths: &[PathBuf]) -> Result<RuleSet> {
         let (mut ranges, mut mistakes) = (Vec::new(), Vec::new());
         for path in paths {
@@ -45,7 +49,9 @@ impl Catalog {
         if !mistakes.is_empty() {
             return Err(Error::Mistakes(mistakes));
         }
-        Ok(ranges.into_iter().flatten().map(|index| (RuleId(index), Arc::clone(&self.rules[index]))).collect())
+        let active =
+            ranges.into_iter().flatten().filter(|&index| self.circumstances.inactive(&self.rules[index]).is_none());
+        Ok(active.map(|index| (RuleId(index), Arc::clone(&self.rules[index]))).collect())
     }
 
     fn load_file(&mut self, path: &Path) -> Result<Range<usize>> {

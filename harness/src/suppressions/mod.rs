@@ -2,6 +2,7 @@
 
 mod annotations;
 mod blinding;
+mod circumstances;
 mod file;
 mod generate;
 mod load;
@@ -10,7 +11,9 @@ mod rule;
 mod rule_type;
 mod set;
 
+pub use annotations::Version;
 pub use blinding::{hides_every_race, hides_operator_new, names_program_start};
+pub use circumstances::{Circumstances, Inactive};
 pub use generate::{CANARY_BYTES, CANARY_PATTERN, generate};
 pub use load::{Catalog, RuleFile};
 pub use pattern::Pattern;

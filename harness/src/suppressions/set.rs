@@ -26,16 +26,16 @@ impl RuleSet {
         self.0.iter().map(|(id, rule)| (*id, rule.as_ref()))
     }
 
+    pub fn get(&self, id: RuleId) -> Option<&Rule> {
+        self.iter().find(|(known, _)| *known == id).map(|(_, rule)| rule)
+    }
+
     pub fn leak_rules(&self) -> impl Iterator<Item = (RuleId, &Rule)> + Clone {
         self.of_type("leak")
     }
 
     fn of_type<'a>(&'a self, name: &str) -> impl Iterator<Item = (RuleId, &'a Rule)> + Clone {
         self.iter().filter(move |(_, rule)| rule.rule_type.name() == name)
-    }
-
-    pub fn retain(&mut self, keep: impl Fn(&Rule) -> bool) {
-        self.0.retain(|(_, rule)| keep(rule));
     }
 
     /// Whether harness applies the rule itself. Runtimes before clang 22 die of this type.

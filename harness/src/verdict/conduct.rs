@@ -1,8 +1,9 @@
 //! Whether the test itself went as it should: its end, its status and its output.
 
-use super::{Case, Problem, Verdict};
+use super::{Case, Problem, Verdict, tools};
 use crate::launch::SANITIZER_EXIT_CODE;
 use crate::process::Exit;
+use crate::suite::ExpectedExit;
 use crate::text;
 
 pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
@@ -23,12 +24,15 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
         verdict.problems.push(Problem::broken(failure));
     } else if outcome.interrupted {
         verdict.problems.push(Problem::broken("was interrupted"));
+    } else if let Some(failure) = outcome.attach_failure.as_ref().filter(|_| !was_ended_by_sanitizer(case, verdict)) {
+        verdict.problems.push(tools::attach_problem(case, failure));
     } else if let Some(limit) = outcome.timed_out {
         let cause = format!("timed out after {}", text::duration(limit));
         verdict.problems.push(Problem::broken(cause).with_cure("raise `timeout`, or pass --timeout-multiplier"));
     } else if !was_ended_by_sanitizer(case, verdict) {
         verdict.problems.extend(unexpected_exit(case));
         verdict.problems.extend(unexpected_output(case));
+        tools::review(case, verdict);
     }
 }
 
@@ -46,6 +50,10 @@ fn was_ended_by_sanitizer(case: &Case<'_>, verdict: &Verdict) -> bool {
 
 fn unexpected_exit(case: &Case<'_>) -> Option<Problem> {
     let (expected, exit) = (&case.test.expect_exit, &case.evidence.outcome.exit);
+    // A target with no handler dies of its stop signal, as it would without us.
+    if case.test.attach.as_ref().is_some_and(|attach| ExpectedExit::Signal(attach.stop_signal).accepts(exit)) {
+        return None;
+    }
     let wanted = expected.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ");
     (!expected.iter().any(|expected| expected.accepts(exit)))
         .then(|| Problem::broken(format!("{exit}; expected {wanted}")))

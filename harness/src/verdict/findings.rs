@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::budgets::{self, Charges};
 use super::{Case, Verdict};
 use crate::evidence::{Image, Sighting};
-use crate::finding::{Finding, Reporter};
+use crate::finding::{Block, Finding, Reporter};
 use crate::parse::RuleRow;
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::suppressions::{CANARY_BYTES, CANARY_PATTERN, Rule, RuleId};
+use crate::suppressions::{CANARY_BYTES, CANARY_PATTERN, Rule, RuleId, RuleSet};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +19,10 @@ pub struct RuleUse {
 }
 
 impl RuleUse {
+    pub fn of(block: &Block, objects: u64, bytes: u64) -> Self {
+        Self { hits: if block.is_leak() { objects } else { 1 }, bytes }
+    }
+
     pub fn add(&mut self, other: Self) {
         *self = Self { hits: self.hits.saturating_add(other.hits), bytes: self.bytes.saturating_add(other.bytes) };
     }
@@ -28,20 +33,22 @@ pub fn gather(case: &Case<'_>, verdict: &mut Verdict) {
     let countable = case.rules.iter().filter(|(_, rule)| counted.contains(rule.rule_type.sanitizer()));
     verdict.rule_uses = countable.map(|(id, _)| (id, RuleUse::default())).collect();
 
+    let mut charges = Charges::new();
     for sighting in case.evidence.sightings.iter().filter(|sighting| !is_canary(sighting)) {
         let rule = excusing_rule(case, sighting);
         let finding = Finding::new(sighting.block.clone(), rule.map(|(_, rule)| rule.excuse()));
         let occurrences = sighting.shares.len() as u64;
         verdict.findings.add(Finding { occurrences, bytes: sighting.bytes(), objects: sighting.objects(), ..finding });
-        if let Some((id, _)) = rule {
-            let hits = if sighting.block.is_leak() { sighting.objects() } else { occurrences };
-            verdict.rule_uses.entry(id).or_default().add(RuleUse { hits, bytes: sighting.bytes() });
+        for (share, (id, _)) in sighting.shares.iter().filter_map(|share| Some((share, rule?))) {
+            charges.entry((id, share.pid)).or_default().add(RuleUse::of(&sighting.block, share.objects, share.bytes));
         }
     }
-    for row in case.evidence.images.iter().flat_map(rows_without_canary) {
+    for (image, row) in
+        case.evidence.images.iter().flat_map(|image| rows_without_canary(image).map(move |row| (image, row)))
+    {
         match case.rules.leak_rule(&row.pattern) {
             Some((id, _)) => {
-                verdict.rule_uses.entry(id).or_default().add(RuleUse { hits: row.objects, bytes: row.bytes })
+                charges.entry((id, Some(image.pid))).or_default().add(RuleUse { hits: row.objects, bytes: row.bytes })
             }
             None if RUNTIMES_OWN_RULES.contains(&&*row.pattern) => {}
             None => verdict.notices.push(format!(
@@ -50,11 +57,18 @@ pub fn gather(case: &Case<'_>, verdict: &mut Verdict) {
             )),
         }
     }
+    settle(case.rules, &charges, verdict);
     for row in &case.evidence.race_rule_rows {
         if let Some((id, _)) = case.rules.iter().find(|(_, rule)| rule.to_string() == row.pattern) {
             verdict.rule_uses.entry(id).or_default().add(RuleUse { hits: row.objects, bytes: 0 });
         }
     }
+}
+
+/// Adds what the rules excused to their counts, and a finding for each budget that it broke.
+pub fn settle(rules: &RuleSet, charges: &Charges, verdict: &mut Verdict) {
+    charges.iter().for_each(|((id, _), used)| verdict.rule_uses.entry(*id).or_default().add(*used));
+    budgets::overruns(rules, charges).into_iter().for_each(|finding| verdict.findings.add(finding));
 }
 
 /// Only these say which rules were hit, so only for them does silence mean zero.
@@ -71,6 +85,9 @@ const RUNTIMES_OWN_RULES: [&str; 2] = ["*tls_get_addr*", "*dlerror*"];
 /// The runtimes apply their rules before they print. UBSan does not in a fatal build, and no
 /// runtime does once it has lost our options.
 pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId, &'a Rule)> {
+    if let Some(id) = sighting.excused_by {
+        return case.rules.get(id).map(|rule| (id, rule));
+    }
     let had_our_rules =
         |share: &crate::evidence::Share| case.evidence.images.iter().any(|image| Some(image.pid) == share.pid);
     let is_runtimes_word = sighting.block.reporter == Reporter::Lsan && sighting.shares.iter().all(had_our_rules);

@@ -24,7 +24,12 @@ pub struct LeakProof {
 pub fn review(case: &Case<'_>, sanitizers: &Sanitizers) -> LeakProof {
     let mut proof = LeakProof::default();
     let (mut any_checked, mut any_declared) = (false, false);
-    for image in case.evidence.images.iter().filter(|image| image.lineage == Lineage::Started) {
+    // The target of an attach owes a check even if it only forked.
+    let last_of_target = case.evidence.images.iter().rfind(|image| Some(image.pid) == case.evidence.outcome.target);
+    let owes_proof = |image: &&Image| {
+        image.lineage == Lineage::Started || last_of_target.is_some_and(|target| std::ptr::eq(target, *image))
+    };
+    for image in case.evidence.images.iter().filter(owes_proof) {
         if !image.has_runtime(Sanitizer::checks_leaks) {
             continue;
         }
@@ -54,7 +59,7 @@ pub fn review(case: &Case<'_>, sanitizers: &Sanitizers) -> LeakProof {
     }
     proof.was_waived = !any_checked && any_declared && proof.absence.is_none();
     proof.absence = (!any_checked && !proof.was_waived).then(|| {
-        let cure = "build it with -fsanitize=leak; for a script that loads the code under test, set `preload_runtime: true`; mark a test that only checks files `helper: true`";
+        let cure = "build it with -fsanitize=leak; for a script that loads the code under test, set `preload_runtime: true` (exec: --preload-runtime); mark a test that only checks files `helper: true`";
         proof.absence.take().unwrap_or_else(|| Problem::unchecked("no process of the test had a leak-checking runtime", cure))
     });
     proof
@@ -76,9 +81,14 @@ fn is_declared(case: &Case<'_>, image: &Image) -> bool {
 /// `None` where the general review has already named the cause.
 fn unfinished(case: &Case<'_>, image: &Image) -> Option<Problem> {
     let (name, outcome) = (image.name(), &case.evidence.outcome);
-    let declare = format!("if this is expected, add `allow_unchecked: [{name}]` to the test");
+    let declare = format!("if this is expected, say `allow_unchecked: [{name}]` (exec: --allow-unchecked)");
     let (cause, cure) = if image.died || !image.reached_main {
         return None;
+    } else if image.checks.stuck {
+        (
+            format!("`{name}` ended inside malloc, as from a signal handler, where no leak check can run"),
+            format!("let the handler set a flag, and leave from the main loop; {declare}"),
+        )
     } else if image.ended && image.checks.returned {
         (format!("the leak check in `{name}` is switched off"), format!("remove its `__lsan_is_turned_off`; {declare}"))
     } else if image.ended {
@@ -95,7 +105,9 @@ fn unfinished(case: &Case<'_>, image: &Image) -> Option<Problem> {
         (format!("`{name}` {} before its leak check", outcome.exit), format!("let it exit by itself; {declare}"))
     } else {
         (
-            format!("`{name}` ended without a leak check: by a signal, or a raw exit system call"),
+            format!(
+                "`{name}` ended without a leak check: by a signal, by a raw exit system call, or unable to write its logs"
+            ),
             format!("let it end through exit or _exit; {declare}"),
         )
     };

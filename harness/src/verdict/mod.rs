@@ -1,16 +1,21 @@
 //! Judges a test by its evidence. Nothing here touches the system.
 
+mod budgets;
 mod conduct;
 mod findings;
 mod leak_proof;
 mod proof;
+pub mod second_look;
+mod tools;
 mod trouble;
+mod window;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 pub use findings::RuleUse;
+pub use window::Window;
 
 use crate::evidence::Evidence;
 use crate::finding::{Disposition, Findings};
@@ -89,6 +94,7 @@ pub struct Verdict {
     /// They did, and could have seen.
     pub checked: bool,
     pub rule_uses: BTreeMap<RuleId, RuleUse>,
+    pub window: Option<Window>,
 }
 
 impl Verdict {
@@ -104,8 +110,10 @@ impl Verdict {
 pub fn judge(case: &Case<'_>) -> Verdict {
     let mut verdict = Verdict::default();
     findings::gather(case, &mut verdict);
+    verdict.window = window::measure(case, &verdict);
     conduct::review(case, &mut verdict);
     proof::review(case, &mut verdict);
+    verdict.checked &= !verdict.problems.iter().any(|problem| problem.status == Status::Unchecked);
     verdict.problems.sort_by_key(|problem| problem.status);
     verdict.problems = without_repeats(verdict.problems);
     verdict

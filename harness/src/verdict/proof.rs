@@ -46,7 +46,14 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
         absent.extend(proof.absence.filter(|_| absent.is_empty()));
     }
     if verdict.sanitizers.contains(Sanitizer::Tsan) {
-        let blinding = case.rules.iter().filter(|(_, rule)| hides_every_race(rule));
+        let programs: Vec<_> = evidence
+            .images
+            .iter()
+            .filter(|image| image.has_runtime(|kind| kind == Sanitizer::Tsan))
+            .map(|image| &*image.executable)
+            .collect();
+        let blinding =
+            case.rules.iter().filter(|(_, rule)| programs.iter().any(|program| hides_every_race(rule, program)));
         problems.extend(blinding.map(|(_, rule)| {
             Problem::unchecked(format!("{} hides every race", rule.cited()), "remove it, or make it narrower")
         }));
@@ -85,7 +92,7 @@ fn image_problem(case: &Case<'_>, image: &Image, sanitizers: &Sanitizers) -> Opt
             format!("`{name}` loads {library}, which needs the {} runtime from the process's start", stranded.needs);
         return Some(Problem::unchecked(
             cause,
-            "set `preload_runtime: true` or the runtime's path, or link the program with the same sanitizer",
+            "set `preload_runtime: true` (exec: --preload-runtime), or link the program with the same sanitizer",
         ));
     }
     if image.has_mixed_runtimes {

@@ -39,5 +39,5 @@ pub fn problem(trouble: &Trouble) -> Option<Problem> {
         }
         TroubleKind::Fragment => ("only part of a report is there", "get the whole log"),
     };
-    Some(Problem::unchecked(format!("{cause}: {}", trouble.line), cure))
+    Some(Problem::unchecked(format!("{cause}: {}", trouble.line.trim_end_matches('.')), cure))
 }

@@ -79,6 +79,29 @@ static void *leave_from_thread(void *unused) {
     return unused;
 }
 
+static void *leak_on_thread(void *unused) { return planted_leak(), unused; }
+
+static void *do_nothing(void *unused) { return unused; }
+
+static void *leave_at_once(void *unused) { return _exit(0), unused; }
+
+static void run_thread(void *(*run)(void *), size_t stack_bytes) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (stack_bytes) pthread_attr_setstacksize(&attributes, stack_bytes);
+    REQUIRE(!pthread_create(&thread, &attributes, run, NULL) && !pthread_join(thread, NULL));
+}
+
+static void leave_from_handler(int number) { _exit(number != SIGUSR1); }
+
+static void leave_on_signal_stack(void) {
+    static char stack[16384];
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = leave_from_handler, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+}
+
 /* What glog's failure handler does. */
 static void log_and_die(int number) {
     REQUIRE(write(STDERR_FILENO, "*** SIGSEGV received\n", 21) > 0);
@@ -143,6 +166,14 @@ int main(int argc, char **argv) {
         STEP("kill") raise(SIGKILL);
         STEP("abort") abort();
         STEP("thread-exit") pthread_create(&thread, NULL, leave_from_thread, NULL), pthread_join(thread, NULL);
+        STEP("thread") run_thread(do_nothing, 0);
+        STEP("thread-leak") run_thread(leak_on_thread, 0);
+        STEP("small-stack-exit") run_thread(leave_at_once, 16384);
+        STEP("signal-stack-exit") leave_on_signal_stack();
+        STEP("pthread_exit") pthread_exit(NULL);
+        STEP("timer") ualarm(40000, 0);
+        STEP("no-children") REQUIRE(waitpid(-1, NULL, WNOHANG | __WALL) < 0);
+        STEP("fork") (child = fork()) ? reap(child), exit(0) : (void)0;
         STEP("exec") REQUIRE(execvp(step[1], step + 1) == 0);
         STEP("failed-exec") REQUIRE(execl("/", "/", (char *)NULL) < 0);
         STEP("bare-exec") REQUIRE(execve(step[1], step + 1, (char *[]){NULL}) == 0);

@@ -23,7 +23,7 @@ pub fn skip(what: &str) {
     assert!(std::env::var_os("CI").is_none(), "{what} is missing, and CI must have it");
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Not eprintln!, which the test runner would swallow.
-    writeln!(std::io::stderr(), "skipped {test}: needs {what}").unwrap();
+    std::io::stderr().write_all(format!("skipped {test}: needs {what}\n").as_bytes()).unwrap();
 }
 
 pub fn has(program: &str) -> bool {

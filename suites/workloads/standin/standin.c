@@ -75,6 +75,7 @@ void standin_init(void) {
     }
     pthread_mutex_unlock(&lock);
     free(paths);
+    if (!listed) standin_start_attach_thread();
 }
 
 static uint64_t now_ns(void) {

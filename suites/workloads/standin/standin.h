@@ -13,6 +13,9 @@ extern "C" {
 /* Loads and initializes the tools in ROCP_TOOL_LIBRARIES, as hsa_init does. */
 void standin_init(void);
 
+/* Part of standin_init. */
+void standin_start_attach_thread(void);
+
 /* Calls `kernel` once for each index below `size`. */
 void standin_launch(const char *name, void (*kernel)(size_t index, void *arguments), size_t size, void *arguments);
 

@@ -2,6 +2,7 @@
 
 mod builds;
 mod test_entries;
+mod tool_entries;
 mod values;
 
 use std::cell::RefCell;

@@ -16,10 +16,15 @@ impl Resolver<'_> {
         base.leak_check = file.leak_check.unwrap_or(true);
         if let Some(defaults) = &file.defaults {
             let entry = &defaults.value;
-            if entry.name.is_some() || entry.command.is_some() || entry.depends_on.is_some() {
+            if entry.name.is_some()
+                || entry.command.is_some()
+                || entry.depends_on.is_some()
+                || entry.tool.is_some()
+                || entry.attach.is_some()
+            {
                 self.complain::<()>(
                     defaults.referenced,
-                    "`name`, `command` and `depends_on` cannot have defaults",
+                    "`name`, `command`, `tool`, `attach` and `depends_on` cannot have defaults",
                     "move them into a test",
                 );
             }
@@ -50,14 +55,25 @@ impl Resolver<'_> {
         let Some(name) = entry.value.name.as_ref().filter(|name| !name.value.trim().is_empty()) else {
             return self.complain(entry.referenced, "this test has no name", "add `name:`");
         };
-        let Some(command) = &entry.value.command else {
-            return self.complain(
-                name.referenced,
-                format!("the test `{}` has no command", name.value),
-                "add `command: [./program, argument]`",
-            );
+        (test.command, test.host) = match (&entry.value.command, &entry.value.tool) {
+            (Some(command), None) => (self.command(command, Place::Test)?, None),
+            (None, Some(tool)) if entry.value.attach.is_none() => {
+                self.host(&tool.value).map(|(library, host)| (library, Some(host)))?
+            }
+            (_, Some(tool)) => {
+                let help = "`tool` runs a library without an application; to load one beside a `command`, write `tools: [LIBRARY]`";
+                return self.complain(tool.referenced, "`tool` cannot be combined with `command` or `attach`", help);
+            }
+            (None, None) => {
+                return self.complain(
+                    name.referenced,
+                    format!("the test `{}` has no command", name.value),
+                    "add `command: [./program, argument]`, or `tool:`",
+                );
+            }
         };
-        Some(Test { name: name.value.clone(), command: self.command(command, Place::Test)?, ..test })
+        test.attach = entry.value.attach.as_ref().and_then(|attach| self.attach(attach));
+        Some(Test { name: name.value.clone(), ..test })
     }
 
     /// `env` is merged, lists grow, and single values replace.
@@ -120,6 +136,8 @@ impl Resolver<'_> {
         test.depends_on.extend(self.strings(entry.depends_on.as_ref()));
         test.locks.extend(self.strings(entry.locks.as_ref()));
         test.leak_check = entry.leak_check.unwrap_or(test.leak_check);
+        test.tools.extend(self.templates(entry.tools.as_ref(), Place::Test));
+        test.unwinder = entry.unwinder.unwrap_or(test.unwinder);
         test.helper = entry.helper.unwrap_or(test.helper);
         test.serial = entry.serial.unwrap_or(test.serial);
     }
@@ -132,7 +150,11 @@ impl Resolver<'_> {
                 self.items(entry.depends_on.as_ref()).iter().filter(|name| !above.contains(&name.value.as_str()))
             {
                 let message = format!("no test above this one is named `{}`", name.value);
-                self.complain::<()>(name.referenced, message, text::suggest(&name.value, &above));
+                self.complain::<()>(
+                    name.referenced,
+                    message,
+                    format!("move that test up, or check the name: {}", text::suggest(&name.value, &above)),
+                );
             }
             above.extend(entry.name.as_ref().map(|name| name.value.as_str()));
         }

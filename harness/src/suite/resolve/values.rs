@@ -21,15 +21,16 @@ pub enum Place {
     Build,
     BuildCommand,
     Test,
+    Attacher,
 }
 
 impl Place {
     fn allows(self, late: &Late) -> bool {
         match late {
             _ if self == Self::Definition => true,
-            Late::Pid => false,
+            Late::Pid => self == Self::Attacher,
             Late::Output => self == Self::BuildCommand,
-            Late::TestDir => self == Self::Test,
+            Late::TestDir => matches!(self, Self::Test | Self::Attacher),
             Late::Build(_) => self != Self::Early,
             _ => true,
         }

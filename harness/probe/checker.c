@@ -1,0 +1,92 @@
+/* Where the leak check runs. The thread that is leaving may be on a small, a signal or a coroutine
+ * stack, and may even have been interrupted inside malloc, so it hands the check to another. */
+#include "probe.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+enum { STACK_BYTES = 8 << 20, PATIENCE_SECONDS = 10 };
+
+static _Atomic pid_t waiting_thread;
+static _Atomic int is_done;
+static __typeof__(pthread_create) *runtimes_pthread_create;
+
+void checker_prepare(void) {
+    /* The runtime must know the thread, and may come before the probe in the search order. */
+    runtimes_pthread_create = dlsym(RTLD_DEFAULT, "pthread_create");
+}
+
+void checker_reset_after_fork(void) { waiting_thread = 0; }
+
+/* On a fresh stack, which holds no stale pointer. It inherits the caller's signal mask. */
+bool start_thread(void *(*run)(void *)) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
+    long stack = syscall(SYS_mmap, NULL, STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0L);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    return stack != -1 && runtimes_pthread_create && !pthread_attr_init(&attributes) &&
+           !pthread_attr_setstack(&attributes, (void *)stack, STACK_BYTES) &&
+           !runtimes_pthread_create(&thread, &attributes, run, NULL);
+}
+
+/* It ends only if the process lives on: after `pthread_exit` in main, a thread's end calls exit again. */
+static void *check_and_tell(void *unused) {
+    check_leaks();
+    is_done = 1;
+    syscall(SYS_futex, &is_done, FUTEX_WAKE_PRIVATE, 1);
+    while (!process.lives_on) syscall(SYS_ppoll, NULL, 0L, NULL, NULL);
+    return unused;
+}
+
+static bool is_traced(void) {
+    char status[512];
+    int fd = open_file("/proc/thread-self/status", O_RDONLY);
+    long length = syscall(SYS_read, fd, status, sizeof status);
+    close_file(fd);
+    return length > 0 && find_text(status, status + length, "TracerPid:") && !find_text(status, status + length, "TracerPid:\t0\n");
+}
+
+static void check_on_thread(void) {
+    is_done = 0;
+    /* A traced thread cannot be scanned. Left to itself the runtime says so, where a second thread would see false leaks. */
+    if (is_traced() || !start_thread(check_and_tell)) return check_leaks();
+    wipe_vector_registers();
+    bool has_begun = false;
+    for (int tenths = 0; !is_done; tenths++) {
+        has_begun = has_begun || check_has_stopped_the_world();
+        if (!has_begun && tenths == 10 * PATIENCE_SECONDS) return record("stuck", "");
+        syscall(SYS_futex, &is_done, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){0, 100000000});
+    }
+}
+
+/* For a process that lives on: clang's symbolizer would stay its child, and hold two of its descriptors. */
+static bool check_in_copy(void) {
+    /* Not fork(): the program's atfork and SIGCHLD handlers are not to notice. */
+    long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    if (child == 0) {
+        process.copy_pid = current_pid();
+        check_leaks();
+        syscall(SYS_exit_group, 0);
+    }
+    while (child > 0 && syscall(SYS_wait4, child, NULL, __WALL, NULL) < 0 && errno == EINTR) {}
+    return child > 0;
+}
+
+/* The caller has blocked all signals. */
+void run_leak_check(bool may_be_in_handler) {
+    for (pid_t nobody = 0; !atomic_compare_exchange_strong(&waiting_thread, &nobody, current_tid()); nobody = 0)
+        syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
+    bool has_room = stack_has_room();
+    if (!(process.lives_on && !may_be_in_handler && has_room && threads_are_absent() && check_in_copy())) {
+        /* From this thread if it can, so that the canary also exposes a __lsan_disable that was left on. */
+        if (has_room && !process.main_thread_has_left) plant_canary_if_due();
+        if (!has_room) wipe_below_interrupted_code();
+        wipe_stack();
+        check_on_thread();
+    }
+    waiting_thread = 0;
+}

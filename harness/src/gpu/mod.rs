@@ -1,0 +1,3 @@
+//! The ROCm installation.
+
+pub mod rocm;
