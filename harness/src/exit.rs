@@ -38,7 +38,7 @@ pub fn of_report(report: &Report, findings_only: bool) -> (Exit, Option<String>)
         (Exit::Inconclusive, None)
     } else if summary.tests == 0 {
         (Exit::Inconclusive, Some("No test was selected, so this run proves nothing.".into()))
-    } else if summary.checked == 0 {
+    } else if summary.checked == 0 && !report.run.from_saved_logs {
         (Exit::Inconclusive, Some("No test was checked, so this run proves nothing.".into()))
     } else {
         (Exit::Success, None)

@@ -22,6 +22,7 @@ mod suite;
 mod suppressions;
 mod text;
 mod tool;
+mod triage;
 mod verdict;
 
 fn main() -> std::process::ExitCode {

@@ -1,7 +1,9 @@
 //! End-to-end tests: the real binary, real compilers and real processes.
 
 mod attach;
+mod baseline;
 mod builds;
+mod differential;
 mod findings;
 mod options;
 mod reports;
@@ -12,4 +14,6 @@ mod suites;
 mod supervision;
 mod support;
 mod traps;
+mod triage;
+mod upkeep;
 mod window;

@@ -1,6 +1,7 @@
 //! Checks against other people's files, which are not part of the project. `.ci/run` names their
 //! folder in `HARNESS_SAMPLES` and runs these with `--ignored`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::support::{Cc, Sandbox};
@@ -53,5 +54,40 @@ fn v1_has_upstreams_rules() {
         };
         let ours = crate::support::repository(&format!("suppressions/rocprofiler/v1/{sanitizer}.supp"));
         assert_eq!(rules(ours.into()), rules(sample(&format!("seeds/rocprofiler-{sanitizer}.supp"))));
+    }
+}
+
+#[test]
+#[ignore = "needs HARNESS_SAMPLES"]
+fn real_logs_give_their_expected_values_however_they_are_dressed() {
+    let sandbox = Sandbox::new();
+    for row in table("logs/expected.tsv") {
+        let (name, log) = (&row[0], std::fs::read_to_string(sample("logs").join(&row[0])).unwrap());
+        let run = sandbox.write("a.log", &log).harness("triage a.log");
+        assert!(matches!(run.code, 1 | 3), "{name}: {run}");
+        let findings: Vec<_> = run.list("findings").iter().filter(|finding| finding["sanitizer"] != "gpu").collect();
+        let sum =
+            |field: &str| findings.iter().map(|finding| finding[field].as_u64().unwrap()).sum::<u64>().to_string();
+        assert_eq!((&sum("occurrences"), &sum("bytes")), (&row[3], &row[5]), "{name}");
+        let kinds = findings
+            .iter()
+            .map(|finding| if finding["sanitizer"] == "ubsan" { "ubsan" } else { finding["kind"].as_str().unwrap() });
+        assert_eq!(kinds.collect::<BTreeSet<_>>(), row[4].split(',').filter(|kind| *kind != "-").collect(), "{name}");
+        assert!(
+            row[6] == "-" || findings.iter().any(|finding| finding["stacks"].to_string().contains(&row[6])),
+            "{name}"
+        );
+
+        let dressed: String = log
+            .lines()
+            .enumerate()
+            .map(|(n, line)| format!("2026-01-02T03:04:05.{n:07}Z job_1  | 7: \x1b[0m{line}\r\n"))
+            .collect();
+        let again = sandbox.write("a.log", dressed).harness("triage a.log");
+        assert_eq!(
+            (again.code, again.column("findings", "fingerprint")),
+            (run.code, run.column("findings", "fingerprint")),
+            "{name}"
+        );
     }
 }

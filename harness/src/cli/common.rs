@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::console::Console;
 use crate::error::Result;
 use crate::exit::{self, Exit};
-use crate::report::{self, OutDir, Report, RunInfo, terminal};
+use crate::report::{self, Baseline, OutDir, Report, RunInfo, terminal};
 use crate::sanitizer::Sanitizers;
 use crate::suppressions::{Catalog, Circumstances, Version};
 
@@ -15,9 +15,19 @@ pub struct OutArgs {
     /// Where the reports and logs go
     #[arg(long, value_name = "DIR", default_value = "harness-out")]
     pub out: PathBuf,
+    /// An earlier report.json: its findings are known, and do not fail
+    #[arg(long, value_name = "REPORT.json")]
+    baseline: Option<PathBuf>,
     /// Exit 0 even if tests are broken or unchecked, as long as one was checked
     #[arg(long)]
     pub findings_only: bool,
+}
+
+impl OutArgs {
+    /// To be read before the output folder is cleared: it may lie there.
+    pub fn baseline(&self) -> Result<Option<Baseline>> {
+        self.baseline.as_deref().map(Baseline::load).transpose()
+    }
 }
 
 #[derive(Default, clap::Args)]
@@ -68,7 +78,7 @@ pub fn run_info(name: &str, sanitizers: &Sanitizers, catalog: &Catalog) -> RunIn
         host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
         started: format!("{now:.0}"),
         sanitizers: sanitizers.clone(),
-        notices: catalog.rules().filter_map(|rule| catalog.circumstances.notice(rule)).collect(),
+        notices: catalog.warnings(),
         ..RunInfo::default()
     }
 }

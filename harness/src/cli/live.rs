@@ -25,6 +25,9 @@ pub struct LiveArgs {
     /// Under asan, look for memory errors only
     #[arg(long)]
     no_leak_check: bool,
+    /// Apply UBSan's rules in harness instead of the runtime, which does not count their hits
+    #[arg(long)]
+    count_ubsan_rules: bool,
     /// Scale every timeout and shutdown grace
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive_number)]
     timeout_multiplier: f64,
@@ -118,6 +121,8 @@ impl LiveArgs {
             jobs: 1,
             timeout_multiplier,
             unwinder: self.unwinder,
+            baseline: self.common.output.baseline()?,
+            is_partial: false,
             toolchain,
             cache: None,
             reproduce: Box::new(reproduce),
@@ -135,6 +140,7 @@ fn flag(name: &str, value: Option<impl Into<OsString>>) -> Vec<OsString> {
 
 pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
     let mut suite = suite::load(&args.suite)?;
+    let all_tests = suite.tests.len();
     suite.tests = args.selection.apply(suite.tests);
 
     let linkage = args.runtime_linkage.and_then(name_of);
@@ -146,7 +152,12 @@ pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
     };
     let toolchain = Toolchain::new(args.live.cc.as_deref(), args.cxx.as_deref(), args.runtime_linkage);
     let jobs = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-    let settings = Settings { jobs, cache: args.cache_dir, ..args.live.settings(&suite, toolchain, reproduce)? };
+    let settings = Settings {
+        jobs,
+        cache: args.cache_dir,
+        is_partial: suite.tests.len() < all_tests,
+        ..args.live.settings(&suite, toolchain, reproduce)?
+    };
     run_suite(&suite, &settings, &args.live, console)
 }
 
@@ -174,7 +185,8 @@ pub fn exec(args: ExecArgs, console: &Console) -> Result<Exit> {
 
 fn run_suite(suite: &Suite, settings: &Settings, args: &LiveArgs, console: &Console) -> Result<Exit> {
     let mut catalog = args.common.rocm.catalog();
-    let rules = TestRules::load(suite, &args.common.suppressions, &mut catalog)?;
+    let mut rules = TestRules::load(suite, &args.common.suppressions, &mut catalog)?;
+    rules.count_ubsan_rules(args.count_ubsan_rules);
     let out = OutDir::claim(&args.common.output.out)?;
 
     let (mut info, start) = (common::run_info(&suite.name, &settings.sanitizers, &catalog), Instant::now());

@@ -3,6 +3,8 @@
 mod common;
 mod list;
 mod live;
+mod suppressions;
+mod triage;
 
 use annotate_snippets::{Level, Renderer};
 use clap::{Parser, Subcommand};
@@ -34,6 +36,11 @@ enum Command {
     Run(live::RunArgs),
     /// Run one command as a suite of one test
     Exec(live::ExecArgs),
+    /// Judge saved logs, one test each
+    Triage(triage::TriageArgs),
+    /// Check, audit and suggest suppression rules
+    #[command(subcommand)]
+    Suppressions(suppressions::Command),
     /// List a suite's tests without running them
     List(list::ListArgs),
     #[command(name = "__supervise", hide = true)]
@@ -55,6 +62,8 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
     match command {
         Command::Run(args) => live::run(args, console),
         Command::Exec(args) => live::exec(args, console),
+        Command::Triage(args) => triage::triage(&args, console),
+        Command::Suppressions(command) => suppressions::run(&command, console),
         Command::List(args) => list::list(&args, console),
         Command::Host(args) => {
             crate::tool::host::host(&args);

@@ -89,6 +89,8 @@ fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
         }
         Item::LeakRuleTable(rows) => log.rule_rows = rows,
         Item::RaceRuleTable(rows) => evidence.race_rule_rows.extend(rows),
+        // gcc's libubsan sends its SUMMARY to ASan's log. A report that really was cut off ends its process, which shows.
+        Item::Trouble(trouble) if trouble.kind == TroubleKind::Fragment => {}
         Item::Trouble(trouble) => drop(evidence.troubles.insert((Some(pid), trouble))),
     });
     log.leaks.supersede_with(this_check);

@@ -37,6 +37,21 @@ impl fmt::Display for Fingerprint {
     }
 }
 
+/// "a.c:3 < b.c:9". A call from `main` is left out: calling a faulty function twice makes no second bug.
+/// Only a leak has one: for any other finding, the faulty line is the leading frame's.
+pub fn call_path(block: &Block) -> Option<String> {
+    let frames = block
+        .frames()
+        .iter()
+        .filter(|frame| block.is_leak() && frame.owner() == Owner::Program)
+        .take(FRAMES)
+        .enumerate();
+    let lines = frames.filter(|(at, frame)| frame.line > 0 && (*at == 0 || frame.function != "main"));
+    let lines: Vec<String> =
+        lines.map(|(_, frame)| format!("{}:{}", text::base_name(&frame.file), frame.line)).collect();
+    (!lines.is_empty()).then(|| lines.join(" < "))
+}
+
 fn signature(frames: &[Frame]) -> String {
     let names_of = |owner| frames.iter().filter(move |frame| frame.owner() == owner).take(FRAMES).map(name);
     let mut names: Vec<String> = names_of(Owner::Program).collect();

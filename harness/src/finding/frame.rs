@@ -1,5 +1,6 @@
 //! A stack frame, and whose code it is in.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -94,6 +95,14 @@ impl Frame {
     /// In a library that came with the system or with ROCm, or without source.
     pub fn is_installed(&self) -> bool {
         self.file.is_empty() || ["/usr/lib", "/lib", "/opt/rocm"].iter().any(|folder| self.module.starts_with(folder))
+    }
+
+    /// What rules are compared with, in the order of credit. Newer runtimes print `malloc` but match its real name.
+    pub fn names(&self) -> [Cow<'_, str>; 3] {
+        let is_shortened = INTERCEPTED.contains(&&*self.function) && self.owner() == Owner::Runtime;
+        let function =
+            if is_shortened { format!("__interceptor_{}", self.function).into() } else { Cow::from(&self.function) };
+        [Cow::from(&self.module), function, Cow::from(&self.file)]
     }
 
     pub fn is_probe(&self) -> bool {

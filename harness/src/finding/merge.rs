@@ -42,6 +42,8 @@ pub struct Finding {
     pub stacks: Vec<Stack>,
     /// The distinct `file:line` of the occurrences' leading frames.
     pub locations: BTreeSet<String>,
+    /// The distinct lines of the fingerprint's frames: two bugs in one function may allocate through one helper.
+    pub call_paths: BTreeSet<String>,
     pub tests: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suppressed_by: Option<Excuse>,
@@ -54,6 +56,7 @@ impl Finding {
         let fingerprint = Fingerprint::of(&block);
         let source = leading_frame(block.frames()).filter(|frame| !frame.file.is_empty()).or(block.position.as_ref());
         let locations = source.map(Frame::place).into_iter().collect();
+        let call_paths = super::fingerprint::call_path(&block).into_iter().collect();
         if let (true, Some(position)) = (block.stacks.is_empty(), block.position) {
             block.stacks.push(Stack { title: String::new(), frames: vec![position] });
         }
@@ -70,9 +73,21 @@ impl Finding {
             details: block.details,
             stacks: block.stacks,
             locations,
+            call_paths,
             tests: Vec::new(),
             suppressed_by,
             device: block.device,
+        }
+    }
+
+    /// The first occurrence, as far as rules look at it.
+    pub fn as_block(&self) -> Block {
+        let position = self.frames().first().filter(|_| self.sanitizer == Reporter::Ubsan).cloned();
+        Block {
+            details: self.details.clone(),
+            stacks: self.stacks.clone(),
+            position,
+            ..Block::new(self.sanitizer, &self.kind, &self.message)
         }
     }
 
@@ -101,6 +116,7 @@ impl Finding {
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.objects = self.objects.saturating_add(other.objects);
         self.locations.extend(other.locations);
+        self.call_paths.extend(other.call_paths);
         self.tests.extend(other.tests);
     }
 }

@@ -67,3 +67,7 @@ pub fn kind_of_message(message: &str) -> &'static str {
 pub fn rule_type_of_kind(kind: &str) -> Option<&'static str> {
     CHECKS.iter().find(|check| check.kind == kind).map(|check| check.rule_type)
 }
+
+pub fn has_rule_type(rule_type: &str) -> bool {
+    CHECKS.iter().any(|check| check.rule_type == rule_type)
+}

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{FindingShare, Report, RuleHit, RuleResult, RunInfo, SCHEMA_VERSION, Summary, TestDetails, TestResult};
+use super::{
+    Baseline, FindingShare, Report, RuleHit, RuleResult, RunInfo, SCHEMA_VERSION, Summary, TestDetails, TestResult,
+};
 use crate::finding::{Disposition, FINGERPRINT_VERSION, Finding, Findings};
 use crate::suppressions::{Catalog, RuleId};
 use crate::text;
@@ -11,13 +13,18 @@ use crate::verdict::{RuleUse, Status, Verdict};
 const MAX_REASON_CHARACTERS: usize = 500;
 
 #[derive(Default)]
-pub struct Assembly {
+pub struct Assembly<'a> {
+    baseline: Option<&'a Baseline>,
     tests: BTreeMap<usize, TestResult>,
     findings: Findings,
     rule_uses: BTreeMap<RuleId, RuleUse>,
 }
 
-impl Assembly {
+impl<'a> Assembly<'a> {
+    pub fn new(baseline: Option<&'a Baseline>) -> Self {
+        Self { baseline, ..Self::default() }
+    }
+
     pub fn add(&mut self, position: usize, name: &str, mut details: TestDetails, verdict: Verdict) -> &TestResult {
         let findings = verdict.findings.into_vec();
         let unsuppressed: Vec<&Finding> =
@@ -37,7 +44,12 @@ impl Assembly {
         details.rule_hits = used.map(|(&rule, used)| RuleHit { rule, hits: used.hits, bytes: used.bytes }).collect();
         verdict.rule_uses.into_iter().for_each(|(id, used)| self.rule_uses.entry(id).or_default().add(used));
 
-        let (status, reason) = conclude(&unsuppressed, &details, verdict.checked);
+        // For now: whether a finding gained locations shows only in the whole run.
+        let new: Vec<&Finding> = unsuppressed
+            .into_iter()
+            .filter(|finding| !self.baseline.is_some_and(|baseline| baseline.knows(finding)))
+            .collect();
+        let (status, reason) = conclude(&new, &details, verdict.checked);
         let fingerprints = findings.iter().map(|finding| finding.fingerprint.clone()).collect();
         findings.into_iter().for_each(|finding| self.findings.add(Finding { tests: vec![name.into()], ..finding }));
         let result =
@@ -65,17 +77,43 @@ impl Assembly {
                 inactive: catalog.circumstances.inactive(rule),
             }
         });
-        Report {
+        let mut report = Report {
             schema_version: SCHEMA_VERSION,
             fingerprint_version: FINGERPRINT_VERSION,
             run,
-            summary: Summary::of(&tests),
-            findings: in_order(self.findings.into_vec(), &tests),
+            summary: Summary::default(),
+            findings: self.findings.into_vec(),
             rules: rules.collect(),
             fixed: Vec::new(),
             rule_files: catalog.files().to_vec(),
             tests,
+        };
+        settle(&mut report, self.baseline);
+        report
+    }
+}
+
+/// Holds the run's findings against the baseline, and gives each test the status that follows.
+pub fn settle(report: &mut Report, baseline: Option<&Baseline>) {
+    if let Some(baseline) = baseline {
+        report.findings.iter_mut().for_each(|finding| baseline.mark(finding));
+        report.run.baseline = Some(baseline.path.clone());
+    }
+    let new = report.findings.iter().filter(|finding| finding.disposition == Disposition::Unsuppressed);
+    let new: HashMap<_, _> = new.map(|finding| (&finding.fingerprint, finding)).collect();
+    for test in &mut report.tests {
+        let own: Vec<&Finding> =
+            test.details.unsuppressed.iter().filter_map(|share| new.get(&share.fingerprint).copied()).collect();
+        let (status, reason) = conclude(&own, &test.details, test.checked);
+        // A failure keeps the wording of the test's own occurrence.
+        if status != Status::Failed || test.status != Status::Failed || baseline.is_some() {
+            (test.status, test.reason) = (status, reason);
         }
+    }
+    report.findings = in_order(std::mem::take(&mut report.findings), &report.tests);
+    report.summary = Summary::of(&report.tests);
+    if let Some(baseline) = baseline {
+        report.fixed = baseline.fixed(report);
     }
 }
 
@@ -88,6 +126,9 @@ fn conclude(unsuppressed: &[&Finding], details: &TestDetails, checked: bool) -> 
             Some(cure) => (problem.status, format!("{}. To cure: {cure}", problem.cause)),
             None => (problem.status, problem.cause.clone()),
         },
+        ([], None) if !details.unsuppressed.is_empty() => {
+            (Status::Passed, format!("{} from the baseline", text::count(details.unsuppressed.len(), "known finding")))
+        }
         ([], None) if !checked => (Status::Passed, "no unsuppressed finding, and no proof of a check".into()),
         ([], None) if details.rule_hits.is_empty() => (Status::Passed, "checked".into()),
         ([], None) => (Status::Passed, format!("checked; {} hit", text::count(details.rule_hits.len(), "rule"))),

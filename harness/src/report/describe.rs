@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{RuleResult, Summary};
+use super::Summary;
 use crate::finding::{Finding, Frame, Owner, Stack};
 use crate::text;
 use crate::verdict::Status;
@@ -63,8 +63,8 @@ pub fn growth(test: &super::TestResult) -> Option<String> {
     ))
 }
 
-pub fn rule_use(rule: &RuleResult, hits: u64, bytes: u64) -> String {
-    if rule.rule.starts_with("leak:") { leaked(bytes, hits) } else { text::count(hits, "report") }
+pub fn rule_use(rule: &str, hits: u64, bytes: u64) -> String {
+    if rule.starts_with("leak:") { leaked(bytes, hits) } else { text::count(hits, "report") }
 }
 
 /// "3 passed", "1 failed", … for the statuses that occur.

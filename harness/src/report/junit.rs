@@ -116,7 +116,7 @@ fn test_case(xml: &mut Xml<'_>, report: &Report, test: &TestResult, findings: &I
         Status::Skipped => leaf(xml, "skipped", &[message], "")?,
         Status::Passed => {}
     }
-    let streams = [("system-out", test.details.output.clone()), ("system-err", remarks(report, test))];
+    let streams = [("system-out", test.details.output.clone()), ("system-err", remarks(report, test, findings))];
     streams
         .iter()
         .filter(|(_, content)| !content.is_empty())
@@ -163,19 +163,27 @@ fn problems(test: &TestResult) -> String {
 }
 
 /// What harness has to say about a test that is no failure.
-fn remarks(report: &Report, test: &TestResult) -> String {
+fn remarks(report: &Report, test: &TestResult, findings: &Index<'_>) -> String {
     let mut remarks = String::new();
     for (hit, rule) in test.details.rule_hits.iter().filter_map(|hit| Some((hit, report.rules.get(hit.rule.0)?))) {
         let group = if rule.window { "shutdown window" } else { "suppressed" };
         let _ = writeln!(
             remarks,
             "{group}: {} by {} ({}:{})",
-            describe::rule_use(rule, hit.hits, hit.bytes),
+            describe::rule_use(&rule.rule, hit.hits, hit.bytes),
             rule.rule,
             rule.file,
             rule.line
         );
     }
+    let known = test
+        .findings
+        .iter()
+        .filter_map(|fingerprint| findings.get(fingerprint))
+        .filter(|finding| finding.disposition == Disposition::Known);
+    let _ = known
+        .take(MAX_LISTED_FINDINGS)
+        .try_for_each(|finding| writeln!(remarks, "known: {} [{}]", finding.headline(), finding.fingerprint));
     let _ = describe::growth(test).iter().try_for_each(|growth| writeln!(remarks, "shutdown window: {growth}"));
     let _ = test.details.notices.iter().try_for_each(|notice| writeln!(remarks, "notice: {notice}"));
     remarks

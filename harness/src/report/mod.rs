@@ -1,18 +1,23 @@
 //! The result of a run, and its renderings. Each is made from the one value that `report.json` holds.
 
 mod assemble;
+pub mod audit;
+mod baseline;
 pub mod describe;
 mod junit;
 mod model;
 mod out_dir;
 pub mod progress;
+mod stored;
 pub mod terminal;
 
 use std::io::Write;
 
 pub use assemble::Assembly;
+pub use baseline::Baseline;
 pub use model::*;
 pub use out_dir::OutDir;
+pub use stored::load;
 
 use crate::error::Result;
 use crate::files::write_atomically;

@@ -41,6 +41,9 @@ pub struct RunInfo {
     pub from_saved_logs: bool,
     /// The report that tells known findings from new ones.
     pub baseline: Option<String>,
+    /// Only some of the suite's tests were selected.
+    pub is_partial: bool,
+    pub no_leak_check: bool,
     pub harness_version: String,
     pub host: String,
     /// RFC 3339.

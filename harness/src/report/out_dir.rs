@@ -51,6 +51,14 @@ impl OutDir {
         Ok(Self { path, manifest, journal })
     }
 
+    /// Whether claiming `out` could remove `path`, or something in it.
+    pub fn would_clear(out: &Path, path: &Path) -> bool {
+        let is_affected =
+            |path: PathBuf| path == out || [LOGS, RULES].iter().any(|folder| path.starts_with(out.join(folder)));
+        out.join(MANIFEST).metadata().is_ok_and(|manifest| manifest.len() > 0)
+            && path.canonicalize().is_ok_and(is_affected)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -37,7 +37,7 @@ fn style_of(status: Status) -> Style {
 pub fn test_line(test: &TestResult) -> String {
     let status = paint(style_of(test.status), &format!("{:>9}", test.status.name()));
     let remark = match test.status {
-        Status::Passed if test.checked => String::new(),
+        Status::Passed if test.checked || test.details.command.is_empty() => String::new(),
         Status::Passed => "not checked".into(),
         Status::Failed => text::count(test.details.unsuppressed.len(), "finding"),
         _ => test.details.problems.first().map(|problem| one_line(&problem.cause, 100)).unwrap_or_default(),
@@ -62,6 +62,11 @@ pub fn conclusion(report: &Report, out: &str, here: &str) -> String {
     let mut page = Page { report, tests, out, here, text: String::new() };
     page.findings();
     page.problems();
+    page.briefly(
+        "Known from the baseline",
+        report.findings.iter().filter(|finding| finding.disposition == Disposition::Known),
+    );
+    page.briefly("Fixed since the baseline", report.fixed.iter());
     page.rules("Shutdown window (left to the OS at detach or exit)", |rule| rule.window);
     for (test, growth) in report.tests.iter().filter_map(|test| Some((test, describe::growth(test)?))) {
         page.line(&format!("  {}: {growth}", one_line(&test.name, 200)));
@@ -95,6 +100,19 @@ impl Page<'_> {
         findings.clone().take(MAX_FINDINGS).for_each(|finding| self.finding(finding));
         if let more @ 1.. = findings.skip(MAX_FINDINGS).count() {
             self.heading(BOLD, &format!("… and {} in the report", text::count(more, "more finding")));
+        }
+    }
+
+    fn briefly<'f>(&mut self, heading: &str, findings: impl Iterator<Item = &'f Finding> + Clone) {
+        if let count @ 1.. = findings.clone().count() {
+            self.heading(BOLD, &format!("{heading} ({count})"));
+        }
+        for finding in findings.take(MAX_FINDINGS) {
+            self.line(&format!(
+                "  {}  {}",
+                one_line(&finding.headline(), 300),
+                paint(DIM, &one_line(&finding.fingerprint.to_string(), 40))
+            ));
         }
     }
 
@@ -187,7 +205,7 @@ impl Page<'_> {
     fn rules(&mut self, heading: &str, belongs: impl Fn(&RuleResult) -> bool) {
         let used = self.report.rules.iter().filter(|rule| belongs(rule) && rule.hits.is_some_and(|hits| hits > 0));
         let rows: Vec<_> = used
-            .map(|rule| (rule, describe::rule_use(rule, rule.hits.unwrap_or(0), rule.bytes.unwrap_or(0))))
+            .map(|rule| (rule, describe::rule_use(&rule.rule, rule.hits.unwrap_or(0), rule.bytes.unwrap_or(0))))
             .collect();
         let Some(width) = rows.iter().map(|(_, amount)| amount.len()).max() else { return };
         self.heading(BOLD, heading);

@@ -38,6 +38,9 @@ pub struct Settings {
     pub timeout_multiplier: f64,
     /// In place of each test's own.
     pub unwinder: Option<crate::suite::Unwinder>,
+    pub baseline: Option<crate::report::Baseline>,
+    /// Only some of the suite's tests were selected.
+    pub is_partial: bool,
     pub toolchain: Toolchain,
     pub cache: Option<PathBuf>,
     /// The command line that runs the named test again.
@@ -61,19 +64,19 @@ struct Context<'a> {
 
 struct State<'a> {
     scheduler: Scheduler<'a>,
-    assembly: Assembly,
+    assembly: Assembly<'a>,
     failure: Option<Error>,
 }
 
 /// Runs `suite.tests`, and fills in what `info` says about a live run.
-pub fn run(
-    suite: &Suite,
-    settings: &Settings,
+pub fn run<'a>(
+    suite: &'a Suite,
+    settings: &'a Settings,
     rules: &TestRules,
     out: &OutDir,
     console: &Console,
     info: &mut RunInfo,
-) -> Result<Assembly> {
+) -> Result<Assembly<'a>> {
     let interrupt = Interrupt::listen().map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
     let scratch = Scratch::create()?;
     let context = Context {
@@ -92,10 +95,11 @@ pub fn run(
     let common = attempt::common_options(&context);
     info.options = attempt::by_name(&common);
     info.notices.extend(common.notices);
+    (info.is_partial, info.no_leak_check) = (settings.is_partial, !settings.leak_check);
 
     let state = Mutex::new(State {
         scheduler: Scheduler::new(&suite.tests, settings.jobs),
-        assembly: Assembly::default(),
+        assembly: Assembly::new(settings.baseline.as_ref()),
         failure: None,
     });
     let (changed, progress) = (Condvar::new(), Progress::new(console, suite.tests.len()));

@@ -46,6 +46,10 @@ impl TestRules {
         Ok(Self { inherited, sets: sets.into_values().collect(), set_of_test })
     }
 
+    pub fn count_ubsan_rules(&mut self, wanted: bool) {
+        self.sets.iter_mut().for_each(|set| set.counts_ubsan_rules = wanted);
+    }
+
     pub fn of_test(&self, position: usize) -> &RuleSet {
         &self.sets[self.set_of_test[position]]
     }

@@ -28,3 +28,24 @@ pub fn hides_operator_new(pattern: &Pattern) -> bool {
 pub fn hides_every_race(rule: &Rule, program: &str) -> bool {
     rule.rule_type.name().starts_with("race") && (rule.pattern.matches_everything() || rule.pattern.matches(program))
 }
+
+/// What frame 0 of a leak is called, and where it lies, under gcc, clang and ROCm's clang.
+pub const ALLOCATOR_FRAMES: &[&str] = &[
+    "/lib/x86_64-linux-gnu/liblsan.so.0",
+    "/usr/lib/x86_64-linux-gnu/libasan.so.8",
+    "/usr/lib64/liblsan.so.0",
+    "/usr/lib64/libasan.so.8",
+    "../../../../src/libsanitizer/lsan/lsan_interceptors.cpp",
+    "../../../../src/libsanitizer/asan/asan_malloc_linux.cpp",
+    "../../../../src/libsanitizer/asan/asan_new_delete.cpp",
+    "/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.asan-x86_64.so",
+    "/opt/rocm/lib/llvm/lib/clang/20/lib/x86_64-unknown-linux-gnu/libclang_rt.asan.so",
+    "/src/llvm-project/compiler-rt/lib/asan/asan_malloc_linux.cpp",
+    "malloc",
+    "__interceptor_malloc",
+    "___interceptor_malloc",
+    "__interceptor_calloc",
+    "__interceptor_realloc",
+    OPERATOR_NEW[0],
+    OPERATOR_NEW[1],
+];

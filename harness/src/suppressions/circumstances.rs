@@ -36,17 +36,12 @@ impl Circumstances {
         has_expired.then_some(Inactive::Expired).or(is_outside.then_some(Inactive::OtherRocm))
     }
 
-    /// What a run should say about the rule.
+    /// Says so if a rule is applied only because the version is unknown.
     pub fn notice(&self, rule: &Rule) -> Option<String> {
-        match (self.inactive(rule), rule.annotations.until, &rule.annotations.rocm) {
-            (Some(Inactive::Expired), Some(until), _) => {
-                Some(format!("{} expired on {until}, and is not applied", rule.cited()))
-            }
-            (None, _, Some(range)) if self.rocm.is_none() => Some(format!(
-                "{} is for ROCm {range}, and is applied because the version is unknown: pass --rocm-version",
-                rule.cited()
-            )),
-            _ => None,
-        }
+        let range = rule.annotations.rocm.as_ref().filter(|_| self.rocm.is_none() && self.inactive(rule).is_none())?;
+        Some(format!(
+            "{} is for ROCm {range}, and is applied because the version is unknown: pass --rocm-version",
+            rule.cited()
+        ))
     }
 }

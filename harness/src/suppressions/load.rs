@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::lint::{self, Fault};
 use super::{Circumstances, Rule, RuleId, RuleSet, file};
 use crate::error::{Error, FileContext, Result};
 use crate::{files, text};
@@ -69,6 +70,26 @@ impl Catalog {
         self.rules.extend(rules.into_iter().map(Arc::new));
         self.loaded.insert(real, range.clone());
         Ok(range)
+    }
+
+    /// The lint's complaints, as a run shows them. There the canary decides whether a rule blinds it.
+    pub fn warnings(&self) -> Vec<String> {
+        let complaints = lint::lint(&self.rules().collect::<Vec<_>>(), &self.circumstances);
+        let (grave, upkeep): (Vec<_>, Vec<_>) = complaints
+            .iter()
+            .partition(|complaint| !matches!(complaint.fault, Fault::Duplicate | Fault::Shadowed | Fault::NoReason));
+        let can = |complaint: &lint::Complaint<'_>| {
+            complaint.message.replacen("hides", if complaint.fault.is_error() { "can hide" } else { "hides" }, 1)
+        };
+        let upkeep = (!upkeep.is_empty()).then(|| {
+            format!(
+                "warning: {} about duplicate, shadowed or unexplained rules: see `harness suppressions lint`",
+                text::count(upkeep.len(), "complaint")
+            )
+        });
+        let grave =
+            grave.into_iter().map(|complaint| format!("warning: {} {}", complaint.rule.cited(), can(complaint)));
+        grave.chain(upkeep).chain(self.rules().filter_map(|rule| self.circumstances.notice(rule))).collect()
     }
 
     pub fn files(&self) -> &[RuleFile] {

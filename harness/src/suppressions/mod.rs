@@ -5,11 +5,14 @@ mod blinding;
 mod circumstances;
 mod file;
 mod generate;
+pub mod lint;
 mod load;
+mod matcher;
 mod pattern;
 mod rule;
 mod rule_type;
 mod set;
+pub mod suggest;
 
 pub use annotations::Version;
 pub use blinding::{hides_every_race, hides_operator_new, names_program_start};

@@ -6,6 +6,7 @@ use super::Pattern;
 use super::annotations::Annotations;
 use super::rule_type::RuleType;
 use crate::finding::Excuse;
+use crate::sanitizer::Sanitizer;
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -19,6 +20,14 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Whether our matcher finds every report that the runtime would suppress by it.
+    pub fn is_matched_by_harness(&self) -> bool {
+        match self.rule_type.sanitizer() {
+            Sanitizer::Ubsan => crate::parse::ubsan::has_rule_type(self.rule_type.name()),
+            _ => self.rule_type.name() != "called_from_lib",
+        }
+    }
+
     /// "`leak:llvm` (lsan.supp:12)".
     pub fn cited(&self) -> String {
         format!("`{self}` ({}:{})", self.file, self.line)

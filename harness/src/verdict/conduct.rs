@@ -24,28 +24,27 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
         verdict.problems.push(Problem::broken(failure));
     } else if outcome.interrupted {
         verdict.problems.push(Problem::broken("was interrupted"));
-    } else if let Some(failure) = outcome.attach_failure.as_ref().filter(|_| !was_ended_by_sanitizer(case, verdict)) {
+    } else if let Some(failure) = outcome.attach_failure.as_ref().filter(|_| !was_ended_by_sanitizer(case)) {
         verdict.problems.push(tools::attach_problem(case, failure));
     } else if let Some(limit) = outcome.timed_out {
         let cause = format!("timed out after {}", text::duration(limit));
         verdict.problems.push(Problem::broken(cause).with_cure("raise `timeout`, or pass --timeout-multiplier"));
-    } else if !was_ended_by_sanitizer(case, verdict) {
-        verdict.problems.extend(unexpected_exit(case));
+    } else if !was_ended_by_sanitizer(case) {
+        // TSan lets the program finish, and then replaces its status.
+        let has_our_status =
+            outcome.exit == Exit::Code(SANITIZER_EXIT_CODE) && verdict.findings.iter().next().is_some();
+        verdict.problems.extend(unexpected_exit(case).filter(|_| !has_our_status));
         verdict.problems.extend(unexpected_output(case));
         tools::review(case, verdict);
     }
 }
 
 /// Then the status and the missing output are the sanitizer's doing, and the proof says why.
-fn was_ended_by_sanitizer(case: &Case<'_>, verdict: &Verdict) -> bool {
+fn was_ended_by_sanitizer(case: &Case<'_>) -> bool {
     let evidence = case.evidence;
-    let has_finding = verdict.findings.iter().next().is_some();
-    let has_our_status = evidence.outcome.exit == Exit::Code(SANITIZER_EXIT_CODE);
-    evidence
-        .images
-        .iter()
-        .any(|image| image.died || (image.runtime.is_some() && !image.reached_main && !evidence.troubles.is_empty()))
-        || (has_our_status && (has_finding || !evidence.troubles.is_empty()))
+    let never_began = evidence.images.iter().any(|image| image.runtime.is_some() && !image.reached_main);
+    evidence.images.iter().any(|image| image.died)
+        || (!evidence.troubles.is_empty() && (never_began || evidence.outcome.exit == Exit::Code(SANITIZER_EXIT_CODE)))
 }
 
 fn unexpected_exit(case: &Case<'_>) -> Option<Problem> {

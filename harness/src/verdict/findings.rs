@@ -30,7 +30,12 @@ impl RuleUse {
 
 pub fn gather(case: &Case<'_>, verdict: &mut Verdict) {
     let counted = counting_runtimes(case);
-    let countable = case.rules.iter().filter(|(_, rule)| counted.contains(rule.rule_type.sanitizer()));
+    let has_ubsan = case.evidence.images.iter().any(|image| image.is_instrumented_for(Sanitizer::Ubsan));
+    let is_counted = |rule: &Rule| {
+        (counted.contains(rule.rule_type.sanitizer()) && rule.is_matched_by_harness())
+            || (has_ubsan && case.rules.holds_back(rule))
+    };
+    let countable = case.rules.iter().filter(|(_, rule)| is_counted(rule));
     verdict.rule_uses = countable.map(|(id, _)| (id, RuleUse::default())).collect();
 
     let mut charges = Charges::new();
@@ -58,8 +63,12 @@ pub fn gather(case: &Case<'_>, verdict: &mut Verdict) {
         }
     }
     settle(case.rules, &charges, verdict);
-    for row in &case.evidence.race_rule_rows {
-        if let Some((id, _)) = case.rules.iter().find(|(_, rule)| rule.to_string() == row.pattern) {
+    count_race_rules(case.rules, &case.evidence.race_rule_rows, verdict);
+}
+
+pub fn count_race_rules(rules: &RuleSet, rows: &[RuleRow], verdict: &mut Verdict) {
+    for row in rows {
+        if let Some((id, _)) = rules.iter().find(|(_, rule)| rule.to_string() == row.pattern) {
             verdict.rule_uses.entry(id).or_default().add(RuleUse { hits: row.objects, bytes: 0 });
         }
     }
@@ -90,7 +99,7 @@ pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId
     }
     let had_our_rules =
         |share: &crate::evidence::Share| case.evidence.images.iter().any(|image| Some(image.pid) == share.pid);
-    let is_runtimes_word = sighting.block.reporter == Reporter::Lsan && sighting.shares.iter().all(had_our_rules);
+    let is_runtimes_word = sighting.block.reporter != Reporter::Ubsan && sighting.shares.iter().all(had_our_rules);
     if is_runtimes_word { None } else { case.rules.covering(&sighting.block) }
 }
 

@@ -5,6 +5,7 @@ mod conduct;
 mod findings;
 mod leak_proof;
 mod proof;
+mod saved_log;
 pub mod second_look;
 mod tools;
 mod trouble;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use findings::RuleUse;
+pub use saved_log::SavedLog;
 pub use window::Window;
 
 use crate::evidence::Evidence;

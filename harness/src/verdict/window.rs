@@ -15,20 +15,24 @@ pub struct Window {
     pub bytes_per_cycle: Option<u64>,
 }
 
-pub fn measure(case: &Case<'_>, verdict: &Verdict) -> Option<Window> {
+pub fn total(rules: &RuleSet, verdict: &Verdict) -> Option<Window> {
     let mut total = RuleUse::default();
     verdict
         .rule_uses
         .iter()
-        .filter(|(id, _)| case.rules.get(**id).is_some_and(|rule| rule.annotations.window))
+        .filter(|(id, _)| rules.get(**id).is_some_and(|rule| rule.annotations.window))
         .for_each(|(_, used)| total.add(*used));
+    (total.hits > 0).then_some(Window { objects: total.hits, bytes: total.bytes, bytes_per_cycle: None })
+}
+
+pub fn measure(case: &Case<'_>, verdict: &Verdict) -> Option<Window> {
     let bytes_per_cycle = match &*case.evidence.snapshots {
         [first, .., last] => window_bytes(last, case.rules)
             .saturating_sub(window_bytes(first, case.rules))
             .checked_div((last.cycle - first.cycle).into()),
         _ => None,
     };
-    (total.hits > 0).then_some(Window { objects: total.hits, bytes: total.bytes, bytes_per_cycle })
+    total(case.rules, verdict).map(|window| Window { bytes_per_cycle, ..window })
 }
 
 /// A run with rules has them in its table, and a second look among its leaks.

@@ -1,0 +1,110 @@
+//! How much each rule was used, over one run or many.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use jiff::civil::Date;
+use serde::Serialize;
+
+use super::{Report, RuleResult};
+use crate::suppressions::Inactive;
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Used,
+    /// It was counted, and never hit.
+    Unused,
+    /// No runtime told.
+    Unknown,
+    Expired,
+    /// No run had a ROCm in its range.
+    OtherRocm,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AuditedRule {
+    pub rule: String,
+    pub file: String,
+    pub line: usize,
+    pub window: bool,
+    pub state: State,
+    pub hits: Option<u64>,
+    pub bytes: Option<u64>,
+    pub tests: BTreeSet<String>,
+    /// The runs that had the rule.
+    pub runs: usize,
+}
+
+#[derive(Default)]
+pub struct Audit {
+    /// By file name, text, and which of that text in the file it is: folders and lines differ between runs.
+    rules: IndexMap<(String, String, usize), AuditedRule>,
+    pub runs: usize,
+    /// Tests that were skipped or proved nothing, and might have used a rule.
+    pub silent_tests: usize,
+}
+
+impl Audit {
+    pub fn add(&mut self, report: &Report, today: Date) {
+        self.runs += 1;
+        self.silent_tests += if report.run.from_saved_logs {
+            0
+        } else {
+            report.summary.tests - report.summary.checked.min(report.summary.tests)
+        };
+        let mut seen = std::collections::HashMap::new();
+        let mut add_rule = |rule: &RuleResult| {
+            let name = (text::base_name(&rule.file).to_owned(), rule.rule.clone());
+            let repeat: &mut usize = seen.entry(name.clone()).or_default();
+            *repeat += 1;
+            let entry = self.rules.entry((name.0, name.1, *repeat));
+            let position = entry.index();
+            entry.or_insert_with(|| AuditedRule::unseen(rule)).add(rule, today);
+            position
+        };
+        let positions: Vec<usize> = report.rules.iter().map(&mut add_rule).collect();
+        for test in &report.tests {
+            for &position in test.details.rule_hits.iter().filter_map(|hit| positions.get(hit.rule.0)) {
+                self.rules[position].tests.insert(test.name.clone());
+            }
+        }
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &AuditedRule> + Clone {
+        self.rules.values()
+    }
+}
+
+impl AuditedRule {
+    fn unseen(rule: &RuleResult) -> Self {
+        let (file, tests) = (rule.file.clone(), BTreeSet::new());
+        Self {
+            rule: rule.rule.clone(),
+            file,
+            line: rule.line,
+            window: rule.window,
+            state: State::OtherRocm,
+            hits: None,
+            bytes: None,
+            tests,
+            runs: 0,
+        }
+    }
+
+    fn add(&mut self, rule: &RuleResult, today: Date) {
+        let sum =
+            |total: Option<u64>, more: Option<u64>| more.map(|more| more.saturating_add(total.unwrap_or(0))).or(total);
+        (self.hits, self.bytes, self.runs) = (sum(self.hits, rule.hits), sum(self.bytes, rule.bytes), self.runs + 1);
+        let has_expired = rule.inactive == Some(Inactive::Expired)
+            || rule.until.as_ref().and_then(|until| until.parse::<Date>().ok()).is_some_and(|until| until < today);
+        self.state = match self.hits {
+            _ if has_expired => State::Expired,
+            Some(1..) => State::Used,
+            Some(0) => State::Unused,
+            None if rule.inactive.is_some() => self.state,
+            None => State::Unknown,
+        };
+    }
+}

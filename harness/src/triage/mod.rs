@@ -1,0 +1,23 @@
+//! Saved logs as evidence: each is one test, judged without the proof that a live run has.
+
+mod input;
+
+use std::io;
+
+pub use input::{Log, find_logs};
+
+use crate::parse;
+use crate::suppressions::RuleSet;
+use crate::verdict::{Problem, SavedLog, Verdict};
+
+/// A log that cannot be read to its end is judged by what was read, and never passes.
+pub fn judge(log: &Log, rules: &RuleSet) -> Verdict {
+    let mut saved = SavedLog::new(rules);
+    let result = log.open().and_then(|text| parse::parse(text, |item| saved.add(item)));
+    let mut verdict = saved.conclude();
+    let unreadable = |error: io::Error| {
+        Problem::unchecked(format!("the log could not be read: {error}"), "give it whole, as text or gzip")
+    };
+    verdict.problems.extend(result.err().map(unreadable));
+    verdict
+}
