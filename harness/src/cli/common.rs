@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::console::Console;
 use crate::error::Result;
 use crate::exit::{self, Exit};
-use crate::report::{self, OutDir, Report, RunInfo, terminal};
+use crate::report::{self, OutDir, Report, RunInfo, github, terminal};
 use crate::sanitizer::Sanitizers;
 use crate::suppressions::{Catalog, Circumstances, Version};
 
@@ -75,10 +75,19 @@ pub fn run_info(name: &str, sanitizers: &Sanitizers, catalog: &Catalog) -> RunIn
 
 /// Writes the reports, prints the conclusion, and gives the exit code.
 pub fn conclude(report: &Report, out: &OutDir, args: &OutArgs, console: &Console) -> Result<Exit> {
-    report::write_all(report, out)?;
-    let here = std::env::current_dir().unwrap_or_default();
+    let here = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
+    report::write_all(report, out, &here)?;
     let named = Path::new(&args.out).components().collect::<PathBuf>();
-    console.print(&terminal::conclusion(report, &named.to_string_lossy(), &here.to_string_lossy()));
+    let conclusion = terminal::conclusion(report, &named.to_string_lossy(), &here);
+    if let Some(step) = github::Step::from_environment(&here) {
+        console.print(&(github::without_commands(&conclusion) + &step.annotations(report, &here)));
+        // The verdict matters more than its summary.
+        if let Err(error) = step.append_summary(report) {
+            crate::console::print_error(&format!("warning: {error}"));
+        }
+    } else {
+        console.print(&conclusion);
+    }
     let (exit, word) = exit::of_report(report, args.findings_only);
     word.iter().for_each(|word| console.print(&format!("{word}\n")));
     Ok(exit)

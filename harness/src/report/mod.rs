@@ -2,11 +2,18 @@
 
 mod assemble;
 pub mod describe;
+pub mod github;
+mod html;
 mod junit;
 mod model;
 mod out_dir;
+mod paths;
+mod problems;
 pub mod progress;
+mod sarif;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
 
@@ -18,8 +25,12 @@ use crate::error::Result;
 use crate::files::write_atomically;
 
 /// `report.json` comes last, so that its presence means that the run was reported in full.
-pub fn write_all(report: &Report, out: &OutDir) -> Result<()> {
+/// Paths below `here` are written relative to it.
+pub fn write_all(report: &Report, out: &OutDir, here: &str) -> Result<()> {
     write_atomically(&out.path().join(out_dir::JUNIT), |file| junit::write(report, file))?;
+    write_atomically(&out.path().join(out_dir::SARIF), |file| sarif::write(report, here, file))?;
+    let snippets = html::Snippets::read(report);
+    write_atomically(&out.path().join(out_dir::HTML), |file| html::write(report, &snippets, here, file))?;
     write_atomically(&out.path().join(out_dir::JSON), |file: &mut dyn Write| {
         serde_json::to_writer_pretty(&mut *file, report)?;
         file.write_all(b"\n")

@@ -8,6 +8,8 @@ use crate::error::{Error, FileContext, Result};
 
 pub const JSON: &str = "report.json";
 pub const JUNIT: &str = "junit.xml";
+pub const HTML: &str = "report.html";
+pub const SARIF: &str = "report.sarif";
 /// One line per finished test: what is left of a run that was killed.
 const JOURNAL: &str = "results.jsonl";
 /// Also the lock.
@@ -39,7 +41,7 @@ impl OutDir {
         let mut listed = Vec::new();
         manifest.read_to_end(&mut listed).cannot("read", path.join(MANIFEST))?;
         let listed = String::from_utf8_lossy(&listed);
-        for name in [JSON, JUNIT, JOURNAL].into_iter().chain(listed.lines().filter(|name| is_ours(name))) {
+        for name in [JSON, JUNIT, HTML, SARIF, JOURNAL].into_iter().chain(listed.lines().filter(|name| is_ours(name))) {
             let old = path.join(name);
             let removed = if name.starts_with(LOGS) { fs::remove_dir_all(&old) } else { fs::remove_file(&old) };
             removed

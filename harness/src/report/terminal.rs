@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 
-use super::{Report, RuleResult, TestResult, describe};
+use super::{Report, RuleResult, TestResult, describe, paths, problems};
 use crate::finding::{Disposition, Finding, Owner, Stack};
 use crate::text::{self, one_line};
-use crate::verdict::{Problem, Status};
+use crate::verdict::Status;
 
 const MAX_FINDINGS: usize = 50;
 const MAX_FRAMES: usize = 12;
@@ -43,7 +43,8 @@ pub fn test_line(test: &TestResult) -> String {
         _ => test.details.problems.first().map(|problem| one_line(&problem.cause, 100)).unwrap_or_default(),
     };
     let remark = if remark.is_empty() { remark } else { paint(DIM, &format!("  {remark}")) };
-    format!("{status} {:>7.2}s  {}{remark}\n", test.details.seconds, one_line(&test.name, 200))
+    // GitHub's runner obeys `##[command]` anywhere in a line.
+    format!("{status} {:>7.2}s  {}{remark}\n", test.details.seconds, one_line(&test.name, 200)).replace("##[", "## [")
 }
 
 struct Page<'a> {
@@ -87,7 +88,7 @@ impl Page<'_> {
     }
 
     fn near<'p>(&self, path: &'p str) -> &'p str {
-        path.strip_prefix(self.here).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
+        paths::near(path, self.here)
     }
 
     fn findings(&mut self) {
@@ -160,18 +161,7 @@ impl Page<'_> {
 
     /// Tests that went wrong in the same way are listed together.
     fn problems(&mut self) {
-        let mut groups: IndexMap<&str, (&Problem, Vec<&TestResult>)> = IndexMap::new();
-        for test in &self.report.tests {
-            // A finding explains why the rest of its test went unchecked, but not why it broke.
-            let is_news = |problem: &&Problem| {
-                problem.status == Status::Broken
-                    || (problem.status == Status::Unchecked && test.status != Status::Failed)
-            };
-            for problem in test.details.problems.iter().filter(is_news).take(3) {
-                groups.entry(&problem.cause).or_insert((problem, Vec::new())).1.push(test);
-            }
-        }
-        for (problem, tests) in groups.values().take(MAX_FINDINGS) {
+        for (problem, tests) in problems::grouped(self.report).iter().take(MAX_FINDINGS) {
             self.heading(style_of(problem.status), &format!("{}: {}", problem.status.name(), problem.cause));
             problem.cure.iter().for_each(|cure| self.field("cure", cure));
             let output: Vec<&str> = tests[0].details.output.trim_end().lines().collect();
@@ -223,6 +213,9 @@ impl Page<'_> {
         let under = if run.sanitizers.is_empty() { String::new() } else { format!(" under {}", run.sanitizers) };
         let tally = if tally.is_empty() { String::new() } else { format!(": {}", tally.join(", ")) };
         self.line(&format!("\n{}{under} in {:.1}s{tally}", text::count(summary.tests, "test"), run.seconds));
-        self.line(&format!("Reports in {}: junit.xml, report.json", one_line(self.out, 1000)));
+        self.line(&format!(
+            "Reports in {}: report.html, junit.xml, report.json, report.sarif",
+            one_line(self.out, 1000)
+        ));
     }
 }
