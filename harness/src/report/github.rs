@@ -13,7 +13,7 @@ use crate::text::{self, one_line};
 
 /// GitHub shows this many errors for a step, and as many warnings.
 const MAX_ANNOTATIONS: usize = 10;
-const MAX_MESSAGE_BYTES: usize = 3000;
+const MAX_MESSAGE_CHARACTERS: usize = 3000;
 /// GitHub drops the whole summary of a step that writes more.
 const MAX_SUMMARY_BYTES: u64 = 1 << 20;
 const MAX_ROWS: usize = 50;
@@ -95,7 +95,11 @@ fn command(name: &str, properties: &[(&str, String)], message: &str) -> String {
     let property =
         |(key, value): &(&str, String)| format!("{key}={}", data(value).replace(':', "%3A").replace(',', "%2C"));
     let head = format!("{name} {}", properties.iter().map(property).collect::<Vec<_>>().join(","));
-    format!("::{}::{}\n", head.trim_end(), data(message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].trim_end()))
+    format!(
+        "::{}::{}\n",
+        head.trim_end(),
+        data(message.chars().take(MAX_MESSAGE_CHARACTERS).collect::<String>().trim_end())
+    )
 }
 
 /// Markdown of at most `room` bytes.
@@ -162,6 +166,6 @@ fn cut(page: String, room: usize) -> String {
     if page.len() <= room {
         return page;
     }
-    let fitting = &page[..page.floor_char_boundary(room.saturating_sub(CUT.len()))];
-    fitting.rfind('\n').map(|end| format!("{}{CUT}", &fitting[..=end])).unwrap_or_default()
+    let fitting = &page.as_bytes()[..room.saturating_sub(CUT.len())];
+    memchr::memrchr(b'\n', fitting).map(|end| format!("{}{CUT}", &page[..=end])).unwrap_or_default()
 }
