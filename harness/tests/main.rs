@@ -4,6 +4,7 @@ mod attach;
 mod builds;
 mod findings;
 mod options;
+mod report_formats;
 mod reports;
 mod rules;
 mod shared_samples;
