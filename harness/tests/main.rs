@@ -6,6 +6,7 @@ mod builds;
 mod differential;
 mod findings;
 mod options;
+mod report_formats;
 mod reports;
 mod rules;
 mod shared_samples;

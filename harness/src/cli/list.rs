@@ -1,21 +1,18 @@
 //! `list`.
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 
 use crate::console::Console;
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::run::TestRules;
-use crate::suite::{self, Selection};
+use crate::suite::Selection;
 use crate::text;
 
 #[derive(clap::Args)]
 pub struct ListArgs {
-    /// The suite file
-    #[arg(value_name = "SUITE.yaml")]
-    suite: PathBuf,
+    #[command(flatten)]
+    source: super::source::SourceArgs,
     /// Print names, labels and timeouts as JSON
     #[arg(long)]
     json: bool,
@@ -34,7 +31,7 @@ struct Listed<'a> {
 }
 
 pub fn list(args: &ListArgs, console: &Console) -> Result<Exit> {
-    let mut suite = suite::load(&args.suite)?;
+    let mut suite = args.source.load()?;
     suite.tests = args.selection.apply(suite.tests);
     // So that `list` finds every mistake that `run` would.
     TestRules::load(&suite, &[], &mut super::common::RocmArgs::default().catalog())?;

@@ -41,9 +41,8 @@ pub struct LiveArgs {
 
 #[derive(clap::Args)]
 pub struct RunArgs {
-    /// The suite file
-    #[arg(value_name = "SUITE.yaml")]
-    suite: PathBuf,
+    #[command(flatten)]
+    source: super::source::SourceArgs,
     #[command(flatten)]
     live: LiveArgs,
     /// The C++ compiler [default: the C compiler's sibling]
@@ -55,7 +54,7 @@ pub struct RunArgs {
     /// Where builds are kept [default: ~/.cache/harness]
     #[arg(long, value_name = "DIR", env = "HARNESS_CACHE_DIR", hide_env_values = true)]
     cache_dir: Option<PathBuf>,
-    /// How many tests run at a time [default: one per core]
+    /// How many tests run at a time [default: one per core; for a CTest tree, 1]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -139,19 +138,22 @@ fn flag(name: &str, value: Option<impl Into<OsString>>) -> Vec<OsString> {
 }
 
 pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
-    let mut suite = suite::load(&args.suite)?;
+    let mut suite = args.source.load()?;
     let all_tests = suite.tests.len();
     suite.tests = args.selection.apply(suite.tests);
 
     let linkage = args.runtime_linkage.and_then(name_of);
     let again = [args.live.again("run"), flag("--cxx", args.cxx.as_ref()), flag("--runtime-linkage", linkage)].concat();
-    let path = args.suite;
+    let source = args.source.again();
     let reproduce = move |name: &str| {
         let only = format!("^{}$", regex::escape(name).replace(r"\-", "-").replace('\n', r"\n"));
-        [again.clone(), vec!["--filter".into(), only.into(), path.clone().into()]].concat()
+        [again.clone(), vec!["--filter".into(), only.into()], source.clone()].concat()
     };
     let toolchain = Toolchain::new(args.live.cc.as_deref(), args.cxx.as_deref(), args.runtime_linkage);
-    let jobs = args.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let jobs = args
+        .jobs
+        .or_else(|| std::thread::available_parallelism().ok().filter(|_| !suite.prefers_one_job))
+        .map_or(1, NonZeroUsize::get);
     let settings = Settings {
         jobs,
         cache: args.cache_dir,

@@ -3,6 +3,7 @@
 mod common;
 mod list;
 mod live;
+mod source;
 mod suppressions;
 mod triage;
 

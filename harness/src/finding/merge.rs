@@ -43,6 +43,7 @@ pub struct Finding {
     /// The distinct `file:line` of the occurrences' leading frames.
     pub locations: BTreeSet<String>,
     /// The distinct lines of the fingerprint's frames: two bugs in one function may allocate through one helper.
+    #[serde(default)]
     pub call_paths: BTreeSet<String>,
     pub tests: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

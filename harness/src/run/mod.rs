@@ -30,6 +30,9 @@ use crate::sanitizer::Sanitizers;
 use crate::suite::{Suite, Test};
 use crate::verdict::{Problem, Verdict};
 
+/// Gives the command line that runs the named test again.
+pub type Reproduce = Box<dyn Fn(&str) -> Vec<OsString> + Sync>;
+
 pub struct Settings {
     /// Empty: whatever each test's binaries link.
     pub sanitizers: Sanitizers,
@@ -43,8 +46,7 @@ pub struct Settings {
     pub is_partial: bool,
     pub toolchain: Toolchain,
     pub cache: Option<PathBuf>,
-    /// The command line that runs the named test again.
-    pub reproduce: Box<dyn Fn(&str) -> Vec<OsString> + Sync>,
+    pub reproduce: Reproduce,
 }
 
 /// What all the tests of a run share.
@@ -94,7 +96,7 @@ pub fn run<'a>(
     };
     let common = attempt::common_options(&context);
     info.options = attempt::by_name(&common);
-    info.notices.extend(common.notices);
+    info.notices.extend(suite.notices.iter().cloned().chain(common.notices));
     (info.is_partial, info.no_leak_check) = (settings.is_partial, !settings.leak_check);
 
     let state = Mutex::new(State {

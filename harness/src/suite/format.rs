@@ -59,6 +59,10 @@ pub struct TestEntry {
     pub tools: Option<Words>,
     pub attach: Option<Spanned<AttachEntry>>,
     pub unwinder: Option<Unwinder>,
+    pub gpus: Option<usize>,
+    pub gfx: Option<Words>,
+    pub device_asan: Option<bool>,
+    pub retries: Option<u32>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -41,7 +41,13 @@ impl Selection {
         let mut pending: Vec<usize> = (0..tests.len()).filter(|&at| self.wants(&tests[at])).collect();
         while let Some(at) = pending.pop() {
             if !std::mem::replace(&mut chosen[at], true) {
-                pending.extend(tests[at].depends_on.iter().filter_map(|name| positions.get(name.as_str())));
+                pending.extend(
+                    tests[at]
+                        .depends_on
+                        .iter()
+                        .chain(&tests[at].brings)
+                        .filter_map(|name| positions.get(name.as_str())),
+                );
             }
         }
         tests.into_iter().zip(chosen).filter_map(|(test, chosen)| chosen.then_some(test)).collect()

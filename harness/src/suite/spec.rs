@@ -19,6 +19,10 @@ pub struct Suite {
     pub suppressions: Vec<PathBuf>,
     pub builds: IndexMap<String, Build>,
     pub tests: Vec<Test>,
+    /// Without `-j`, run one test at a time.
+    pub prefers_one_job: bool,
+    /// For the run to show.
+    pub notices: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,6 +77,24 @@ pub struct Test {
     pub tools: Vec<Template>,
     pub attach: Option<Attach>,
     pub unwinder: Unwinder,
+    /// Tests that finish first if they are in the run, whatever their outcome.
+    pub after: Vec<String>,
+    /// Tests that are selected along with this one, such as a fixture's cleanup.
+    pub brings: Vec<String>,
+    /// How many job slots it fills.
+    pub processors: usize,
+    pub gpus: GpuNeed,
+    /// Further attempts, for a test that is broken.
+    pub retries: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GpuNeed {
+    pub count: usize,
+    /// Any one of these, such as `gfx90a` or `gfx94*`. Empty for any GPU.
+    pub targets: Vec<String>,
+    /// Its device code is instrumented, so it needs XNACK and ROCm's ASan libraries.
+    pub device_asan: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -131,6 +153,11 @@ impl Test {
             tools: Vec::new(),
             attach: None,
             unwinder: Unwinder::Auto,
+            after: Vec::new(),
+            brings: Vec::new(),
+            processors: 1,
+            gpus: GpuNeed::default(),
+            retries: None,
         }
     }
 
@@ -202,7 +229,16 @@ impl Build {
 
 impl Suite {
     pub fn of_tests(name: &str, folder: PathBuf, tests: Vec<Test>) -> Self {
-        Self { name: name.into(), folder, sanitizers: None, suppressions: Vec::new(), builds: IndexMap::new(), tests }
+        Self {
+            name: name.into(),
+            folder,
+            sanitizers: None,
+            suppressions: Vec::new(),
+            builds: IndexMap::new(),
+            tests,
+            prefers_one_job: false,
+            notices: Vec::new(),
+        }
     }
 
     /// The builds that `templates` name, and those that they name in turn.

@@ -54,6 +54,8 @@ pub fn suite(source: &Source, file: &SuiteFile) -> Result<Suite, Vec<Mistake>> {
         suppressions: resolver.rule_paths(file.suppressions.as_ref()),
         builds: resolver.builds(&file.builds),
         tests: resolver.tests(file),
+        prefers_one_job: false,
+        notices: Vec::new(),
     };
     let mut mistakes = resolver.mistakes.into_inner();
     mistakes.sort_by_key(|mistake| mistake.line);

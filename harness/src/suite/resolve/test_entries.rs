@@ -138,6 +138,18 @@ impl Resolver<'_> {
         test.leak_check = entry.leak_check.unwrap_or(test.leak_check);
         test.tools.extend(self.templates(entry.tools.as_ref(), Place::Test));
         test.unwinder = entry.unwinder.unwrap_or(test.unwinder);
+        for target in self.items(entry.gfx.as_ref()).iter().filter(|target| !target.value.starts_with("gfx")) {
+            self.complain::<()>(
+                target.referenced,
+                format!("`{}` is not a gfx target", target.value),
+                "write such as `gfx90a`, or `gfx94*`",
+            );
+        }
+        test.gpus.targets.extend(self.strings(entry.gfx.as_ref()));
+        test.gpus.device_asan = entry.device_asan.unwrap_or(test.gpus.device_asan);
+        let implied = usize::from(entry.gfx.is_some() || entry.device_asan == Some(true));
+        test.gpus.count = entry.gpus.unwrap_or(test.gpus.count.max(implied));
+        test.retries = entry.retries.or(test.retries);
         test.helper = entry.helper.unwrap_or(test.helper);
         test.serial = entry.serial.unwrap_or(test.serial);
     }
