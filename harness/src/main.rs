@@ -18,6 +18,7 @@ mod process;
 mod report;
 mod run;
 mod sanitizer;
+mod shard;
 mod suite;
 mod suppressions;
 mod text;

@@ -40,6 +40,9 @@ pub fn inspect(path: &Path) -> Option<Binary> {
     if !found.contains(&Sanitizer::Ubsan) && binary.is_sanitized() && was_compiled_with_ubsan(&elf, &binary) {
         found.push(Sanitizer::Ubsan);
     }
+    if let Some(bundle) = found.contains(&Sanitizer::Asan).then(|| elf.section(".hip_fatbin")).flatten() {
+        binary.may_have_xnack_code = bundle.bytes.starts_with(b"CCOB") || contains(Some(bundle), b":xnack+");
+    }
     binary.instrumented = found.into_iter().collect();
     Some(binary)
 }

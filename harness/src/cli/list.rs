@@ -6,7 +6,6 @@ use crate::console::Console;
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::run::TestRules;
-use crate::suite::Selection;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -20,7 +19,7 @@ pub struct ListArgs {
     #[arg(long, value_name = "LIST", hide = true)]
     sanitizer: Option<crate::sanitizer::Sanitizers>,
     #[command(flatten)]
-    selection: Selection,
+    selection: super::selection::SelectionArgs,
 }
 
 #[derive(Serialize)]
@@ -32,7 +31,7 @@ struct Listed<'a> {
 
 pub fn list(args: &ListArgs, console: &Console) -> Result<Exit> {
     let mut suite = args.source.load()?;
-    suite.tests = args.selection.apply(suite.tests);
+    args.selection.apply(&mut suite)?;
     // So that `list` finds every mistake that `run` would.
     TestRules::load(&suite, &[], &mut super::common::RocmArgs::default().catalog())?;
     if args.json {

@@ -15,7 +15,7 @@ use crate::exit::Exit;
 use crate::report::OutDir;
 use crate::run::{self, Settings, TestRules};
 use crate::sanitizer::Sanitizer;
-use crate::suite::{self, CommandLine, PreloadRuntime, Selection, Suite, Template, Test, Unwinder};
+use crate::suite::{self, CommandLine, PreloadRuntime, Suite, Template, Test, Unwinder};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -28,6 +28,9 @@ pub struct LiveArgs {
     /// Apply UBSan's rules in harness instead of the runtime, which does not count their hits
     #[arg(long)]
     count_ubsan_rules: bool,
+    /// Exit 3 if no GPU is found, so that a dead driver is not a green night
+    #[arg(long)]
+    require_gpu: bool,
     /// Scale every timeout and shutdown grace
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive_number)]
     timeout_multiplier: f64,
@@ -57,8 +60,11 @@ pub struct RunArgs {
     /// How many tests run at a time [default: one per core; for a CTest tree, 1]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Run a broken test again, up to N times; one that then passes is shown as flaky
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
     #[command(flatten)]
-    selection: Selection,
+    selection: super::selection::SelectionArgs,
 }
 
 #[derive(clap::Args)]
@@ -122,6 +128,9 @@ impl LiveArgs {
             unwinder: self.unwinder,
             baseline: self.common.output.baseline()?,
             is_partial: false,
+            shard: None,
+            retries: 0,
+            require_gpu: self.require_gpu,
             toolchain,
             cache: None,
             reproduce: Box::new(reproduce),
@@ -140,7 +149,7 @@ fn flag(name: &str, value: Option<impl Into<OsString>>) -> Vec<OsString> {
 pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
     let mut suite = args.source.load()?;
     let all_tests = suite.tests.len();
-    suite.tests = args.selection.apply(suite.tests);
+    let shard = args.selection.apply(&mut suite)?;
 
     let linkage = args.runtime_linkage.and_then(name_of);
     let again = [args.live.again("run"), flag("--cxx", args.cxx.as_ref()), flag("--runtime-linkage", linkage)].concat();
@@ -158,6 +167,8 @@ pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
         jobs,
         cache: args.cache_dir,
         is_partial: suite.tests.len() < all_tests,
+        shard,
+        retries: args.retries,
         ..args.live.settings(&suite, toolchain, reproduce)?
     };
     run_suite(&suite, &settings, &args.live, console)

@@ -3,6 +3,8 @@
 mod common;
 mod list;
 mod live;
+mod merge;
+mod selection;
 mod source;
 mod suppressions;
 mod triage;
@@ -39,6 +41,8 @@ enum Command {
     Exec(live::ExecArgs),
     /// Judge saved logs, one test each
     Triage(triage::TriageArgs),
+    /// Join the reports of shards, or of several runs
+    Merge(merge::MergeArgs),
     /// Check, audit and suggest suppression rules
     #[command(subcommand)]
     Suppressions(suppressions::Command),
@@ -46,6 +50,8 @@ enum Command {
     List(list::ListArgs),
     #[command(name = "__supervise", hide = true)]
     Supervise,
+    #[command(name = "__hsa", hide = true)]
+    Hsa,
     #[command(name = "__host", hide = true)]
     Host(crate::tool::host::HostArgs),
 }
@@ -64,6 +70,11 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
         Command::Run(args) => live::run(args, console),
         Command::Exec(args) => live::exec(args, console),
         Command::Triage(args) => triage::triage(&args, console),
+        Command::Merge(args) => merge::merge(&args, console),
+        Command::Hsa => {
+            console.print(&format!("\n{}\n", serde_json::json!(crate::gpu::hsa::answer())));
+            Ok(Exit::Success)
+        }
         Command::Suppressions(command) => suppressions::run(&command, console),
         Command::List(args) => list::list(&args, console),
         Command::Host(args) => {

@@ -116,6 +116,7 @@ impl Finding {
         self.occurrences = self.occurrences.saturating_add(other.occurrences);
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.objects = self.objects.saturating_add(other.objects);
+        self.disposition = self.disposition.min(other.disposition);
         self.locations.extend(other.locations);
         self.call_paths.extend(other.call_paths);
         self.tests.extend(other.tests);

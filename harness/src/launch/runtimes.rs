@@ -54,7 +54,7 @@ impl<'a> Runtimes<'a> {
     }
 
     fn search(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let rocm = std::env::var("ROCM_PATH").unwrap_or_else(|_| "/opt/rocm".into());
+        let rocm = crate::gpu::rocm::root().unwrap_or_else(|| "/opt/rocm".into()).to_string_lossy().into_owned();
         let names = match maker {
             Maker::Clang { major } => {
                 vec![format!("clang-{major}"), "amdclang".into(), format!("{rocm}/llvm/bin/clang"), "clang".into()]

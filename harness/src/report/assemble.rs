@@ -133,6 +133,9 @@ fn conclude(unsuppressed: &[&Finding], details: &TestDetails, checked: bool) -> 
         ([], None) if details.rule_hits.is_empty() => (Status::Passed, "checked".into()),
         ([], None) => (Status::Passed, format!("checked; {} hit", text::count(details.rule_hits.len(), "rule"))),
     };
+    let flaky = details.broken_attempts.first().filter(|_| status == Status::Passed);
+    let reason =
+        flaky.map_or_else(|| reason.clone(), |attempt| format!("flaky: at first, {}; then {reason}", attempt.reason));
     (status, text::one_line(&reason, MAX_REASON_CHARACTERS))
 }
 

@@ -1,6 +1,6 @@
 //! How much each rule was used, over one run or many.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
@@ -37,10 +37,30 @@ pub struct AuditedRule {
     pub runs: usize,
 }
 
+/// File name, text, and which of that text in the file it is: folders and lines differ between runs.
+pub type RuleKey = (String, String, usize);
+
+pub fn rule_keys(rules: &[RuleResult]) -> Vec<RuleKey> {
+    let mut seen: HashMap<_, usize> = HashMap::new();
+    let keys = rules.iter().map(|rule| {
+        let name = text::base_name(&rule.file);
+        (
+            name.to_owned(),
+            rule.rule.clone(),
+            *seen.entry((name, &rule.rule)).and_modify(|repeat| *repeat += 1).or_default(),
+        )
+    });
+    keys.collect()
+}
+
+/// Unknown only if both are.
+pub fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
+    more.map(|more| more.saturating_add(total.unwrap_or(0))).or(total)
+}
+
 #[derive(Default)]
 pub struct Audit {
-    /// By file name, text, and which of that text in the file it is: folders and lines differ between runs.
-    rules: IndexMap<(String, String, usize), AuditedRule>,
+    rules: IndexMap<RuleKey, AuditedRule>,
     pub runs: usize,
     /// Tests that were skipped or proved nothing, and might have used a rule.
     pub silent_tests: usize,
@@ -54,17 +74,13 @@ impl Audit {
         } else {
             report.summary.tests - report.summary.checked.min(report.summary.tests)
         };
-        let mut seen = std::collections::HashMap::new();
-        let mut add_rule = |rule: &RuleResult| {
-            let name = (text::base_name(&rule.file).to_owned(), rule.rule.clone());
-            let repeat: &mut usize = seen.entry(name.clone()).or_default();
-            *repeat += 1;
-            let entry = self.rules.entry((name.0, name.1, *repeat));
+        let add_rule = |(key, rule): (RuleKey, &RuleResult)| {
+            let entry = self.rules.entry(key);
             let position = entry.index();
             entry.or_insert_with(|| AuditedRule::unseen(rule)).add(rule, today);
             position
         };
-        let positions: Vec<usize> = report.rules.iter().map(&mut add_rule).collect();
+        let positions: Vec<usize> = rule_keys(&report.rules).into_iter().zip(&report.rules).map(add_rule).collect();
         for test in &report.tests {
             for &position in test.details.rule_hits.iter().filter_map(|hit| positions.get(hit.rule.0)) {
                 self.rules[position].tests.insert(test.name.clone());
@@ -94,8 +110,6 @@ impl AuditedRule {
     }
 
     fn add(&mut self, rule: &RuleResult, today: Date) {
-        let sum =
-            |total: Option<u64>, more: Option<u64>| more.map(|more| more.saturating_add(total.unwrap_or(0))).or(total);
         (self.hits, self.bytes, self.runs) = (sum(self.hits, rule.hits), sum(self.bytes, rule.bytes), self.runs + 1);
         let has_expired = rule.inactive == Some(Inactive::Expired)
             || rule.until.as_ref().and_then(|until| until.parse::<Date>().ok()).is_some_and(|until| until < today);

@@ -72,6 +72,7 @@ pub fn tally(summary: &Summary) -> Vec<(Status, String)> {
     let counts = [
         (Status::Passed, summary.passed - summary.passed_without_check, "passed"),
         (Status::Passed, summary.passed_without_check, "passed without a check"),
+        (Status::Unchecked, summary.flaky, "of them flaky"),
         (Status::Failed, summary.failed, "failed"),
         (Status::Broken, summary.broken, "broken"),
         (Status::Unchecked, summary.unchecked, "unchecked"),

@@ -26,9 +26,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let name = suite_name(report);
     let totals = [
         ("name", name.clone()),
-        ("tests", summary.tests.to_string()),
+        ("tests", (summary.tests + report.run.gaps.len()).to_string()),
         ("failures", summary.failed.to_string()),
-        ("errors", (summary.broken + summary.unchecked).to_string()),
+        ("errors", (summary.broken + summary.unchecked + report.run.gaps.len()).to_string()),
         ("time", format!("{:.3}", report.run.seconds)),
     ];
     let more = [
@@ -40,6 +40,13 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         parent(xml, "testsuite", &[&totals[..], &more].concat(), |xml| {
             parent(xml, "properties", &[], |xml| properties(xml, report))?;
             let (findings, mut taken) = (report.findings_by_fingerprint(), HashSet::new());
+            // A dashboard that reads only this file must not show an incomplete run as green.
+            report.run.gaps.iter().try_for_each(|gap| {
+                let names = [("name", unique_name("the run is complete", &mut taken)), ("classname", name.clone())];
+                parent(xml, "testcase", &names, |xml| {
+                    leaf(xml, "error", &[("type", "unchecked"), ("message", gap)], "")
+                })
+            })?;
             report.tests.iter().try_for_each(|test| {
                 let names = [
                     ("name", unique_name(&test.name, &mut taken)),
@@ -116,6 +123,11 @@ fn test_case(xml: &mut Xml<'_>, report: &Report, test: &TestResult, findings: &I
         Status::Skipped => leaf(xml, "skipped", &[message], "")?,
         Status::Passed => {}
     }
+    let tag = if test.is_flaky() { "flakyError" } else { "rerunError" };
+    test.details
+        .broken_attempts
+        .iter()
+        .try_for_each(|attempt| leaf(xml, tag, &[("type", "broken"), ("message", &attempt.reason)], ""))?;
     let streams = [("system-out", test.details.output.clone()), ("system-err", remarks(report, test, findings))];
     streams
         .iter()

@@ -7,6 +7,7 @@ pub mod describe;
 pub mod github;
 mod html;
 mod junit;
+mod merge;
 mod model;
 mod out_dir;
 mod paths;
@@ -22,6 +23,7 @@ use std::io::Write;
 
 pub use assemble::Assembly;
 pub use baseline::Baseline;
+pub use merge::merge;
 pub use model::*;
 pub use out_dir::OutDir;
 pub use stored::load;

@@ -55,6 +55,10 @@ pub struct RunInfo {
     pub notices: Vec<String>,
     /// The signal that stopped the run.
     pub interrupted_by: Option<i32>,
+    /// Why the run cannot be green whatever its tests say: a missing shard, or a missing GPU.
+    pub gaps: Vec<String>,
+    pub shard: Option<crate::shard::Shard>,
+    pub gpus: Vec<crate::gpu::Gpu>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +73,8 @@ pub struct Summary {
     /// Those of `passed` that carry no proof: helpers and saved logs.
     pub passed_without_check: usize,
     pub checked: usize,
+    /// Those of `passed` that were broken at first.
+    pub flaky: usize,
 }
 
 impl Summary {
@@ -82,6 +88,7 @@ impl Summary {
             skipped: count(Status::Skipped),
             passed: count(Status::Passed),
             passed_without_check: tests.iter().filter(|test| test.status == Status::Passed && !test.checked).count(),
+            flaky: tests.iter().filter(|test| test.is_flaky()).count(),
             checked: tests.iter().filter(|test| test.checked).count(),
         }
     }
@@ -114,7 +121,9 @@ pub struct TestDetails {
     pub reproduce: String,
     pub seconds: f64,
     pub exit: Option<Exit>,
-    /// Relative to the output folder.
+    /// Those before the one that counts.
+    pub broken_attempts: Vec<BrokenAttempt>,
+    /// Relative to the output folder; absolute in a merged report.
     pub logs: Option<String>,
     /// The start and end of what it printed.
     pub output: String,
@@ -161,4 +170,16 @@ pub struct RuleResult {
     pub issue: Option<String>,
     /// Why the rule was not applied.
     pub inactive: Option<Inactive>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BrokenAttempt {
+    pub reason: String,
+    pub logs: Option<String>,
+}
+
+impl TestResult {
+    pub fn is_flaky(&self) -> bool {
+        self.status == Status::Passed && !self.details.broken_attempts.is_empty()
+    }
 }

@@ -37,6 +37,7 @@ fn style_of(status: Status) -> Style {
 pub fn test_line(test: &TestResult) -> String {
     let status = paint(style_of(test.status), &format!("{:>9}", test.status.name()));
     let remark = match test.status {
+        Status::Passed if test.is_flaky() => one_line(&test.reason, 100),
         Status::Passed if test.checked || test.details.command.is_empty() => String::new(),
         Status::Passed => "not checked".into(),
         Status::Failed => text::count(test.details.unsuppressed.len(), "finding"),
@@ -172,7 +173,7 @@ impl Page<'_> {
         self.field("tests", &text::listing(names, MAX_NAMES));
         let Some(&test) = names.first().and_then(|name| self.tests.get(name)) else { return };
         if let Some(logs) = &test.details.logs {
-            self.field("logs", &format!("{}/{logs}", self.out));
+            self.field("logs", &std::path::Path::new(self.out).join(logs).to_string_lossy());
         }
         self.field("reproduce", &test.details.reproduce);
     }

@@ -20,6 +20,7 @@ impl Attempt<'_> {
         let argv = test.command.argv(values)?;
         let mut command =
             self.invocation(test.host.as_ref().map_or(Ok(argv.clone()), |host| self.host_argv(host, &argv))?, values)?;
+        self.set_devices(&mut command);
         if !test.tools.is_empty() {
             let listable = |tool: &OsString| {
                 self.context.scratch.for_library_list(&self.library(tool)).map(PathBuf::into_os_string)

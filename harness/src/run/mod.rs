@@ -1,17 +1,20 @@
 //! A live run: it takes each test from its requirements to its verdict, several at a time.
 
 mod attempt;
+mod devices;
 mod execute;
 mod invocation;
 mod requirements;
+mod retry;
 mod rules;
 mod runtime_choice;
 mod scheduler;
 mod second_look;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
 pub use requirements::Requirements;
@@ -22,6 +25,7 @@ use crate::binary::Binaries;
 use crate::build::{Builder, Toolchain};
 use crate::console::Console;
 use crate::error::{Error, Result};
+use crate::gpu;
 use crate::launch::{Runtimes, Scratch};
 use crate::process::{Interrupt, Slot};
 use crate::report::progress::Progress;
@@ -44,6 +48,9 @@ pub struct Settings {
     pub baseline: Option<crate::report::Baseline>,
     /// Only some of the suite's tests were selected.
     pub is_partial: bool,
+    pub shard: Option<crate::shard::Shard>,
+    pub retries: u32,
+    pub require_gpu: bool,
     pub toolchain: Toolchain,
     pub cache: Option<PathBuf>,
     pub reproduce: Reproduce,
@@ -61,12 +68,16 @@ struct Context<'a> {
     requirements: Requirements<'a>,
     runtimes: Runtimes<'a>,
     binaries: Binaries,
+    gpus: &'a gpu::Discovery,
+    /// The GPUs of each test that asked for some, by its position.
+    allotments: Mutex<HashMap<usize, Vec<gpu::Gpu>>>,
+    device_asan_folders: OnceLock<Vec<PathBuf>>,
     interrupt: &'a Interrupt,
 }
 
-struct State<'a> {
+struct State<'a, 'b> {
     scheduler: Scheduler<'a>,
-    assembly: Assembly<'a>,
+    assembly: Assembly<'b>,
     failure: Option<Error>,
 }
 
@@ -80,7 +91,7 @@ pub fn run<'a>(
     info: &mut RunInfo,
 ) -> Result<Assembly<'a>> {
     let interrupt = Interrupt::listen().map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
-    let scratch = Scratch::create()?;
+    let (scratch, gpus) = (Scratch::create()?, &gpu::discover());
     let context = Context {
         suite,
         settings,
@@ -92,15 +103,25 @@ pub fn run<'a>(
         requirements: Requirements::new(suite, &settings.toolchain, &settings.sanitizers),
         runtimes: Runtimes::new(&settings.toolchain),
         binaries: Binaries::default(),
+        gpus,
+        allotments: Mutex::default(),
+        device_asan_folders: OnceLock::new(),
         interrupt: &interrupt,
     };
+    info.shard.clone_from(&settings.shard);
+    info.gpus.clone_from(&gpus.gpus);
+    if settings.require_gpu && gpus.gpus.is_empty() {
+        info.gaps.push(format!("--require-gpu found no GPU: {}", gpus.remarks.join("; ")));
+    } else if gpus.has_hardware {
+        info.notices.extend(gpus.remarks.iter().cloned());
+    }
     let common = attempt::common_options(&context);
     info.options = attempt::by_name(&common);
     info.notices.extend(suite.notices.iter().cloned().chain(common.notices));
     (info.is_partial, info.no_leak_check) = (settings.is_partial, !settings.leak_check);
 
     let state = Mutex::new(State {
-        scheduler: Scheduler::new(&suite.tests, settings.jobs),
+        scheduler: Scheduler::new(&suite.tests, settings.jobs, gpus),
         assembly: Assembly::new(settings.baseline.as_ref()),
         failure: None,
     });
@@ -136,7 +157,13 @@ fn details_of(settings: &Settings, test: &Test) -> TestDetails {
     }
 }
 
-fn work(context: &Context<'_>, info: &RunInfo, state: &Mutex<State<'_>>, changed: &Condvar, progress: &Progress<'_>) {
+fn work(
+    context: &Context<'_>,
+    info: &RunInfo,
+    state: &Mutex<State<'_, '_>>,
+    changed: &Condvar,
+    progress: &Progress<'_>,
+) {
     let mut slot = Slot::new(context.interrupt);
     let mut shared = lock(state);
     while context.interrupt.signal().is_none() && shared.failure.is_none() {
@@ -146,7 +173,11 @@ fn work(context: &Context<'_>, info: &RunInfo, state: &Mutex<State<'_>>, changed
                 shared = changed.wait(shared).unwrap_or_else(PoisonError::into_inner);
                 continue;
             }
-            Step::Run { position, obstacle } => (position, obstacle),
+            Step::Skip { position, reason } => (position, Some(reason)),
+            Step::Run { position, gpus } => {
+                lock(&context.allotments).extend((!gpus.is_empty()).then_some((position, gpus)));
+                (position, None)
+            }
         };
         drop(shared);
 
@@ -155,7 +186,7 @@ fn work(context: &Context<'_>, info: &RunInfo, state: &Mutex<State<'_>>, changed
         let mut details = details_of(context.settings, test);
         let verdict = match obstacle {
             Some(obstacle) => Verdict::of_problem(Problem::skipped(obstacle)),
-            None => execute::execute(context, &mut slot, position, &mut details).unwrap_or_else(Verdict::of_problem),
+            None => retry::execute(context, &mut slot, position, &mut details),
         };
         details.seconds = crate::text::seconds(start.elapsed());
         details.notices.retain(|notice| !info.notices.contains(notice));

@@ -1,0 +1,82 @@
+//! GPUs, from a MOCK of the kernel's topology.
+
+use crate::support::{Cc, Outcome, Sandbox};
+
+/// A CPU, two gfx90a and two gfx942.
+fn machine() -> Sandbox {
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=address");
+    sandbox.write("kfd/nodes/0/properties", "cpu_cores_count 8\nsimd_count 0\n").write("kfd/nodes/3/properties", "");
+    for (node, version) in [(1, 90010), (2, 90010), (4, 90402), (10, 90402)] {
+        sandbox.write(
+            &format!("kfd/nodes/{node}/properties"),
+            format!("cpu_cores_count 0\nsimd_count 4\ngfx_target_version {version}\nunique_id {node}\n"),
+        );
+    }
+    sandbox
+}
+
+fn run(sandbox: &Sandbox, flags: &str, env: &[(&str, &str)], tests: &str) -> Outcome {
+    let command = "./app; echo $ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES$CUDA_VISIBLE_DEVICES";
+    sandbox.write("suite.yaml", format!("tests: [{}]", tests.replace("SHOW", &format!("command: '{command}'"))));
+    sandbox.harness_with(
+        &format!("run --sanitizer asan {flags} suite.yaml"),
+        &[&[("HARNESS_KFD_TOPOLOGY", "kfd")], env].concat(),
+    )
+}
+
+fn seen(run: &Outcome) -> Vec<&str> {
+    run.column("tests", "output").into_iter().map(str::trim).collect()
+}
+
+#[test]
+fn tests_get_gpus_by_count_and_target_or_are_skipped() {
+    let tests = "{name: a, gpus: 1, SHOW}, {name: b, gpus: 2, gfx: gfx94*, SHOW}, {name: c, SHOW}, {name: d, gpus: 5, SHOW}, {name: e, gfx: gfx1100, SHOW}";
+    let run = run(&machine(), "-j1", &[], tests)
+        .exits(0)
+        .says("needs 1 GPU (gfx1100), and this job has gfx90a, gfx90a, gfx942, gfx942");
+    assert_eq!(seen(&run), ["0/", "2,3/", "0,1,2,3/", "", ""]);
+}
+
+#[test]
+fn the_jobs_visibility_is_resolved_and_a_tests_own_counts_within_its_share() {
+    let job = [("ROCR_VISIBLE_DEVICES", "3,GPU-0000000000000002,2"), ("CUDA_VISIBLE_DEVICES", "2,0")];
+    let tests = "{name: a, gpus: 2, SHOW}, {name: b, gpus: 2, env: {ROCR_VISIBLE_DEVICES: 1}, SHOW}, {name: c, env: {ROCR_VISIBLE_DEVICES: 0}, SHOW}, {name: d, gpus: 3, SHOW}";
+    assert_eq!(seen(&run(&machine(), "-j1", &job, tests)), ["2,3/", "3/", "2/", ""]);
+}
+
+#[test]
+fn tests_that_run_together_never_share_a_gpu() {
+    let hold = "gpus: 1, gfx: gfx90a, command: 'mkdir gpu$ROCR_VISIBLE_DEVICES && ./app sleep 150 && rmdir gpu$ROCR_VISIBLE_DEVICES'";
+    let tests: Vec<_> = (0..6).map(|number| format!("{{name: t{number}, {hold}}}")).collect();
+    run(&machine(), "-j4", &[], &tests.join(", ")).exits(0).has_statuses(&["passed"; 6]);
+}
+
+#[test]
+fn require_gpu_makes_a_missing_hidden_or_dead_gpu_inconclusive() {
+    let sandbox = machine();
+    sandbox.add_program("libhsa.so", &Cc::gcc(), "mock_hsa.c -shared -fPIC");
+    let (tests, hsa) =
+        ("{name: host, SHOW}, {name: device, gfx: gfx950, SHOW}", ("HARNESS_HSA_LIBRARY", "./libhsa.so"));
+    for (variable, cause) in [
+        (("HARNESS_KFD_TOPOLOGY", "none"), "lists no usable GPU"),
+        (("ROCR_VISIBLE_DEVICES", ""), "hide all"),
+        (hsa, "hsa_init failed"),
+    ] {
+        run(&sandbox, "", &[variable], tests).exits(0).has_statuses(&["passed", "skipped"]);
+        let run = run(&sandbox, "--require-gpu --findings-only", &[variable], tests).exits(3).says(cause);
+        assert!(run.file("junit.xml").contains("<error"));
+    }
+    run(&sandbox, "--require-gpu", &[hsa, ("MOCK_GPUS", "3")], tests)
+        .exits(0)
+        .has_statuses(&["passed"; 2])
+        .says("HSA sees 3");
+}
+
+#[test]
+fn device_asan_is_set_up_and_needs_instrumented_device_code() {
+    let sandbox = machine();
+    sandbox.write("rocm/lib/asan/marker", "");
+    let tests = "{name: a, device_asan: true, command: [./app, print-env, HSA_XNACK, print-env, LD_LIBRARY_PATH]}";
+    let run = run(&sandbox, "", &[("ROCM_PATH", "rocm"), ("LD_LIBRARY_PATH", "/own")], tests).exits(3).says("xnack+");
+    assert_eq!(run.output(), "1\nrocm/lib/asan:/own\n");
+}
