@@ -1,8 +1,12 @@
 # A tool library on the rocprofiler ABI, and applications that it traces.
 # Tests labelled `standin` need no ROCm and no GPU: workloads/standin/ plays the runtime and the SDK.
+# Those labelled `rocm` use ROCm's real libraries, and those labelled `gpu` a GPU too. They skip without.
 name: rocprof
 sanitizer: lsan
 suppressions: [../suppressions/rocprofiler/v2]
+
+variables:
+  rocm_flags: ["-I${rocm}/include", "-L${rocm}/lib", "-Wl,-rpath,${rocm}/lib"]
 
 builds:
   - name: standin
@@ -25,6 +29,25 @@ builds:
   - name: attacher
     sources: [workloads/standin/attacher.c]
     sanitize: false
+  - name: hsa-lifecycle
+    sources: [workloads/rocm/hsa_lifecycle.c]
+    flags: ["${rocm_flags}"]
+    link: [-lhsa-runtime64]
+    requires: {files: "${rocm}/include/hsa/hsa.h"}
+  - name: hip-query
+    sources: [workloads/rocm/hip_query.cpp]
+    flags: ["${rocm_flags}"]
+    link: [-lamdhip64]
+    requires: {files: "${rocm}/include/hip/hip_runtime_api.h"}
+  - name: comgr-compile
+    sources: [workloads/rocm/comgr_compile.c]
+    flags: ["${rocm_flags}"]
+    link: [-lamd_comgr]
+    requires: {command: "ls -d ${rocm}/include/amd_comgr*"}
+  # hipcc builds for the GPUs that it finds, so its product is not cached. Only the host code is instrumented.
+  - name: vector-streams
+    command: ["${rocm}/bin/hipcc", "${sanitizer_flags}", workloads/rocm/vector_streams.hip, -o, "${output}"]
+    requires: {programs: "${rocm}/bin/hipcc"}
 
 defaults:
   timeout: 60s
@@ -101,3 +124,45 @@ tests:
     command: ["${build.server}", --no-handler]
     attach: {command: *attacher, expect_output: *detached, stop_signal: TERM}
     expect_output: wrote \d+ records
+
+  - name: hsa-lifecycle
+    labels: [rocm]
+    command: ["${build.hsa-lifecycle}"]
+    expect_output: "^hsa: "
+
+  - name: hip-query
+    labels: [rocm]
+    command: ["${build.hip-query}"]
+    expect_output: '^hip: \d+ devices'
+
+  - name: comgr-compile
+    labels: [rocm]
+    command: ["${build.comgr-compile}"]
+    expect_output: "^comgr: 1 object"
+
+  - name: hip-streams
+    labels: [gpu]
+    gpus: 1
+    command: ["${build.vector-streams}", 4]
+    expect_output: &no-errors "vector-streams: 0 errors"
+
+  - name: hip-streams-profiled
+    labels: [gpu]
+    gpus: 1
+    requires: {programs: "${rocm}/bin/rocprofv3"}
+    command: ["${rocm}/bin/rocprofv3", --kernel-trace, --memory-copy-trace, -d, "${test_dir}", --, "${build.vector-streams}", 4]
+    expect_output: *no-errors
+
+  - name: hip-streams-attached
+    labels: [gpu, attach]
+    gpus: 1
+    requires:
+      programs: ${rocm}/bin/rocprofv3
+      command: ${rocm}/bin/rocprofv3 --help | grep -q -e --attach-duration-msec
+    command: ["${build.vector-streams}", 2, --until-stopped]
+    attach:
+      command: ["${rocm}/bin/rocprofv3", --attach, "${pid}", --attach-duration-msec, 500, --kernel-trace, -d, "${test_dir}"]
+      expect_output: *detached
+      cycles: 2
+    shutdown_grace: 30s
+    expect_output: *no-errors

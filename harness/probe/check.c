@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 
 enum {
-    CANARY_BYTES = 1048583, /* large, so that it is among the first to fall to the stack cap */
-    STACK_CAP = 5000,       /* the runtime drops further stacks before it applies any rule */
+    /* A dangling pointer of the program's may keep a block alive, so there are several, of a rare size. */
+    CANARY_BLOCKS = 12,
+    CANARY_BYTES = 90007,
+    STACK_CAP = 5000, /* the runtime drops further stacks before it applies any rule */
     MAX_ROUNDS = 64,
 };
 
@@ -20,7 +22,7 @@ static _Atomic bool has_scanned; /* in an earlier round of the present check */
 /* Its name is the pattern of the last generated leak rule (suppressions/generate.rs). */
 EXPORT NOINLINE void hrn_q7_cnry(void);
 void hrn_q7_cnry(void) {
-    sink = malloc(CANARY_BYTES);
+    for (volatile int block = 0; block < CANARY_BLOCKS; block++) sink = malloc(CANARY_BYTES);
     sink = NULL;
 }
 
@@ -42,16 +44,16 @@ static void proof_path(struct text *path, const char *built_in_rules) {
 
 struct round {
     uint64_t suppressed_objects;
-    bool saw_canary;
+    uint64_t canary_blocks;
 };
 
 static struct round read_table(const char *path) {
-    struct round round = {0, false};
+    struct round round = {0, 0};
     struct mapped_file file = map_file(path);
     const char *line = find_text(file.start, file.end, "\nSuppressions used:\n");
     for (const char *end; line && (end = find_text(line + 1, file.end, "\n")) && line[1] != '-'; line = end) {
         round.suppressed_objects += read_number(line + 1);
-        round.saw_canary |= find_text(line, end + 1, " ^hrn_q7_cnry$\n") != NULL;
+        if (find_text(line, end + 1, " ^hrn_q7_cnry$\n")) round.canary_blocks = read_number(line + 1);
     }
     unmap_file(file);
     return round;
@@ -137,8 +139,8 @@ static void check_until_complete(void) {
             break;
         }
     }
-    if (round.suppressed_objects > round.saw_canary) record_main_source();
-    if (round.saw_canary && !process.needs_own_canary) publish_proof();
+    if (round.suppressed_objects > round.canary_blocks) record_main_source();
+    if (round.canary_blocks && !process.needs_own_canary) publish_proof();
     record("checked", "");
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Sanitizer {
     Asan,
@@ -72,7 +72,7 @@ impl FromStr for Sanitizer {
 }
 
 /// Sanitizers that can share a process.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Sanitizers(BTreeSet<Sanitizer>);
 
 impl Sanitizers {

@@ -9,6 +9,7 @@ mod gpus;
 mod options;
 mod report_formats;
 mod reports;
+mod rocm;
 mod rules;
 mod shards;
 mod shared_samples;

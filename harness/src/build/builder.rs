@@ -41,6 +41,7 @@ impl<'a> Builder<'a> {
             Late::SanitizerFlags => self.toolchain.link_flags(&self.sanitizers, false),
             Late::Cc => Ok(self.toolchain.cc.words.clone()),
             Late::Cxx => Ok(self.toolchain.cxx.words.clone()),
+            Late::Rocm => Ok(vec![crate::gpu::rocm::root().unwrap_or_else(|| "/opt/rocm".into()).into()]),
             Late::Runtime => {
                 let runtime = self.sanitizers.main().and_then(|sanitizer| self.toolchain.cc.runtime(sanitizer));
                 runtime

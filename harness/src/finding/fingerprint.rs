@@ -11,7 +11,7 @@ use crate::text;
 pub const FINGERPRINT_VERSION: u32 = 1;
 const FRAMES: usize = 3;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Fingerprint(String);
 
 impl Fingerprint {

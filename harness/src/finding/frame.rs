@@ -12,7 +12,7 @@ use crate::text::base_name;
 pub const PROBE_FILE_NAME: &str = "hrn-q7.so";
 
 /// What is not known is empty, or 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Frame {
     pub function: String,
     pub file: String,

@@ -10,7 +10,7 @@ use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, leading_fr
 use crate::text;
 
 /// Gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Disposition {
     Unsuppressed,
@@ -19,7 +19,7 @@ pub enum Disposition {
 }
 
 /// The rule that suppresses a finding.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Excuse {
     pub rule: String,
     pub file: String,
@@ -27,7 +27,7 @@ pub struct Excuse {
     pub window: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Finding {
     pub fingerprint: Fingerprint,
     pub sanitizer: Reporter,

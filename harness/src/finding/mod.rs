@@ -13,7 +13,7 @@ pub use function_name::qualified_name;
 pub use merge::{Disposition, Excuse, Finding, Findings};
 
 /// Who reported it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Reporter {
     Asan,
@@ -39,7 +39,7 @@ impl Reporter {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Stack {
     /// The line above it, such as "freed by thread T0 here:".
     pub title: String,
@@ -47,7 +47,7 @@ pub struct Stack {
 }
 
 /// Where on a GPU a device-side ASan report happened.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct DeviceAccess {
     pub device: u32,
     pub workgroup: Option<[u64; 3]>,

@@ -15,7 +15,7 @@ use crate::text;
 const TOPOLOGY_VARIABLE: &str = "HARNESS_KFD_TOPOLOGY";
 const KERNELS_TOPOLOGY: &str = "/sys/class/kfd/kfd/topology";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Gpu {
     /// What `ROCR_VISIBLE_DEVICES` calls it.
     pub index: usize,

@@ -12,7 +12,7 @@ use crate::verdict::{Problem, Status, Window};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Report {
     pub schema_version: u32,
     pub fingerprint_version: u32,
@@ -33,7 +33,7 @@ impl Report {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct RunInfo {
     pub name: String,
@@ -61,7 +61,7 @@ pub struct RunInfo {
     pub gpus: Vec<crate::gpu::Gpu>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Summary {
     pub tests: usize,
@@ -94,7 +94,7 @@ impl Summary {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TestResult {
     pub name: String,
     pub status: Status,
@@ -108,7 +108,7 @@ pub struct TestResult {
     pub details: TestDetails,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct TestDetails {
     /// This test's part in the findings that no rule excuses.
@@ -137,7 +137,7 @@ pub struct TestDetails {
     pub options: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FindingShare {
     pub fingerprint: Fingerprint,
     pub occurrences: u64,
@@ -145,7 +145,7 @@ pub struct FindingShare {
     pub objects: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RuleHit {
     /// A position in the report's `rules`.
     pub rule: RuleId,
@@ -153,7 +153,7 @@ pub struct RuleHit {
     pub bytes: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RuleResult {
     pub rule: String,
     pub file: String,
@@ -172,7 +172,7 @@ pub struct RuleResult {
     pub inactive: Option<Inactive>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct BrokenAttempt {
     pub reason: String,
     pub logs: Option<String>,

@@ -18,10 +18,11 @@ pub enum Late {
     Runtime,
     Cc,
     Cxx,
+    Rocm,
 }
 
 impl Late {
-    pub const NAMED: [(&str, Self); 8] = [
+    pub const NAMED: [(&str, Self); 9] = [
         ("test_dir", Self::TestDir),
         ("output", Self::Output),
         ("pid", Self::Pid),
@@ -30,6 +31,7 @@ impl Late {
         ("runtime", Self::Runtime),
         ("cc", Self::Cc),
         ("cxx", Self::Cxx),
+        ("rocm", Self::Rocm),
     ];
 
     /// The value of `${env.NAME}`; `None` for every other variable.

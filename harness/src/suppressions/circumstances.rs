@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Rule, Version};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Inactive {
     Expired,

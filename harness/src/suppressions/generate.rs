@@ -5,9 +5,10 @@ use indexmap::IndexSet;
 use super::RuleSet;
 use crate::sanitizer::Sanitizer;
 
-/// The function in probe/check.c that allocates the canary, and the canary's size.
+/// The function in probe/check.c that allocates the canary, and the size and number of its blocks.
 pub const CANARY_PATTERN: &str = "^hrn_q7_cnry$";
-pub const CANARY_BYTES: u64 = 1_048_583;
+pub const CANARY_BYTES: u64 = 90_007;
+pub const CANARY_BLOCKS: u64 = 12;
 
 pub fn generate(rules: &RuleSet, sanitizer: Sanitizer) -> String {
     let ours = rules.iter().map(|(_, rule)| rule).filter(|rule| rule.rule_type.sanitizer() == sanitizer);

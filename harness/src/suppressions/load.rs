@@ -13,7 +13,7 @@ use super::{Circumstances, Rule, RuleId, RuleSet, file};
 use crate::error::{Error, FileContext, Result};
 use crate::{files, text};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RuleFile {
     pub path: String,
     /// The name of its folder, if that is `vN`.

@@ -17,7 +17,7 @@ pub mod suggest;
 pub use annotations::Version;
 pub use blinding::{hides_every_race, hides_operator_new, names_program_start};
 pub use circumstances::{Circumstances, Inactive};
-pub use generate::{CANARY_BYTES, CANARY_PATTERN, generate};
+pub use generate::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, generate};
 pub use load::{Catalog, RuleFile};
 pub use pattern::Pattern;
 pub use rule::Rule;

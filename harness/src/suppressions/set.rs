@@ -9,7 +9,7 @@ use super::rule_type::RuleType;
 use crate::sanitizer::Sanitizer;
 
 /// A rule's position in the catalog, and in the report's `rules`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RuleId(pub usize);
 
 #[derive(Clone, Debug, Default)]

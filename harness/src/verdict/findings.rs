@@ -8,7 +8,7 @@ use crate::evidence::{Image, Sighting};
 use crate::finding::{Block, Finding, Reporter};
 use crate::parse::RuleRow;
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::suppressions::{CANARY_BYTES, CANARY_PATTERN, Rule, RuleId, RuleSet};
+use crate::suppressions::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, Rule, RuleId, RuleSet};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,7 +106,7 @@ pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId
 /// It shows among the leaks only when its own rule missed it.
 pub fn is_canary(sighting: &Sighting) -> bool {
     let is_planted = sighting.block.frames().iter().take(3).any(crate::finding::Frame::is_probe);
-    sighting.block.is_leak() && sighting.block.bytes == CANARY_BYTES && is_planted
+    sighting.block.is_leak() && sighting.block.bytes.is_multiple_of(CANARY_BYTES) && is_planted
 }
 
 /// The row that took the canary: its own, or that of a rule which hides the allocator.
@@ -124,13 +124,9 @@ fn hides_allocator(image: &Image, row: &RuleRow) -> bool {
 
 pub fn rows_without_canary(image: &Image) -> impl Iterator<Item = RuleRow> + '_ {
     let taker = canary_row(image);
-    let subtract = move |row: &RuleRow| match taker == Some(row) {
-        true => RuleRow {
-            objects: row.objects.saturating_sub(1),
-            bytes: row.bytes.saturating_sub(CANARY_BYTES),
-            ..row.clone()
-        },
-        false => row.clone(),
+    let subtract = move |row: &RuleRow| {
+        let blocks = if taker == Some(row) { CANARY_BLOCKS.min(row.bytes / CANARY_BYTES).min(row.objects) } else { 0 };
+        RuleRow { objects: row.objects - blocks, bytes: row.bytes - blocks * CANARY_BYTES, ..row.clone() }
     };
     image.checks.rule_rows.iter().map(subtract).filter(|row| row.objects > 0 && row.pattern != CANARY_PATTERN)
 }

@@ -26,7 +26,7 @@ use crate::suite::Test;
 use crate::suppressions::{RuleId, RuleSet};
 
 /// The first that applies wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Failed,
@@ -49,7 +49,7 @@ impl Status {
 }
 
 /// Anything but a finding that keeps a test from passing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Problem {
     pub status: Status,
     pub cause: String,

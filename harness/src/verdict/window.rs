@@ -6,7 +6,7 @@ use super::{Case, RuleUse, Verdict};
 use crate::evidence::Snapshot;
 use crate::suppressions::{Rule, RuleId, RuleSet};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Window {
     pub objects: u64,
     pub bytes: u64,

@@ -17,7 +17,7 @@
 #define NOINLINE __attribute__((noinline))
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "harmed: %s\n", #condition), exit(70)))
 
-static void *volatile sink;
+static void *volatile sink, *volatile dangling[64];
 static volatile int largest = INT_MAX, result;
 static pthread_barrier_t holding;
 
@@ -149,6 +149,7 @@ int main(int argc, char **argv) {
         if (!**step) continue;
         STEP("leak") planted_leak();
         STEP("stale-leak") stale_leak();
+        STEP("dangle") for (size_t i = 0; i < 64; i++) dangling[i] = malloc(i < 4 ? 90000 : 1 << 20), free(dangling[i]);
         STEP("vendor-leak") vendor_leak();
         STEP("vendor-flood") vendor_flood();
         STEP("large-leak") large_leak();
