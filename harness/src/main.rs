@@ -6,6 +6,7 @@ mod binary;
 mod build;
 mod cli;
 mod console;
+mod ctest;
 mod error;
 mod evidence;
 mod exit;

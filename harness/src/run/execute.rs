@@ -7,7 +7,7 @@ use crate::launch::LeakCheck;
 use crate::process::Slot;
 use crate::report::TestDetails;
 use crate::sanitizer::Sanitizer;
-use crate::suite::{Late, Test};
+use crate::suite::{Late, Obstacle, Test};
 use crate::text;
 use crate::verdict::{self, Case, Problem, Verdict};
 
@@ -22,12 +22,16 @@ pub fn execute(
     details: &mut TestDetails,
 ) -> Result<Verdict, Problem> {
     let test = &context.suite.tests[position];
+    if test.obstacle == Some(Obstacle::Disabled) {
+        return Err(Problem::skipped("it is DISABLED"));
+    }
     if !test.leak_check && context.settings.sanitizers.iter().eq([Sanitizer::Lsan]) {
         return Err(Problem::skipped("its leak check is off, and lsan checks nothing else"));
     }
     if let Some(reason) = context.requirements.unmet(test, &context.builder) {
         return Err(Problem::skipped(reason));
     }
+    check_startable(test)?;
     let logs = context
         .out
         .new_log_folder(position, &test.name)
@@ -51,6 +55,19 @@ pub fn execute(
     Ok(verdict)
 }
 
+/// What ctest reports as "Not Run", and counts as a failure.
+fn check_startable(test: &Test) -> Result<(), Problem> {
+    match &test.obstacle {
+        Some(Obstacle::Unbuilt) => Err(Problem::broken("ctest cannot find its program")
+            .with_cure("build it; in a multi-config tree, pass --ctest-config")),
+        Some(Obstacle::Invalid(cause)) => Err(Problem::broken(cause)),
+        Some(Obstacle::Disabled) | None => {
+            let missing = test.ctest.iter().flat_map(|terms| &terms.required_files).find(|file| !file.exists());
+            missing.map_or(Ok(()), |file| Err(Problem::broken(format!("it requires the missing {}", file.display()))))
+        }
+    }
+}
+
 fn build(
     context: &Context<'_>,
     test: &Test,
@@ -70,7 +87,7 @@ fn build(
 
 fn judge(context: &Context<'_>, position: usize, finished: &Finished) -> Verdict {
     let test = &context.suite.tests[position];
-    let patterns: Vec<_> = test.expect_output.iter().chain(&test.reject_output).collect();
+    let patterns: Vec<_> = test.output_patterns().collect();
     // A log that cannot be read is part of the evidence already.
     let output_matches = evidence::search_output(&finished.folder.join(OUTPUT_FILE), &patterns)
         .unwrap_or_else(|_| vec![false; patterns.len()]);

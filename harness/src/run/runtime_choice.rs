@@ -9,7 +9,7 @@ use crate::evidence::Evidence;
 use crate::launch::{programs, split_preload};
 use crate::process::Invocation;
 use crate::sanitizer::Sanitizer;
-use crate::suite::{CommandLine, PreloadRuntime, Test, Values};
+use crate::suite::{CommandLine, PreloadRuntime, ProgramKind, Test, Values};
 
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeChoice {
@@ -49,6 +49,7 @@ impl RuntimeChoice {
         };
         let program =
             Path::new(&command.program).canonicalize().ok().filter(|_| matches!(test.command, CommandLine::Words(_)));
+        let is_bystander = wants_none || test.ctest.as_ref().is_some_and(|terms| terms.program != ProgramKind::Native);
         Ok(Self {
             is_fixed: named.is_some() || wants_none,
             runtime: named.or_else(|| {
@@ -56,7 +57,7 @@ impl RuntimeChoice {
             }),
             is_asked,
             goes_first: links_library_without_runtime(context, command),
-            subject: program.filter(|program| is_asked || !(wants_none || is_wrapper(program, command))),
+            subject: program.filter(|program| is_asked || !(is_bystander || is_wrapper(program, command))),
         })
     }
 

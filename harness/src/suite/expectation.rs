@@ -63,6 +63,7 @@ impl fmt::Display for ExpectedExit {
 pub struct OutputPattern {
     written: String,
     automaton: Arc<DFA>,
+    has_plain_line_ends: bool,
 }
 
 impl OutputPattern {
@@ -82,13 +83,23 @@ impl OutputPattern {
                 let cause = causes.last().map(ToString::to_string).unwrap_or_default();
                 cause.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
             })?;
-        Ok(Self { written: written.into(), automaton: Arc::new(automaton) })
+        Ok(Self { written: written.into(), automaton: Arc::new(automaton), has_plain_line_ends: false })
+    }
+
+    /// Sees the output as ctest does: CR LF and NUL become LF, and the last line ends in one too.
+    pub fn with_plain_line_ends(self) -> Self {
+        Self { has_plain_line_ends: true, ..self }
     }
 
     pub fn search(&self) -> PatternSearch<'_> {
         let mut cache = self.automaton.create_cache();
         let state = self.automaton.start_state(&mut cache, &start::Config::new()).ok();
-        PatternSearch { automaton: &self.automaton, cache, state }
+        PatternSearch {
+            automaton: &self.automaton,
+            cache,
+            state,
+            line: self.has_plain_line_ends.then(OpenLine::default),
+        }
     }
 }
 
@@ -99,26 +110,70 @@ impl fmt::Display for OutputPattern {
 }
 
 /// The automaton has no quit bytes and no limit on cache resets, so its steps cannot fail.
+#[derive(Clone)]
 pub struct PatternSearch<'a> {
     automaton: &'a DFA,
     cache: Cache,
     state: Option<LazyStateID>,
+    /// Only where line ends are made plain.
+    line: Option<OpenLine>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct OpenLine {
+    has_begun: bool,
+    /// Carriage returns that are dropped if the line ends here.
+    held_returns: usize,
 }
 
 impl PatternSearch<'_> {
     pub fn feed(&mut self, bytes: &[u8]) {
         for &byte in bytes {
-            let Some(state) = self.state.filter(|state| !state.is_match() && !state.is_dead()) else { return };
+            if self.undecided_state().is_none() {
+                return;
+            }
+            match (self.line, byte) {
+                (None, _) => self.step(byte),
+                (Some(_), b'\n' | 0) => {
+                    self.line = Some(OpenLine::default());
+                    self.step(b'\n');
+                }
+                (Some(line), b'\r') => {
+                    self.line = Some(OpenLine { has_begun: true, held_returns: line.held_returns + 1 });
+                }
+                (Some(line), _) => {
+                    self.line = Some(OpenLine { has_begun: true, held_returns: 0 });
+                    self.continue_line(line, byte);
+                }
+            }
+        }
+    }
+
+    fn undecided_state(&self) -> Option<LazyStateID> {
+        self.state.filter(|state| !state.is_match() && !state.is_dead())
+    }
+
+    fn step(&mut self, byte: u8) {
+        if let Some(state) = self.undecided_state() {
             self.state = self.automaton.next_state(&mut self.cache, state, byte).ok();
         }
+    }
+
+    fn continue_line(&mut self, line: OpenLine, byte: u8) {
+        (0..line.held_returns).for_each(|_| self.step(b'\r'));
+        self.step(byte);
     }
 
     /// Whether what was fed so far matches, if it is all that there is.
     pub fn has_matched(&self) -> bool {
         // A step may reset the cache, and with it the state that further feeding needs.
-        let at_end =
-            |state| self.automaton.next_eoi_state(&mut self.cache.clone(), state).is_ok_and(|end| end.is_match());
-        self.state.is_some_and(|state| state.is_match() || at_end(state))
+        let mut ended = self.clone();
+        if let Some(line) = self.line.filter(|line| line.has_begun) {
+            ended.continue_line(line, b'\n');
+        }
+        ended.state.is_some_and(|state| {
+            state.is_match() || self.automaton.next_eoi_state(&mut ended.cache, state).is_ok_and(|end| end.is_match())
+        })
     }
 }
 

@@ -26,13 +26,26 @@ pub struct SuiteFile {
     pub defaults: Option<Spanned<TestEntry>>,
     #[serde(default)]
     pub builds: Vec<Spanned<BuildEntry>>,
-    pub tests: Spanned<Vec<Spanned<TestEntry>>>,
+    pub ctest: Option<Spanned<CTestEntry>>,
+    pub tests: Option<Spanned<Vec<Spanned<TestEntry>>>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CTestEntry {
+    pub build_dir: Text,
+    pub config: Option<Text>,
+    #[serde(default)]
+    pub overrides: Vec<Spanned<TestEntry>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TestEntry {
     pub name: Option<Text>,
+    /// Only in an override of a CTest tree: the names of the tests that it changes.
+    #[serde(rename = "match")]
+    pub pattern: Option<Text>,
     pub command: Option<Words>,
     /// A null value removes the variable.
     #[serde(default)]

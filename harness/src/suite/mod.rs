@@ -1,5 +1,6 @@
 //! Suites: from YAML (`format`), through checks and defaults (`resolve`), to what will run (`spec`).
 
+mod ctest_terms;
 mod expectation;
 mod format;
 mod load;
@@ -12,6 +13,7 @@ mod tests;
 
 use std::time::Duration;
 
+pub use ctest_terms::{CTestTerms, Obstacle, ProgramKind};
 pub use expectation::{ExpectedExit, OutputPattern};
 pub use load::load;
 pub use select::Selection;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{ExpectedExit, Late, OutputPattern, Template, Values};
+use super::{CTestTerms, ExpectedExit, Late, Obstacle, OutputPattern, Template, Values};
 use crate::build::Family;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 
@@ -86,6 +86,8 @@ pub struct Test {
     pub gpus: GpuNeed,
     /// Further attempts, for a test that is broken.
     pub retries: Option<u32>,
+    pub ctest: Option<CTestTerms>,
+    pub obstacle: Option<Obstacle>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -95,6 +97,8 @@ pub struct GpuNeed {
     pub targets: Vec<String>,
     /// Its device code is instrumented, so it needs XNACK and ROCm's ASan libraries.
     pub device_asan: bool,
+    /// For each of CTest's resource groups, the resource type of each GPU that it gets.
+    pub groups: Vec<Vec<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -158,7 +162,20 @@ impl Test {
             processors: 1,
             gpus: GpuNeed::default(),
             retries: None,
+            ctest: None,
+            obstacle: None,
         }
+    }
+
+    /// With no name and no command yet.
+    pub fn blank() -> Self {
+        Self::new(String::new(), CommandLine::Words(Vec::new()))
+    }
+
+    /// Every pattern that its output is searched for.
+    pub fn output_patterns(&self) -> impl Iterator<Item = &OutputPattern> {
+        let of_ctest = self.ctest.iter().flat_map(|terms| [&terms.pass, &terms.fail, &terms.skip]).flatten();
+        self.expect_output.iter().chain(&self.reject_output).chain(of_ctest)
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {

@@ -1,6 +1,6 @@
 //! Whether the test itself went as it should: its end, its status and its output.
 
-use super::{Case, Problem, Verdict, tools};
+use super::{Case, Problem, Verdict, ctest, tools};
 use crate::launch::SANITIZER_EXIT_CODE;
 use crate::process::Exit;
 use crate::suite::ExpectedExit;
@@ -33,9 +33,19 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
         // TSan lets the program finish, and then replaces its status.
         let has_our_status =
             outcome.exit == Exit::Code(SANITIZER_EXIT_CODE) && verdict.findings.iter().next().is_some();
-        verdict.problems.extend(unexpected_exit(case).filter(|_| !has_our_status));
+        if let Some(reason) = ctest::reason_to_skip(case) {
+            return verdict.problems.push(Problem::skipped(reason));
+        }
+        let wrong_exit = unexpected_exit(case).filter(|_| !has_our_status);
+        verdict.problems.extend(match &case.test.ctest {
+            Some(terms) => ctest::problem(case, terms, wrong_exit, has_our_status),
+            None => wrong_exit,
+        });
         verdict.problems.extend(unexpected_output(case));
-        tools::review(case, verdict);
+        // A validator often shares the environment that names a tool, and loads none.
+        if !ctest::is_helper(case) {
+            tools::review(case, verdict);
+        }
     }
 }
 
@@ -59,13 +69,11 @@ fn unexpected_exit(case: &Case<'_>) -> Option<Problem> {
 }
 
 fn unexpected_output(case: &Case<'_>) -> Vec<Problem> {
-    let (expected, rejected) =
-        case.output_matches.split_at(case.test.expect_output.len().min(case.output_matches.len()));
-    let missing = case.test.expect_output.iter().zip(expected).filter(|(_, found)| !**found);
-    let present = case.test.reject_output.iter().zip(rejected).filter(|(_, found)| **found);
-    let missing = missing.map(|(pattern, _)| format!("its output lacks the expected `{pattern}`"));
+    let missing = case.test.expect_output.iter().filter(|pattern| !case.has_output(pattern));
+    let present = case.test.reject_output.iter().filter(|pattern| case.has_output(pattern));
+    let missing = missing.map(|pattern| format!("its output lacks the expected `{pattern}`"));
     missing
-        .chain(present.map(|(pattern, _)| format!("its output has the rejected `{pattern}`")))
+        .chain(present.map(|pattern| format!("its output has the rejected `{pattern}`")))
         .map(Problem::broken)
         .collect()
 }

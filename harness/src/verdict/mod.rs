@@ -2,6 +2,7 @@
 
 mod budgets;
 mod conduct;
+mod ctest;
 mod findings;
 mod leak_proof;
 mod proof;
@@ -22,7 +23,7 @@ pub use window::Window;
 use crate::evidence::Evidence;
 use crate::finding::{Disposition, Findings};
 use crate::sanitizer::Sanitizers;
-use crate::suite::Test;
+use crate::suite::{OutputPattern, Test};
 use crate::suppressions::{RuleId, RuleSet};
 
 /// The first that applies wins.
@@ -86,6 +87,13 @@ pub struct Case<'a> {
     pub output_matches: &'a [bool],
 }
 
+impl Case<'_> {
+    /// `pattern` is one of the test's own.
+    fn has_output(&self, pattern: &OutputPattern) -> bool {
+        self.test.output_patterns().zip(self.output_matches).any(|(own, found)| *found && std::ptr::eq(own, pattern))
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Verdict {
     pub findings: Findings,
@@ -115,7 +123,8 @@ pub fn judge(case: &Case<'_>) -> Verdict {
     verdict.window = window::measure(case, &verdict);
     conduct::review(case, &mut verdict);
     proof::review(case, &mut verdict);
-    verdict.checked &= !verdict.problems.iter().any(|problem| problem.status == Status::Unchecked);
+    verdict.checked &=
+        !verdict.problems.iter().any(|problem| matches!(problem.status, Status::Unchecked | Status::Skipped));
     verdict.problems.sort_by_key(|problem| problem.status);
     verdict.problems = without_repeats(verdict.problems);
     verdict

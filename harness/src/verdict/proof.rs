@@ -1,6 +1,6 @@
 //! Whether the sanitizers that were asked for looked, and could have seen.
 
-use super::{Case, Problem, Verdict, findings, leak_proof, trouble};
+use super::{Case, Problem, Verdict, ctest, findings, leak_proof, trouble};
 use crate::evidence::{Image, Lineage};
 use crate::parse::TroubleKind;
 use crate::sanitizer::{Sanitizer, Sanitizers};
@@ -61,7 +61,8 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
 
     verdict.checked = problems.is_empty() && absent.is_empty() && !was_waived;
     // A particular problem says more than that nothing was checked.
-    if problems.is_empty() && !case.test.helper {
+    let owes_check = !case.test.helper && !ctest::is_helper(case) && ctest::reason_to_skip(case).is_none();
+    if problems.is_empty() && owes_check {
         problems = absent;
     }
     verdict.problems.extend(problems);

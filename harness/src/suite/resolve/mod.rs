@@ -1,6 +1,7 @@
 //! Checks a suite file and applies its defaults and variables. All mistakes are gathered in one pass.
 
 mod builds;
+mod ctest_entry;
 mod test_entries;
 mod tool_entries;
 mod values;
@@ -47,15 +48,20 @@ pub fn suite(source: &Source, file: &SuiteFile) -> Result<Suite, Vec<Mistake>> {
         parsed.map_or_else(|advice: String| resolver.complain(words.referenced, "invalid `sanitizer`", advice), Some)
     });
     let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
+    // First, because the tests may name what is built.
+    let builds = resolver.builds(&file.builds);
+    let import = file.ctest.as_ref().and_then(|entry| resolver.ctest(file, entry));
+    let (mut tests, notices) = import.map(|import| (import.tests, import.notices)).unwrap_or_default();
+    tests.extend(resolver.tests(file, &tests));
     let suite = Suite {
         name: file.name.as_ref().map_or_else(|| stem.into(), |name| name.value.clone()),
         folder: source.folder.clone(),
         sanitizers,
         suppressions: resolver.rule_paths(file.suppressions.as_ref()),
-        builds: resolver.builds(&file.builds),
-        tests: resolver.tests(file),
-        prefers_one_job: false,
-        notices: Vec::new(),
+        builds,
+        tests,
+        prefers_one_job: file.ctest.is_some(),
+        notices,
     };
     let mut mistakes = resolver.mistakes.into_inner();
     mistakes.sort_by_key(|mistake| mistake.line);

@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 
-use serde_saphyr::Spanned;
+use serde_saphyr::{Location, Spanned};
 
 use super::Resolver;
 use super::values::Place;
 use crate::suite::format::{SuiteFile, TestEntry, Text};
-use crate::suite::{CommandLine, PreloadRuntime, Test};
+use crate::suite::{PreloadRuntime, Test};
 use crate::text;
 
 impl Resolver<'_> {
-    pub fn tests(&self, file: &SuiteFile) -> Vec<Test> {
-        let mut base = Test::new(String::new(), CommandLine::Words(Vec::new()));
+    pub fn apply_defaults(&self, file: &SuiteFile, base: &mut Test) {
         base.leak_check = file.leak_check.unwrap_or(true);
         if let Some(defaults) = &file.defaults {
             let entry = &defaults.value;
@@ -28,25 +27,39 @@ impl Resolver<'_> {
                     "move them into a test",
                 );
             }
-            self.apply(entry, &mut base);
+            self.apply(entry, base);
         }
-        if file.tests.value.is_empty() {
+    }
+
+    /// `included` are the tests of the suite's CTest tree, which stand above its own.
+    pub fn tests(&self, file: &SuiteFile, included: &[Test]) -> Vec<Test> {
+        let mut base = Test::blank();
+        self.apply_defaults(file, &mut base);
+        let entries = file.tests.as_ref().map_or(&[][..], |tests| &tests.value);
+        for pattern in entries.iter().chain(&file.defaults).filter_map(|entry| entry.value.pattern.as_ref()) {
+            self.complain::<()>(pattern.referenced, "`match` has no meaning here", "move it to `ctest:`, `overrides:`");
+        }
+        if entries.is_empty() && file.ctest.is_none() {
             self.complain::<()>(
-                file.tests.referenced,
+                file.tests.as_ref().map_or(Location::UNKNOWN, |tests| tests.referenced),
                 "this suite has no tests",
                 "add `- name: …` with a `command:` below `tests:`",
             );
         }
 
         let mut first_lines = HashMap::new();
-        for name in file.tests.value.iter().filter_map(|entry| entry.value.name.as_ref()) {
+        for name in entries.iter().filter_map(|entry| entry.value.name.as_ref()) {
+            if included.iter().any(|test| test.name == name.value) {
+                let help = "rename it, or change the tree's test under `overrides`";
+                self.complain::<()>(name.referenced, format!("the CTest tree has a test `{}` too", name.value), help);
+            }
             if let Some(first) = first_lines.insert(name.value.as_str(), name.referenced.line()) {
                 let help = format!("rename one of them; the other is on line {first}");
                 self.complain::<()>(name.referenced, format!("duplicate test name `{}`", name.value), help);
             }
         }
-        self.check_dependencies(file);
-        file.tests.value.iter().filter_map(|entry| self.test(entry, &base)).collect()
+        self.check_dependencies(entries, included);
+        entries.iter().filter_map(|entry| self.test(entry, &base)).collect()
     }
 
     fn test(&self, entry: &Spanned<TestEntry>, base: &Test) -> Option<Test> {
@@ -77,7 +90,7 @@ impl Resolver<'_> {
     }
 
     /// `env` is merged, lists grow, and single values replace.
-    fn apply(&self, entry: &TestEntry, test: &mut Test) {
+    pub fn apply(&self, entry: &TestEntry, test: &mut Test) {
         for (name, value) in &entry.env {
             if name.is_empty() || name.contains(['=', '\0']) {
                 self.complain::<()>(
@@ -155,9 +168,9 @@ impl Resolver<'_> {
     }
 
     /// Only looking upward rules out cycles.
-    fn check_dependencies(&self, file: &SuiteFile) {
-        let mut above: Vec<&str> = Vec::new();
-        for entry in file.tests.value.iter().map(|entry| &entry.value) {
+    fn check_dependencies(&self, entries: &[Spanned<TestEntry>], included: &[Test]) {
+        let mut above: Vec<&str> = included.iter().map(|test| test.name.as_str()).collect();
+        for entry in entries.iter().map(|entry| &entry.value) {
             for name in
                 self.items(entry.depends_on.as_ref()).iter().filter(|name| !above.contains(&name.value.as_str()))
             {

@@ -1,5 +1,6 @@
 //! Single values: templates, durations, patterns, paths and requirements.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -148,23 +149,26 @@ impl Resolver<'_> {
         self.items(words).iter().filter_map(|text| self.pattern(text)).collect()
     }
 
-    pub fn rule_paths(&self, words: Option<&Words>) -> Vec<PathBuf> {
-        let path = |text: &Text| {
-            let from_environment = |late: &Late| {
-                late.environment_value()
-                    .unwrap_or(Err("only `${env.…}` and the suite's variables are known here".into()))
-            };
-            match self.template(text, Place::Early)?.text(&from_environment).map(|path| self.source.folder.join(path)) {
-                Ok(path) if path.exists() => Some(path),
-                Ok(path) => self.complain(
-                    text.referenced,
-                    format!("{} does not exist", path.display()),
-                    "paths are relative to the suite file",
-                ),
-                Err(cause) => self.complain(text.referenced, "this path cannot be worked out", cause),
-            }
+    /// Text that is needed while the suite is read.
+    pub fn early_text(&self, text: &Text) -> Option<OsString> {
+        let from_environment = |late: &Late| {
+            late.environment_value().unwrap_or(Err("only `${env.…}` and the suite's variables are known here".into()))
         };
-        self.items(words).iter().filter_map(path).collect()
+        let value = self.template(text, Place::Early)?.text(&from_environment);
+        value.map_or_else(|cause| self.complain(text.referenced, "this value cannot be worked out", cause), Some)
+    }
+
+    pub fn existing_path(&self, text: &Text) -> Option<PathBuf> {
+        let path = self.source.folder.join(self.early_text(text)?);
+        if path.exists() {
+            return Some(path);
+        }
+        let message = format!("{} does not exist", path.display());
+        self.complain(text.referenced, message, "paths are relative to the suite file")
+    }
+
+    pub fn rule_paths(&self, words: Option<&Words>) -> Vec<PathBuf> {
+        self.items(words).iter().filter_map(|text| self.existing_path(text)).collect()
     }
 
     pub fn requirements(&self, entry: Option<&RequiresEntry>) -> Vec<Requirement> {

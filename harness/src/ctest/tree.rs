@@ -1,0 +1,104 @@
+//! Reads a build tree: its tests from ctest, and the settings that the listing leaves out.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::listing::{self, Entry};
+use crate::error::{Error, FileContext, Result};
+use crate::launch::programs;
+use crate::suite::ProgramKind;
+use crate::text;
+
+const SHELLS: &[&str] = &["sh", "bash", "dash", "ash", "ksh", "zsh", "csh", "tcsh", "fish"];
+const CUSTOM_SETTINGS: &[&str] = &[
+    "CTEST_CUSTOM_PRE_TEST",
+    "CTEST_CUSTOM_POST_TEST",
+    "CTEST_CUSTOM_PRE_MEMCHECK",
+    "CTEST_CUSTOM_POST_MEMCHECK",
+    "CTEST_CUSTOM_MEMCHECK_IGNORE",
+];
+
+pub struct Tree {
+    /// Canonical.
+    pub folder: PathBuf,
+    pub config: Option<String>,
+    pub entries: Vec<Entry>,
+    /// In seconds, for tests with no TIMEOUT.
+    pub default_timeout: Option<f64>,
+    /// Settings of the whole tree that change what ctest does, and that we do not follow.
+    pub ignored_settings: Vec<&'static str>,
+}
+
+pub fn locate(build_dir: &Path) -> Result<PathBuf> {
+    build_dir.canonicalize().cannot("find", build_dir)
+}
+
+impl Tree {
+    pub fn read(build_dir: &Path, config: Option<&str>) -> Result<Self> {
+        let folder = locate(build_dir)?;
+        let first_of = |names: [&str; 2]| {
+            names.iter().find_map(|name| fs::read(folder.join(name)).ok()).map(|bytes| text::decode(&bytes))
+        };
+        // Asked about any other folder, ctest lists nothing and leaves a `Testing` folder in it.
+        if first_of(["CTestTestfile.cmake", "DartTestfile.txt"]).is_none() {
+            return Err(Error::Usage(format!(
+                "{} has no CTestTestfile.cmake: name the build folder of a project that calls enable_testing()",
+                build_dir.display()
+            )));
+        }
+        let entries = list(&folder, config)?;
+        if entries.is_empty() {
+            return Err(Error::Usage(format!("ctest finds no tests in {}", build_dir.display())));
+        }
+        let settings = first_of(["CTestConfiguration.ini", "DartConfiguration.tcl"]).unwrap_or_default();
+        let setting = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+        let custom = first_of(["CTestCustom.cmake", "CTestCustom.ctest"]).unwrap_or_default();
+        let memcheck = ["MemoryCheckSuppressionFile:", "MemoryCheckSanitizerOptions:"]
+            .into_iter()
+            .filter(|name| setting(name).is_some_and(|value| !value.is_empty()))
+            .map(|name| name.trim_end_matches(':'));
+        let ignored_settings =
+            CUSTOM_SETTINGS.iter().copied().filter(|name| custom.contains(name)).chain(memcheck).collect();
+        let default_timeout = setting("TimeOut:").and_then(|seconds| seconds.parse().ok());
+        Ok(Self { folder, config: config.map(Into::into), entries, default_timeout, ignored_settings })
+    }
+
+    pub fn kind_of(&self, program: &Path) -> ProgramKind {
+        let Ok(real) = program.canonicalize() else { return ProgramKind::Native };
+        if !real.is_file() {
+            return ProgramKind::Native;
+        }
+        let (path, mut start) = (real.to_string_lossy(), [0; 2]);
+        if File::open(&real).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!" {
+            ProgramKind::Script
+        } else if real.starts_with(&self.folder) {
+            // The project's own, even if it is called `test` or `node`.
+            ProgramKind::Native
+        } else if programs::is_interpreter(&path) || SHELLS.contains(&text::base_name(&path)) {
+            ProgramKind::Script
+        } else if programs::is_launcher(&path) || programs::is_in_system_folder(&path) {
+            ProgramKind::Utility
+        } else {
+            ProgramKind::Native
+        }
+    }
+}
+
+fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>> {
+    let arguments = ["--show-only=json-v1"].into_iter().chain(config.into_iter().flat_map(|config| ["-C", config]));
+    let command = duct::cmd("ctest", arguments).dir(folder).stdin_null().stdout_capture().stderr_capture();
+    let output = command
+        .unchecked()
+        .run()
+        .map_err(|error| Error::Usage(format!("cannot run ctest, which must be on PATH: {error}")))?;
+    let failure = |cause: &str| {
+        Error::Usage(format!("ctest cannot list the tests in {}: {}", folder.display(), text::one_line(cause, 600)))
+    };
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
+        return Err(failure(&format!("{said} ({})", output.status)));
+    }
+    listing::parse(&String::from_utf8_lossy(&output.stdout))
+        .map_err(|error| failure(&format!("{error}; harness needs the JSON of ctest 3.14 or later")))
+}
