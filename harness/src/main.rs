@@ -19,6 +19,7 @@ mod process;
 mod report;
 mod run;
 mod sanitizer;
+mod shard;
 mod suite;
 mod suppressions;
 mod text;
