@@ -21,12 +21,16 @@ pub fn changes(properties: &Properties, inherited: &dyn Fn(&str) -> Option<OsStr
         let invalid = || format!("its ENVIRONMENT_MODIFICATION `{entry}` is not NAME=OPERATION:VALUE");
         let (name, rest) = entry.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or_else(invalid)?;
         let (operation, value) = rest.split_once(':').ok_or_else(invalid)?;
-        let value_in = |changes: &Changes| changes.get(name).cloned().unwrap_or_else(|| inherited(name));
+        let original = assigned.get(name).cloned().unwrap_or_else(|| inherited(name));
         let new = match operation {
             "set" => Some(value.into()),
             "unset" => None,
-            "reset" => value_in(&assigned),
-            _ => Some(extended(value_in(&changes).unwrap_or_default(), operation, value).ok_or_else(invalid)?),
+            "reset" => original,
+            _ => {
+                // After `unset`, ctest extends the original value rather than an empty one.
+                let old = changes.get(name).cloned().flatten().or(original).unwrap_or_default();
+                Some(extended(old, operation, value).ok_or_else(invalid)?)
+            }
         };
         changes.insert(name.into(), new);
     }
