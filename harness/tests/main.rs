@@ -3,6 +3,7 @@
 mod attach;
 mod baseline;
 mod builds;
+mod ctest;
 mod differential;
 mod findings;
 mod gpus;

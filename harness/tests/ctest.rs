@@ -1,0 +1,204 @@
+//! CTest trees, side by side with ctest itself.
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+use crate::support::{Cc, Outcome, Sandbox, has};
+
+/// `t(NAME SCRIPT PROPERTIES...)` adds a shell test, and `app(NAME STEPS PROPERTIES...)` one of `./app`.
+const PRELUDE: &str = r#"
+cmake_minimum_required(VERSION 3.22)
+project(tree NONE)
+enable_testing()
+function(t name script)
+  add_test(NAME ${name} COMMAND sh -c "${script}")
+  cmake_parse_arguments(PARSE_ARGV 2 "" "" "" "")
+  set_tests_properties(${name} PROPERTIES COST 0 ${_UNPARSED_ARGUMENTS})
+endfunction()
+function(app name steps)
+  add_test(NAME ${name} COMMAND ${CMAKE_SOURCE_DIR}/app ${steps})
+  set_tests_properties(${name} PROPERTIES COST 0 ${ARGN})
+endfunction()
+"#;
+
+/// With the tree configured in `build`. `None` without CMake.
+fn tree(tests: &str) -> Option<Sandbox> {
+    has("cmake").then(|| {
+        let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
+        sandbox.write("CMakeLists.txt", format!("{PRELUDE}{tests}"));
+        sandbox.write("sub/CMakeLists.txt", "add_test(NAME twin COMMAND sh -c false)");
+        duct::cmd!("cmake", "-S", ".", "-B", "build").dir(sandbox.path("")).stdout_null().run().unwrap();
+        sandbox
+    })
+}
+
+/// What ctest makes of each test, in our words and in the order of its listing.
+fn statuses_by_ctest(sandbox: &Sandbox) -> Vec<&'static str> {
+    let ctest = duct::cmd!("ctest").dir(sandbox.path("build")).env("OUTER", "outer").stderr_null().unchecked();
+    let status = |line: &str| {
+        let number: usize = line.split_once(" Test ")?.1.split_once('#')?.1.split_once(':')?.0.parse().ok()?;
+        let is_skipped = line.contains("***Skipped") || line.contains("(Disabled)");
+        Some((
+            number,
+            if is_skipped {
+                "skipped"
+            } else if line.contains("***") {
+                "broken"
+            } else {
+                "passed"
+            },
+        ))
+    };
+    ctest.read().unwrap().lines().filter_map(status).collect::<BTreeMap<_, _>>().into_values().collect()
+}
+
+#[track_caller]
+fn agrees_with_ctest(sandbox: &Sandbox) -> Outcome {
+    let run = sandbox.harness_with("run --sanitizer lsan --ctest build", &[("OUTER", "outer")]);
+    let (ours, theirs) = (run.list("tests"), statuses_by_ctest(sandbox));
+    assert_eq!(ours.len(), theirs.len(), "{run}");
+    let differences: Vec<_> = ours.iter().zip(theirs).filter(|(test, status)| test["status"] != *status).collect();
+    assert!(differences.is_empty(), "{differences:#?}");
+    run
+}
+
+#[test]
+fn every_property_has_the_outcome_that_ctest_gives_it() {
+    let Some(sandbox) = tree(include_str!("ctest/properties.cmake")) else { return };
+    let run = agrees_with_ctest(&sandbox).exits(3).says("TIMEOUT_AFTER_MATCH is ignored").says("never matches");
+    // So that the two cannot agree by both going wrong.
+    for test in run.list("tests") {
+        let expected = test["name"].as_str().unwrap().split_once('.').map(|(status, _)| status);
+        assert!(expected.is_none_or(|status| test["status"] == status), "{test:#}");
+    }
+    assert!(run.test("twin")["status"] == "passed" && run.test("twin#2")["status"] == "broken");
+}
+
+#[test]
+fn random_patterns_match_what_they_match_in_ctest() {
+    let piece = prop_oneof![4 => "[ab.\n][*+?]?", 2 => r"\[\^?[-ab\]\[\\]{1,3}\]", 2 => r"\([ab]?\|?[ab.]\)[*+?]?", 3 => r"[-()^$*|\\{]"];
+    let case = (prop::collection::vec(piece, 1..4), r"[-aabb\n\r\]\\{]{0,6}");
+    let (mut runner, mut tests) = (TestRunner::deterministic(), String::new());
+    let mut outputs = Vec::new();
+    for number in 0..300 {
+        let (pieces, output) = case.new_tree(&mut runner).unwrap().current();
+        let pattern = pieces.concat();
+        tests += &format!("add_test(t{number} cat ../out{number})\n");
+        tests += &format!("set_tests_properties(t{number} PROPERTIES PASS_REGULAR_EXPRESSION [=[\n{pattern}]=])\n");
+        outputs.push(output);
+    }
+    let Some(sandbox) = tree("") else { return };
+    sandbox.write("build/CTestTestfile.cmake", tests);
+    for (number, output) in outputs.iter().enumerate() {
+        sandbox.write(&format!("out{number}"), output);
+    }
+    let run = agrees_with_ctest(&sandbox);
+    let matched = run.column("tests", "status").iter().filter(|status| **status == "passed").count();
+    assert!((50..250).contains(&matched), "{matched}");
+}
+
+#[test]
+fn no_property_hides_a_finding_and_a_finding_stops_no_dependant() {
+    let tests = r#"
+        app(inverted "leak;exit;1" WILL_FAIL ON)
+        app(pattern "leak;print;fine" PASS_REGULAR_EXPRESSION fine)
+        app(skip-status "leak;exit;77" SKIP_RETURN_CODE 77)
+        app(skip-pattern "leak;print;skip" SKIP_REGULAR_EXPRESSION skip)
+        t(swallowed "../app leak || true")
+        app(setup leak FIXTURES_SETUP f)
+        app(user "print;ran" FIXTURES_REQUIRED f)
+        app(excused leak ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_SOURCE_DIR}/own.supp)
+    "#;
+    let Some(sandbox) = tree(tests) else { return };
+    let run = sandbox.write("own.supp", "leak:planted_leak\n").harness("run --ctest build").exits(1);
+    let run = run.has_statuses(&["failed", "failed", "failed", "failed", "failed", "failed", "passed", "passed"]);
+    assert!(run.test("setup")["reproduce"].as_str().unwrap().ends_with("--ctest build"));
+}
+
+#[test]
+fn a_broken_setup_stops_its_users_but_not_the_cleanup() {
+    let tests = r#"
+        t(setup false FIXTURES_SETUP f)
+        t(user "touch ran" FIXTURES_REQUIRED f)
+        t(cleanup true FIXTURES_CLEANUP f)
+        t(other true)
+    "#;
+    let Some(sandbox) = tree(tests) else { return };
+    sandbox.harness("run --ctest build --filter user").exits(3).has_statuses(&["broken", "skipped", "passed"]);
+    assert!(!sandbox.path("build/ran").exists());
+}
+
+#[test]
+fn scripts_and_utilities_are_helpers_and_native_binaries_are_not() {
+    let tests = r#"
+        t(script true ENVIRONMENT ROCP_TOOL_LIBRARIES=libtool.so)
+        add_test(NAME cmake COMMAND ${CMAKE_COMMAND} -E echo)
+        add_test(NAME sort COMMAND sort ../CMakeLists.txt)
+        add_test(NAME native COMMAND ${CMAKE_BINARY_DIR}/test)
+        add_test(NAME wrapped COMMAND env ../plain)
+        t(sanitized ../app)
+    "#;
+    let Some(sandbox) = tree(tests) else { return };
+    sandbox.add_program("plain", &Cc::gcc(), "steps.c");
+    duct::cmd!("cp", sandbox.path("plain"), sandbox.path("build/test")).run().unwrap();
+    let run = sandbox.harness("run --sanitizer asan --ctest build").exits(3);
+    run.has_statuses(&["passed", "passed", "passed", "unchecked", "unchecked", "unchecked"]);
+    let run = sandbox.harness("run --sanitizer lsan --ctest build").exits(0);
+    let checked: Vec<_> = run.list("tests").iter().map(|test| test["checked"] == true).collect();
+    assert_eq!(checked, [false, false, false, true, true, true]);
+    // Helpers alone prove nothing.
+    sandbox.harness("run --sanitizer lsan --ctest build --filter script").exits(3);
+}
+
+#[test]
+fn a_suite_includes_a_tree_and_overrides_its_tests() {
+    let tests = r#"
+        app(leaky leak)
+        app(status "exit;4" WILL_FAIL ON)
+        t(env "test $A$B$C = defaulttreeoverride" ENVIRONMENT "B=tree;C=tree")
+        t(must-check true)
+    "#;
+    let Some(sandbox) = tree(tests) else { return };
+    let suite = "
+defaults: {env: {A: default, B: default}}
+ctest:
+  build_dir: build
+  overrides:
+    - {match: ^leaky$, suppressions: own.supp}
+    - {match: status, expect_exit: 4}
+    - {match: env, env: {C: override}}
+    - {match: must, helper: false}
+    - {match: nothing, timeout: 1}
+tests: [{name: own, command: [./app], depends_on: leaky}]
+";
+    let run = sandbox.write("own.supp", "leak:planted_leak\n").run_suite("--sanitizer lsan", suite).exits(3);
+    run.has_statuses(&["passed", "passed", "passed", "unchecked", "passed"]).says("`nothing` matches no test");
+    for (entry, advice) in [
+        ("{timeout: 1}", "no `match`"),
+        ("{match: '('}", "invalid regular expression"),
+        ("{match: env, depends_on: laeky}", "leaky"),
+        ("{match: env, depends_on: env}", "wait for each other"),
+    ] {
+        sandbox.run_suite("", &format!("ctest: {{build_dir: build, overrides: [{entry}]}}")).exits(2).says(advice);
+    }
+}
+
+#[test]
+fn a_configuration_can_be_chosen() {
+    let Some(sandbox) = tree("t(always true)\nadd_test(NAME slow CONFIGURATIONS Night COMMAND true)") else { return };
+    assert_eq!(sandbox.harness("list --ctest build").exits(0).stdout, "always\n");
+    assert_eq!(sandbox.harness("list --ctest build --ctest-config Night").exits(0).stdout, "always\nslow\n");
+}
+
+#[test]
+fn an_unusable_tree_is_refused() {
+    let Some(sandbox) = tree("t(a true DEPENDS b)\nt(b true DEPENDS a)") else { return };
+    sandbox.harness("run --ctest build").exits(2);
+    sandbox.harness("run --ctest sub").exits(2).says("no CTestTestfile.cmake");
+    sandbox.harness("run --ctest build suite.yaml").exits(2).says("cannot be used with");
+    sandbox.write("build/CTestTestfile.cmake", "").harness("run --ctest build").exits(2).says("no tests");
+    sandbox.write("build/CTestTestfile.cmake", "add_test(").harness("run --ctest build").exits(2).says("cannot list");
+}
