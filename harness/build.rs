@@ -24,6 +24,9 @@ const FLAGS: &[&str] = &[
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=harness/probe");
+    // `init` embeds these, and cargo would not notice a new file in them.
+    println!("cargo::rerun-if-changed=suites");
+    println!("cargo::rerun-if-changed=suppressions");
     let mut sources =
         fs::read_dir("harness/probe")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));

@@ -6,6 +6,7 @@ mod binary;
 mod build;
 mod cli;
 mod console;
+mod doctor;
 mod error;
 mod evidence;
 mod exit;

@@ -10,6 +10,7 @@ mod options;
 mod report_formats;
 mod reports;
 mod rules;
+mod setup;
 mod shards;
 mod shared_samples;
 mod shipped;

@@ -1,6 +1,9 @@
 //! The command line: one file per command.
 
 mod common;
+mod completions;
+mod doctor;
+mod init;
 mod list;
 mod live;
 mod merge;
@@ -48,6 +51,12 @@ enum Command {
     Suppressions(suppressions::Command),
     /// List a suite's tests without running them
     List(list::ListArgs),
+    /// Write the shipped suites and suppressions into a folder
+    Init(init::InitArgs),
+    /// Check this machine, and show that a planted leak is found
+    Doctor(doctor::DoctorArgs),
+    /// Print a completion script for a shell
+    Completions(completions::CompletionsArgs),
     #[command(name = "__supervise", hide = true)]
     Supervise,
     #[command(name = "__hsa", hide = true)]
@@ -77,6 +86,9 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
         }
         Command::Suppressions(command) => suppressions::run(&command, console),
         Command::List(args) => list::list(&args, console),
+        Command::Init(args) => init::init(&args, console),
+        Command::Doctor(args) => doctor::doctor(&args, console),
+        Command::Completions(args) => Ok(completions::completions(&args, console)),
         Command::Host(args) => {
             crate::tool::host::host(&args);
             Ok(Exit::Success)

@@ -1,0 +1,52 @@
+//! ROCm and the GPUs. Their absence is no fault: harness works without them.
+
+use super::check::Check;
+use crate::build::Compiler;
+use crate::gpu::{self, rocm};
+use crate::sanitizer::Sanitizer;
+use crate::text;
+
+pub fn installation() -> Check {
+    const SUBJECT: &str = "ROCm";
+    let Some(root) = rocm::root() else {
+        return Check::note(SUBJECT, "not found; if it is installed, set ROCM_PATH");
+    };
+    let shown = root.display();
+    match rocm::version() {
+        Some(version) => Check::fine(SUBJECT, format!("{version} in {shown}")),
+        None if root.is_dir() => {
+            Check::note(SUBJECT, format!("in {shown}, of unknown version: `rocm=` rules need --rocm-version"))
+        }
+        None => Check::problem(SUBJECT, format!("{shown} is not a folder"), "correct or unset ROCM_PATH"),
+    }
+}
+
+/// Nothing without ROCm.
+pub fn amdclang() -> Option<Check> {
+    const SUBJECT: &str = "amdclang";
+    let root = rocm::root()?;
+    let mut places = ["bin", "lib/llvm/bin", "llvm/bin"].into_iter().map(|folder| root.join(folder).join("amdclang"));
+    let Some(path) = places.find(|path| path.is_file()).or_else(|| which::which("amdclang").ok()) else {
+        return Some(Check::note(SUBJECT, "not found; device ASan needs it"));
+    };
+    Some(match Compiler::new(&path.to_string_lossy()).runtime(Sanitizer::Asan) {
+        Some(runtime) => Check::fine(SUBJECT, format!("{}; to preload: {}", path.display(), runtime.display())),
+        None => Check::problem(
+            SUBJECT,
+            format!("{} names no shared ASan runtime", path.display()),
+            "install the ROCm package that holds libclang_rt.asan, or build with another compiler",
+        ),
+    })
+}
+
+pub fn gpus() -> Check {
+    const SUBJECT: &str = "GPUs";
+    let discovery = gpu::discover();
+    let found = match discovery.gpus.len() {
+        0 => "none, so tests that need one are skipped".into(),
+        count => format!("{count}: {}", text::listing(discovery.gpus.iter().map(|gpu| &gpu.target), 16)),
+    };
+    let is_fine = !discovery.gpus.is_empty() && discovery.remarks.is_empty();
+    let seen = [vec![found], discovery.remarks].concat().join("; ");
+    if is_fine { Check::fine(SUBJECT, seen) } else { Check::note(SUBJECT, seen) }
+}
