@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs harness outside the checkout, from its package and from git, and runs the shipped suite with each.
+# The package holds the working tree; the git install holds HEAD.
+set -euo pipefail
+repository=$(dirname "$(dirname "$(realpath "$0")")")
+cd "$repository"
+# Shared, so that the dependencies are not built again.
+target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+check() {
+    local name=$1 started=$SECONDS
+    shift
+    cargo install --quiet --debug --locked --target-dir "$target" --root "$work/$name" "$@"
+    # So that the installed binary cannot lean on its sources.
+    rm -rf "$work/source"
+    mkdir "$work/$name/empty"
+    (
+        cd "$work/$name/empty"
+        export PATH=$work/$name/bin:$PATH HARNESS_CACHE_DIR=$work/cache
+        harness init >/dev/null
+        harness run --sanitizer lsan suites/rocprof.yaml
+    )
+    echo "installed from $name, and the shipped suite passed: $((SECONDS - started)) s"
+}
+
+cargo package --quiet --locked --no-verify --allow-dirty --target-dir "$work/packaging"
+mkdir "$work/source"
+tar -xzf "$work"/packaging/package/harness-*.crate -C "$work/source" --strip-components 1 --touch
+check package --path "$work/source"
+check git --git "file://$repository" --rev "$(git rev-parse HEAD)" harness
