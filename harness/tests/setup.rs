@@ -82,7 +82,7 @@ fn doctor_gives_the_cure_for_a_missing_compiler() {
 }
 
 #[rstest]
-#[case::uninstrumented("-fno-sanitize=all", "was not found")]
+#[case::beyond_preloading("-static -fno-sanitize=all", "was not found")]
 #[case::nameless("-s", "no frame names doctor_planted_leak")]
 fn doctor_fails_when_the_chain_is_broken(#[case] flag: &str, #[case] diagnosis: &str) {
     let sandbox = Sandbox::new();
@@ -91,9 +91,10 @@ fn doctor_fails_when_the_chain_is_broken(#[case] flag: &str, #[case] diagnosis: 
 }
 
 #[test]
-fn doctor_describes_rocm_without_failing_on_it() {
+fn doctor_describes_rocm_and_gpus() {
     let sandbox = Sandbox::new();
-    sandbox.write("rocm/.info/version", "7.0.2-56\n").write("rocm/bin/amdclang", "");
-    let outcome = sandbox.harness_with("doctor", &[("ROCM_PATH", "rocm")]);
-    outcome.exits(0).says("7.0.2 in rocm").says("amdclang names no shared ASan runtime");
+    sandbox.write("rocm/.info/version", "7.0.2-56\n");
+    sandbox.write("kfd/nodes/1/properties", "cpu_cores_count 0\nsimd_count 4\ngfx_target_version 90010\n");
+    let outcome = sandbox.harness_with("doctor", &[("ROCM_PATH", "rocm"), ("HARNESS_KFD_TOPOLOGY", "kfd")]);
+    outcome.exits(0).says("7.0.2 in rocm").says("no shared ASan runtime").says("1: gfx90a");
 }

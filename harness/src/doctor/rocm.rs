@@ -1,9 +1,7 @@
 //! ROCm and the GPUs. Their absence is no fault: harness works without them.
 
 use super::check::Check;
-use crate::build::Compiler;
 use crate::gpu::{self, rocm};
-use crate::sanitizer::Sanitizer;
 use crate::text;
 
 pub fn installation() -> Check {
@@ -25,17 +23,11 @@ pub fn installation() -> Check {
 pub fn amdclang() -> Option<Check> {
     const SUBJECT: &str = "amdclang";
     let root = rocm::root()?;
-    let mut places = ["bin", "lib/llvm/bin", "llvm/bin"].into_iter().map(|folder| root.join(folder).join("amdclang"));
-    let Some(path) = places.find(|path| path.is_file()).or_else(|| which::which("amdclang").ok()) else {
-        return Some(Check::note(SUBJECT, "not found; device ASan needs it"));
-    };
-    Some(match Compiler::new(&path.to_string_lossy()).runtime(Sanitizer::Asan) {
-        Some(runtime) => Check::fine(SUBJECT, format!("{}; to preload: {}", path.display(), runtime.display())),
-        None => Check::problem(
-            SUBJECT,
-            format!("{} names no shared ASan runtime", path.display()),
-            "install the ROCm package that holds libclang_rt.asan, or build with another compiler",
-        ),
+    Some(match gpu::device_asan::runtime(&root) {
+        Some(runtime) => Check::fine(SUBJECT, format!("ASan runtime: {}", runtime.display())),
+        None => {
+            Check::note(SUBJECT, "no shared ASan runtime; for device ASan, install ROCm's own LLVM or set ROCM_PATH")
+        }
     })
 }
 
