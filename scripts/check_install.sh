@@ -1,17 +1,23 @@
 #!/usr/bin/env bash
 # Installs harness outside the checkout, from its package and from git, and runs the shipped suite with each.
-# The package holds the working tree; the git install holds HEAD.
+# The package holds the working tree; the git install holds HEAD. The checkout's own debug build of harness is removed.
 set -euo pipefail
 repository=$(dirname "$(dirname "$(realpath "$0")")")
 cd "$repository"
 # Shared, so that the dependencies are not built again.
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+
+# In one target folder, cargo takes a build of harness from any source for a build of any other.
+forget_harness() {
+    cargo clean --quiet --locked --target-dir "$target" --package harness
+}
+trap 'rm -rf "$work"; forget_harness' EXIT
 
 check() {
     local name=$1 started=$SECONDS
     shift
+    forget_harness
     cargo install --quiet --debug --locked --target-dir "$target" --root "$work/$name" "$@"
     # So that the installed binary cannot lean on its sources.
     rm -rf "$work/source"
