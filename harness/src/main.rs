@@ -7,6 +7,7 @@ mod build;
 mod cli;
 mod console;
 mod ctest;
+mod doctor;
 mod error;
 mod evidence;
 mod exit;

@@ -12,6 +12,7 @@ mod report_formats;
 mod reports;
 mod rocm;
 mod rules;
+mod setup;
 mod shards;
 mod shared_samples;
 mod shipped;
