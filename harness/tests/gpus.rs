@@ -80,3 +80,18 @@ fn device_asan_is_set_up_and_needs_instrumented_device_code() {
     let run = run(&sandbox, "", &[("ROCM_PATH", "rocm"), ("LD_LIBRARY_PATH", "/own")], tests).exits(3).says("xnack+");
     assert_eq!(run.output(), "1\nrocm/lib/asan:/own\n");
 }
+
+#[test]
+fn ctests_resource_groups_name_the_tests_own_gpus() {
+    if !crate::support::has("ctest") {
+        return;
+    }
+    let sandbox = machine();
+    let test = "add_test(a ./app print-env ROCR_VISIBLE_DEVICES print-env CTEST_RESOURCE_GROUP_COUNT print-env CTEST_RESOURCE_GROUP_1_GPUS)";
+    sandbox
+        .write("CTestTestfile.cmake", format!("{test}\nset_tests_properties(a PROPERTIES RESOURCE_GROUPS 2,gpus:1)\n"));
+    let run = sandbox
+        .harness_with("run --ctest .", &[("HARNESS_KFD_TOPOLOGY", "kfd"), ("ROCR_VISIBLE_DEVICES", "1,3,0")])
+        .exits(0);
+    assert_eq!(run.output(), "1,3\n2\nid:1,slots:1\n");
+}

@@ -92,3 +92,22 @@ fn a_closed_stdout_is_no_pass_and_the_reports_are_still_written() {
         .says("cannot write to standard output")
         .has_statuses(&["passed"]);
 }
+
+#[test]
+fn the_schemas_accept_real_suites_and_reports_and_refuse_mistakes() {
+    let sandbox = Sandbox::new();
+    let validator = |format: &str| {
+        jsonschema::validator_for(
+            &serde_json::from_str(&sandbox.harness(&format!("schema {format}")).exits(0).stdout).unwrap(),
+        )
+        .unwrap()
+    };
+    let (suites, reports) = (validator("suite"), validator("report"));
+    let yaml = |text: &str| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
+    suites.validate(&yaml(include_str!("../../suites/rocprof.yaml"))).unwrap();
+    assert!(!suites.is_valid(&yaml("tests: [{name: a, comand: b}]")));
+    let mut report = hostile_run(&sandbox).report;
+    reports.validate(&report).unwrap();
+    report["tests"][0]["status"] = "fine".into();
+    assert!(!reports.is_valid(&report));
+}

@@ -7,6 +7,7 @@ mod init;
 mod list;
 mod live;
 mod merge;
+mod schema;
 mod selection;
 mod source;
 mod suppressions;
@@ -57,6 +58,8 @@ enum Command {
     Doctor(doctor::DoctorArgs),
     /// Print a completion script for a shell
     Completions(completions::CompletionsArgs),
+    /// Print the JSON Schema of suites or of report.json
+    Schema(schema::SchemaArgs),
     #[command(name = "__supervise", hide = true)]
     Supervise,
     #[command(name = "__hsa", hide = true)]
@@ -79,6 +82,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
         Command::Run(args) => live::run(args, console),
         Command::Exec(args) => live::exec(args, console),
         Command::Triage(args) => triage::triage(&args, console),
+        Command::Schema(args) => Ok(schema::schema(&args, console)),
         Command::Merge(args) => merge::merge(&args, console),
         Command::Hsa => {
             console.print(&format!("\n{}\n", serde_json::json!(crate::gpu::hsa::answer())));

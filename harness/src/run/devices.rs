@@ -1,5 +1,6 @@
 //! Gives a test its GPUs, inside whatever visibility the job was given.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::attempt::Attempt;
@@ -29,6 +30,7 @@ impl Attempt<'_> {
                 .filter(|name| !test.env.contains_key(*name));
             command.env.extend(inherited.map(|name| (name.into(), None)));
         }
+        describe_resource_groups(&test.gpus.groups, command);
         if test.gpus.device_asan && context.settings.sanitizers.contains(Sanitizer::Asan) {
             if !test.env.contains_key("HSA_XNACK") {
                 command.set("HSA_XNACK", "1");
@@ -42,6 +44,26 @@ impl Attempt<'_> {
                 first.chain(command.variable("LD_LIBRARY_PATH")).filter(|list| !list.is_empty()).collect();
             command.set("LD_LIBRARY_PATH", folders.join(OsStr::new(":")));
         }
+    }
+}
+
+/// The variables that CTest gives a test with RESOURCE_GROUPS. An id counts within the test's own GPUs.
+fn describe_resource_groups(groups: &[Vec<String>], command: &mut Invocation) {
+    if !groups.is_empty() {
+        command.set("CTEST_RESOURCE_GROUP_COUNT", groups.len().to_string());
+    }
+    let mut ids = 0..;
+    for (number, group) in groups.iter().enumerate() {
+        let mut by_type: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        group
+            .iter()
+            .zip(&mut ids)
+            .for_each(|(name, id)| by_type.entry(name).or_default().push(format!("id:{id},slots:1")));
+        let variable = format!("CTEST_RESOURCE_GROUP_{number}");
+        command.set(&variable, by_type.keys().copied().collect::<Vec<_>>().join(","));
+        by_type.iter().for_each(|(name, allotted)| {
+            command.set(&format!("{variable}_{}", name.to_uppercase()), allotted.join(";"))
+        });
     }
 }
 

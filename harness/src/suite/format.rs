@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use crate::suite::spanned::Spanned;
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_saphyr::Spanned;
 
 use super::Unwinder;
 
@@ -13,7 +14,7 @@ use super::Unwinder;
 pub type Text = Spanned<String>;
 pub type Words = Spanned<OneOrMany>;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SuiteFile {
     pub name: Option<Text>,
@@ -30,7 +31,7 @@ pub struct SuiteFile {
     pub tests: Option<Spanned<Vec<Spanned<TestEntry>>>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CTestEntry {
     pub build_dir: Text,
@@ -39,7 +40,7 @@ pub struct CTestEntry {
     pub overrides: Vec<Spanned<TestEntry>>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TestEntry {
     pub name: Option<Text>,
@@ -78,14 +79,14 @@ pub struct TestEntry {
     pub retries: Option<u32>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolEntry {
     pub library: Text,
     pub attach_cycles: Option<u32>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AttachEntry {
     pub command: Words,
@@ -97,7 +98,7 @@ pub struct AttachEntry {
     pub stop_signal: Option<Text>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RequiresEntry {
     pub programs: Option<Words>,
@@ -108,7 +109,7 @@ pub struct RequiresEntry {
     pub command: Option<Words>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BuildEntry {
     pub name: Text,
@@ -124,10 +125,12 @@ pub struct BuildEntry {
     pub requires: Option<RequiresEntry>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, JsonSchema)]
+#[schemars(untagged)]
 pub enum OneOrMany {
-    One(String),
+    One(#[schemars(with = "Text")] String),
     /// A number or boolean. Its spelling is lost here, and is read back from the file.
+    #[schemars(skip)]
     OneTyped,
     Many(Vec<Text>),
 }

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::Location;
+
+use super::spanned::Spanned;
 
 use super::Suite;
 use super::format::{OneOrMany, SuiteFile, Text, Words};

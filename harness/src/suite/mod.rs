@@ -6,6 +6,7 @@ mod format;
 mod load;
 mod resolve;
 mod select;
+mod spanned;
 mod spec;
 mod template;
 #[cfg(test)]
@@ -26,4 +27,8 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let duration = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
     duration.filter(|duration| *duration <= LONGEST).ok_or("write `30`, `500ms`, `90s` or `5m`")
+}
+
+pub fn schema() -> schemars::Schema {
+    schemars::schema_for!(format::SuiteFile)
 }

@@ -119,7 +119,7 @@ pub struct Attach {
 }
 
 /// How the stacks of allocations are taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Unwinder {
     /// By frame pointers, and a leak whose stack is cut off gets one rerun with the slow unwinder

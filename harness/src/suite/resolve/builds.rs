@@ -1,7 +1,7 @@
 //! The `builds` list.
 
+use crate::suite::spanned::Spanned;
 use indexmap::IndexMap;
-use serde_saphyr::Spanned;
 
 use super::Resolver;
 use super::values::Place;

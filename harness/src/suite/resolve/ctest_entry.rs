@@ -1,7 +1,7 @@
 //! `ctest:`, which includes a build tree's tests and overrides their keys.
 
+use crate::suite::spanned::Spanned;
 use regex::Regex;
-use serde_saphyr::Spanned;
 
 use super::Resolver;
 use super::values::Place;

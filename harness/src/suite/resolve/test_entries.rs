@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::Location;
 
 use super::Resolver;
 use super::values::Place;
 use crate::suite::format::{SuiteFile, TestEntry, Text};
+use crate::suite::spanned::Spanned;
 use crate::suite::{PreloadRuntime, Test};
 use crate::text;
 

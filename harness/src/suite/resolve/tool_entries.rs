@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use crate::suite::spanned::Spanned;
 use nix::sys::signal::Signal;
-use serde_saphyr::Spanned;
 
 use super::Resolver;
 use super::values::Place;

@@ -1,0 +1,49 @@
+//! A value with its place in the suite file. It is a type of our own so that it can have a JSON Schema.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::Location;
+
+#[derive(Clone, Debug)]
+pub struct Spanned<T> {
+    pub value: T,
+    /// Where it is used, which for an alias is not where it is `defined`.
+    pub referenced: Location,
+    pub defined: Location,
+}
+
+impl<T> Spanned<T> {
+    pub fn new(value: T, referenced: Location, defined: Location) -> Self {
+        Self { value, referenced, defined }
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_saphyr::Spanned::deserialize(deserializer)
+            .map(|read| Self::new(read.value, read.referenced, read.defined))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Spanned<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    /// Wherever text is wanted, a number or a boolean is taken as it was typed.
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        if T::schema_id() == String::schema_id() {
+            json_schema!({ "type": ["string", "number", "boolean"] })
+        } else if T::schema_id() == Option::<String>::schema_id() {
+            json_schema!({ "type": ["string", "number", "boolean", "null"] })
+        } else {
+            generator.subschema_for::<T>()
+        }
+    }
+}
