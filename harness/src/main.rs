@@ -6,6 +6,7 @@ mod binary;
 mod build;
 mod cli;
 mod console;
+mod coverage;
 mod ctest;
 mod doctor;
 mod error;
