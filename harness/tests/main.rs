@@ -8,6 +8,7 @@ mod differential;
 mod findings;
 mod gpus;
 mod options;
+mod profiles;
 mod report_formats;
 mod reports;
 mod rocm;

@@ -1,9 +1,10 @@
 //! Checks against other people's files, which are not part of the project. `.ci/run` names their
 //! folder in `HARNESS_SAMPLES` and runs these with `--ignored`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use crate::profiles::coverage_json;
 use crate::support::{Cc, Sandbox};
 
 fn sample(path: &str) -> PathBuf {
@@ -90,4 +91,76 @@ fn real_logs_give_their_expected_values_however_they_are_dressed() {
             "{name}"
         );
     }
+}
+
+/// What `llvm-profdata-19 show` prints, if it accepts the file.
+fn shown_by_llvm(flags: &[&str], file: &str) -> Option<String> {
+    duct::cmd("llvm-profdata-19", [&["show", "--all-functions"], flags, &[file]].concat()).stderr_null().read().ok()
+}
+
+/// A list of `coverage --json`, as one field by name.
+fn by_name<T: serde::de::DeserializeOwned>(list: &serde_json::Value, field: &str) -> BTreeMap<String, T> {
+    let entry = |item: &serde_json::Value| serde_json::from_value(serde_json::json!([item["name"], item[field]]));
+    list.as_array().unwrap().iter().map(|item| entry(item).unwrap()).collect()
+}
+
+fn profiles(kind: &str) -> Vec<String> {
+    let rows = table("profiles/index.tsv").into_iter().filter(|row| row[2] == kind);
+    let paths: Vec<_> = rows.map(|row| sample("profiles").join(&row[0]).display().to_string()).collect();
+    assert!(!paths.is_empty());
+    paths
+}
+
+#[test]
+#[ignore = "needs HARNESS_SAMPLES"]
+fn instrumentation_profiles_read_as_llvm_shows_them() {
+    let sandbox = Sandbox::new();
+    for file in profiles("instr") {
+        let Some(plain) = shown_by_llvm(&["--counts"], &file) else {
+            sandbox.harness(&format!("coverage '{file}'")).exits(2).says("truncated");
+            continue;
+        };
+        let shown = plain + "\n" + &shown_by_llvm(&["--counts", "--showcs"], &file).unwrap();
+        let (mut expected, mut name) = (BTreeMap::new(), "");
+        for line in shown.lines() {
+            if let Some(function) = line.strip_prefix("  ").and_then(|rest| rest.strip_suffix(':')) {
+                name = function;
+                expected.entry(name.to_owned()).or_insert(false);
+            } else if line.starts_with("    Function count:") || line.starts_with("    Block counts:") {
+                *expected.get_mut(name).unwrap() |= line.contains(|c| matches!(c, '1'..='9'));
+            }
+        }
+        assert_eq!(by_name::<bool>(&coverage_json(&sandbox, &format!("'{file}'"))["functions"], "executed"), expected);
+    }
+}
+
+#[test]
+#[ignore = "needs HARNESS_SAMPLES"]
+fn sample_profiles_read_as_llvm_shows_them() {
+    let copy =
+        regex::Regex::new(r"(?m)(?:^Function: (?:.* @ )?|inlined callee: )(.*): (\d+), \d+, \d+ sampled").unwrap();
+    for file in profiles("sample") {
+        let mut expected = BTreeMap::<String, u64>::new();
+        let shown = shown_by_llvm(&["--sample"], &file).unwrap();
+        // LLVM 19 takes the newer `vtables` lines for inlined functions.
+        for found in copy.captures_iter(&shown).filter(|found| !found[1].starts_with("vtables ")) {
+            *expected.entry(found[1].into()).or_default() += found[2].parse::<u64>().unwrap();
+        }
+        let ours = coverage_json(&Sandbox::new(), &format!("--samples '{file}'"));
+        assert_eq!(by_name::<u64>(&ours["hot_unexercised"], "samples"), expected, "{file}");
+    }
+}
+
+#[test]
+#[ignore = "needs HARNESS_SAMPLES"]
+fn the_seed_profiles_are_read() {
+    let (profile, samples) = (sample("seeds/instrumentation.proftext"), sample("seeds/sample-unindented.prof"));
+    let arguments = format!("--samples '{}' '{}'", samples.display(), profile.display());
+    let json = coverage_json(&Sandbox::new(), &arguments);
+    let functions = by_name::<bool>(&json["functions"], "executed");
+    assert_eq!(functions.len(), 25);
+    assert_eq!(functions.iter().filter(|(_, ran)| **ran).map(|(name, _)| name).collect::<Vec<_>>(), ["main"]);
+    assert_eq!(json["hot_unexercised"].as_array().unwrap().len(), 10);
+    assert_eq!(json["hot_unexercised"][0], serde_json::json!({"name": "test", "samples": 63067}));
+    Sandbox::new().harness(&format!("coverage {arguments}")).says("nesting is lost");
 }

@@ -2,6 +2,7 @@
 
 mod common;
 mod completions;
+mod coverage;
 mod doctor;
 mod init;
 mod list;
@@ -50,6 +51,8 @@ enum Command {
     /// Check, audit and suggest suppression rules
     #[command(subcommand)]
     Suppressions(suppressions::Command),
+    /// Show which functions ran under the sanitizer, and which hot ones never did
+    Coverage(coverage::CoverageArgs),
     /// List a suite's tests without running them
     List(list::ListArgs),
     /// Write the shipped suites and suppressions into a folder
@@ -89,6 +92,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
             Ok(Exit::Success)
         }
         Command::Suppressions(command) => suppressions::run(&command, console),
+        Command::Coverage(args) => coverage::coverage(&args, console),
         Command::List(args) => list::list(&args, console),
         Command::Init(args) => init::init(&args, console),
         Command::Doctor(args) => doctor::doctor(&args, console),

@@ -3,10 +3,17 @@
 mod format;
 mod instrumentation;
 mod lines;
+mod load;
 mod names;
 mod profdata;
 mod profile;
+mod sample_text;
+mod samples;
+#[cfg(test)]
+mod tests;
 
-pub use names::readable_names;
+pub use load::load_profiles;
+pub use names::{readable_names, shown_name};
 pub use profdata::Profdata;
 pub use profile::Profile;
+pub use samples::{HotFunction, Samples};

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::finding::qualified_name;
+use crate::text::base_name;
 
 /// Splits off the file scope of a local function: `path;name`, or the older `file:name`.
 pub fn split_scope(profile_name: &str) -> (Option<&str>, &str) {
@@ -34,6 +35,14 @@ pub fn readable_names(profile_name: &str) -> Vec<String> {
     let mut names = vec![signature, qualified, bare];
     names.dedup();
     names
+}
+
+/// For people: demangled, and followed by its file if it is local to one.
+pub fn shown_name(profile_name: &str) -> String {
+    let (scope, symbol) = split_scope(profile_name);
+    let suffix = symbol.find('.').filter(|&at| at > 0).map_or("", |at| &symbol[at..]);
+    let place = scope.map(|scope| format!(" in {}", base_name(scope))).unwrap_or_default();
+    format!("{}{suffix}{place}", signature(symbol))
 }
 
 pub fn bare_name(qualified: &str) -> &str {
