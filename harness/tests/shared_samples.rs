@@ -137,8 +137,8 @@ fn instrumentation_profiles_read_as_llvm_shows_them() {
 #[test]
 #[ignore = "needs HARNESS_SAMPLES"]
 fn sample_profiles_read_as_llvm_shows_them() {
-    let copy =
-        regex::Regex::new(r"(?m)(?:^Function: (?:.* @ )?|inlined callee: )(.*): (\d+), \d+, \d+ sampled").unwrap();
+    let copy = regex::Regex::new(r"(?m)(?:^Function: (?:.* @ )?|inlined callee: )(.*): (?:CFG checksum \d+\n)?(\d+), ")
+        .unwrap();
     for file in profiles("sample") {
         let mut expected = BTreeMap::<String, u64>::new();
         let shown = shown_by_llvm(&["--sample"], &file).unwrap();
