@@ -104,6 +104,13 @@ tests:
     env: {TRACE_ASYNC_MS: 100}
     expect_output: (.*wrote 2 records\n){2}
 
+  # clang's profile shows that the detach path really ran.
+  - name: detach-path-ran
+    labels: [detach]
+    requires: {compiler: clang}
+    tool: {library: "${build.trace-tool}", attach_cycles: 1}
+    must_run: [tool_detach, rocprofiler::tool::generate_output, tool_finalize]
+
   # The attacher holds the target's attach thread with ptrace. The last output is still being
   # written when the stop signal comes.
   - name: attach

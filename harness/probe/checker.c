@@ -50,17 +50,18 @@ static bool is_traced(void) {
     return length > 0 && find_text(status, status + length, "TracerPid:") && !find_text(status, status + length, "TracerPid:\t0\n");
 }
 
-static void check_on_thread(void) {
+static bool check_on_thread(void) {
     is_done = 0;
     /* A traced thread cannot be scanned. Left to itself the runtime says so, where a second thread would see false leaks. */
-    if (is_traced() || !start_thread(check_and_tell)) return check_leaks();
+    if (is_traced() || !start_thread(check_and_tell)) return check_leaks(), true;
     wipe_vector_registers();
     bool has_begun = false;
     for (int tenths = 0; !is_done; tenths++) {
         has_begun = has_begun || check_has_stopped_the_world();
-        if (!has_begun && tenths == 10 * PATIENCE_SECONDS) return record("stuck", "");
+        if (!has_begun && tenths == 10 * PATIENCE_SECONDS) return record("stuck", ""), false;
         syscall(SYS_futex, &is_done, FUTEX_WAIT_PRIVATE, 0, &(struct timespec){0, 100000000});
     }
+    return true;
 }
 
 /* For a process that lives on: clang's symbolizer would stay its child, and hold two of its descriptors. */
@@ -76,8 +77,9 @@ static bool check_in_copy(void) {
     return child > 0;
 }
 
-/* The caller has blocked all signals. */
-void run_leak_check(bool may_be_in_handler) {
+/* The caller has blocked all signals. Returns false if the allocator is locked for good. */
+bool run_leak_check(bool may_be_in_handler) {
+    bool has_ended = true;
     for (pid_t nobody = 0; !atomic_compare_exchange_strong(&waiting_thread, &nobody, current_tid()); nobody = 0)
         syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
     bool has_room = stack_has_room();
@@ -86,7 +88,8 @@ void run_leak_check(bool may_be_in_handler) {
         if (has_room && !process.main_thread_has_left) plant_canary_if_due();
         if (!has_room) wipe_below_interrupted_code();
         wipe_stack();
-        check_on_thread();
+        has_ended = check_on_thread();
     }
     waiting_thread = 0;
+    return has_ended;
 }

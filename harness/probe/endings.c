@@ -20,6 +20,7 @@ static bool is_checked_at(enum ending ending) {
 void finish(enum ending ending) {
     if (!in_own_process() || this_thread_is_checking()) return;
     int saved_errno = errno;
+    bool may_allocate = process.lineage != FORKED || threads_are_absent();
     record_modules();
     if (checking_leaks() && is_checked_at(ending)) {
         /* Without us the process would be gone by now, so its timers and signals must not reach it. */
@@ -27,12 +28,14 @@ void finish(enum ending ending) {
         syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof all);
         process.lives_on = ending == BY_EXEC || ending == BY_DAEMON;
         wipe_stack();
-        run_leak_check(blocked != 0);
+        may_allocate &= run_leak_check(blocked != 0);
         if (process.lives_on) syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof all);
     } else if (runtime.module && process.lineage != FORKED) {
         logs_divert(STDERR_FILENO); /* only to learn where the log went */
         logs_restore();
     }
+    if (may_allocate && ending != BY_EXIT) profiles_flush();
+    if (may_allocate && ending == BY_EXIT && process.lineage == STARTED) profiles_rewrite_late_ones();
     record("end", "");
     errno = saved_errno;
 }

@@ -21,6 +21,7 @@ static void point_at(void (*set_report_path)(const char *), const char *name) {
 static void on_death(void) {
     if (in_own_process()) record_modules();
     record("died", "");
+    if (in_own_process()) profiles_flush();
 }
 
 static void adopt_second_runtime(void) {

@@ -75,7 +75,7 @@ struct settings {
     const char *runtime; /* to preload into plain workloads; may be empty */
     const char *subject; /* a workload wherever it is installed */
     const char *system_folders, *utilities, *interpreters;
-    bool preload_interpreters, check_leaks, prove_leak_check;
+    bool preload_interpreters, check_leaks, prove_leak_check, coverage;
     const char *proof_prefix;
     int stop_signal; /* 0 unless this is an `attach:` test */
     pid_t harness_pid;
@@ -195,7 +195,7 @@ void check_reset_after_fork(void);
 void checker_prepare(void);
 void checker_reset_after_fork(void);
 bool start_thread(void *(*run)(void *));
-void run_leak_check(bool may_be_in_handler);
+bool run_leak_check(bool may_be_in_handler);
 
 /* endings.c */
 enum ending { BY_EXIT, BY_IMMEDIATE_EXIT, BY_SIGNAL, BY_EXEC, BY_DAEMON };
@@ -209,6 +209,12 @@ void exec_prepare(void);
 void modules_prepare(void);
 void record_modules(void);
 void modules_note_fork(void);
+
+/* profile.c */
+void profiles_prepare(void);
+void profiles_reset_after_fork(void);
+void profiles_flush(void);
+void profiles_rewrite_late_ones(void);
 
 /* stop.c */
 void stop_prepare(void);

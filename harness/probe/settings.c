@@ -34,6 +34,7 @@ void settings_load(char *const *envp) {
     settings.preload_interpreters = read_number(setting(file, "", "preload_interpreters"));
     settings.check_leaks = read_number(setting(file, "", "check_leaks"));
     settings.prove_leak_check = read_number(setting(file, "", "prove_leak_check"));
+    settings.coverage = read_number(setting(file, "", "coverage"));
     settings.stop_signal = (int)read_number(setting(file, "", "stop_signal"));
     settings.harness_pid = (pid_t)read_number(setting(file, "", "harness_pid"));
     for (size_t i = 0; i < OPTION_VARIABLES; i++) {
@@ -61,11 +62,16 @@ static bool is_version(const char *rest) {
     return !*rest || (*rest >= '0' && *rest <= '9');
 }
 
-bool is_interpreter(const char *path) { return starts_with_listed(base_name(path), settings.interpreters, is_version); }
+static bool is_installed_as(const char *path, const char *names) {
+    const char *name = base_name(path);
+    return (find_text(path, name, "/bin/") || find_text(path, name, "/libexec/")) && starts_with_listed(name, names, is_version);
+}
+
+bool is_interpreter(const char *path) { return is_installed_as(path, settings.interpreters); }
 
 /* A program that a test uses but does not test. launch/programs.rs holds the lists. */
 bool is_utility(const char *path) {
     if (same_text(path, settings.subject)) return false;
     return is_interpreter(path) || starts_with_listed(path, settings.system_folders, is_anything) ||
-           starts_with_listed(base_name(path), settings.utilities, is_version);
+           is_installed_as(path, settings.utilities);
 }

@@ -96,6 +96,7 @@ static void after_fork_in_child(void) {
     checker_reset_after_fork();
     threads_note_fork();
     modules_note_fork();
+    profiles_reset_after_fork();
     logs_retire();
     record("fork", buffer);
     errno = saved_errno;
@@ -124,6 +125,7 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
         modules_prepare();
         threads_prepare();
         checker_prepare();
+        profiles_prepare();
         stop_prepare();
         pthread_atfork(threads_before_fork, NULL, after_fork_in_child);
         record_modules();

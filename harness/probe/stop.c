@@ -106,7 +106,7 @@ void stop_prepare(void) {
     if (!settings.stop_signal) return;
     /* Under Yama, only an ancestor may trace. The attacher is a sibling, below the same harness. */
     prctl(PR_SET_PTRACER, (unsigned long)settings.harness_pid);
-    if (!checking_leaks()) return;
+    if (!checking_leaks() && !settings.coverage) return;
 
     /* The thread starts now, because a handler cannot start one. It must take none of the program's signals. */
     sigset_t all, before;

@@ -3,6 +3,7 @@
 mod attach;
 mod baseline;
 mod builds;
+mod coverage;
 mod ctest;
 mod differential;
 mod findings;

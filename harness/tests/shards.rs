@@ -60,7 +60,12 @@ fn a_merge_is_never_green_with_a_shard_missing_doubled_or_split_differently() {
         ("a b a", "given twice"),
         ("a other", "split differently"),
     ] {
-        sandbox.harness(&format!("merge --findings-only {runs}")).exits(3).says(cause);
+        let merged = sandbox.harness(&format!("merge --findings-only {runs}")).exits(3).says(cause);
+        assert!(
+            ["junit.xml", "report.html", "report.sarif"]
+                .iter()
+                .all(|name| merged.file(name).contains(cause.rsplit("2/2").next().unwrap()))
+        );
     }
     sandbox.harness("merge --out a a b").exits(2);
 }

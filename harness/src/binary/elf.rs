@@ -41,6 +41,10 @@ impl<'a> Elf<'a> {
         has(elf::PT_DYNAMIC) && !has(elf::PT_INTERP)
     }
 
+    pub fn has_section(&self, name: &str) -> bool {
+        self.sections.section_by_name(self.endian, name.as_bytes()).is_some()
+    }
+
     pub fn section(&self, name: &str) -> Option<Section<'a>> {
         let (_, section) = self.sections.section_by_name(self.endian, name.as_bytes())?;
         Some(Section { address: section.sh_addr(self.endian), bytes: section.data(self.endian, self.data).ok()? })

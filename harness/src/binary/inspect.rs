@@ -18,6 +18,7 @@ pub fn inspect(path: &Path) -> Option<Binary> {
         needed: elf.needed(),
         runpath: elf.runpath().iter().flat_map(|list| list.split(':')).map(folder).collect(),
         is_library: elf.is_library(),
+        has_profile_counters: elf.has_section("__llvm_prf_cnts"),
         clang: clang_version(&elf),
         ..Binary::default()
     };

@@ -25,6 +25,7 @@ pub struct Binary {
     pub is_library: bool,
     /// It defines `rocprofiler_configure`.
     pub is_tool: bool,
+    pub has_profile_counters: bool,
     /// It has device code for an `xnack+` target, or compressed device code, which does not tell.
     pub may_have_xnack_code: bool,
     /// The major version of the clang that built it.

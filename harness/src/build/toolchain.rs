@@ -91,6 +91,8 @@ pub struct Toolchain {
     pub cc: Compiler,
     pub cxx: Compiler,
     linkage: Option<Linkage>,
+    /// Sanitized builds count what runs, if the compiler is clang.
+    pub adds_coverage: bool,
 }
 
 impl Toolchain {
@@ -108,6 +110,7 @@ impl Toolchain {
             cc: Compiler::new(&cc.map_or_else(cc_sibling, Into::into)),
             cxx: Compiler::new(&cxx.map_or_else(cxx_sibling, Into::into)),
             linkage,
+            adds_coverage: false,
         }
     }
 
@@ -117,6 +120,12 @@ impl Toolchain {
         let words: Vec<_> = sanitizers.iter().filter(|&one| !is_implied(one)).map(Sanitizer::compiler_word).collect();
         let mut flags = Vec::from(["-g", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"].map(OsString::from));
         flags.extend((!words.is_empty()).then(|| format!("-fsanitize={}", words.join(",")).into()));
+        if self.adds_coverage
+            && !sanitizers.is_empty()
+            && [&self.cc, &self.cxx].iter().all(|compiler| compiler.family() == Ok(Family::Clang))
+        {
+            flags.extend(["-fprofile-instr-generate", "-fprofile-update=atomic"].map(OsString::from));
+        }
         flags
     }
 

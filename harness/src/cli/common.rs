@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::console::Console;
+use crate::coverage::Samples;
 use crate::error::Result;
 use crate::exit::{self, Exit};
 use crate::report::{self, Baseline, OutDir, Report, RunInfo, github, terminal};
@@ -51,6 +52,9 @@ pub struct CommonArgs {
     /// A rule file, or a folder of them, besides the suite's (repeatable)
     #[arg(long, value_name = "PATH")]
     pub suppressions: Vec<PathBuf>,
+    /// An LLVM sample profile of production: findings in hot code come first
+    #[arg(long, value_name = "FILE")]
+    samples: Option<PathBuf>,
     #[command(flatten)]
     pub rocm: RocmArgs,
     #[command(flatten)]
@@ -58,6 +62,10 @@ pub struct CommonArgs {
 }
 
 impl CommonArgs {
+    pub fn samples(&self) -> Result<Option<Samples>> {
+        self.samples.as_deref().map(Samples::load).transpose()
+    }
+
     /// The start of a command line that judges a test as this one does.
     pub fn again(&self, command: &str) -> Vec<OsString> {
         let mut words = vec![std::env::args_os().next().unwrap_or_else(|| "harness".into()), command.into()];

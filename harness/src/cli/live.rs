@@ -12,7 +12,7 @@ use crate::build::{Linkage, Toolchain};
 use crate::console::Console;
 use crate::error::{Error, FileContext, Result};
 use crate::exit::Exit;
-use crate::report::OutDir;
+use crate::report::{self, OutDir};
 use crate::run::{self, Settings, TestRules};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{self, CommandLine, PreloadRuntime, Suite, Template, Test, Unwinder};
@@ -31,6 +31,9 @@ pub struct LiveArgs {
     /// Exit 3 if no GPU is found, so that a dead driver is not a green night
     #[arg(long)]
     require_gpu: bool,
+    /// Show which functions ran, from the LLVM profiles of clang builds
+    #[arg(long)]
+    coverage: bool,
     /// Scale every timeout and shutdown grace
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive_number)]
     timeout_multiplier: f64,
@@ -95,6 +98,7 @@ impl LiveArgs {
         words.extend(self.no_leak_check.then(|| "--no-leak-check".into()));
         words
             .extend(flag("--timeout-multiplier", Some(self.timeout_multiplier.to_string()).filter(|text| text != "1")));
+        words.extend(self.coverage.then(|| "--coverage".into()));
         words.extend(flag("--unwinder", self.unwinder.and_then(name_of)));
         words.extend(flag("--cc", self.cc.as_ref()));
         words
@@ -103,7 +107,7 @@ impl LiveArgs {
     fn settings(
         &self,
         suite: &Suite,
-        toolchain: Toolchain,
+        mut toolchain: Toolchain,
         reproduce: impl Fn(&str) -> Vec<OsString> + Sync + 'static,
     ) -> Result<Settings> {
         let sanitizers = self.common.sanitizer.clone().or_else(|| suite.sanitizers.clone()).unwrap_or_default();
@@ -119,6 +123,7 @@ impl LiveArgs {
                     .into(),
             ));
         }
+        toolchain.adds_coverage = self.coverage || suite.tests.iter().any(|test| !test.must_run.is_empty());
         let (leak_check, timeout_multiplier) = (!self.no_leak_check, self.timeout_multiplier);
         Ok(Settings {
             sanitizers,
@@ -130,6 +135,7 @@ impl LiveArgs {
             is_partial: false,
             shard: None,
             retries: 0,
+            coverage: self.coverage,
             require_gpu: self.require_gpu,
             toolchain,
             cache: None,
@@ -200,10 +206,16 @@ fn run_suite(suite: &Suite, settings: &Settings, args: &LiveArgs, console: &Cons
     let mut catalog = args.common.rocm.catalog();
     let mut rules = TestRules::load(suite, &args.common.suppressions, &mut catalog)?;
     rules.count_ubsan_rules(args.count_ubsan_rules);
+    let samples = args.common.samples()?;
     let out = OutDir::claim(&args.common.output.out)?;
 
     let (mut info, start) = (common::run_info(&suite.name, &settings.sanitizers, &catalog), Instant::now());
-    let assembly = run::run(suite, settings, &rules, &out, console, &mut info)?;
+    let ran = run::run(suite, settings, &rules, &out, console, &mut info)?;
     info.seconds = text::seconds(start.elapsed());
-    common::conclude(&assembly.finish(info, &catalog), &out, &args.common.output, console)
+    let mut report = ran.assembly.finish(info, &catalog);
+    if settings.coverage || report.tests.iter().any(|test| test.details.coverage.is_some()) {
+        report::add_coverage(&mut report, ran.profile, samples.as_ref());
+    }
+    samples.iter().for_each(|samples| report::order_by_heat(&mut report, samples));
+    common::conclude(&report, &out, &args.common.output, console)
 }

@@ -19,6 +19,7 @@ pub struct MergeArgs {
 }
 
 pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
+    let mut profiles = Vec::new();
     let (mut parts, mut gaps, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for run in &args.runs {
         // A shard that crashed leaves no report.
@@ -39,6 +40,7 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
             continue;
         }
         let mut part = report::load(run)?;
+        profiles.extend(Some(folder.join(crate::coverage::PROFILE_FILE)).filter(|profile| profile.is_file()));
         // The logs stay where they are.
         let logs = part.tests.iter_mut().flat_map(|test| {
             test.details
@@ -52,6 +54,15 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
     if parts.is_empty() {
         return Err(Error::Usage(format!("nothing to merge: {}", gaps.join("; "))));
     }
-    let merged = report::merge(parts, gaps, args.output.baseline()?.as_ref());
-    common::conclude(&merged, &OutDir::claim(&args.output.out)?, &args.output, console)
+    let has_coverage = parts.iter().any(|part| part.coverage.is_some());
+    let mut merged = report::merge(parts, gaps, args.output.baseline()?.as_ref());
+    let out = OutDir::claim(&args.output.out)?;
+    if has_coverage {
+        report::add_coverage(
+            &mut merged,
+            crate::run::store_merged(&crate::coverage::Profdata::new(None), &profiles, &out),
+            None,
+        );
+    }
+    common::conclude(&merged, &out, &args.output, console)
 }

@@ -7,10 +7,11 @@ use jiff::ToSpan;
 
 use super::common::RocmArgs;
 use crate::console::Console;
-use crate::error::{Mistake, Result};
+use crate::coverage::Profile;
+use crate::error::{FileContext, Mistake, Result};
 use crate::exit::Exit;
 use crate::finding::Disposition;
-use crate::report::audit::{Audit, State};
+use crate::report::audit::{Audit, Code, State};
 use crate::report::{self, describe};
 use crate::suppressions::{Circumstances, lint, suggest};
 use crate::text;
@@ -75,9 +76,25 @@ fn lint(paths: &[PathBuf], console: &Console) -> Result<Exit> {
 
 fn audit(runs: &[PathBuf], json: bool, console: &Console) -> Result<Exit> {
     let (mut audit, today) = (Audit::default(), Circumstances::now(None).today);
+    let mut profile = Profile::default();
     for run in runs {
-        audit.add(&report::load(run)?, today);
+        let report = report::load(run)?;
+        audit.add(&report, today);
+        // Code that ran where nothing counted leaks says nothing about a leak rule.
+        let counted = report.rules.iter().any(|rule| rule.hits.is_some());
+        let path = if run.is_dir() {
+            run.join(crate::coverage::PROFILE_FILE)
+        } else {
+            run.with_file_name(crate::coverage::PROFILE_FILE)
+        };
+        if counted && path.is_file() {
+            profile.merge(&Profile::parse(
+                &path.to_string_lossy(),
+                &text::decode(&std::fs::read(&path).cannot("read", &path)?),
+            )?);
+        }
     }
+    audit.explain_unused(&profile);
     if json {
         console.print(&format!(
             "{:#}\n",
@@ -103,6 +120,11 @@ fn audit(runs: &[PathBuf], json: bool, console: &Console) -> Result<Exit> {
                 .filter(|&hits| hits > 0)
                 .map(|hits| describe::rule_use(&rule.rule, hits, rule.bytes.unwrap_or(0)));
             let used = used.map(|used| format!("  {used}, in {}", text::listing(&rule.tests, 3))).unwrap_or_default();
+            let used = match rule.code {
+                Some(Code::Ran) => "  the code ran and no longer needs it: delete this rule".into(),
+                Some(Code::NeverRan) => "  the code never ran, so this shows nothing".into(),
+                None => used,
+            };
             console.print(&format!(
                 "  {}\n",
                 text::one_line(&format!("{}  {}:{}{used}", rule.rule, rule.file, rule.line), 600)

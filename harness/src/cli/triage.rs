@@ -24,6 +24,7 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
     let mut catalog = args.common.rocm.catalog();
     let rules = catalog.load(&args.common.suppressions)?;
     let baseline = args.common.output.baseline()?;
+    let samples = args.common.samples()?;
     let logs = triage::find_logs(&args.logs, &args.common.output.out)?;
     let out = OutDir::claim(&args.common.output.out)?;
 
@@ -49,5 +50,7 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
         console.print(&terminal::test_line(assembly.add(position, &log.name, details, verdict)));
     }
     info.seconds = text::seconds(start.elapsed());
-    common::conclude(&assembly.finish(info, &catalog), &out, &args.common.output, console)
+    let mut report = assembly.finish(info, &catalog);
+    samples.iter().for_each(|samples| crate::report::order_by_heat(&mut report, samples));
+    common::conclude(&report, &out, &args.common.output, console)
 }

@@ -9,7 +9,7 @@ use super::{Profdata, Profile};
 use crate::error::{Error, FileContext, Result};
 use crate::{files, text};
 
-const IN_RUN_FOLDER: &str = "coverage.proftext";
+pub const PROFILE_FILE: &str = "coverage.proftext";
 /// Large programs have profiles far beyond the limit for suites.
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -26,7 +26,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 pub fn load_profiles(paths: &[PathBuf]) -> Result<(Profile, Vec<String>)> {
     let (mut merged, mut warnings, mut binaries) = (Profile::default(), Vec::new(), Vec::new());
     for path in paths {
-        let file = if path.is_dir() { path.join(IN_RUN_FOLDER) } else { path.clone() };
+        let file = if path.is_dir() { path.join(PROFILE_FILE) } else { path.clone() };
         if path.is_dir() && !file.exists() {
             let lack = format!("no coverage data in {}", files::shown(path));
             if !path.join("report.json").exists() {

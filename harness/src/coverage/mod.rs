@@ -12,7 +12,7 @@ mod samples;
 #[cfg(test)]
 mod tests;
 
-pub use load::load_profiles;
+pub use load::{PROFILE_FILE, load_profiles};
 pub use names::{readable_names, shown_name};
 pub use profdata::Profdata;
 pub use profile::Profile;

@@ -75,6 +75,8 @@ pub struct Image {
     pub requested: IndexMap<String, bool>,
     pub changed_options: IndexSet<String>,
     pub foreign_logs: IndexSet<String>,
+    /// The modules in which the probe found nothing to write a profile with.
+    pub unflushed: IndexSet<String>,
 
     // From the files themselves.
     pub is_utility: bool,
@@ -192,6 +194,7 @@ fn apply(image: &mut Image, event: &str, detail: &str) {
         "module" => drop(image.modules.insert(detail.into())),
         "dlopen" | "deepbind" => *image.requested.entry(detail.into()).or_default() |= event == "deepbind",
         "options-changed" => drop(image.changed_options.insert(detail.into())),
+        "unflushed" => drop(image.unflushed.insert(detail.into())),
         "foreign-log" => drop(image.foreign_logs.insert(detail.into())),
         "checking" => {
             checks.logs.push(text::base_name(detail).into());

@@ -50,6 +50,9 @@ pub struct Finding {
     pub suppressed_by: Option<Excuse>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<DeviceAccess>,
+    /// With `--samples`: how hot its code is in production.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
 }
 
 impl Finding {
@@ -78,6 +81,7 @@ impl Finding {
             tests: Vec::new(),
             suppressed_by,
             device: block.device,
+            samples: None,
         }
     }
 

@@ -24,6 +24,7 @@ pub struct ProbeSettings<'a> {
     pub subject: Option<&'a Path>,
     pub preload_interpreters: bool,
     pub leak_check: LeakCheck,
+    pub coverage: bool,
     /// Tests that share it may rely on each other's canaries.
     pub proof_prefix: &'a Path,
     pub options: &'a Options,
@@ -60,6 +61,7 @@ impl ProbeSettings<'_> {
         set("stop_signal", self.stop_signal.map_or(0, |signal| signal as i32).to_string().as_ref());
         set("harness_pid", std::process::id().to_string().as_ref());
         set("preload_interpreters", flag(self.preload_interpreters));
+        set("coverage", flag(self.coverage));
         set("check_leaks", flag(self.leak_check != LeakCheck::Off));
         set("prove_leak_check", flag(self.leak_check == LeakCheck::Owed));
         set("system_folders", &list(&mut programs::SYSTEM_FOLDERS.iter().copied()));

@@ -21,7 +21,7 @@ const LAUNCHERS: &[&str] = &[
 /// What scripts call, for systems that keep them outside the usual folders.
 #[rustfmt::skip]
 const TOOLS: &[&str] = &[
-    "coreutils", "cat", "cp", "mv", "rm", "ln", "ls", "mkdir", "mktemp", "touch", "chmod", "echo", "printf", "test", "true",
+    "coreutils", "cat", "cp", "mv", "rm", "ln", "ls", "mkdir", "mktemp", "touch", "chmod", "echo", "printf", "true",
     "false", "sleep", "kill", "seq", "sort", "uniq", "head", "tail", "tee", "cut", "tr", "wc", "date", "dirname",
     "basename", "readlink", "realpath", "uname", "expr", "grep", "sed", "awk", "gawk", "find", "diff", "cmp", "tar",
     "gzip", "xz", "jq", "git", "sqlite", "cc", "c++", "gcc", "g++", "cc1", "cc1plus", "collect", "as", "ld", "lld", "clang",
@@ -32,11 +32,13 @@ pub fn utilities() -> impl Iterator<Item = &'static str> {
     LAUNCHERS.iter().chain(TOOLS).copied()
 }
 
-/// The name may be followed by a version: `python3.12`, `clang-19`.
+/// The name may be followed by a version: `python3.12`, `clang-19`. It counts only for an installed
+/// program, since a test's own may well be called `timeout` or `sort2`.
 fn is_named<'a>(path: &str, mut names: impl Iterator<Item = &'a str>) -> bool {
     let is_version =
         |rest: &str| rest.strip_prefix('-').unwrap_or(rest).chars().next().is_none_or(|first| first.is_ascii_digit());
-    names.any(|name| text::base_name(path).strip_prefix(name).is_some_and(is_version))
+    let is_installed = !path.contains('/') || path.contains("/bin/") || path.contains("/libexec/");
+    is_installed && names.any(|name| text::base_name(path).strip_prefix(name).is_some_and(is_version))
 }
 
 pub fn is_interpreter(path: &str) -> bool {
@@ -60,13 +62,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_counts_only_whole_or_with_a_version() {
+    fn a_name_counts_only_where_programs_are_installed() {
         let paths = [
             "/opt/conda/bin/python3.12",
             "/nix/x/bin/sort",
             "/usr/bin/rocminfo",
-            "/build/sort_test",
-            "/build/python-ext",
+            "/build/sort2",
+            "/build/bin/python-ext",
         ];
         assert_eq!(paths.map(is_utility), [true, true, true, false, false]);
     }

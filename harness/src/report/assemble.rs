@@ -85,6 +85,7 @@ impl<'a> Assembly<'a> {
             findings: self.findings.into_vec(),
             rules: rules.collect(),
             fixed: Vec::new(),
+            coverage: None,
             rule_files: catalog.files().to_vec(),
             tests,
         };

@@ -7,7 +7,8 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{Report, RuleResult};
-use crate::suppressions::Inactive;
+use crate::coverage::{Profile, readable_names};
+use crate::suppressions::{Inactive, Pattern};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -23,6 +24,14 @@ pub enum State {
     OtherRocm,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    /// It ran and needed no rule, so the rule can go.
+    Ran,
+    NeverRan,
+}
+
 #[derive(Debug, Serialize)]
 pub struct AuditedRule {
     pub rule: String,
@@ -33,6 +42,8 @@ pub struct AuditedRule {
     pub hits: Option<u64>,
     pub bytes: Option<u64>,
     pub tests: BTreeSet<String>,
+    /// For an unused rule that names a function in the runs' profiles.
+    pub code: Option<Code>,
     /// The runs that had the rule.
     pub runs: usize,
 }
@@ -88,6 +99,19 @@ impl Audit {
         }
     }
 
+    /// A rule can go only if every function that it names ran.
+    pub fn explain_unused(&mut self, profile: &Profile) {
+        let functions: Vec<_> = profile.functions().map(|(name, executed)| (readable_names(name), executed)).collect();
+        for rule in self.rules.values_mut().filter(|rule| rule.state == State::Unused) {
+            let pattern = Pattern::new(rule.rule.split_once(':').map_or("", |(_, pattern)| pattern));
+            let named = functions.iter().filter(|(names, _)| names.iter().any(|name| pattern.matches(name)));
+            rule.code = named
+                .map(|(_, executed)| *executed)
+                .min()
+                .map(|all_ran| if all_ran { Code::Ran } else { Code::NeverRan });
+        }
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = &AuditedRule> + Clone {
         self.rules.values()
     }
@@ -105,6 +129,7 @@ impl AuditedRule {
             hits: None,
             bytes: None,
             tests,
+            code: None,
             runs: 0,
         }
     }

@@ -109,6 +109,7 @@ pub(super) fn summary(report: &Report, room: usize) -> String {
     let tally: Vec<_> = describe::tally(&report.summary).into_iter().map(|(_, words)| words).collect();
     let tally = if tally.is_empty() { "No tests".into() } else { tally.join(", ") };
     let mut page = format!("\n## {}{under}\n\n**{tally}** in {:.1}s\n", literal(&run.name), run.seconds);
+    page.extend(run.gaps.iter().take(MAX_NAMES).map(|gap| format!("\n**Incomplete:** {}\n", literal(gap))));
 
     let groups = [
         (if run.baseline.is_some() { "New findings" } else { "Findings" }, with(report, Disposition::Unsuppressed)),

@@ -60,6 +60,7 @@ pub fn merge(parts: Vec<Report>, mut gaps: Vec<String>, baseline: Option<&Baseli
         rules: rules.into_values().collect(),
         rule_files: rule_files.into_values().collect(),
         fixed: fixed.into_values().collect(),
+        coverage: None,
     };
     assemble::settle(&mut report, baseline);
     report

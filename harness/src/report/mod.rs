@@ -3,6 +3,7 @@
 mod assemble;
 pub mod audit;
 mod baseline;
+mod coverage;
 pub mod describe;
 pub mod github;
 mod html;
@@ -23,6 +24,7 @@ use std::io::Write;
 
 pub use assemble::Assembly;
 pub use baseline::Baseline;
+pub use coverage::{Coverage, TestCoverage, add_coverage, order_by_heat};
 pub use merge::merge;
 pub use model::*;
 pub use out_dir::OutDir;

@@ -25,6 +25,8 @@ pub struct Report {
     /// The baseline's findings that this run did not meet, although it checked their tests.
     #[serde(default)]
     pub fixed: Vec<Finding>,
+    /// Null unless it was measured.
+    pub coverage: Option<super::Coverage>,
 }
 
 impl Report {
@@ -132,6 +134,7 @@ pub struct TestDetails {
     pub rule_hits: Vec<RuleHit>,
     /// What `window=shutdown` rules excused.
     pub window: Option<Window>,
+    pub coverage: Option<super::TestCoverage>,
     /// Only where they differ from the run's.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, String>,

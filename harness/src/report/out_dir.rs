@@ -41,7 +41,10 @@ impl OutDir {
         let mut listed = Vec::new();
         manifest.read_to_end(&mut listed).cannot("read", path.join(MANIFEST))?;
         let listed = String::from_utf8_lossy(&listed);
-        for name in [JSON, JUNIT, HTML, SARIF, JOURNAL].into_iter().chain(listed.lines().filter(|name| is_ours(name))) {
+        for name in [JSON, JUNIT, HTML, SARIF, JOURNAL, crate::coverage::PROFILE_FILE]
+            .into_iter()
+            .chain(listed.lines().filter(|name| is_ours(name)))
+        {
             let old = path.join(name);
             let removed = if name.starts_with(LOGS) { fs::remove_dir_all(&old) } else { fs::remove_file(&old) };
             removed

@@ -173,9 +173,10 @@ fn invocation(report: &Report) -> Value {
         notifications.push(notification("warning", &format!("{} in report.json", text::count(more, "more finding"))));
     }
     notifications.extend(report.run.notices.iter().map(|notice| notification("note", notice)));
+    notifications.extend(report.run.gaps.iter().map(|gap| notification("error", gap)));
     let summary = &report.summary;
     json!({
-        "executionSuccessful": summary.broken == 0 && summary.unchecked == 0 && report.run.interrupted_by.is_none(),
+        "executionSuccessful": summary.broken == 0 && summary.unchecked == 0 && report.run.interrupted_by.is_none() && report.run.gaps.is_empty(),
         "toolExecutionNotifications": notifications,
     })
 }

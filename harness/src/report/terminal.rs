@@ -74,6 +74,7 @@ pub fn conclusion(report: &Report, out: &str, here: &str) -> String {
         page.line(&format!("  {}: {growth}", one_line(&test.name, 200)));
     }
     page.rules("Suppressed", |rule| !rule.window);
+    page.coverage();
     page.notices();
     page.totals();
     page.text
@@ -133,6 +134,7 @@ impl Page<'_> {
         if finding.locations.len() > 1 {
             self.field("at", &text::listing(finding.locations.iter().map(|place| self.near(place)), MAX_NAMES));
         }
+        finding.samples.iter().for_each(|samples| self.field("samples", &samples.to_string()));
         self.field("finding", &format!("{} ({})", finding.fingerprint, finding.sanitizer.name()));
         self.tests_and_next_steps(&finding.tests.iter().map(String::as_str).collect::<Vec<_>>());
     }
@@ -203,6 +205,21 @@ impl Page<'_> {
         for (rule, amount) in rows {
             let place = paint(DIM, &one_line(&format!("{}:{}", rule.file, rule.line), 300));
             self.line(&format!("  {amount:>width$}  {}  {place}", one_line(&rule.rule, 200)));
+        }
+    }
+
+    fn coverage(&mut self) {
+        let Some(coverage) = &self.report.coverage else { return };
+        self.heading(BOLD, &format!("Coverage: {}", coverage.summary));
+        for hot in coverage.hot_unexercised.iter().take(MAX_NAMES) {
+            self.field(
+                "never ran",
+                &format!("{} ({})", crate::coverage::shown_name(&hot.name), text::count(hot.samples, "sample")),
+            );
+        }
+        coverage.missing.iter().take(MAX_NAMES).for_each(|cause| self.field("missing", cause));
+        if !coverage.never_ran.is_empty() {
+            self.field("details", &text::shell_line(["harness", "coverage", self.out]));
         }
     }
 

@@ -148,6 +148,7 @@ impl Attempt<'_> {
             subject: choice.subject.as_deref(),
             preload_interpreters: choice.is_asked,
             leak_check: request.leak_check,
+            coverage: self.measures_coverage(),
             proof_prefix: &scratch.proof_prefix(&format!("{:?}", setup.whole)),
             options: &options,
             stop_signal: self.test().attach.as_ref().map(|attach| attach.stop_signal),
@@ -161,6 +162,7 @@ impl Attempt<'_> {
         if request.leak_check != LeakCheck::Off && command.variable("PYTHONMALLOC").is_none() {
             command.set("PYTHONMALLOC", "malloc");
         }
+        self.set_profile_file(&mut command, &folder);
         command.set(launch::SETTINGS_VARIABLE, &folder);
         options.whole.iter().for_each(|(variable, value)| command.set(variable.options_variable(), value));
         Ok(command)

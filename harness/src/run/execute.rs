@@ -1,7 +1,7 @@
 //! One test, from its requirements to its verdict.
 
 use super::attempt::{self, Attempt, Finished, Purpose};
-use super::{Context, second_look};
+use super::{Context, profiles, second_look};
 use crate::evidence::{self, OUTPUT_FILE};
 use crate::launch::LeakCheck;
 use crate::process::Slot;
@@ -50,7 +50,14 @@ pub fn execute(
         finished.evidence.keep_findings_of(first.evidence);
     }
     details.notices.extend(second_look::take(&attempt, slot, &mut finished));
-    let verdict = judge(context, position, &finished);
+    let mut verdict = judge(context, position, &finished);
+    if attempt.measures_coverage() {
+        let measured = profiles::measure(context, &finished);
+        details.coverage = Some(profiles::summary(&measured));
+        if !verdict.problems.iter().any(|problem| problem.status == verdict::Status::Skipped) {
+            verdict::must_run::review(&test.must_run, &measured, &mut verdict);
+        }
+    }
     describe(context, &finished, &verdict, details);
     Ok(verdict)
 }

@@ -4,6 +4,7 @@ mod attempt;
 mod devices;
 mod execute;
 mod invocation;
+mod profiles;
 mod requirements;
 mod retry;
 mod rules;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
+pub use profiles::store_merged;
 pub use requirements::Requirements;
 pub use rules::TestRules;
 use scheduler::{Scheduler, Step};
@@ -24,6 +26,7 @@ use scheduler::{Scheduler, Step};
 use crate::binary::Binaries;
 use crate::build::{Builder, Toolchain};
 use crate::console::Console;
+use crate::coverage::{Profdata, Profile};
 use crate::error::{Error, Result};
 use crate::gpu;
 use crate::launch::{Runtimes, Scratch};
@@ -50,6 +53,8 @@ pub struct Settings {
     pub is_partial: bool,
     pub shard: Option<crate::shard::Shard>,
     pub retries: u32,
+    /// For every test, and not only those with `must_run`.
+    pub coverage: bool,
     pub require_gpu: bool,
     pub toolchain: Toolchain,
     pub cache: Option<PathBuf>,
@@ -68,6 +73,9 @@ struct Context<'a> {
     requirements: Requirements<'a>,
     runtimes: Runtimes<'a>,
     binaries: Binaries,
+    profdata: Profdata,
+    /// The text profile of each test that has one.
+    profiles: Mutex<Vec<PathBuf>>,
     gpus: &'a gpu::Discovery,
     /// The GPUs of each test that asked for some, by its position.
     allotments: Mutex<HashMap<usize, Vec<gpu::Gpu>>>,
@@ -81,6 +89,12 @@ struct State<'a, 'b> {
     failure: Option<Error>,
 }
 
+pub struct Ran<'a> {
+    pub assembly: Assembly<'a>,
+    /// Of all the tests that had one, or why they could not be merged.
+    pub profile: Result<Profile, String>,
+}
+
 /// Runs `suite.tests`, and fills in what `info` says about a live run.
 pub fn run<'a>(
     suite: &'a Suite,
@@ -89,7 +103,7 @@ pub fn run<'a>(
     out: &OutDir,
     console: &Console,
     info: &mut RunInfo,
-) -> Result<Assembly<'a>> {
+) -> Result<Ran<'a>> {
     let interrupt = Interrupt::listen().map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
     let (scratch, gpus) = (Scratch::create()?, &gpu::discover());
     let context = Context {
@@ -103,6 +117,8 @@ pub fn run<'a>(
         requirements: Requirements::new(suite, &settings.toolchain, &settings.sanitizers),
         runtimes: Runtimes::new(&settings.toolchain),
         binaries: Binaries::default(),
+        profdata: Profdata::new(Some(&settings.toolchain.cc)),
+        profiles: Mutex::default(),
         gpus,
         allotments: Mutex::default(),
         device_asan_folders: OnceLock::new(),
@@ -146,7 +162,10 @@ pub fn run<'a>(
             Verdict::of_problem(Problem::skipped("the run was interrupted before it")),
         );
     }
-    failure.map_or(Ok(assembly), Err)
+    failure.map_or_else(
+        || Ok(Ran { assembly, profile: store_merged(&context.profdata, &lock(&context.profiles), out) }),
+        Err,
+    )
 }
 
 fn details_of(settings: &Settings, test: &Test) -> TestDetails {

@@ -15,7 +15,15 @@ pub fn take(attempt: &Attempt<'_>, slot: &mut Slot<'_>, first: &mut Finished) ->
     if !first.wants_second_look || outcome.interrupted || outcome.timed_out.is_some() || outcome.failure.is_some() {
         return None;
     }
-    let leaks = || first.evidence.sightings.iter().map(|sighting| &sighting.block).filter(|block| block.is_leak());
+    let leaks = || {
+        first
+            .evidence
+            .sightings
+            .iter()
+            .filter(|sighting| !crate::verdict::is_ours(sighting))
+            .map(|sighting| &sighting.block)
+            .filter(|block| block.is_leak())
+    };
     let with_frame_pointer = frame_pointers(leaks().flat_map(Block::frames));
     let has_frame_pointer =
         |frame: &Frame| with_frame_pointer.get(&frame.module).is_some_and(|offsets| offsets.contains(&frame.offset));

@@ -77,6 +77,7 @@ pub struct TestEntry {
     pub gfx: Option<Words>,
     pub device_asan: Option<bool>,
     pub retries: Option<u32>,
+    pub must_run: Option<Words>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -86,6 +86,8 @@ pub struct Test {
     pub gpus: GpuNeed,
     /// Further attempts, for a test that is broken.
     pub retries: Option<u32>,
+    /// Functions without which the test proves nothing.
+    pub must_run: Vec<String>,
     pub ctest: Option<CTestTerms>,
     pub obstacle: Option<Obstacle>,
 }
@@ -162,6 +164,7 @@ impl Test {
             processors: 1,
             gpus: GpuNeed::default(),
             retries: None,
+            must_run: Vec::new(),
             ctest: None,
             obstacle: None,
         }

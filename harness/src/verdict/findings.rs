@@ -39,7 +39,7 @@ pub fn gather(case: &Case<'_>, verdict: &mut Verdict) {
     verdict.rule_uses = countable.map(|(id, _)| (id, RuleUse::default())).collect();
 
     let mut charges = Charges::new();
-    for sighting in case.evidence.sightings.iter().filter(|sighting| !is_canary(sighting)) {
+    for sighting in case.evidence.sightings.iter().filter(|sighting| !is_ours(sighting)) {
         let rule = excusing_rule(case, sighting);
         let finding = Finding::new(sighting.block.clone(), rule.map(|(_, rule)| rule.excuse()));
         let occurrences = sighting.shares.len() as u64;
@@ -101,6 +101,12 @@ pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId
         |share: &crate::evidence::Share| case.evidence.images.iter().any(|image| Some(image.pid) == share.pid);
     let is_runtimes_word = sighting.block.reporter != Reporter::Ubsan && sighting.shares.iter().all(had_our_rules);
     if is_runtimes_word { None } else { case.rules.covering(&sighting.block) }
+}
+
+/// A leak that harness brought about: the canary, or the file name of an unloaded library's profile runtime.
+pub fn is_ours(sighting: &Sighting) -> bool {
+    let is_profile_name = sighting.block.frames().get(1).is_some_and(|frame| frame.function == "parseAndSetFilename");
+    is_canary(sighting) || (sighting.block.is_leak() && is_profile_name)
 }
 
 /// It shows among the leaks only when its own rule missed it.

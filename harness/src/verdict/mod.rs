@@ -5,6 +5,7 @@ mod conduct;
 mod ctest;
 mod findings;
 mod leak_proof;
+pub mod must_run;
 mod proof;
 mod saved_log;
 pub mod second_look;
@@ -16,7 +17,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use findings::RuleUse;
+pub use findings::{RuleUse, is_ours};
+pub use must_run::Measured;
 pub use saved_log::SavedLog;
 pub use window::Window;
 

@@ -7,7 +7,7 @@ use std::collections::{HashMap, VecDeque};
 
 use indexmap::IndexMap;
 
-use super::findings::{is_canary, rows_without_canary};
+use super::findings::{is_ours, rows_without_canary};
 use crate::evidence::{Evidence, Share, Sighting, Sightings};
 use crate::finding::{Block, Frame, Owner, Stack};
 use crate::suppressions::{RuleId, RuleSet};
@@ -75,7 +75,7 @@ pub fn resolve(first: &mut Evidence, second: &Evidence, rules: &RuleSet, cut_off
             None => kept.insert(sighting),
         }
     }
-    let whole = second.sightings.iter().filter(|sighting| sighting.block.is_leak() && !is_canary(sighting));
+    let whole = second.sightings.iter().filter(|sighting| sighting.block.is_leak() && !is_ours(sighting));
     let whole: Vec<_> = whole
         .map(|sighting| (sighting, site(sighting.block.frames()), rules.covering(&sighting.block).map(|(id, _)| id)))
         .collect();

@@ -26,6 +26,7 @@ pub struct Page<'a> {
     findings: Vec<findings::Group<'a>>,
     problems: Capped<ProblemCard<'a>>,
     window: Capped<WindowRow<'a>>,
+    coverage: Option<CoverageView<'a>>,
     rules: Capped<RuleRow<'a>>,
     rule_files: &'a [RuleFile],
     tests: Capped<TestRow<'a>>,
@@ -41,6 +42,26 @@ struct ProblemCard<'a> {
     output: String,
     logs: Option<&'a str>,
     reproduce: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct CoverageView<'a> {
+    summary: &'a str,
+    missing: &'a [String],
+    /// The hot ones first, with their samples.
+    never_ran: Vec<(String, Option<u64>)>,
+}
+
+impl<'a> CoverageView<'a> {
+    fn of(coverage: &'a crate::report::Coverage) -> Self {
+        let hot = coverage.hot_unexercised.iter().map(|hot| (&hot.name, Some(hot.samples)));
+        let cold =
+            coverage.never_ran.iter().filter(|name| !coverage.hot_unexercised.iter().any(|hot| hot.name == **name));
+        let never_ran = hot
+            .chain(cold.map(|name| (name, None)))
+            .map(|(name, samples)| (crate::coverage::shown_name(name), samples));
+        Self { summary: &coverage.summary, missing: &coverage.missing, never_ran: never_ran.collect() }
+    }
 }
 
 /// A number, and its share of the largest in its column.
@@ -87,6 +108,7 @@ impl<'a> Page<'a> {
             problems: Capped::of(problems::grouped(report), MAX_GROUPS, |(problem, tests)| card(problem, &tests)),
             window: window(&report.tests),
             rules: rules(&report.rules),
+            coverage: report.coverage.as_ref().map(CoverageView::of),
             rule_files: &report.rule_files,
             tests: tests(&report.tests),
             notices: notices(report),

@@ -163,6 +163,7 @@ impl Resolver<'_> {
         test.gpus.device_asan = entry.device_asan.unwrap_or(test.gpus.device_asan);
         let implied = usize::from(entry.gfx.is_some() || entry.device_asan == Some(true));
         test.gpus.count = entry.gpus.unwrap_or(test.gpus.count.max(implied));
+        test.must_run.extend(self.strings(entry.must_run.as_ref()));
         test.retries = entry.retries.or(test.retries);
         test.helper = entry.helper.unwrap_or(test.helper);
         test.serial = entry.serial.unwrap_or(test.serial);
