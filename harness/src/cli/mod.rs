@@ -41,9 +41,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a suite's tests and judge them
-    Run(live::RunArgs),
+    Run(Box<live::RunArgs>),
     /// Run one command as a suite of one test
-    Exec(live::ExecArgs),
+    Exec(Box<live::ExecArgs>),
     /// Judge saved logs, one test each
     Triage(triage::TriageArgs),
     /// Join the reports of shards, or of several runs
@@ -82,8 +82,8 @@ pub fn main() -> Exit {
 
 fn dispatch(command: Command, console: &Console) -> Result<Exit> {
     match command {
-        Command::Run(args) => live::run(args, console),
-        Command::Exec(args) => live::exec(args, console),
+        Command::Run(args) => live::run(*args, console),
+        Command::Exec(args) => live::exec(*args, console),
         Command::Triage(args) => triage::triage(&args, console),
         Command::Schema(args) => Ok(schema::schema(&args, console)),
         Command::Merge(args) => merge::merge(&args, console),
