@@ -100,3 +100,12 @@ fn a_signal_stops_the_tests_and_keeps_what_finished(
         run.exits(128 + signal as i32).has_statuses(&["passed", "broken", "skipped"]);
     }
 }
+
+#[test]
+fn a_child_that_gives_up_root_and_cannot_write_its_log_is_no_pass() {
+    if !nix::unistd::geteuid().is_root() {
+        return crate::support::skip_anywhere("root");
+    }
+    let run = sandbox().harness("exec -- sh -c './app fork drop-root exec ./app leak 2>/dev/null; true'");
+    run.has_statuses(&["unchecked"]).says("could not open its log");
+}

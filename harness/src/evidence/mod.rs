@@ -69,6 +69,11 @@ impl Evidence {
         evidence
     }
 
+    /// Whether a runtime said that it failed. That alone keeps a test from passing.
+    pub fn has_failed_runtime(&self) -> bool {
+        self.troubles.iter().any(|(_, trouble)| trouble.kind != crate::parse::TroubleKind::ThreadNotSuspended)
+    }
+
     /// Running again never erases a finding, except those of a process that lacked its runtime.
     pub fn keep_findings_of(&mut self, earlier: Self) {
         let is_sound = |pid| !earlier.images.iter().any(|image| Some(image.pid) == pid && !image.stranded.is_empty());

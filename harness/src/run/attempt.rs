@@ -154,7 +154,11 @@ impl Attempt<'_> {
             stop_signal: self.test().attach.as_ref().map(|attach| attach.stop_signal),
         };
         fs::write(self.folder.join(launch::SETTINGS_FILE), settings.encode())?;
-        fs::write(self.folder.join(launch::EVENTS_FILE), "")?;
+        let events = fs::File::create(self.folder.join(launch::EVENTS_FILE))?;
+        if nix::unistd::geteuid().is_root() {
+            // A process that gives up root must still be able to say that it is there.
+            events.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))?;
+        }
 
         let preload = command.variable("LD_PRELOAD").unwrap_or_default();
         command.set("LD_PRELOAD", settings.preload_list(&preload, choice.goes_first));

@@ -43,9 +43,14 @@ static ATTACHMENT: AtomicPtr<Attachment> = AtomicPtr::new(ptr::null_mut());
 static IS_DETACHING: AtomicBool = AtomicBool::new(false);
 static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
 
+/// An optimizer drops a static that is never read, and the leak check would then report what it held.
+fn remember<T>(place: &AtomicPtr<T>, pointer: *mut T) {
+    std::hint::black_box(place).store(pointer, Ordering::SeqCst);
+}
+
 fn keep<T>(place: &AtomicPtr<T>, value: T) -> *mut T {
     let kept = Box::into_raw(Box::new(value));
-    place.store(kept, Ordering::SeqCst);
+    remember(place, kept);
     kept
 }
 
@@ -110,7 +115,7 @@ fn call_configure<T: Copy>(configure: Configure<T>, client: *mut ClientId, kept:
     // SAFETY: see the module's note. `client` is never freed, and the result is null or points to a `T`.
     unsafe {
         let result = configure(SDK_VERSION.0, SDK_VERSION.1.as_ptr(), 0, client);
-        kept.store(result.cast_mut().cast(), Ordering::SeqCst);
+        remember(kept, result.cast_mut().cast());
         result.as_ref().copied()
     }
 }

@@ -54,7 +54,7 @@ fn was_ended_by_sanitizer(case: &Case<'_>) -> bool {
     let evidence = case.evidence;
     let never_began = evidence.images.iter().any(|image| image.runtime.is_some() && !image.reached_main);
     evidence.images.iter().any(|image| image.died)
-        || (!evidence.troubles.is_empty() && (never_began || evidence.outcome.exit == Exit::Code(SANITIZER_EXIT_CODE)))
+        || (evidence.has_failed_runtime() && (never_began || evidence.outcome.exit == Exit::Code(SANITIZER_EXIT_CODE)))
 }
 
 fn unexpected_exit(case: &Case<'_>) -> Option<Problem> {

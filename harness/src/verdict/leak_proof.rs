@@ -82,7 +82,7 @@ fn is_declared(case: &Case<'_>, image: &Image) -> bool {
 fn unfinished(case: &Case<'_>, image: &Image) -> Option<Problem> {
     let (name, outcome) = (image.name(), &case.evidence.outcome);
     let declare = format!("if this is expected, say `allow_unchecked: [{name}]` (exec: --allow-unchecked)");
-    let (cause, cure) = if image.died || !image.reached_main {
+    let (cause, cure) = if image.died || (!image.reached_main && !image.ended) {
         return None;
     } else if image.checks.stuck {
         (

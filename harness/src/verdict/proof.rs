@@ -110,7 +110,7 @@ fn image_problem(case: &Case<'_>, image: &Image, sanitizers: &Sanitizers) -> Opt
     }
     let never_began =
         image.runtime.is_some() && !image.reached_main && !image.ended && !allows_unchecked(case, &image.executable);
-    (never_began && case.evidence.troubles.is_empty())
+    (never_began && !case.evidence.has_failed_runtime())
         .then(|| Problem::unchecked(format!("`{name}` ended before it reached main"), "read the test's output"))
 }
 
@@ -134,7 +134,7 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Problem> {
             format!("`{name}` died of a {kind}, so the rest of the test never ran"),
             "fix that finding",
         )),
-        None if case.evidence.troubles.is_empty() => Some(Problem::unchecked(
+        None if !case.evidence.has_failed_runtime() => Some(Problem::unchecked(
             format!("the sanitizer ended `{name}` without a report"),
             "read the test's logs, and see that the disk is not full",
         )),

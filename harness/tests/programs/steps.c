@@ -196,6 +196,7 @@ int main(int argc, char **argv) {
             pthread_create(&thread, NULL, hold_block, NULL);
             pthread_barrier_wait(&holding);
         }
+        STEP("drop-root") REQUIRE(setuid(65534) == 0);
         STEP("chdir") REQUIRE(chdir("/") == 0);
         STEP("close-each") reopen_descriptors(0);
         STEP("close-all") reopen_descriptors(1);

@@ -21,6 +21,11 @@ pub fn repository(path: &str) -> String {
 /// Says that a test is skipped for lack of `what`. In CI that is a failure.
 pub fn skip(what: &str) {
     assert!(std::env::var_os("CI").is_none(), "{what} is missing, and CI must have it");
+    skip_anywhere(what);
+}
+
+/// For what CI cannot install.
+pub fn skip_anywhere(what: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Not eprintln!, which the test runner would swallow.
     std::io::stderr().write_all(format!("skipped {test}: needs {what}\n").as_bytes()).unwrap();
