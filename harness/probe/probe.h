@@ -77,6 +77,7 @@ struct settings {
     const char *system_folders, *utilities, *interpreters;
     bool preload_interpreters, check_leaks, prove_leak_check, coverage;
     const char *proof_prefix;
+    const char *symbolizer; /* the stand-in; may be empty */
     int stop_signal; /* 0 unless this is an `attach:` test */
     pid_t harness_pid;
     const char *options[OPTION_VARIABLES];        /* the whole value */
@@ -156,6 +157,10 @@ bool environment_preloads_runtime(char *const *envp);
 #define REPAIR_ENVIRONMENT(fixed, envp, relaunch)                 \
     size_t fixed##_size = environment_repair_size(envp, relaunch); \
     char *const *fixed = environment_repair(envp, relaunch, __builtin_alloca(fixed##_size + 1), fixed##_size)
+
+/* overrides.c */
+void overrides_apply(char **envp);
+void overrides_undo(void);
 
 /* logs.c */
 void logs_prepare(void);

@@ -31,6 +31,7 @@ void settings_load(char *const *envp) {
     settings.utilities = setting(file, "", "utilities");
     settings.interpreters = setting(file, "", "interpreters");
     settings.proof_prefix = setting(file, "", "proof_prefix");
+    settings.symbolizer = setting(file, "", "symbolizer");
     settings.preload_interpreters = read_number(setting(file, "", "preload_interpreters"));
     settings.check_leaks = read_number(setting(file, "", "check_leaks"));
     settings.prove_leak_check = read_number(setting(file, "", "prove_leak_check"));

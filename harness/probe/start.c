@@ -6,25 +6,8 @@
 
 struct process process;
 
-/* The runtime's own check at exit stays on in the environment, as a net for processes that lack
- * the probe. Here it would come too early and be paid twice, so the option's digit is turned to 0
- * for as long as the runtime takes to read it. */
-static char *at_exit_switches[OPTION_VARIABLES];
-
-static void find_at_exit_switches(char **envp) {
-    for (size_t i = 0; i < OPTION_VARIABLES; i++) {
-        const char *value = environment_get(envp, option_variables[i]);
-        if (value && ends_with(value, "leak_check_at_exit=1")) at_exit_switches[i] = (char *)value + length_of(value) - 1;
-    }
-}
-
-static void set_at_exit_switches(char digit) {
-    for (size_t i = 0; i < OPTION_VARIABLES; i++)
-        if (at_exit_switches[i]) *at_exit_switches[i] = digit;
-}
-
 static bool is_symbolizer(const char *path) {
-    return after_prefix(base_name(path), "llvm-symbolizer") || ends_with(path, "addr2line");
+    return path && (after_prefix(base_name(path), "llvm-symbolizer") || ends_with(path, "addr2line"));
 }
 
 static bool wants_runtime(void) {
@@ -61,9 +44,8 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
     process.pid = current_pid();
     read_link("/proc/self/exe", process.executable, sizeof process.executable);
     runtime_find();
-    if (checking_leaks()) find_at_exit_switches(envp);
 
-    if (is_symbolizer(process.executable)) {
+    if (is_symbolizer(process.executable) || is_symbolizer((const char *)getauxval(AT_EXECFN))) {
         settings.active = false;
     } else {
         bool relaunched = environment_undo_relaunch(envp);
@@ -79,7 +61,7 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
         if (runtime.module && relaunched) record("preloaded", "");
         if (runtimes_are_mixed()) record("mixed-runtimes", "");
     }
-    set_at_exit_switches('0');
+    overrides_apply(envp);
     /* A preloaded LSan starts only at the first malloc, and crashes if `signal` is called before that. */
     if (runtime.lsan_init && !runtime.asan_init) runtime.lsan_init();
     errno = saved_errno;
@@ -116,7 +98,7 @@ DECLARE_NEXT(__libc_start_main);
 
 int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini, void *loader_fini, void *stack_end) {
     int saved_errno = errno;
-    set_at_exit_switches('1');
+    overrides_undo();
     if (settings.active) {
         /* Hooks resolve what they hide now: later they may run where dlsym is unsafe. */
         logs_prepare();

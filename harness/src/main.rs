@@ -24,6 +24,8 @@ mod sanitizer;
 mod shard;
 mod suite;
 mod suppressions;
+mod symbolizer;
+mod sync;
 mod text;
 mod tool;
 mod triage;

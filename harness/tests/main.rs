@@ -21,6 +21,7 @@ mod shipped;
 mod suites;
 mod supervision;
 mod support;
+mod symbolizer;
 mod traps;
 mod triage;
 mod upkeep;

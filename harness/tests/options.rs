@@ -59,11 +59,8 @@ tests:
   - {name: buggy, command: ['${build.app}', overflow, leak]}",
         );
     let quoted = shlex::try_quote(name).unwrap();
-    // clang's runtimes cannot pass a program's path to their symbolizer if it holds a double quote.
-    let cache = if cc.is_gcc() { name.into() } else { name.replace('"', "") };
-    let cache = shlex::try_quote(&cache).unwrap();
     let line = format!(
-        "run --sanitizer asan,ubsan --cc {} --out {quoted}/out --cache-dir {cache}/cache {quoted}/suite.yaml",
+        "run --sanitizer asan,ubsan --cc {} --out {quoted}/out --cache-dir {quoted}/cache {quoted}/suite.yaml",
         cc.0
     );
     let run = sandbox

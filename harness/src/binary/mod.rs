@@ -1,5 +1,6 @@
 //! What an ELF file says about the sanitizers that it was built with.
 
+mod debug_info;
 mod elf;
 mod inspect;
 mod unwind;
@@ -8,11 +9,13 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+pub use debug_info::{build_id_if_self_contained, built_in_symbolizer};
 pub use unwind::with_frame_pointer;
 
 use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::sync::lock;
 use crate::text;
 
 #[derive(Clone, Debug, Default)]
@@ -78,7 +81,16 @@ pub fn runtime_kind(path: &str) -> Option<Sanitizer> {
 }
 
 /// Device, inode, size and change time: a test may rebuild a file in place.
-type FileIdentity = (u64, u64, u64, i64, i64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct FileIdentity(u64, u64, u64, i64, i64);
+
+impl FileIdentity {
+    /// `None` for what is not a file.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok().filter(|file| file.is_file())?;
+        Some(Self(file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+    }
+}
 
 /// Reads each file once.
 #[derive(Default)]
@@ -88,9 +100,8 @@ impl Binaries {
     /// `None` for what is not a readable ELF file.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<Arc<Binary>> {
         let path = path.as_ref();
-        let file = path.metadata().ok().filter(|file| file.is_file())?;
-        let identity = (file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec());
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let identity = FileIdentity::of(path)?;
+        let known = || lock(&self.0);
         if let Some(binary) = known().get(&identity) {
             return binary.clone();
         }

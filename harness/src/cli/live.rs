@@ -34,6 +34,9 @@ pub struct LiveArgs {
     /// Show which functions ran, from the LLVM profiles of clang builds
     #[arg(long)]
     coverage: bool,
+    /// Let each clang process start its own llvm-symbolizer, as it does without harness
+    #[arg(long)]
+    no_symbolizer_cache: bool,
     /// Scale every timeout and shutdown grace
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive_number)]
     timeout_multiplier: f64,
@@ -137,6 +140,7 @@ impl LiveArgs {
             retries: 0,
             coverage: self.coverage,
             require_gpu: self.require_gpu,
+            shares_symbolizer: !self.no_symbolizer_cache,
             toolchain,
             cache: None,
             reproduce: Box::new(reproduce),

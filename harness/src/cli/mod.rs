@@ -72,6 +72,9 @@ enum Command {
 }
 
 pub fn main() -> Exit {
+    if crate::symbolizer::is_this_process() {
+        return crate::symbolizer::serve().map_or(Exit::BadInput, |()| Exit::Success);
+    }
     let console = Console::default();
     let exit = dispatch(Cli::parse().command, &console).unwrap_or_else(|error| explain(&error));
     match console.close().map_err(|error| explain(&error)) {

@@ -68,7 +68,11 @@ impl UserOptions {
 
     /// The last value in any variable: most options are shared by all the runtimes.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.options.iter().rev().find(|option| option.name == name).map(|option| option.value.as_str())
+        self.values(name).next_back()
+    }
+
+    pub fn values<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a str> {
+        self.options.iter().filter(move |option| option.name == name).map(|option| option.value.as_str())
     }
 }
 

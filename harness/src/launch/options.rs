@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use super::option_list::{self, UserOption, UserOptions, truth};
 use crate::parse::STACK_TRACE_FORMAT;
 use crate::sanitizer::Sanitizer;
+use crate::symbolizer;
 
 /// What a process exits with when its runtime ends it. Leak checks never do.
 pub const SANITIZER_EXIT_CODE: i32 = 86;
@@ -72,7 +73,7 @@ fn is_dropped(option: &UserOption) -> bool {
     let is_off = truth(&option.value) == Some(false);
     match option.name.as_str() {
         "log_suffix" => true,
-        "external_symbolizer_path" => option.value.is_empty(),
+        symbolizer::OPTION => option.value.is_empty(),
         "ignore_interceptors_accesses" => !is_off,
         "intercept_tls_get_addr" => false,
         "demangle" | "quarantine_size" | "quarantine_size_mb" | "thread_local_quarantine_size_kb" => is_off,
@@ -96,6 +97,8 @@ pub struct OptionRequest<'a> {
     pub rule_files: &'a BTreeMap<Sanitizer, String>,
     pub leak_check: LeakCheck,
     pub slow_unwinder: bool,
+    /// The stand-in. A user's own choice stays in the options, where the stand-in looks for it.
+    pub symbolizer: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -129,8 +132,10 @@ impl OptionRequest<'_> {
                     _ => options.notices.push(format!("{said} is overridden: {}", why_overridden(&option.name))),
                 }
             }
-            let forced: Vec<String> =
-                self.forced(variable).iter().map(|(name, value)| option_list::write(name, value)).collect();
+            // First: probe/overrides.c looks for it there.
+            let stand_in = self.symbolizer.map(|path| (symbolizer::OPTION, path.to_owned()));
+            let forced = stand_in.into_iter().chain(self.forced(variable));
+            let forced: Vec<String> = forced.map(|(name, value)| option_list::write(name, &value)).collect();
             words.push(forced.join(":"));
             options.whole.insert(variable, words.join(":"));
             options.forced.insert(variable, forced.join(":"));
@@ -150,7 +155,7 @@ impl OptionRequest<'_> {
             ("log_path", self.log_prefix.into()),
             ("exitcode", SANITIZER_EXIT_CODE.to_string()),
             ("detect_leaks", u8::from(self.leak_check != LeakCheck::Off).to_string()),
-            // Last: probe/start.c looks for it there.
+            // Last: probe/overrides.c looks for it there.
             ("leak_check_at_exit", "1".into()),
         ]);
         forced
@@ -189,6 +194,7 @@ mod tests {
             rule_files: &rule_files,
             leak_check: LeakCheck::Owed,
             slow_unwinder: false,
+            symbolizer: None,
         };
         let options = request.generate();
 

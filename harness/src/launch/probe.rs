@@ -28,6 +28,7 @@ pub struct ProbeSettings<'a> {
     /// Tests that share it may rely on each other's canaries.
     pub proof_prefix: &'a Path,
     pub options: &'a Options,
+    pub symbolizer: Option<&'a str>,
     pub stop_signal: Option<nix::sys::signal::Signal>,
 }
 
@@ -58,6 +59,7 @@ impl ProbeSettings<'_> {
         set("runtime", self.runtime.map(Path::as_os_str).unwrap_or_default());
         set("subject", self.subject.map(Path::as_os_str).unwrap_or_default());
         set("proof_prefix", self.proof_prefix.as_ref());
+        set("symbolizer", self.symbolizer.unwrap_or_default().as_ref());
         set("stop_signal", self.stop_signal.map_or(0, |signal| signal as i32).to_string().as_ref());
         set("harness_pid", std::process::id().to_string().as_ref());
         set("preload_interpreters", flag(self.preload_interpreters));

@@ -1,5 +1,5 @@
-//! A temporary folder with a plain name. It holds the probe, the canaries' proofs, and links that
-//! stand in for paths which `LD_PRELOAD` or the options cannot spell.
+//! A temporary folder with a plain name. It holds the probe, the canaries' proofs, the symbolizer's
+//! stand-in, and links for paths which `LD_PRELOAD` or the options cannot spell.
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -47,6 +47,10 @@ impl Scratch {
             .tempdir_in(place)?;
         fs::write(folder.path().join(PROBE_FILE_NAME), PROBE)?;
         Ok(Self(folder))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
     }
 
     pub fn probe(&self) -> PathBuf {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::runtime_choice::RuntimeChoice;
@@ -14,6 +14,7 @@ use crate::launch::{self, LeakCheck, OptionRequest, Options, ProbeSettings, User
 use crate::process::{Invocation, Job, Slot};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{Late, Test, Unwinder, Values};
+use crate::symbolizer;
 use crate::tool::rocprofv3;
 use crate::verdict::Problem;
 
@@ -94,6 +95,7 @@ impl Attempt<'_> {
             rule_files: &rule_files,
             leak_check,
             slow_unwinder,
+            symbolizer: None,
         };
         let mut options = request.generate();
         if attach
@@ -128,6 +130,16 @@ impl Attempt<'_> {
         Ok(Finished { folder: self.folder.clone(), command, choice, options, leak_check, wants_second_look, evidence })
     }
 
+    /// The stand-in, unless the test names a symbolizer that it cannot stand in for.
+    fn symbolizer(&self, command: &Invocation, user: &UserOptions) -> Option<&str> {
+        let by_variable = symbolizer::path_variables().into_iter().filter_map(|name| command.variable(&name));
+        let mut named =
+            user.values(symbolizer::OPTION).filter(|path| !path.is_empty()).map(OsString::from).chain(by_variable);
+        let fits = named.all(|path| symbolizer::can_stand_in_for(&Path::new(&command.cwd).join(path)));
+        let may_use_addr2line = user.get("allow_addr2line").is_some() && !user.is_off("allow_addr2line");
+        self.context.symbolizer.as_ref().filter(|_| fits && !may_use_addr2line)?.stand_in().to_str()
+    }
+
     fn with_probe(
         &self,
         mut command: Invocation,
@@ -138,7 +150,8 @@ impl Attempt<'_> {
         let scratch = &self.context.scratch;
         fs::create_dir_all(&self.folder)?;
         let folder = scratch.for_options(&self.folder)?;
-        let options = OptionRequest { log_prefix: &format!("{folder}/report"), ..*request }.generate();
+        let symbolizer = self.symbolizer(&command, request.user);
+        let options = OptionRequest { log_prefix: &format!("{folder}/report"), symbolizer, ..*request }.generate();
         let runtime = choice.runtime.as_deref().map(|runtime| scratch.for_library_list(runtime)).transpose()?;
         let settings = ProbeSettings {
             folder: &folder,
@@ -151,6 +164,7 @@ impl Attempt<'_> {
             coverage: self.measures_coverage(),
             proof_prefix: &scratch.proof_prefix(&format!("{:?}", setup.whole)),
             options: &options,
+            symbolizer,
             stop_signal: self.test().attach.as_ref().map(|attach| attach.stop_signal),
         };
         fs::write(self.folder.join(launch::SETTINGS_FILE), settings.encode())?;
@@ -195,6 +209,7 @@ pub fn common_options(context: &Context<'_>) -> Options {
         rule_files,
         leak_check: leak_check(context, true, user),
         slow_unwinder: context.settings.unwinder == Some(Unwinder::Slow),
+        symbolizer: None,
     }
     .generate()
 }

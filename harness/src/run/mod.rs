@@ -15,7 +15,7 @@ mod second_look;
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 pub use profiles::store_merged;
@@ -35,6 +35,8 @@ use crate::report::progress::Progress;
 use crate::report::{Assembly, OutDir, RunInfo, TestDetails};
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Suite, Test};
+use crate::symbolizer;
+use crate::sync::lock;
 use crate::verdict::{Problem, Verdict};
 
 /// Gives the command line that runs the named test again.
@@ -56,6 +58,7 @@ pub struct Settings {
     /// For every test, and not only those with `must_run`.
     pub coverage: bool,
     pub require_gpu: bool,
+    pub shares_symbolizer: bool,
     pub toolchain: Toolchain,
     pub cache: Option<PathBuf>,
     pub reproduce: Reproduce,
@@ -68,6 +71,7 @@ struct Context<'a> {
     out: &'a OutDir,
     rules: &'a TestRules,
     rule_files: rules::GeneratedFiles,
+    symbolizer: Option<symbolizer::Service>,
     scratch: Scratch,
     builder: Builder<'a>,
     requirements: Requirements<'a>,
@@ -112,6 +116,8 @@ pub fn run<'a>(
         out,
         rules,
         rule_files: rules.generate(out, &scratch)?,
+        // Without it the run is only slower.
+        symbolizer: settings.shares_symbolizer.then(|| symbolizer::Service::start(scratch.path()).ok()).flatten(),
         scratch,
         builder: Builder::new(suite, &settings.toolchain, settings.sanitizers.clone(), settings.cache.clone()),
         requirements: Requirements::new(suite, &settings.toolchain, &settings.sanitizers),
@@ -223,8 +229,4 @@ fn work(
         }
         changed.notify_all();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

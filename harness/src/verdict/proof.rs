@@ -179,7 +179,7 @@ fn notices(case: &Case<'_>) -> Vec<String> {
         .flat_map(|sighting| sighting.block.frames())
         .any(|frame| frame.function.is_empty() && frame.module.contains('"'));
     if has_nameless_frame {
-        notices.push("clang's runtimes cannot name the functions of a program whose path holds a `\"`, so rules that name them miss".into());
+        notices.push("without the symbolizer cache, clang's runtimes cannot name the functions of a program whose path holds a `\"`, so rules that name them miss".into());
     }
     let is_started =
         |pid: &Option<u32>| images.iter().any(|image| Some(image.pid) == *pid && image.lineage == Lineage::Started);
