@@ -1,73 +1,42 @@
-/* Runs the leak check into a file of its own, with the canary where one is due. */
+/* Runs the leak check into a file of its own. */
 #include "probe.h"
 
-#include <stdlib.h>
-#include <sys/stat.h>
-
 enum {
-    /* A dangling pointer of the program's may keep a block alive, so there are several, of a rare size. */
-    CANARY_BLOCKS = 12,
-    CANARY_BYTES = 90007,
     STACK_CAP = 5000, /* the runtime drops further stacks before it applies any rule */
     MAX_ROUNDS = 64,
 };
 
-static void *volatile sink;
-static bool canary_planted;
 static uint64_t suppressed_objects; /* the runtime's table is cumulative too */
 static _Atomic pid_t checking_thread;
 static _Atomic int check_fd = -1;
 static _Atomic bool has_scanned; /* in an earlier round of the present check */
 
-/* Its name is the pattern of the last generated leak rule (suppressions/generate.rs). */
-EXPORT NOINLINE void hrn_q7_cnry(void);
-void hrn_q7_cnry(void) {
-    for (volatile int block = 0; block < CANARY_BLOCKS; block++) sink = malloc(CANARY_BYTES);
-    sink = NULL;
-}
-
-static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length) {
-    for (size_t i = 0; i < length; i++) hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3;
-    return hash;
-}
-
-/* The file that exists once a canary was seen with these options, this runtime and these built-in rules. */
-static void proof_path(struct text *path, const char *built_in_rules) {
-    struct stat file;
-    const char *name = module_path(runtime.module);
-    uint64_t hash = hash_bytes(0xcbf29ce484222325, name, length_of(name));
-    hash = hash_bytes(hash, built_in_rules, length_of(built_in_rules));
-    if (syscall(SYS_newfstatat, AT_FDCWD, name, &file, 0) == 0) hash = hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
-    text_add(path, settings.proof_prefix);
-    text_add_number(path, hash);
-}
-
-struct round {
-    uint64_t suppressed_objects;
-    uint64_t canary_blocks;
-};
-
-static struct round read_table(const char *path) {
-    struct round round = {0, 0};
+struct rule_table read_rule_table(const char *path) {
+    struct rule_table table = {0, 0};
     struct mapped_file file = map_file(path);
     const char *line = find_text(file.start, file.end, "\nSuppressions used:\n");
     for (const char *end; line && (end = find_text(line + 1, file.end, "\n")) && line[1] != '-'; line = end) {
-        round.suppressed_objects += read_number(line + 1);
-        if (find_text(line, end + 1, " ^hrn_q7_cnry$\n")) round.canary_blocks = read_number(line + 1);
+        table.suppressed_objects += read_number(line + 1);
+        if (find_text(line, end + 1, " ^hrn_q7_cnry$\n")) table.canary_blocks = read_number(line + 1);
     }
     unmap_file(file);
-    return round;
+    return table;
 }
 
-static bool run_round(struct round *round) {
+int open_check_log(const char *path) {
+    int opened = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
+    if (opened < 0 || opened > STDERR_FILENO) return opened;
+    /* The runtime would take 1 or 2 for the standard streams. */
+    int fd = (int)syscall(SYS_fcntl, opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close_file(opened);
+    return fd;
+}
+
+static bool run_round(struct rule_table *round) {
     char buffer[LOG_PATH_MAX];
     struct text path = TEXT_IN(buffer);
     unique_log_path(&path, "leak-check");
-    int opened = open_file(buffer, O_WRONLY | O_CREAT | O_APPEND);
-    if (opened < 0) return false;
-    /* The runtime would take 1 or 2 for the standard streams. */
-    int fd = (int)syscall(SYS_fcntl, opened, F_DUPFD_CLOEXEC, 3);
-    close_file(opened);
+    int fd = open_check_log(buffer);
     if (fd < 0) return false;
 
     record("checking", base_name(buffer));
@@ -79,15 +48,8 @@ static bool run_round(struct round *round) {
     has_scanned = true;
     check_fd = -1;
     logs_restore();
-    *round = read_table(buffer);
+    *round = read_rule_table(buffer);
     return true;
-}
-
-static bool allocator_is_intercepted(void) {
-    void *volatile block = malloc(1);
-    bool owned = runtime.owns && runtime.owns(block);
-    free(block);
-    return owned;
 }
 
 /* A rule that matches this path matches every allocation below main. */
@@ -98,67 +60,54 @@ static void record_main_source(void) {
     record("main-source", source);
 }
 
-static const char *built_in_rules(void) {
-    const char *rules = runtime.built_in_rules ? runtime.built_in_rules() : NULL;
-    return rules ? rules : "";
-}
-
-void plant_canary_if_due(void) {
-    char buffer[LOG_PATH_MAX];
-    struct text proof = TEXT_IN(buffer);
-    if (!settings.prove_leak_check || canary_planted) return;
-    proof_path(&proof, built_in_rules());
-    if (!process.needs_own_canary && file_allows(buffer, F_OK)) return;
-    hrn_q7_cnry();
-    canary_planted = true;
-}
-
-static void publish_proof(void) {
-    char buffer[LOG_PATH_MAX];
-    struct text proof = TEXT_IN(buffer);
-    proof_path(&proof, built_in_rules());
-    close_file(open_file(buffer, O_WRONLY | O_CREAT));
-}
-
-static void check_until_complete(void) {
-    if (*built_in_rules()) record("built-in-rules", built_in_rules());
-    if (!allocator_is_intercepted()) record("not-intercepted", "");
-    threads_keep_inherited_stacks();
-    plant_canary_if_due();
-    record("canary", canary_planted ? "planted" : "proven");
-
-    /* A later round skips the stacks that an earlier one suppressed, and so gets past the cap. */
-    struct round round;
-    for (int rounds = 1;; rounds++) {
-        if (!run_round(&round)) return;
-        uint64_t newly_suppressed = round.suppressed_objects - suppressed_objects;
-        suppressed_objects = round.suppressed_objects;
-        if (newly_suppressed < STACK_CAP) break;
-        if (rounds == MAX_ROUNDS) {
-            record("capped", "");
-            break;
-        }
+/* A later round skips the stacks that an earlier one suppressed, and so gets past the cap. */
+static bool run_rounds(bool has_canary, struct rule_table *round) {
+    record("canary", has_canary ? "planted" : "proven");
+    for (int rounds = 0; rounds < MAX_ROUNDS; rounds++) {
+        if (!run_round(round)) return false;
+        uint64_t newly_suppressed = round->suppressed_objects - suppressed_objects;
+        suppressed_objects = round->suppressed_objects;
+        if (newly_suppressed < STACK_CAP) return true;
     }
-    if (round.suppressed_objects > round.canary_blocks) record_main_source();
-    if (round.canary_blocks && !process.needs_own_canary) publish_proof();
+    record("capped", "");
+    return true;
+}
+
+static void check_until_complete(bool may_copy) {
+    struct rule_table table;
+    if (*runtime_built_in_rules()) record("built-in-rules", runtime_built_in_rules());
+    if (!runtime_owns_malloc()) record("not-intercepted", "");
+    threads_keep_inherited_stacks();
+    modules_map_globals();
+
+    bool canary_comes_after = may_copy && canary_is_cheaper_in_copy();
+    if (!run_rounds(!canary_comes_after && canary_plant_if_due(), &table)) return;
+    if (canary_comes_after) {
+        canary_prove_in_copy();
+        /* Where the copy proved nothing, a check with a canary in it tells why. */
+        if (canary_plant_if_due() && !run_rounds(true, &table)) return;
+    }
+    if (table.suppressed_objects > table.canary_blocks) record_main_source();
+    if (table.canary_blocks) canary_was_seen();
     record("checked", "");
 }
 
-void check_leaks(void) {
+/* `may_copy`: this is the only thread, so a copy of the process can check as well. */
+void check_leaks(bool may_copy) {
     checking_thread = current_tid();
-    check_until_complete();
+    check_until_complete(may_copy);
     checking_thread = 0;
     has_scanned = false;
 }
 
-/* One round, off the record, in a process that is about to end. */
-void check_into(int fd) {
+/* One round, in a copy of the process that is about to end. */
+void check_off_the_record(int fd) {
     checking_thread = current_tid();
+    if (runtime.set_death_callback) runtime.set_death_callback(NULL);
+    modules_map_globals();
     runtime.set_report_fd((void *)(intptr_t)fd);
     wipe_vector_registers();
     runtime.check_leaks();
-    static const char done[] = "snapshot complete\n";
-    syscall(SYS_write, fd, done, sizeof done - 1);
 }
 
 bool this_thread_is_checking(void) { return checking_thread && checking_thread == current_tid(); }

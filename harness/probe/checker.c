@@ -1,5 +1,6 @@
 /* Where the leak check runs. The thread that is leaving may be on a small, a signal or a coroutine
- * stack, and may even have been interrupted inside malloc, so it hands the check to another. */
+ * stack, and may even have been interrupted inside malloc. So it hands the check to another, unless
+ * it is the main thread in an ordinary exit. */
 #include "probe.h"
 
 #include <linux/futex.h>
@@ -35,7 +36,7 @@ bool start_thread(void *(*run)(void *)) {
 
 /* It ends only if the process lives on: after `pthread_exit` in main, a thread's end calls exit again. */
 static void *check_and_tell(void *unused) {
-    check_leaks();
+    check_leaks(false);
     is_done = 1;
     syscall(SYS_futex, &is_done, FUTEX_WAKE_PRIVATE, 1);
     while (!process.lives_on) syscall(SYS_ppoll, NULL, 0L, NULL, NULL);
@@ -53,7 +54,7 @@ static bool is_traced(void) {
 static bool check_on_thread(void) {
     is_done = 0;
     /* A traced thread cannot be scanned. Left to itself the runtime says so, where a second thread would see false leaks. */
-    if (is_traced() || !start_thread(check_and_tell)) return check_leaks(), true;
+    if (is_traced() || !start_thread(check_and_tell)) return check_leaks(false), true;
     wipe_vector_registers();
     bool has_begun = false;
     for (int tenths = 0; !is_done; tenths++) {
@@ -64,28 +65,37 @@ static bool check_on_thread(void) {
     return true;
 }
 
-/* For a process that lives on: clang's symbolizer would stay its child, and hold two of its descriptors. */
-static bool check_in_copy(void) {
-    /* Not fork(): the program's atfork and SIGCHLD handlers are not to notice. */
+/* Not fork(): the program's atfork and SIGCHLD handlers are not to notice. */
+bool run_in_copy(void (*run)(void)) {
     long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
     if (child == 0) {
-        process.copy_pid = current_pid();
-        check_leaks();
+        run();
         syscall(SYS_exit_group, 0);
     }
     while (child > 0 && syscall(SYS_wait4, child, NULL, __WALL, NULL) < 0 && errno == EINTR) {}
     return child > 0;
 }
 
+static void check_for_the_original(void) {
+    process.copy_pid = current_pid();
+    check_leaks(true);
+}
+
 /* The caller has blocked all signals. Returns false if the allocator is locked for good. */
-bool run_leak_check(bool may_be_in_handler) {
+bool run_leak_check(bool may_be_in_handler, bool is_plain_exit) {
     bool has_ended = true;
     for (pid_t nobody = 0; !atomic_compare_exchange_strong(&waiting_thread, &nobody, current_tid()); nobody = 0)
         syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
-    bool has_room = stack_has_room();
-    if (!(process.lives_on && !may_be_in_handler && has_room && threads_are_absent() && check_in_copy())) {
+    bool has_room = stack_has_room(), is_at_ease = has_room && !may_be_in_handler && !process.main_thread_has_left;
+    bool may_copy = is_at_ease && threads_are_absent();
+    if (is_at_ease && is_plain_exit && current_tid() == current_pid()) {
+        wipe_stack();
+        check_leaks(may_copy);
+    } else if (process.lives_on && may_copy && run_in_copy(check_for_the_original)) {
+        /* Here, clang's symbolizer would have stayed a child, and held two descriptors. */
+    } else {
         /* From this thread if it can, so that the canary also exposes a __lsan_disable that was left on. */
-        if (has_room && !process.main_thread_has_left) plant_canary_if_due();
+        if (has_room && !process.main_thread_has_left) canary_plant_if_due();
         if (!has_room) wipe_below_interrupted_code();
         wipe_stack();
         has_ended = check_on_thread();

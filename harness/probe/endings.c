@@ -28,7 +28,7 @@ void finish(enum ending ending) {
         syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked, sizeof all);
         process.lives_on = ending == BY_EXEC || ending == BY_DAEMON;
         wipe_stack();
-        may_allocate &= run_leak_check(blocked != 0);
+        may_allocate &= run_leak_check(blocked != 0, ending == BY_EXIT);
         if (process.lives_on) syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof all);
     } else if (runtime.module && process.lineage != FORKED) {
         logs_divert(STDERR_FILENO); /* only to learn where the log went */

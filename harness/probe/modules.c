@@ -11,6 +11,9 @@
 #ifndef MAP_FIXED_NOREPLACE
 #define MAP_FIXED_NOREPLACE 0x100000
 #endif
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
 
 enum { MAX_GHOSTS = 4096, NAME_BYTES = 1 << 20 };
 
@@ -30,6 +33,7 @@ struct module_list {
 static struct module_list *ghosts;
 static atomic_flag ghosts_lock = ATOMIC_FLAG_INIT;
 static _Atomic unsigned long long recorded_loads;
+static bool hides_files;
 
 DECLARE_NEXT(dlopen);
 DECLARE_NEXT(dlclose);
@@ -140,7 +144,38 @@ EXPORT int dlclose(void *handle) {
     return result;
 }
 
+static int map_globals(struct dl_phdr_info *module, size_t size, void *unused) {
+    enum { WORTH_A_CALL = 64 << 10, MOST_AT_ONCE = 64 << 20 };
+    (void)size, (void)unused;
+    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++) {
+        uintptr_t zeros = segment->p_memsz - segment->p_filesz, start = module->dlpi_addr + segment->p_vaddr + segment->p_filesz;
+        if (segment->p_type == PT_LOAD && zeros >= WORTH_A_CALL && zeros <= MOST_AT_ONCE)
+            syscall(SYS_madvise, start & ~((uintptr_t)getpagesize() - 1), zeros, MADV_POPULATE_READ);
+    }
+    return 0;
+}
+
+/* The check reads megabytes of the runtime's untouched globals, and would take a fault for each page. Only a hint. */
+void modules_map_globals(void) { NEXT(dl_iterate_phdr)(map_globals, NULL); }
+
+struct visitor {
+    int (*visit)(struct dl_phdr_info *, size_t, void *);
+    void *data;
+};
+
+/* The others stay in the list: for an address in no module, the runtime would read the list again. */
+static int visit_under_alias(struct dl_phdr_info *module, size_t size, void *context) {
+    const struct visitor *visitor = context;
+    struct dl_phdr_info alias = {.dlpi_addr = module->dlpi_addr, .dlpi_name = "/dev/null/0", .dlpi_phdr = module->dlpi_phdr, .dlpi_phnum = module->dlpi_phnum};
+    bool is_the_canarys = module->dlpi_addr == runtime.module->l_addr || same_text(module->dlpi_name, settings.library);
+    return is_the_canarys ? visitor->visit(module, size, visitor->data) : visitor->visit(&alias, sizeof alias, visitor->data);
+}
+
+/* From now on, the runtime finds no file but its own and the probe's. */
+void modules_hide_files(void) { hides_files = true; }
+
 EXPORT int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data) {
+    if (hides_files) return NEXT(dl_iterate_phdr)(visit_under_alias, &(struct visitor){visit, data});
     if (!ghosts) return NEXT(dl_iterate_phdr)(visit, data);
     int result = NEXT(dl_iterate_phdr)(visit, data);
     bool for_runtime = this_thread_is_checking() || (runtime.module != _r_debug.r_map && module_around(visit) == runtime.module);

@@ -119,7 +119,6 @@ struct symbol_request {
 };
 const struct link_map *module_around(const void *address);
 const char *module_path(const struct link_map *module);
-bool module_imports(const struct link_map *module, const char *name);
 void find_symbols(const struct link_map *module, uint32_t table, const struct symbol_request *requests, size_t count);
 
 /* runtime.c */
@@ -127,6 +126,7 @@ struct runtime {
     const struct link_map *module; /* null without one */
     void (*asan_init)(void), (*tsan_init)(void), (*lsan_init)(void);
     int (*check_leaks)(void);
+    void (*disable)(void), (*enable)(void);
     void (*add_root_region)(const void *, size_t);
     const char *(*built_in_rules)(void);
     int (*owns)(const volatile void *);
@@ -138,11 +138,16 @@ struct runtime {
 extern struct runtime runtime;
 void runtime_find(void);
 const char *runtime_kind(void);
+const char *runtime_built_in_rules(void);
 bool is_runtime_name(const char *path, size_t length);
 bool runtimes_are_mixed(void);
 bool program_has_own_allocator(void);
 bool runtime_is_shadowed(void);
 static inline bool checking_leaks(void) { return settings.check_leaks && runtime.check_leaks; }
+
+/* tracking.c */
+bool runtime_owns_malloc(void);
+bool runtime_tracks_this_thread(void);
 
 /* environment.c */
 struct relaunch {
@@ -188,10 +193,20 @@ void wipe_vector_registers(void);
 void *hide_signal_frame(void *context);
 void restore_signal_frame(void *hidden);
 
+/* canary.c */
+bool canary_is_cheaper_in_copy(void);
+void canary_prove_in_copy(void);
+bool canary_plant_if_due(void); /* whether there is one now */
+void canary_was_seen(void);
+
 /* check.c */
-void plant_canary_if_due(void);
-void check_leaks(void);
-void check_into(int fd);
+struct rule_table {
+    uint64_t suppressed_objects, canary_blocks;
+};
+struct rule_table read_rule_table(const char *log);
+int open_check_log(const char *path);
+void check_leaks(bool may_copy);
+void check_off_the_record(int fd);
 bool check_has_stopped_the_world(void);
 bool this_thread_is_checking(void);
 void check_reset_after_fork(void);
@@ -200,7 +215,8 @@ void check_reset_after_fork(void);
 void checker_prepare(void);
 void checker_reset_after_fork(void);
 bool start_thread(void *(*run)(void *));
-bool run_leak_check(bool may_be_in_handler);
+bool run_in_copy(void (*run)(void));
+bool run_leak_check(bool may_be_in_handler, bool is_plain_exit);
 
 /* endings.c */
 enum ending { BY_EXIT, BY_IMMEDIATE_EXIT, BY_SIGNAL, BY_EXEC, BY_DAEMON };
@@ -214,6 +230,8 @@ void exec_prepare(void);
 void modules_prepare(void);
 void record_modules(void);
 void modules_note_fork(void);
+void modules_map_globals(void);
+void modules_hide_files(void);
 
 /* profile.c */
 void profiles_prepare(void);

@@ -19,6 +19,8 @@ static void find_entry_points(const struct link_map *module, uint32_t table) {
         {"__tsan_init", &runtime.tsan_init},
         {"__lsan_do_recoverable_leak_check", &runtime.check_leaks},
         {"__lsan_register_root_region", &runtime.add_root_region},
+        {"__lsan_disable", &runtime.disable},
+        {"__lsan_enable", &runtime.enable},
         {"__lsan_default_suppressions", &runtime.built_in_rules},
         {"__sanitizer_get_ownership", &runtime.owns},
         {"__sanitizer_set_report_path", &runtime.set_report_path},
@@ -47,6 +49,11 @@ void runtime_find(void) {
     else if (program_has_own_allocator()) find_entry_points(_r_debug.r_map, SHT_SYMTAB);
     if (!runtime.module && (module = module_around(__sanitizer_set_report_path))) find_entry_points(module, SHT_DYNSYM);
     if (__lsan_default_suppressions) runtime.built_in_rules = __lsan_default_suppressions;
+}
+
+const char *runtime_built_in_rules(void) {
+    const char *rules = runtime.built_in_rules ? runtime.built_in_rules() : NULL;
+    return rules ? rules : "";
 }
 
 const char *runtime_kind(void) {

@@ -54,7 +54,6 @@ __attribute__((constructor)) static void before_constructors(int argc, char **ar
             const char *value = environment_get(envp, option_variables[i]);
             process.needs_own_canary |= !value || !same_text(value, settings.options[i]);
         }
-        process.needs_own_canary |= checking_leaks() && module_imports(_r_debug.r_map, "__lsan_disable");
         logs_retire();
         record("start", process.executable);
         if (runtime.module) record(runtime_kind(), module_path(runtime.module));

@@ -10,6 +10,7 @@ mod findings;
 mod gpus;
 mod options;
 mod profiles;
+mod proofs;
 mod report_formats;
 mod reports;
 mod rocm;

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::RuleSet;
 use crate::sanitizer::Sanitizer;
 
-/// The function in probe/check.c that allocates the canary, and the size and number of its blocks.
+/// The function in probe/canary.c that allocates the canary, and the size and number of its blocks.
 pub const CANARY_PATTERN: &str = "^hrn_q7_cnry$";
 pub const CANARY_BYTES: u64 = 90_007;
 pub const CANARY_BLOCKS: u64 = 12;

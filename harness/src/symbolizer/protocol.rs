@@ -41,7 +41,7 @@ impl Subject {
 }
 
 /// `CODE "MODULE" 0xOFFSET`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Request {
     pub subject: Subject,
     pub module: OsString,

@@ -1,5 +1,6 @@
 //! The process that a runtime takes for its symbolizer.
 
+use std::collections::HashMap;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -31,13 +32,17 @@ pub fn serve() -> io::Result<()> {
     let mut service = recipe.as_ref().and_then(|recipe| connect(recipe).ok());
     let mut own = Own { recipe, running: None, failures: 0 };
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    // A runtime asks again for each stack that an address is in.
+    let mut known: HashMap<Request, Vec<u8>> = HashMap::new();
     while let Some(request) = Request::read(&mut input)? {
-        let shared = service.as_mut().map(|service| ask(service, &request)).transpose().unwrap_or_else(|_| {
-            service = None;
-            None
+        let answer = known.entry(request).or_insert_with_key(|request| {
+            let shared = service.as_mut().map(|service| ask(service, request)).transpose().unwrap_or_else(|_| {
+                service = None;
+                None
+            });
+            shared.flatten().or_else(|| own.ask(request)).unwrap_or_else(|| request.subject.unknown().into())
         });
-        let answer = shared.flatten().or_else(|| own.ask(&request));
-        output.write_all(answer.as_deref().unwrap_or(request.subject.unknown()))?;
+        output.write_all(answer)?;
     }
     Ok(())
 }

@@ -205,6 +205,7 @@ int main(int argc, char **argv) {
         STEP("call-deepbind") use_plugin(step[1], RTLD_DEEPBIND, step[2], 0), step += 2;
         STEP("call-hidden") use_plugin("./libplugin.so", 0, *++step, 0);
         STEP("call-by-runpath") use_plugin("libvendor.so", 0, *++step, 0);
+        STEP("runtime") ((void (*)(void))dlsym(RTLD_DEFAULT, *++step))();
         STEP("ignore-term") signal(SIGTERM, SIG_IGN);
         STEP("sleep") usleep(1000 * (useconds_t)atoi(*++step));
         STEP("print") puts(*++step);
