@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""Times harness against the same work done by hand, in interleaved rounds, and prints the ratios."""
+"""Times harness and its peers on the same work, in interleaved rounds, and prints the ratios."""
 
 import argparse
-import json
 import os
 import shutil
 import statistics
@@ -11,141 +10,88 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parent.parent
-STEPS = REPOSITORY / "harness/tests/programs/steps.c"
+from benchmark_races import RACES, REPOSITORY, Race, Runner
 
 
-@dataclass
-class Race:
-    """One piece of work, done by harness and by its peer."""
-
-    work: str
-    ours: list[str]
-    peer_name: str
-    peer: list[str]
-    exit_code: int = 0
-
-
-def compile_steps(compiler: str, output: Path, *flags: str) -> None:
-    command = [compiler, "-g", "-O1", "-fno-omit-frame-pointer", "-pthread", *flags, str(STEPS), "-o", str(output)]
-    subprocess.run(command, check=True)
-
-
-def suite_race(work: str, harness: str, folder: Path, commands: list[list[str]], rules: str = "") -> Race:
-    """Each test has a variable of its own, as upstream's have."""
-    tests = [{"name": f"t{at}", "command": command, "env": {"CASE": at}} for at, command in enumerate(commands)]
-    (folder / "rules.supp").write_text(rules)
-    (folder / "suite.yaml").write_text(json.dumps({"suppressions": ["rules.supp"], "tests": tests}))
-    (folder / "arguments").write_text("".join(" ".join(command) + "\n" for command in commands))
-    same_program = len({command[0] for command in commands}) == 1
-    if same_program:
-        (folder / "arguments").write_text("".join(f"{command[1]}\n" for command in commands))
-    # xargs cannot vary the program by itself, so there the peer pays for `env`.
-    xargs = ["xargs", "-P2", "-L1", "-a", "arguments", commands[0][0] if same_program else "env"]
-    peer = ["env", "LSAN_OPTIONS=suppressions=rules.supp", *xargs]
-    return Race(work, [harness, "run", "-j2", "--sanitizer", "asan", "suite.yaml"], "xargs -P2", peer)
-
-
-def clean_tests(harness: str, folder: Path) -> Race:
-    compile_steps("gcc", folder / "app", "-fsanitize=address")
-    return suite_race("500 clean ASan tests", harness, folder, [["./app", "chdir"]] * 500)
-
-
-def distinct_programs(harness: str, folder: Path) -> Race:
-    compile_steps("gcc", folder / "app", "-fsanitize=address")
-    for number in range(100):
-        shutil.copy(folder / "app", folder / f"app{number}")
-    commands = [[f"./app{number}", "chdir"] for number in range(100)]
-    return suite_race("100 clean gcc tests, each its own executable", harness, folder, commands)
-
-
-def suppressed_leaks(harness: str, folder: Path) -> Race:
-    compile_steps(shutil.which("clang-19") or "clang", folder / "app", "-fsanitize=address")
-    commands = [["./app", "vendor-leak"]] * 80
-    return suite_race("80 clang tests with suppressed leaks", harness, folder, commands, "leak:vendor_leak\n")
-
-
-def long_log(harness: str, folder: Path) -> Race:
-    compile_steps("gcc", folder / "app", "-fsanitize=address,undefined")
-    environment = {"UBSAN_OPTIONS": "print_stacktrace=1"}
-    runs = [["./app", "leak", "vendor-leak", "overflow"], ["./app", "use-after-free"]]
-    reports = b"".join(
-        subprocess.run(run, cwd=folder, env=environment, capture_output=True, check=False).stderr for run in runs
-    )
-    with (folder / "night.log").open("wb") as log:
-        log.writelines(reports for _ in range(500_000_000 // len(reports)))
-    peer = ["grep", "-cE", "ERROR: [A-Za-z]+Sanitizer|runtime error:|irect leak of", "night.log"]
-    return Race("triage of 500 MB of reports", [harness, "triage", "night.log"], "grep -cE", peer, exit_code=1)
-
-
-def flood(harness: str, folder: Path) -> Race:
-    compile_steps("gcc", folder / "app", "-fsanitize=address")
-    chatter = "yes 'a line of chatter that says nothing' | head -c 1000000000"
-    ours = [harness, "exec", "--", "sh", "-c", f"{chatter}; ./app leak"]
-    peer = ["sh", "-c", f"{chatter} > chatter; ./app leak"]
-    return Race("a test that prints 1 GB, then leaks", ours, "sh", peer, exit_code=1)
-
-
-RACES: dict[str, Callable[[str, Path], Race]] = {
-    "clean": clean_tests,
-    "distinct": distinct_programs,
-    "suppressed": suppressed_leaks,
-    "triage": long_log,
-    "flood": flood,
-}
-
-
-def own_peak_memory(pid: int) -> int:
-    """In KiB. Unlike ru_maxrss, this leaves out the workloads."""
-    try:
-        status = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except OSError:
-        return 0
-    return next((int(line.split()[1]) for line in status if line.startswith("VmHWM:")), 0)
-
-
-def measure(command: list[str], folder: Path) -> tuple[float, int, int]:
-    """Seconds, peak memory and exit code. Output goes to a file: grep stops early for /dev/null."""
-    peak = 0
+def run(runner: Runner, folder: Path, watch: Callable[[int], None] | None = None) -> float:
+    """Returns the seconds taken. Output goes to a file: grep stops early for /dev/null."""
+    for leftover in ("harness-out", "chatter"):
+        subprocess.run(["rm", "-rf", leftover], cwd=folder, check=True)
+    # So that nobody pays for what the one before has written.
+    os.sync()
     with (folder / "stdout").open("wb") as output:
         start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
-        while process.poll() is None:
-            peak = max(peak, own_peak_memory(process.pid))
-            time.sleep(0.01)
-        return time.perf_counter() - start, peak, process.returncode
+        process = subprocess.Popen(runner.command, cwd=folder, stdout=output, stderr=output)
+        while watch and process.poll() is None:
+            watch(process.pid)
+        code = process.wait()
+        seconds = time.perf_counter() - start
+    if code != runner.exit_code:
+        sys.exit(f"{runner.name} exited {code}\n{(folder / 'stdout').read_text()[-2000:]}")
+    return seconds
+
+
+def peak_mebibytes(runner: Runner, folder: Path) -> float:
+    """In a round of its own, since watching takes time. Unlike ru_maxrss, it leaves out the workloads."""
+    peak = 0
+
+    def watch(pid: int) -> None:
+        nonlocal peak
+        status = Path(f"/proc/{pid}/status").read_text().splitlines()
+        peak = max([peak, *(int(line.split()[1]) for line in status if line.startswith("VmHWM:"))])
+        time.sleep(0.0005)
+
+    run(runner, folder, watch)
+    return peak / 1024
 
 
 def row(race: Race, folder: Path, rounds: int) -> str:
-    ratios, seconds, peaks = [], [], []
-    for _ in range(rounds):
-        shutil.rmtree(folder / "harness-out", ignore_errors=True)
-        peer_seconds, _, _ = measure(race.peer, folder)
-        our_seconds, peak, code = measure(race.ours, folder)
-        if code != race.exit_code:
-            sys.exit(f"{race.work}: harness exited {code}\n{(folder / 'stdout').read_text()[-2000:]}")
-        ratios.append(our_seconds / peer_seconds)
-        seconds.append(peer_seconds)
-        peaks.append(peak)
-    peer = f"`{race.peer_name}`, {statistics.median(seconds):.1f} s"
-    return f"| {race.work} | {peer} | {statistics.median(ratios):.2f} | {max(peaks) / 1024:.0f} MiB |"
+    others = [runner for runner in race.others if shutil.which(runner.command[0])]
+    for runner in race.others:
+        if runner not in others:
+            print(f"skipped {runner.name}: {runner.command[0]} is not on PATH", file=sys.stderr)
+    runners = [race.baseline, race.ours, *others]
+    seconds: dict[str, list[float]] = {runner.name: [] for runner in runners}
+    for number in range(rounds):
+        for runner in runners if number % 2 else reversed(runners):
+            seconds[runner.name].append(run(runner, folder))
+
+    def ratios(runner: Runner) -> list[float]:
+        return [own / baseline for own, baseline in zip(seconds[runner.name], seconds[race.baseline.name], strict=True)]
+
+    ours = ratios(race.ours)
+    cells = [
+        race.work,
+        f"{race.baseline.name}, {statistics.median(seconds[race.baseline.name]):.1f} s",
+        f"**{statistics.median(ours):.2f}** ({min(ours):.2f} to {max(ours):.2f})",
+        f"{peak_mebibytes(race.ours, folder):.0f} MiB",
+        "; ".join(f"{runner.name} {statistics.median(ratios(runner)):.2f}" for runner in others),
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("races", nargs="*", help=f"any of {', '.join(RACES)} (default: all)")
     parser.add_argument("--harness", default=str(REPOSITORY / "target/release/harness"))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--alone", action="store_true", help="against the baseline only")
     arguments = parser.parse_args()
     if unknown := set(arguments.races) - set(RACES):
         parser.error(f"no such race: {', '.join(sorted(unknown))}")
-    print("| Work | Peer | harness's time over the peer's | harness's peak memory |\n|---|---|---|---|")
+    if not os.access(arguments.harness, os.X_OK):
+        parser.error(f"{arguments.harness} is missing: run `cargo build --release`")
+    print("| Work | Baseline | harness | Its peak memory | Others |\n|---|---|---|---|---|")
     for name in arguments.races or RACES:
         with tempfile.TemporaryDirectory() as folder:
-            race = RACES[name](os.path.abspath(arguments.harness), Path(folder))
+            try:
+                race = RACES[name](os.path.abspath(arguments.harness), Path(folder))
+            except (OSError, subprocess.CalledProcessError) as error:
+                print(f"skipped {name}, which cannot be built here: {error}", file=sys.stderr)
+                continue
+            race.others = [] if arguments.alone else race.others
             print(row(race, Path(folder), arguments.rounds), flush=True)
 
 

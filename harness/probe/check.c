@@ -112,6 +112,9 @@ void check_off_the_record(int fd) {
 
 bool this_thread_is_checking(void) { return checking_thread && checking_thread == current_tid(); }
 
+/* fork() would have reset this, so the runtime made this process, with a system call of its own. */
+bool is_child_of_check(void) { return checking_thread && current_pid() != process.pid && current_pid() != process.copy_pid; }
+
 /* The runtime's first line comes once it holds the allocator's locks. */
 bool check_has_stopped_the_world(void) {
     return has_scanned || (check_fd >= 0 && syscall(SYS_lseek, check_fd, 0L, SEEK_END) > 0);

@@ -209,6 +209,7 @@ void check_leaks(bool may_copy);
 void check_off_the_record(int fd);
 bool check_has_stopped_the_world(void);
 bool this_thread_is_checking(void);
+bool is_child_of_check(void);
 void check_reset_after_fork(void);
 
 /* checker.c */

@@ -95,3 +95,12 @@ fn a_symbolizer_that_never_works_leaves_the_test_unchecked() {
     let missing = [("ASAN_SYMBOLIZER_PATH", "/nowhere/llvm-symbolizer")];
     sandbox.harness_with("exec ./app", &missing).has_statuses(&["unchecked"]).says(NO_RULE_WORKS);
 }
+
+#[test]
+fn the_runtime_still_closes_the_programs_descriptors_for_its_symbolizer() {
+    let Some(sandbox) = sandbox("-fsanitize=address", "[ ! -e /proc/$$/fd/300 ] || exit 1") else { return };
+    let option = [("ASAN_SYMBOLIZER_PATH", "./llvm-symbolizer-spy")];
+    let line = "exec --no-symbolizer-cache --suppressions a.supp -- bash -c './app vendor-leak 300</dev/null'";
+    sandbox.harness_with(line, &option).has_statuses(&["passed"]);
+    assert!(sandbox.read("asked").contains("CODE"));
+}

@@ -96,15 +96,23 @@ fn split(mut list: &str) -> Vec<Result<(&str, &str), &str>> {
     }
 }
 
-/// The syntax has no escapes: a value that needs quotes can hold only one kind of them.
 pub fn write(name: &str, value: &str) -> String {
-    if !value.is_empty() && !value.contains(SEPARATORS) && !value.starts_with(['"', '\'']) {
-        format!("{name}={value}")
-    } else if value.contains('\'') {
-        format!("{name}=\"{value}\"")
-    } else {
-        format!("{name}='{value}'")
+    join([(name, value)])
+}
+
+/// The syntax has no escapes: a value that needs quotes can hold only one kind of them.
+pub fn join<'a>(options: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let mut list = String::new();
+    for (name, value) in options {
+        let is_bare = !value.is_empty() && !value.contains(SEPARATORS) && !value.starts_with(['"', '\'']);
+        let quote = match is_bare {
+            true => "",
+            false if value.contains('\'') => "\"",
+            false => "'",
+        };
+        list.extend([if list.is_empty() { "" } else { ":" }, name, "=", quote, value, quote]);
     }
+    list
 }
 
 /// The runtimes' booleans.

@@ -2,6 +2,7 @@
 //!
 //! Under clang, each variable can override the shared options of the others, so all four carry them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::option_list::{self, UserOption, UserOptions, truth};
@@ -112,14 +113,15 @@ pub struct Options {
 impl OptionRequest<'_> {
     pub fn generate(&self) -> Options {
         let mut options = Options { notices: self.user.notices.clone(), ..Options::default() };
-        let every_forced: Vec<_> = Sanitizer::ALL.into_iter().flat_map(|variable| self.forced(variable)).collect();
-        for variable in Sanitizer::ALL {
+        let every_forced = Sanitizer::ALL.map(|variable| (variable, self.forced(variable)));
+        for (variable, forced) in &every_forced {
+            let variable = *variable;
             let defaults = DEFAULTS.iter().filter(|(name, _)| self.user.get(name).is_none());
             let mut words: Vec<String> = defaults.map(|(name, value)| option_list::write(name, value)).collect();
             for option in self.user.options.iter().filter(|option| option.variable == variable) {
                 let said =
                     format!("{}: `{}`", variable.options_variable(), option_list::write(&option.name, &option.value));
-                match every_forced.iter().find(|(name, _)| *name == option.name) {
+                match every_forced.iter().flat_map(|(_, forced)| forced).find(|(name, _)| *name == option.name) {
                     Some((_, value))
                         if *value == option.value
                             || truth(value).is_some_and(|ours| truth(&option.value) == Some(ours)) => {}
@@ -133,28 +135,28 @@ impl OptionRequest<'_> {
                 }
             }
             // First: probe/overrides.c looks for it there.
-            let stand_in = self.symbolizer.map(|path| (symbolizer::OPTION, path.to_owned()));
-            let forced = stand_in.into_iter().chain(self.forced(variable));
-            let forced: Vec<String> = forced.map(|(name, value)| option_list::write(name, &value)).collect();
-            words.push(forced.join(":"));
+            let stand_in = self.symbolizer.map(|path| (symbolizer::OPTION, path));
+            let forced =
+                option_list::join(stand_in.into_iter().chain(forced.iter().map(|(name, value)| (*name, &**value))));
+            words.push(forced.clone());
             options.whole.insert(variable, words.join(":"));
-            options.forced.insert(variable, forced.join(":"));
+            options.forced.insert(variable, forced);
         }
         options
     }
 
-    fn forced(&self, variable: Sanitizer) -> Vec<(&'static str, String)> {
+    fn forced(&self, variable: Sanitizer) -> Vec<(&'static str, Cow<'_, str>)> {
         let asked_depth = self.user.get("malloc_context_size").and_then(|depth| depth.parse().ok()).unwrap_or(0);
         let depth = if self.slow_unwinder { MAX_STACK_DEPTH } else { asked_depth.clamp(STACK_DEPTH, MAX_STACK_DEPTH) };
         let mut forced: Vec<_> =
-            SHARED.iter().chain(own_options(variable)).map(|&(name, value)| (name, value.to_owned())).collect();
+            SHARED.iter().chain(own_options(variable)).map(|&(name, value)| (name, value.into())).collect();
         forced.extend(self.slow_unwinder.then(|| ("fast_unwind_on_malloc", "0".into())));
-        forced.extend(self.rule_files.get(&variable).map(|path| ("suppressions", path.clone())));
+        forced.extend(self.rule_files.get(&variable).map(|path| ("suppressions", path.into())));
         forced.extend([
-            ("malloc_context_size", depth.to_string()),
+            ("malloc_context_size", depth.to_string().into()),
             ("log_path", self.log_prefix.into()),
-            ("exitcode", SANITIZER_EXIT_CODE.to_string()),
-            ("detect_leaks", u8::from(self.leak_check != LeakCheck::Off).to_string()),
+            ("exitcode", SANITIZER_EXIT_CODE.to_string().into()),
+            ("detect_leaks", if self.leak_check == LeakCheck::Off { "0" } else { "1" }.into()),
             // Last: probe/overrides.c looks for it there.
             ("leak_check_at_exit", "1".into()),
         ]);

@@ -2,6 +2,7 @@
 //! stand-in, and links for paths which `LD_PRELOAD` or the options cannot spell.
 
 use std::fs::{self, Permissions};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -57,8 +58,9 @@ impl Scratch {
         self.0.path().join(PROBE_FILE_NAME)
     }
 
-    pub fn proof_prefix(&self, setup: &str) -> PathBuf {
-        self.0.path().join(format!("proof-{}-", &text::sha256(setup.as_bytes())[..16]))
+    pub fn proof_prefix(&self, setup: &impl Hash) -> PathBuf {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(setup);
+        self.0.path().join(format!("proof-{hash:x}-"))
     }
 
     /// A name for `folder` that options can hold. They cannot hold both kinds of quote, and newer runtimes expand `%`.

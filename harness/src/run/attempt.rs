@@ -162,7 +162,7 @@ impl Attempt<'_> {
             preload_interpreters: choice.is_asked,
             leak_check: request.leak_check,
             coverage: self.measures_coverage(),
-            proof_prefix: &scratch.proof_prefix(&format!("{:?}", setup.whole)),
+            proof_prefix: &scratch.proof_prefix(&setup.whole),
             options: &options,
             symbolizer,
             stop_signal: self.test().attach.as_ref().map(|attach| attach.stop_signal),

@@ -1,0 +1,174 @@
+"""The work that benchmark.py times: each race is laid out in a folder, with a command for harness and for each peer."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+STEPS = REPOSITORY / "harness/tests/programs/steps.c"
+COMGR = REPOSITORY / "suites/workloads/rocm/comgr_compile.c"
+SHIPPED_RULES = REPOSITORY / "suppressions/rocprofiler/v2/lsan.supp"
+CLANG = shutil.which("clang-19") or "clang"
+
+
+@dataclass
+class Runner:
+    name: str
+    command: list[str]
+    exit_code: int = 0
+
+
+@dataclass
+class Race:
+    """Times are given over `baseline`'s."""
+
+    work: str
+    baseline: Runner
+    ours: Runner
+    others: list[Runner] = field(default_factory=list)
+
+
+def compile_program(compiler: str, source: Path, output: Path, *flags: str) -> None:
+    command = [compiler, "-g", "-O1", "-fno-omit-frame-pointer", "-pthread", str(source), *flags, "-o", str(output)]
+    subprocess.run(command, check=True)
+
+
+def programs_of_their_own(compiler: str, folder: Path, count: int) -> list[str]:
+    """Linked apart, so that each has its own build id."""
+    compile_program(compiler, STEPS, folder / "steps.o", "-fsanitize=address", "-c")
+    for number in range(count):
+        flags = ["-fsanitize=address", f"-Wl,--defsym=program_number={number}"]
+        compile_program(compiler, folder / "steps.o", folder / f"app{number}", *flags)
+    return [f"./app{number}" for number in range(count)]
+
+
+def suite_race(work: str, harness: str, folder: Path, commands: list[list[str]]) -> Race:
+    """Under the shipped leak rules. Each test has a variable of its own, as upstream's have."""
+    tests = [{"name": f"t{at}", "command": command, "env": {"CASE": at}} for at, command in enumerate(commands)]
+    (folder / "rules.supp").write_text(SHIPPED_RULES.read_text() + "\n# The benchmark's own.\nleak:vendor_leak\n")
+    (folder / "suite.yaml").write_text(json.dumps({"suppressions": ["rules.supp"], "tests": tests}))
+    # xargs cannot vary the program or a variable by itself, so where the programs differ it pays for `env`.
+    has_one_program = len({command[0] for command in commands}) == 1
+    lines = [command[1:] if has_one_program else [f"CASE={at}", *command] for at, command in enumerate(commands)]
+    (folder / "arguments").write_text("".join(" ".join(line) + "\n" for line in lines))
+    xargs = ["xargs", "-P2", "-L1", "-a", "arguments", commands[0][0] if has_one_program else "env"]
+    baseline = Runner("`xargs -P2`", ["env", "LSAN_OPTIONS=suppressions=rules.supp", *xargs])
+    return Race(work, baseline, Runner("harness", [harness, "run", "-j2", "--sanitizer", "asan", "suite.yaml"]))
+
+
+def test_runners(folder: Path, commands: list[list[str]]) -> list[Runner]:
+    """The same tests for ctest, lit and meson."""
+    tests = [(f"t{at}", str(folder / program), argument) for at, (program, argument) in enumerate(commands)]
+    (folder / "CTestTestfile.cmake").write_text("".join(f"add_test({' '.join(test)})\n" for test in tests))
+    settings = f"SourceDirectory: {folder}\nBuildDirectory: {folder}\nMemoryCheckType: AddressSanitizer\n"
+    (folder / "DartConfiguration.tcl").write_text(settings)
+
+    (folder / "lit").mkdir()
+    settings = "import lit.formats\nconfig.name = 'race'\nconfig.suffixes = ['.test']\n"
+    (folder / "lit/lit.cfg").write_text(settings + "config.test_format = lit.formats.ShTest()\n")
+    for name, program, argument in tests:
+        (folder / f"lit/{name}.test").write_text(f"RUN: {program} {argument}\n")
+
+    calls = [f"test('{name}', find_program('{program}'), args: '{argument}')\n" for name, program, argument in tests]
+    (folder / "meson.build").write_text("project('race')\n" + "".join(calls))
+    if shutil.which("meson"):
+        subprocess.run(["meson", "setup", "meson"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return [
+        Runner("`ctest -T memcheck`", ["ctest", "-j2", "-T", "memcheck"]),
+        Runner("lit", ["lit", "-j2", "lit"]),
+        Runner("meson", ["meson", "test", "--no-rebuild", "--num-processes", "2", "-C", "meson"]),
+    ]
+
+
+def clean_tests(count: int, has_peers: bool, harness: str, folder: Path) -> Race:
+    compile_program("gcc", STEPS, folder / "app", "-fsanitize=address")
+    commands = [["./app", "chdir"]] * count
+    race = suite_race(f"{count:,} clean ASan tests", harness, folder, commands)
+    race.others = test_runners(folder, commands) if has_peers else []
+    return race
+
+
+def distinct_programs(harness: str, folder: Path) -> Race:
+    commands = [[program, "chdir"] for program in programs_of_their_own("gcc", folder, 100)]
+    race = suite_race("100 clean gcc tests, each its own program", harness, folder, commands)
+    race.others = test_runners(folder, commands)
+    return race
+
+
+def beside_no_cache(race: Race) -> Race:
+    race.others.append(Runner("`--no-symbolizer-cache`", [*race.ours.command, "--no-symbolizer-cache"]))
+    return race
+
+
+def suppressed_leaks(harness: str, folder: Path) -> Race:
+    compile_program(CLANG, STEPS, folder / "app", "-fsanitize=address")
+    commands = [["./app", "vendor-leak"]] * 80
+    return beside_no_cache(suite_race("80 clang tests with suppressed leaks", harness, folder, commands))
+
+
+def suppressed_in_distinct_programs(harness: str, folder: Path) -> Race:
+    commands = [[program, "vendor-leak"] for program in programs_of_their_own(CLANG, folder, 80)]
+    return beside_no_cache(suite_race("80 such tests, each its own program", harness, folder, commands))
+
+
+def suppressed_under_gcc(harness: str, folder: Path) -> Race:
+    compile_program("gcc", STEPS, folder / "app", "-fsanitize=address")
+    return suite_race("40 gcc tests with suppressed leaks", harness, folder, [["./app", "vendor-leak"]] * 40)
+
+
+def comgr(compiler: str, harness: str, folder: Path) -> Race:
+    # comgr is C++, and clang would leave `new` to libstdc++, whose frames cut the stacks off.
+    own_new = [] if compiler == "gcc" else ["-fsanitize-link-c++-runtime", "-lstdc++"]
+    compile_program(compiler, COMGR, folder / "app", "-fsanitize=address", "-lamd_comgr", *own_new)
+    work = f"20 {'gcc' if compiler == 'gcc' else 'clang'} tests with suppressed leaks in libamd_comgr"
+    race = suite_race(work, harness, folder, [["./app", "--keep-handles"]] * 20)
+    return race if compiler == "gcc" else beside_no_cache(race)
+
+
+def long_log(megabytes: int, harness: str, folder: Path) -> Race:
+    compile_program("gcc", STEPS, folder / "app", "-fsanitize=address,undefined")
+    environment = {"UBSAN_OPTIONS": "print_stacktrace=1"}
+    runs = [["./app", "leak", "vendor-leak", "overflow"], ["./app", "use-after-free"]]
+    reports = b"".join(
+        subprocess.run(run, cwd=folder, env=environment, capture_output=True, check=False).stderr for run in runs
+    )
+    with (folder / "night.log").open("wb") as log:
+        log.writelines(reports for _ in range(megabytes * 1_000_000 // len(reports)))
+    grep = ["grep", "-cE", "ERROR: [A-Za-z]+Sanitizer|runtime error:|irect leak of", "night.log"]
+    ours = Runner("harness", [harness, "triage", "night.log"], exit_code=1)
+    return Race(f"triage of {megabytes} MB of reports", Runner("`grep -cE`", grep), ours)
+
+
+def short_log(harness: str, folder: Path) -> Race:
+    """As much as CodeChecker reads in a reasonable time."""
+    race = long_log(50, harness, folder)
+    convert = ["report-converter", "--clean", "-t", "asan", "-o", "converted", "night.log"]
+    race.others.append(Runner("CodeChecker, for ASan alone", convert))
+    return race
+
+
+def flood(harness: str, folder: Path) -> Race:
+    compile_program("gcc", STEPS, folder / "app", "-fsanitize=address")
+    chatter = "yes 'a line of chatter that says nothing' | head -c 1000000000"
+    ours = Runner("harness", [harness, "exec", "--", "sh", "-c", f"{chatter}; ./app leak"], exit_code=1)
+    shell = Runner("`sh`", ["sh", "-c", f"{chatter} > chatter; ./app leak"], exit_code=1)
+    return Race("a test that prints 1 GB, then leaks", shell, ours)
+
+
+RACES: dict[str, Callable[[str, Path], Race]] = {
+    "clean": partial(clean_tests, 500, True),
+    "many": partial(clean_tests, 5000, False),
+    "distinct": distinct_programs,
+    "suppressed": suppressed_leaks,
+    "suppressed-distinct": suppressed_in_distinct_programs,
+    "suppressed-gcc": suppressed_under_gcc,
+    "comgr": partial(comgr, CLANG),
+    "comgr-gcc": partial(comgr, "gcc"),
+    "triage": partial(long_log, 500),
+    "triage-short": short_log,
+    "flood": flood,
+}
