@@ -12,6 +12,7 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 STEPS = REPOSITORY / "harness/tests/programs/steps.c"
 COMGR = REPOSITORY / "suites/workloads/rocm/comgr_compile.c"
 SHIPPED_RULES = REPOSITORY / "suppressions/rocprofiler/v2/lsan.supp"
+SYSTEM_DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 CLANG = shutil.which("clang-19") or "clang"
 
 
@@ -117,7 +118,18 @@ def suppressed_in_distinct_programs(harness: str, folder: Path) -> Race:
 
 def suppressed_under_gcc(harness: str, folder: Path) -> Race:
     compile_program("gcc", STEPS, folder / "app", "-fsanitize=address")
-    return suite_race("40 gcc tests with suppressed leaks", harness, folder, [["./app", "vendor-leak"]] * 40)
+    race = suite_race("40 gcc tests with suppressed leaks", harness, folder, [["./app", "vendor-leak"]] * 40)
+    if not SYSTEM_DEBUG_FILES.is_dir():
+        return race
+    (folder / "absent").mkdir()
+    shutil.copytree(SYSTEM_DEBUG_FILES, folder / "uncompressed", ignore_dangling_symlinks=True)
+    for file in (folder / "uncompressed").rglob("*.debug"):
+        # objcopy refuses a section that grows very much. Such a file stays as it is.
+        subprocess.run(["objcopy", "--decompress-debug-sections", file], check=False, stderr=subprocess.DEVNULL)
+    for state in ("uncompressed", "absent"):
+        replaced = ["unshare", "-rm", "sh", "-c", f'mount --bind {state} {SYSTEM_DEBUG_FILES} && exec "$@"', "sh"]
+        race.others.append(Runner(f"with the system's debug files {state}", [*replaced, *race.ours.command]))
+    return race
 
 
 def comgr(compiler: str, harness: str, folder: Path) -> Race:
