@@ -2,8 +2,11 @@
  * close and reuse any of them. */
 #include "probe.h"
 
-#include <sys/uio.h>
+#include <signal.h>
+#include <sys/stat.h>
 #include <time.h>
+
+#define EVENTS "probe-events"
 
 void log_path(struct text *path, const char *name) {
     text_add(path, settings.folder);
@@ -36,12 +39,38 @@ void retire_log(const char *name) {
     syscall(SYS_renameat, AT_FDCWD, old_buffer, AT_FDCWD, new_buffer);
 }
 
+/* Whether all of it was written. Past RLIMIT_FSIZE it fails, without the signal that would kill the program. */
+bool write_whole(int fd, const struct iovec *parts, size_t count) {
+    uint64_t too_large = 1ULL << (SIGXFSZ - 1), blocked = 0;
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++) length += parts[i].iov_len;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &too_large, &blocked, sizeof blocked);
+    long written = syscall(SYS_writev, fd, parts, count);
+    if (written < 0 && errno == EFBIG) syscall(SYS_rt_sigtimedwait, &too_large, NULL, &(struct timespec){0, 0}, sizeof too_large);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
+    return written == (long)length;
+}
+
+/* Says that something could not be written, in a way that takes no room: by the event file's sticky
+ * bit or, where that cannot be set, by a hole at its end. */
+void record_loss(void) {
+    enum { HOLE_BYTES = 16384 }; /* more than others can append meanwhile */
+    char buffer[LOG_PATH_MAX];
+    struct text path = TEXT_IN(buffer);
+    struct stat file;
+    log_path(&path, EVENTS);
+    syscall(SYS_fchmodat, AT_FDCWD, buffer, S_ISVTX | (syscall(SYS_geteuid) == 0 ? 0666 : 0644));
+    if (syscall(SYS_newfstatat, AT_FDCWD, buffer, &file, 0) == 0 && !(file.st_mode & S_ISVTX))
+        syscall(SYS_truncate, buffer, file.st_size + HOLE_BYTES);
+}
+
 /* Appends "PID\tEVENT\tDETAIL\0\n" in one write, so that processes cannot interleave. */
 void record_for(pid_t pid, const char *event, const char *detail) {
     int saved_errno = errno;
     char buffer[LOG_PATH_MAX];
     struct text text = TEXT_IN(buffer);
-    log_path(&text, "probe-events");
+    log_path(&text, EVENTS);
+    bool is_written = false;
     int fd = open_file(buffer, O_WRONLY | O_APPEND);
     if (fd >= 0) {
         text = TEXT_IN(buffer);
@@ -50,9 +79,11 @@ void record_for(pid_t pid, const char *event, const char *detail) {
         text_add(&text, event);
         text_add(&text, "\t");
         struct iovec parts[] = {{buffer, text.length}, {(void *)detail, length_of(detail)}, {"\0\n", 2}};
-        syscall(SYS_writev, fd, parts, COUNT(parts));
-        close_file(fd);
+        is_written = write_whole(fd, parts, COUNT(parts));
+        /* A network file system tells of a full disk only now. */
+        is_written &= syscall(SYS_close, fd) == 0;
     }
+    if (!is_written) record_loss();
     errno = saved_errno;
 }
 

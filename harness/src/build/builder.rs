@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use super::cache::{self, Entry};
 use super::{Compiler, Toolchain};
+use crate::process::helper;
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Build, CommandLine, Late, Recipe, Suite, Template};
 use crate::text;
@@ -181,8 +182,8 @@ impl<'a> Builder<'a> {
         };
         let command =
             duct::cmd(&program, arguments).dir(&self.suite.folder).stdin_null().stderr_to_stdout().stdout_capture();
-        let output =
-            command.unchecked().run().map_err(|error| format!("cannot run `{}`: {error}", program.display()))?;
+        let output = helper::run(&command.unchecked())
+            .map_err(|error| format!("cannot run `{}`: {error}", program.display()))?;
         if output.status.success() {
             return Ok(());
         }

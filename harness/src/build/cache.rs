@@ -4,12 +4,13 @@
 //! A product never changes once it is there, so one run may use it while another builds its successor.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use crate::process::{Interrupted, guard};
 use crate::text;
 
 const KEY_CHARACTERS: usize = 20;
@@ -34,7 +35,12 @@ impl Entry {
         let folder = std::path::absolute(cache)?.join(&text::sha256(recipe.as_bytes())[..KEY_CHARACTERS]);
         fs::create_dir_all(&folder)?;
         let lock = File::create(folder.join("lock"))?;
-        lock.lock()?;
+        // Another run's build may take long, and a blocking lock would not hear a signal.
+        while let Err(error) = lock.try_lock() {
+            let TryLockError::WouldBlock = error else { return Err(error.into()) };
+            Interrupted::check()?;
+            std::thread::sleep(Duration::from_millis(20));
+        }
         Ok(Self { folder, _lock: lock })
     }
 
@@ -50,7 +56,9 @@ impl Entry {
     }
 
     pub fn workspace(&self) -> io::Result<tempfile::TempDir> {
-        tempfile::Builder::new().prefix("building-").tempdir_in(&self.folder)
+        let workspace = tempfile::Builder::new().prefix("building-").tempdir_in(&self.folder)?;
+        guard::remove_if_killed(workspace.path());
+        Ok(workspace)
     }
 
     /// Moves a finished workspace into place.

@@ -50,7 +50,7 @@ impl Compiler {
 
     fn ask(&self, question: &str) -> Result<String, String> {
         let arguments = self.words[1..].iter().cloned().chain([question.into()]);
-        let answer = duct::cmd(&self.words[0], arguments).stdin_null().stderr_null().read();
+        let answer = crate::process::helper::read(&duct::cmd(&self.words[0], arguments).stdin_null().stderr_null());
         answer.map_err(|error| format!("cannot run the compiler `{}`: {error}", text::shell_line(&self.words)))
     }
 

@@ -7,6 +7,7 @@ use crate::console::Console;
 use crate::coverage::Samples;
 use crate::error::Result;
 use crate::exit::{self, Exit};
+use crate::process::Interrupt;
 use crate::report::{self, Baseline, OutDir, Report, RunInfo, github, terminal};
 use crate::sanitizer::Sanitizers;
 use crate::suppressions::{Catalog, Circumstances, Version};
@@ -25,6 +26,12 @@ pub struct OutArgs {
 }
 
 impl OutArgs {
+    /// From here on there is something to report, also after a signal.
+    pub fn claim(&self) -> Result<OutDir> {
+        Interrupt::get().wind_down_from_now();
+        OutDir::claim(&self.out)
+    }
+
     /// To be read before the output folder is cleared: it may lie there.
     pub fn baseline(&self) -> Result<Option<Baseline>> {
         self.baseline.as_deref().map(Baseline::load).transpose()

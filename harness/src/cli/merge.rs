@@ -7,7 +7,7 @@ use super::common::{self, OutArgs};
 use crate::console::Console;
 use crate::error::{Error, FileContext, Result};
 use crate::exit::Exit;
-use crate::report::{self, OutDir};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct MergeArgs {
@@ -56,7 +56,7 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
     }
     let has_coverage = parts.iter().any(|part| part.coverage.is_some());
     let mut merged = report::merge(parts, gaps, args.output.baseline()?.as_ref());
-    let out = OutDir::claim(&args.output.out)?;
+    let out = args.output.claim()?;
     if has_coverage {
         report::add_coverage(
             &mut merged,

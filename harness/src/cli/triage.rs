@@ -8,7 +8,9 @@ use super::common::{self, CommonArgs};
 use crate::console::Console;
 use crate::error::Result;
 use crate::exit::Exit;
-use crate::report::{Assembly, OutDir, TestDetails, terminal};
+use crate::process::{Interrupt, Interrupted};
+use crate::report::{Assembly, TestDetails, terminal};
+use crate::verdict::{Problem, Verdict};
 use crate::{text, triage};
 
 #[derive(clap::Args)]
@@ -26,7 +28,7 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
     let baseline = args.common.output.baseline()?;
     let samples = args.common.samples()?;
     let logs = triage::find_logs(&args.logs, &args.common.output.out)?;
-    let out = OutDir::claim(&args.common.output.out)?;
+    let out = args.common.output.claim()?;
 
     let (mut info, start) =
         (common::run_info("triage", &args.common.sanitizer.clone().unwrap_or_default(), &catalog), Instant::now());
@@ -39,7 +41,10 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
     let mut assembly = Assembly::new(baseline.as_ref());
     for (position, log) in logs.iter().enumerate() {
         let log_start = Instant::now();
-        let verdict = triage::judge(log, &rules);
+        let verdict = match Interrupted::check() {
+            Ok(()) => triage::judge(log, &rules),
+            Err(cause) => Verdict::of_problem(Problem::skipped(format!("{cause} before it"))),
+        };
         let again =
             args.common.again("triage").into_iter().chain([log.path.as_ref().map_or("-".into(), OsString::from)]);
         let details = TestDetails {
@@ -50,6 +55,7 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
         console.print(&terminal::test_line(assembly.add(position, &log.name, details, verdict)));
     }
     info.seconds = text::seconds(start.elapsed());
+    info.interrupted_by = Interrupt::get().signal();
     let mut report = assembly.finish(info, &catalog);
     samples.iter().for_each(|samples| crate::report::order_by_heat(&mut report, samples));
     common::conclude(&report, &out, &args.common.output, console)

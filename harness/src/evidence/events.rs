@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
@@ -121,14 +122,19 @@ pub fn read(launched: &Launched<'_>, evidence: &mut Evidence) {
         replay.expected.insert(evidence.outcome.pid, launched.program.to_string_lossy().into_owned());
     }
     let path = launched.folder.join(EVENTS_FILE);
+    // probe/record.c tells of a failed write by the sticky bit, or by a hole, which reads as empty records.
     let result = File::open(&path).and_then(|file| {
+        evidence.lost_writes |= file.metadata()?.mode() & nix::libc::S_ISVTX != 0;
         BufReader::new(file).split(0).try_for_each(|record| {
-            replay.add(String::from_utf8_lossy(&record?).trim_start_matches('\n'));
+            let record = record?;
+            evidence.lost_writes |= record.is_empty();
+            replay.add(String::from_utf8_lossy(&record).trim_start_matches('\n'));
             Ok(())
         })
     });
-    evidence.unreadable.extend(result.err().map(|error| format!("{}: {error}", path.display())));
+    evidence.note_unreadable(&path, result);
     evidence.images = replay.images;
+    evidence.pids = replay.current.into_keys().collect();
     evidence.unentered = replay.expected.into_values().map(|path| Unentered { path, ..Unentered::default() }).collect();
 }
 

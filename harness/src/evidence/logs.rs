@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::{Evidence, OUTPUT_FILE, Sightings, Snapshot};
 use crate::finding::{Block, Reporter};
-use crate::parse::{self, Item, RuleRow, TroubleKind, ubsan};
+use crate::parse::{self, Item, RuleRow, Trouble, TroubleKind, ubsan};
+use crate::process::Interruptible;
 
 /// What one log holds, apart from what goes straight into the evidence.
 #[derive(Default)]
@@ -18,6 +21,9 @@ struct LeakLog {
 
 pub fn read(folder: &Path, evidence: &mut Evidence) {
     let mut logs = report_logs(folder, evidence);
+    // A process that we stopped may have been in the middle of a line.
+    let was_stopped = evidence.outcome.interrupted || evidence.outcome.timed_out.is_some();
+    evidence.lost_writes |= !was_stopped && logs.values().flatten().any(|path| is_cut_short(path));
     for image in &evidence.images {
         let foreign = image.foreign_logs.iter().map(PathBuf::from).filter(|path| path.is_file());
         logs.entry(image.pid).or_default().extend(foreign);
@@ -69,18 +75,38 @@ fn report_logs(folder: &Path, evidence: &mut Evidence) -> BTreeMap<u32, BTreeSet
             Ok(())
         })
     });
-    evidence.unreadable.extend(listed.err().map(|error| format!("{}: {error}", folder.display())));
+    evidence.note_unreadable(folder, listed);
     logs
 }
 
-fn parse_file(path: &Path, emit: impl FnMut(Item)) -> Option<String> {
-    File::open(path).and_then(|file| parse::parse(file, emit)).err().map(|error| format!("{}: {error}", path.display()))
+/// A runtime opens its log in order to write, and writes whole lines.
+fn is_cut_short(path: &Path) -> bool {
+    let last_byte = |file: File| {
+        let mut byte = [0];
+        file.read_at(&mut byte, file.metadata()?.len().saturating_sub(1)).map(|_| byte[0])
+    };
+    File::open(path).and_then(last_byte).is_ok_and(|byte| byte != b'\n')
+}
+
+fn parse_file(path: &Path, emit: impl FnMut(Item)) -> io::Result<()> {
+    parse::parse(Interruptible::regular(path)?, emit)
+}
+
+/// The limit is for each kind, so that harmless ones cannot crowd out a grave one.
+fn add_trouble(evidence: &mut Evidence, pid: Option<u32>, trouble: Trouble) {
+    const MAX_OF_A_KIND: usize = 100;
+    // gcc's libubsan sends its SUMMARY to ASan's log. A report that really was cut off ends its process, which shows.
+    if trouble.kind != TroubleKind::Fragment
+        && evidence.troubles.iter().filter(|(_, known)| known.kind == trouble.kind).count() < MAX_OF_A_KIND
+    {
+        evidence.troubles.insert((pid, trouble));
+    }
 }
 
 fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
     let mut log = LeakLog::default();
     let mut this_check = Sightings::default();
-    let failure = parse_file(path, |item| match item {
+    let result = parse_file(path, |item| match item {
         Item::Block(block) if block.is_leak() => this_check.add(Block { pid: Some(pid), ..*block }),
         Item::Block(block) => evidence.sightings.add(Block { pid: Some(pid), ..*block }),
         Item::Scanning => {
@@ -89,33 +115,34 @@ fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
         }
         Item::LeakRuleTable(rows) => log.rule_rows = rows,
         Item::RaceRuleTable(rows) => evidence.race_rule_rows.extend(rows),
-        // gcc's libubsan sends its SUMMARY to ASan's log. A report that really was cut off ends its process, which shows.
-        Item::Trouble(trouble) if trouble.kind == TroubleKind::Fragment => {}
-        Item::Trouble(trouble) => drop(evidence.troubles.insert((Some(pid), trouble))),
+        Item::Trouble(trouble) => add_trouble(evidence, Some(pid), trouble),
     });
     log.leaks.supersede_with(this_check);
-    evidence.unreadable.extend(failure);
+    evidence.note_unreadable(path, result);
     log
 }
 
 /// Reports land here from processes that lost our options, and from GPU drivers.
 fn read_output(path: &Path, evidence: &mut Evidence) {
-    const MAX_TROUBLES: usize = 100;
-    let mut printed = Sightings::default();
-    let failure = parse_file(path, |item| match item {
+    /// Past this many, reports are no longer told apart by process, so a budget holds for their sum.
+    const MAX_SHARES: usize = 50_000;
+    let (mut printed, mut shares) = (Sightings::default(), 0);
+    let result = parse_file(path, |item| match item {
         Item::Block(block) if is_more_than_prose(&block) && !evidence.sightings.has(&block) => {
-            let is_echo = block.pid.is_some() && !block.is_leak() && printed.has(&block);
+            let is_repeat = printed.has(&block);
+            let is_echo = is_repeat && block.pid.is_some() && !block.is_leak();
+            shares += usize::from(!is_repeat);
             if !is_echo {
-                printed.add(*block);
+                printed.add(Block { pid: block.pid.filter(|_| is_repeat || shares <= MAX_SHARES), ..*block });
             }
         }
-        Item::Trouble(trouble) if trouble.kind != TroubleKind::Fragment && evidence.troubles.len() < MAX_TROUBLES => {
-            evidence.troubles.insert((None, trouble));
-        }
+        Item::Trouble(trouble) => add_trouble(evidence, None, trouble),
         _ => {}
     });
     evidence.sightings.merge(printed);
-    evidence.unreadable.extend(failure.filter(|_| evidence.outcome.pid != 0));
+    if evidence.outcome.pid != 0 {
+        evidence.note_unreadable(path, result);
+    }
 }
 
 /// A test may talk about reports. A real one has a stack, or is worded as only its runtime words it.

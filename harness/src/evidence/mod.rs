@@ -6,6 +6,7 @@ mod modules;
 mod output;
 mod sightings;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 pub use events::{Image, Lineage, Unentered};
@@ -14,7 +15,7 @@ pub use sightings::{Share, Sighting, Sightings};
 
 use crate::binary::Binaries;
 use crate::parse::{RuleRow, Trouble};
-use crate::process::Outcome;
+use crate::process::{Interrupted, Outcome};
 use crate::tool::{HOST_REPORT_FILE, HostReport};
 
 #[derive(Debug, Default)]
@@ -22,6 +23,8 @@ pub struct Evidence {
     pub outcome: Outcome,
     /// Every program image that the probe was in, in the order of their start.
     pub images: Vec<Image>,
+    /// Those of the images.
+    pub pids: HashSet<u32>,
     pub unentered: Vec<Unentered>,
     pub sightings: Sightings,
     /// With the pid of the log that held it; `None` in the test's own output.
@@ -29,6 +32,8 @@ pub struct Evidence {
     pub race_rule_rows: Vec<RuleRow>,
     /// Logs that could not be read, each with the cause.
     pub unreadable: Vec<String>,
+    /// Something that a runtime or the probe wrote, or the test printed, may not have reached the disk.
+    pub lost_writes: bool,
     pub host: Option<HostReport>,
     /// In the order of their cycles.
     pub snapshots: Vec<Snapshot>,
@@ -56,7 +61,7 @@ pub struct Launched<'a> {
 
 impl Evidence {
     pub fn collect(launched: &Launched<'_>, outcome: Outcome, binaries: &Binaries) -> Self {
-        let mut evidence = Self { outcome, ..Self::default() };
+        let mut evidence = Self { lost_writes: outcome.lacked_room, outcome, ..Self::default() };
         events::read(launched, &mut evidence);
         modules::inspect(launched, binaries, &mut evidence);
         logs::read(launched.folder, &mut evidence);
@@ -69,6 +74,14 @@ impl Evidence {
         evidence
     }
 
+    fn note_unreadable(&mut self, path: &Path, result: std::io::Result<()>) {
+        match result {
+            Err(error) if Interrupted::caused(&error) => self.outcome.interrupted = true,
+            Err(error) => self.unreadable.push(format!("{}: {error}", path.display())),
+            Ok(()) => {}
+        }
+    }
+
     /// Whether a runtime said that it failed. That alone keeps a test from passing.
     pub fn has_failed_runtime(&self) -> bool {
         self.troubles.iter().any(|(_, trouble)| trouble.kind != crate::parse::TroubleKind::ThreadNotSuspended)
@@ -76,9 +89,11 @@ impl Evidence {
 
     /// Running again never erases a finding, except those of a process that lacked its runtime.
     pub fn keep_findings_of(&mut self, earlier: Self) {
-        let is_sound = |pid| !earlier.images.iter().any(|image| Some(image.pid) == pid && !image.stranded.is_empty());
+        let unsound: HashSet<u32> =
+            earlier.images.iter().filter(|image| !image.stranded.is_empty()).map(|image| image.pid).collect();
+        self.lost_writes |= earlier.lost_writes;
         let mut sightings = earlier.sightings;
-        sightings.retain(|sighting| sighting.shares.iter().any(|share| is_sound(share.pid)));
+        sightings.retain(|sighting| sighting.shares.keys().any(|pid| !pid.is_some_and(|pid| unsound.contains(&pid))));
         sightings.supersede_with(std::mem::take(&mut self.sightings));
         self.sightings = sightings;
     }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use crate::process::Interruptible;
 use crate::suite::OutputPattern;
 use crate::text;
 
@@ -16,7 +17,7 @@ pub fn search_output(path: &Path, patterns: &[&OutputPattern]) -> io::Result<Vec
         return Ok(Vec::new());
     }
     let mut searches: Vec<_> = patterns.iter().map(|pattern| pattern.search()).collect();
-    let (mut file, mut buffer) = (File::open(path)?, vec![0; 64 << 10]);
+    let (mut file, mut buffer) = (Interruptible::regular(path)?, vec![0; 64 << 10]);
     while let length @ 1.. = file.read(&mut buffer)? {
         searches.iter_mut().for_each(|search| search.feed(&buffer[..length]));
     }

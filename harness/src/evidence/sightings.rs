@@ -1,83 +1,147 @@
 //! A test's report blocks. Equal ones from many processes are held once.
 
-use indexmap::IndexMap;
+use std::hash::{Hash, Hasher};
 
-use crate::finding::{Block, Frame};
+use indexmap::set::MutableValues;
+use indexmap::{Equivalent, IndexMap, IndexSet};
 
-/// One block's part in a sighting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use crate::finding::{Block, Frame, MAX_PER_TEST};
+
+/// One process's part in a sighting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Share {
-    pub pid: Option<u32>,
+    pub blocks: u64,
     pub bytes: u64,
     pub objects: u64,
+}
+
+impl Share {
+    pub fn of(block: &Block) -> Self {
+        Self { blocks: 1, bytes: block.bytes, objects: block.objects }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            blocks: self.blocks.saturating_add(other.blocks),
+            bytes: self.bytes.saturating_add(other.bytes),
+            objects: self.objects.saturating_add(other.objects),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Sighting {
     pub block: Block,
-    pub shares: Vec<Share>,
+    /// By pid.
+    pub shares: IndexMap<Option<u32>, Share>,
     /// The rule that a second look showed it under.
     pub excused_by: Option<crate::suppressions::RuleId>,
 }
 
 impl Sighting {
+    pub fn total(&self) -> Share {
+        self.shares.values().copied().fold(Share::default(), Share::plus)
+    }
+
     pub fn bytes(&self) -> u64 {
-        self.shares.iter().fold(0, |sum, share| sum.saturating_add(share.bytes))
+        self.total().bytes
     }
 
     pub fn objects(&self) -> u64 {
-        self.shares.iter().fold(0, |sum, share| sum.saturating_add(share.objects))
+        self.total().objects
+    }
+
+    fn add(&mut self, pid: Option<u32>, share: Share) {
+        let known = self.shares.entry(pid).or_default();
+        *known = known.plus(share);
     }
 }
 
 /// The kind, and the frames of the first two stacks.
-type Key = (String, Vec<Frame>);
+#[derive(PartialEq, Eq, Hash)]
+struct Key<'a>(&'a str, &'a [Frame], &'a [Frame]);
+
+fn key(block: &Block) -> Key<'_> {
+    Key(&block.kind, block.frames(), block.stacks.get(1).map(|stack| stack.frames.as_slice()).unwrap_or_default())
+}
+
+/// Compares by its key, so that no stack is held twice.
+#[derive(Clone, Debug)]
+struct Keyed(Sighting);
+
+impl Hash for Keyed {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        key(&self.0.block).hash(state);
+    }
+}
+
+impl PartialEq for Keyed {
+    fn eq(&self, other: &Self) -> bool {
+        key(&self.0.block) == key(&other.0.block)
+    }
+}
+
+impl Eq for Keyed {}
+
+impl Equivalent<Keyed> for Key<'_> {
+    fn equivalent(&self, other: &Keyed) -> bool {
+        *self == key(&other.0.block)
+    }
+}
 
 #[derive(Clone, Debug, Default)]
-pub struct Sightings(IndexMap<Key, Sighting>);
-
-fn key(block: &Block) -> Key {
-    let second = block.stacks.get(1).map(|stack| stack.frames.as_slice()).unwrap_or_default();
-    (block.kind.clone(), [block.frames(), second].concat())
+pub struct Sightings {
+    held: IndexSet<Keyed>,
+    /// There were more than `MAX_PER_TEST`, and the rest were dropped.
+    pub has_overflowed: bool,
 }
 
 impl Sightings {
     pub fn add(&mut self, block: Block) {
-        let share = Share { pid: block.pid, bytes: block.bytes, objects: block.objects };
-        self.0
-            .entry(key(&block))
-            .or_insert_with(|| Sighting { block, shares: Vec::new(), excused_by: None })
-            .shares
-            .push(share);
+        let (pid, share) = (block.pid, Share::of(&block));
+        match self.held.get_full_mut2(&key(&block)) {
+            Some((_, known)) => known.0.add(pid, share),
+            None => self.put(Sighting { block, shares: [(pid, share)].into(), excused_by: None }),
+        }
     }
 
     pub fn insert(&mut self, sighting: Sighting) {
-        self.0
-            .entry(key(&sighting.block))
-            .and_modify(|known| known.shares.extend(&sighting.shares))
-            .or_insert(sighting);
+        match self.held.get_full_mut2(&key(&sighting.block)) {
+            Some((_, known)) => sighting.shares.into_iter().for_each(|(pid, share)| known.0.add(pid, share)),
+            None => self.put(sighting),
+        }
+    }
+
+    /// In place of an equal one.
+    fn put(&mut self, sighting: Sighting) {
+        if self.held.len() < MAX_PER_TEST || self.held.contains(&key(&sighting.block)) {
+            self.held.replace(Keyed(sighting));
+        } else {
+            self.has_overflowed = true;
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.0.into_values().for_each(|sighting| self.insert(sighting));
+        self.has_overflowed |= other.has_overflowed;
+        other.held.into_iter().for_each(|keyed| self.insert(keyed.0));
     }
 
     /// For the checks of one process: each repeats the leaks of the one before.
     pub fn supersede_with(&mut self, later: Self) {
-        self.0.extend(later.0);
+        self.has_overflowed |= later.has_overflowed;
+        later.held.into_iter().for_each(|keyed| self.put(keyed.0));
     }
 
     /// Whether this very report is here already. UBSan's reports carry no pid.
     pub fn has(&self, block: &Block) -> bool {
-        let is_same_process = |share: &Share| block.pid.is_none() || share.pid == block.pid;
-        self.0.get(&key(block)).is_some_and(|sighting| sighting.shares.iter().any(is_same_process))
+        self.held.get(&key(block)).is_some_and(|keyed| block.pid.is_none() || keyed.0.shares.contains_key(&block.pid))
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Sighting) -> bool) {
-        self.0.retain(|_, sighting| keep(sighting));
+        self.held.retain(|keyed| keep(&keyed.0));
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Sighting> + Clone {
-        self.0.values()
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Sighting> + Clone {
+        self.held.iter().map(|keyed| &keyed.0)
     }
 }

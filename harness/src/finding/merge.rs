@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use indexmap::map::Entry;
 use serde::{Deserialize, Serialize};
 
 use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, leading_frame};
@@ -127,29 +126,59 @@ impl Finding {
     }
 }
 
+/// Limits on distinct findings. Each further source location of one counts as another.
+pub const MAX_PER_TEST: usize = 10_000;
+pub const MAX_PER_RUN: usize = 25_000;
+
 /// One finding per fingerprint, in the order of first sight.
 #[derive(Clone, Debug, Default)]
-pub struct Findings(IndexMap<Fingerprint, Finding>);
+pub struct Findings {
+    held: IndexMap<Fingerprint, Finding>,
+    /// Counted apart, so that suppressed findings cannot crowd out the others.
+    distinct_suppressed: usize,
+    distinct_others: usize,
+}
 
 impl Findings {
-    /// Where a rule excuses only some occurrences, the finding consists of the others.
     pub fn add(&mut self, finding: Finding) {
+        let _ = self.add_within(finding, usize::MAX);
+    }
+
+    /// Where a rule excuses only some occurrences, the finding consists of the others.
+    /// Returns false, and drops the finding, if it is news and `limit` has been reached.
+    #[must_use]
+    pub fn add_within(&mut self, finding: Finding, limit: usize) -> bool {
         let is_suppressed = |finding: &Finding| finding.disposition == Disposition::Suppressed;
-        match self.0.entry(finding.fingerprint.clone()) {
-            Entry::Vacant(entry) => drop(entry.insert(finding)),
-            Entry::Occupied(mut entry) => match (is_suppressed(entry.get()), is_suppressed(&finding)) {
-                (true, false) => drop(entry.insert(finding)),
-                (false, true) => {}
-                _ => entry.get_mut().absorb(finding),
-            },
+        let known = match self.held.get_mut(&finding.fingerprint) {
+            Some(known) if !is_suppressed(known) && is_suppressed(&finding) => return true,
+            known => known.filter(|known| is_suppressed(known) == is_suppressed(&finding)),
+        };
+        let news = match &known {
+            None => finding.locations.len().max(finding.call_paths.len()).max(1),
+            Some(known) => {
+                let unknown = |new: &BTreeSet<_>, old: &BTreeSet<String>| {
+                    new.iter().filter(|&one| !old.contains::<String>(one)).count()
+                };
+                unknown(&finding.locations, &known.locations).max(unknown(&finding.call_paths, &known.call_paths))
+            }
+        };
+        let distinct = if is_suppressed(&finding) { &mut self.distinct_suppressed } else { &mut self.distinct_others };
+        if news > 0 && *distinct >= limit {
+            return false;
         }
+        *distinct += news;
+        match known {
+            Some(known) => known.absorb(finding),
+            None => drop(self.held.insert(finding.fingerprint.clone(), finding)),
+        }
+        true
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Finding> {
-        self.0.values()
+        self.held.values()
     }
 
     pub fn into_vec(self) -> Vec<Finding> {
-        self.0.into_values().collect()
+        self.held.into_values().collect()
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use fingerprint::{FINGERPRINT_VERSION, Fingerprint};
 pub use frame::{Frame, Owner, PROBE_FILE_NAME};
 pub use function_name::qualified_name;
-pub use merge::{Disposition, Excuse, Finding, Findings};
+pub use merge::{Disposition, Excuse, Finding, Findings, MAX_PER_RUN, MAX_PER_TEST};
 
 /// Who reported it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]

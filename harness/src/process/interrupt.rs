@@ -1,38 +1,92 @@
-//! Turns SIGINT, SIGTERM and SIGHUP into a request that every supervisor stop its test.
+//! Turns SIGINT, SIGTERM and SIGHUP into a request that all work stop.
 
 use std::io;
 use std::process::ChildStdin;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 /// A supervisor's stdin. Closing it is the request, so a harness that is killed makes it too.
 pub type Line = Mutex<Option<ChildStdin>>;
 
-#[derive(Default)]
+/// The error of work that was given up. `ErrorKind::Interrupted` would have it tried again.
+#[derive(Debug, thiserror::Error)]
+#[error("the run was interrupted")]
+pub struct Interrupted;
+
+impl Interrupted {
+    pub fn check() -> io::Result<()> {
+        INTERRUPT.signal().map_or(Ok(()), |_| Err(io::Error::other(Self)))
+    }
+
+    pub fn caused(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|cause| cause.is::<Self>())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Response {
+    /// Nobody listens.
+    Default,
+    /// There is nothing to report yet, and an input may block for ever.
+    Exit,
+    WindDown,
+}
+
 pub struct Interrupt {
     signal: AtomicI32,
+    response: Mutex<Response>,
     lines: Mutex<Vec<Weak<Line>>>,
 }
 
+static INTERRUPT: Interrupt =
+    Interrupt { signal: AtomicI32::new(0), response: Mutex::new(Response::Default), lines: Mutex::new(Vec::new()) };
+
 impl Interrupt {
-    pub fn listen() -> io::Result<Arc<Self>> {
-        let interrupt = Arc::<Self>::default();
+    pub fn get() -> &'static Self {
+        &INTERRUPT
+    }
+
+    /// From now on a signal ends the helper commands, and then harness.
+    pub fn listen() -> io::Result<()> {
         // `nohup` asks for SIGHUP to be ignored.
         let hangup = (!super::tree::this_process_ignores(SIGHUP)).then_some(SIGHUP);
-        let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
-        let shared = Arc::clone(&interrupt);
+        // With a handler for SIGXFSZ, a write past RLIMIT_FSIZE is an error like any other.
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ].into_iter().chain(hangup))?;
+        *INTERRUPT.response() = Response::Exit;
         std::thread::Builder::new().spawn(move || {
-            if let Some(signal) = signals.forever().next() {
-                shared.signal.store(signal, Ordering::SeqCst);
-                shared.close_lines();
+            if let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) {
+                INTERRUPT.receive(signal);
             }
             // Later signals are swallowed, so that the reports get written.
             signals.forever().for_each(drop);
         })?;
-        Ok(interrupt)
+        Ok(())
+    }
+
+    /// From now on a signal only asks the work to stop, so that what finished gets reported.
+    pub fn wind_down_from_now(&self) {
+        *self.response() = Response::WindDown;
+    }
+
+    pub(super) fn is_listening(&self) -> bool {
+        *self.response() != Response::Default
+    }
+
+    fn response(&self) -> std::sync::MutexGuard<'_, Response> {
+        self.response.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn receive(&self, signal: i32) {
+        self.signal.store(signal, Ordering::SeqCst);
+        self.close_lines();
+        let response = self.response();
+        if *response == Response::Exit {
+            super::guard::dismiss();
+            std::process::exit(128 + signal);
+        }
     }
 
     pub fn signal(&self) -> Option<i32> {

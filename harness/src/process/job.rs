@@ -86,6 +86,8 @@ pub struct Outcome {
     pub interrupted: bool,
     /// Why the test could not be run or followed properly.
     pub failure: Option<String>,
+    /// Some of its output could not be saved, or the disk was seen full while it ran.
+    pub lacked_room: bool,
     /// The processes that outlived the shutdown grace and were stopped, by pid and name.
     pub stragglers: Vec<(u32, String)>,
     /// A process survived KILL, so this supervisor cannot take another test.

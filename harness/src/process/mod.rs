@@ -4,14 +4,18 @@
 //! orphan that called `setsid` would belong to no test.
 
 mod attach;
+pub mod guard;
+pub mod helper;
 mod interrupt;
+mod interruptible;
 mod job;
 mod slot;
 mod supervisor;
 mod tree;
 mod watch;
 
-pub use interrupt::Interrupt;
+pub use interrupt::{Interrupt, Interrupted};
+pub use interruptible::{Interruptible, wait_until_writable};
 pub use job::{AttachFailure, AttachJob, Exit, Invocation, Job, Outcome, PID_PLACEHOLDER, parse_signal};
 pub use slot::Slot;
 pub use supervisor::serve;

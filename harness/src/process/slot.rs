@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,16 +11,18 @@ use super::{Interrupt, Job, Outcome};
 
 pub struct Slot<'a> {
     interrupt: &'a Interrupt,
+    /// Each supervisor holds a shared lock on it for as long as it lives.
+    lock: PathBuf,
     supervisor: Option<Supervisor>,
 }
 
 impl<'a> Slot<'a> {
-    pub fn new(interrupt: &'a Interrupt) -> Self {
-        Self { interrupt, supervisor: None }
+    pub fn new(interrupt: &'a Interrupt, lock: PathBuf) -> Self {
+        Self { interrupt, lock, supervisor: None }
     }
 
     pub fn run(&mut self, job: &Job) -> Outcome {
-        let supervisor = self.supervisor.take().map_or_else(|| Supervisor::start(self.interrupt), Ok);
+        let supervisor = self.supervisor.take().map_or_else(|| Supervisor::start(self.interrupt, &self.lock), Ok);
         match supervisor.and_then(|mut supervisor| Ok((supervisor.run(job)?, supervisor))) {
             Ok((outcome, supervisor)) => {
                 self.supervisor = Some(supervisor).filter(|_| !outcome.is_stuck && !outcome.interrupted);
@@ -40,12 +43,15 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn start(interrupt: &Interrupt) -> io::Result<Self> {
+    fn start(interrupt: &Interrupt, lock: &Path) -> io::Result<Self> {
         // The link still works after the file has been replaced by a newer build.
         let mut command = Command::new("/proc/self/exe");
         // In a group of its own it outlives a signal to ours, and can clean up.
         command.arg0("harness").arg("__supervise").process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn()?;
+        // Not an argument: a test that looks for its own processes by their command lines is not to find this one.
+        let first_line = serde_json::to_string(lock.as_os_str())? + "\n";
+        child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(first_line.as_bytes())?;
         let jobs = Arc::new(Mutex::new(child.stdin.take()));
         interrupt.register(&jobs);
         let outcomes = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);

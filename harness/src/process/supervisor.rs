@@ -1,5 +1,6 @@
-//! The supervisor process: it takes jobs on stdin, one at a time, until stdin closes.
+//! The supervisor process: it reads a file to lock from stdin, then jobs, one at a time, until stdin closes.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::process::Stdio;
@@ -12,10 +13,17 @@ use super::{AttachFailure, Job, Outcome, tree};
 pub fn serve() -> io::Result<()> {
     nix::sys::prctl::set_child_subreaper(true)?;
     let alarms = Alarms::install()?;
-    for line in io::stdin().lines() {
+    let mut lines = io::stdin().lines();
+    let lock: OsString = serde_json::from_str(&lines.next().ok_or(io::ErrorKind::UnexpectedEof)??)?;
+    // Where the file system has no locks, the run goes ahead without one.
+    let _lock = File::open(lock).inspect(|file| _ = file.try_lock_shared());
+    for line in lines {
         let job: Job = serde_json::from_str(&line?)?;
-        let could_not_start =
-            |error| Outcome { failure: Some(format!("could not be started: {error}")), ..Outcome::default() };
+        let could_not_start = |error: io::Error| Outcome {
+            failure: Some(format!("could not be started: {error}")),
+            lacked_room: matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded),
+            ..Outcome::default()
+        };
         let outcome = supervise(&job, &alarms).unwrap_or_else(could_not_start);
         io::stdout().write_all((serde_json::to_string(&outcome)? + "\n").as_bytes())?;
     }
@@ -50,6 +58,7 @@ fn supervise(job: &Job, alarms: &Alarms) -> io::Result<Outcome> {
     outcome.interrupted = watch.interrupted;
     outcome.is_stuck = !watch.stop_tree(job.kill_grace);
     outcome.exit = watch.exit_of(root).cloned().unwrap_or_default();
+    outcome.lacked_room = watch.lacked_room;
     outcome.failure = watch.failure;
     Ok(outcome)
 }

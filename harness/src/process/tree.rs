@@ -28,6 +28,15 @@ pub fn descendants() -> Vec<Descendant> {
     found
 }
 
+/// The other living members of this process's group.
+pub fn led_by_this_process() -> Vec<Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
+    let is_alive = |pid| status_field(&folder_of(pid), "State").is_some_and(|state| !state.starts_with('Z'));
+    let this = Pid::this();
+    pids.filter(|&pid| pid != this && nix::unistd::getpgid(Some(pid)) == Ok(this) && is_alive(pid)).collect()
+}
+
 /// Parses "PID (NAME) STATE PARENT …", where NAME may hold anything.
 fn read_stat(folder: &Path) -> Option<(Pid, Descendant)> {
     let pid = Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?);

@@ -17,13 +17,14 @@ use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
 use super::{Exit, Invocation, tree};
 
 const MAX_OUTPUT_BYTES: u64 = 8 << 30;
 /// A process in an uninterruptible driver call may never die.
 const KILL_PATIENCE: Duration = Duration::from_secs(30);
+const BETWEEN_DISK_LOOKS: Duration = Duration::from_millis(100);
 
 /// Makes signals wake the loop. Handling them also gives tests default dispositions, whatever we inherited.
 pub struct Alarms {
@@ -39,7 +40,7 @@ impl Alarms {
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
             signal_hook::flag::register(signal, Arc::clone(&stop))?;
         }
-        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD] {
+        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGXFSZ] {
             signal_hook::low_level::pipe::register(signal, ring.try_clone()?)?;
         }
         Ok(Self { wake, stop })
@@ -64,6 +65,8 @@ pub struct Watch<'a> {
     /// The processes that we started, each the leader of a group.
     started: HashMap<Pid, Option<Exit>>,
     has_children: bool,
+    last_disk_look: Instant,
+    pub lacked_room: bool,
     pub failure: Option<String>,
     pub interrupted: bool,
 }
@@ -81,6 +84,8 @@ impl<'a> Watch<'a> {
             buffer,
             started,
             has_children: false,
+            last_disk_look: Instant::now(),
+            lacked_room: false,
             failure: None,
             interrupted: false,
         })
@@ -142,10 +147,23 @@ impl<'a> Watch<'a> {
                 return Waited::Abandoned;
             }
             match limit.checked_sub(start.elapsed()) {
-                Some(left) => self.poll(left),
+                Some(left) => self.poll(left.min(BETWEEN_DISK_LOOKS)),
                 None => return Waited::TooLong,
             }
+            self.look_at_disk();
         }
+    }
+
+    /// A static runtime loses a report to a full disk where the probe cannot see it.
+    fn look_at_disk(&mut self) {
+        if self.last_disk_look.elapsed() < BETWEEN_DISK_LOOKS {
+            return;
+        }
+        self.last_disk_look = Instant::now();
+        let Ok(disk) = nix::sys::statvfs::fstatvfs(&self.output) else { return };
+        let free = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
+        // Some file systems give no figures at all.
+        self.lacked_room |= disk.blocks() > 0 && free == 0;
     }
 
     /// TERM, a grace, then KILL. Returns whether the tree is gone.
@@ -221,6 +239,7 @@ impl<'a> Watch<'a> {
             self.failure
                 .get_or_insert_with(|| format!("printed more than the limit of {} GiB", MAX_OUTPUT_BYTES >> 30));
         } else if let Err(error) = self.output.write_all(&self.buffer[..length]) {
+            self.lacked_room = true;
             self.failure.get_or_insert_with(|| format!("its output could not be saved: {error}"));
         }
         true

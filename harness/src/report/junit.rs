@@ -24,11 +24,13 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let summary = &report.summary;
     let name = suite_name(report);
+    let interruption = report.run.interrupted_by.map(|signal| format!("the run was stopped by signal {signal}"));
+    let gaps: Vec<&String> = report.run.gaps.iter().chain(&interruption).collect();
     let totals = [
         ("name", name.clone()),
-        ("tests", (summary.tests + report.run.gaps.len()).to_string()),
+        ("tests", (summary.tests + gaps.len()).to_string()),
         ("failures", summary.failed.to_string()),
-        ("errors", (summary.broken + summary.unchecked + report.run.gaps.len()).to_string()),
+        ("errors", (summary.broken + summary.unchecked + gaps.len()).to_string()),
         ("time", format!("{:.3}", report.run.seconds)),
     ];
     let more = [
@@ -41,7 +43,7 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             parent(xml, "properties", &[], |xml| properties(xml, report))?;
             let (findings, mut taken) = (report.findings_by_fingerprint(), HashSet::new());
             // A dashboard that reads only this file must not show an incomplete run as green.
-            report.run.gaps.iter().try_for_each(|gap| {
+            gaps.iter().try_for_each(|gap| {
                 let names = [("name", unique_name("the run is complete", &mut taken)), ("classname", name.clone())];
                 parent(xml, "testcase", &names, |xml| {
                     leaf(xml, "error", &[("type", "unchecked"), ("message", gap)], "")

@@ -2,9 +2,15 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::libc::O_NOFOLLOW;
 
 use crate::error::{Error, FileContext, Result};
+use crate::files::PARTIAL_PREFIX;
+use crate::process::Interrupted;
 
 pub const JSON: &str = "report.json";
 pub const JUNIT: &str = "junit.xml";
@@ -16,6 +22,9 @@ const JOURNAL: &str = "results.jsonl";
 const MANIFEST: &str = ".harness-files";
 const LOGS: &str = "logs";
 const RULES: &str = "rules";
+/// `report.json` is removed first, as it is written last.
+const FIXED_NAMES: [&str; 6] = [JSON, JUNIT, HTML, SARIF, JOURNAL, crate::coverage::PROFILE_FILE];
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct OutDir {
     path: PathBuf,
@@ -28,10 +37,14 @@ impl OutDir {
     pub fn claim(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).cannot("create the output folder", path)?;
         let path = path.canonicalize().cannot("open the output folder", path)?;
-        let append = |name: &str| File::options().read(true).append(true).create(true).open(path.join(name));
+        refuse_to_replace_foreign_files(&path)?;
+        let append = |name: &str| {
+            // Through a link, someone else's file would be emptied.
+            File::options().read(true).append(true).create(true).custom_flags(O_NOFOLLOW).open(path.join(name))
+        };
         let mut manifest = append(MANIFEST).cannot("write to the output folder", &path)?;
         // Where the file system has no locks, the run goes ahead without one.
-        if let Err(TryLockError::WouldBlock) = manifest.try_lock() {
+        if matches!(manifest.try_lock(), Err(TryLockError::WouldBlock)) || !earlier_tests_end(&path)? {
             return Err(Error::Usage(format!(
                 "another run is writing to {}: give this one its own --out",
                 path.display()
@@ -40,20 +53,15 @@ impl OutDir {
 
         let mut listed = Vec::new();
         manifest.read_to_end(&mut listed).cannot("read", path.join(MANIFEST))?;
-        let listed = String::from_utf8_lossy(&listed);
-        for name in [JSON, JUNIT, HTML, SARIF, JOURNAL, crate::coverage::PROFILE_FILE]
-            .into_iter()
-            .chain(listed.lines().filter(|name| is_ours(name)))
-        {
-            let old = path.join(name);
-            let removed = if name.starts_with(LOGS) { fs::remove_dir_all(&old) } else { fs::remove_file(&old) };
-            removed
-                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
-                .cannot("remove the earlier", old)?;
-        }
+        clear(&path, &String::from_utf8_lossy(&listed))?;
         manifest.set_len(0).cannot("write", path.join(MANIFEST))?;
         let journal = append(JOURNAL).cannot("write", path.join(JOURNAL))?;
         Ok(Self { path, manifest, journal })
+    }
+
+    /// The next run waits while anyone holds a lock on this file.
+    pub fn tests_lock(&self) -> PathBuf {
+        self.path.join(JOURNAL)
     }
 
     /// Whether claiming `out` could remove `path`, or something in it.
@@ -83,19 +91,73 @@ impl OutDir {
     fn make(&self, folder: &str, name: &str, create: impl Fn(&Path) -> io::Result<()>) -> io::Result<String> {
         fs::create_dir_all(self.path.join(folder))?;
         let mut relative = format!("{folder}/{name}");
-        while let Err(error) = create(&self.path.join(&relative)) {
-            if error.kind() != io::ErrorKind::AlreadyExists {
-                return Err(error);
-            }
+        while self.path.join(&relative).symlink_metadata().is_ok() {
             relative.push('_');
         }
+        // Listed first: what a full disk or a kill leaves half made is then cleared too.
         (&self.manifest).write_all(format!("{relative}\n").as_bytes())?;
+        create(&self.path.join(&relative))?;
         Ok(relative)
     }
 
     pub fn add_to_journal(&self, entry: &impl serde::Serialize) -> io::Result<()> {
         (&self.journal).write_all((serde_json::to_string(entry)? + "\n").as_bytes())
     }
+}
+
+/// Other tools write a `junit.xml` too. A copy of our folder may lack the hidden manifest, but then has our report.
+fn refuse_to_replace_foreign_files(out: &Path) -> Result<()> {
+    let exists = |name: &str| out.join(name).symlink_metadata().is_ok();
+    let has_our_report = || {
+        let mut head = Vec::new();
+        let _ = File::open(out.join(JSON)).and_then(|file| file.take(256).read_to_end(&mut head));
+        memchr::memmem::find(&head, b"\"fingerprint_version\"").is_some()
+    };
+    match FIXED_NAMES.into_iter().find(|name| exists(name)) {
+        Some(name) if !exists(MANIFEST) && !has_our_report() => Err(Error::Usage(format!(
+            "{} is not from a run of harness, and would be replaced: move it, or choose another --out",
+            out.join(name).display()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// The tests of a run that was killed take a moment to stop, and would write into the new run's logs.
+fn earlier_tests_end(out: &Path) -> Result<bool> {
+    let Ok(journal) = File::options().append(true).open(out.join(JOURNAL)) else { return Ok(true) };
+    let start = Instant::now();
+    while let Err(TryLockError::WouldBlock) = journal.try_lock() {
+        if start.elapsed() > PATIENCE {
+            return Ok(false);
+        }
+        Interrupted::check().cannot("wait for the earlier run in", out)?;
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(true)
+}
+
+fn clear(out: &Path, manifest: &str) -> Result<()> {
+    // A line that a full disk has cut names something else, and so may a path through a link.
+    let whole_lines = manifest.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+    let linked: Vec<_> = [LOGS, RULES].into_iter().filter(|folder| out.join(folder).is_symlink()).collect();
+    let listed = whole_lines.filter(|name| is_ours(name) && !linked.iter().any(|folder| name.starts_with(folder)));
+    let entries = fs::read_dir(out).into_iter().flatten().flatten();
+    let partial: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_partial(name)).collect();
+    for name in FIXED_NAMES.into_iter().chain(listed).chain(partial.iter().map(String::as_str)) {
+        let old = out.join(name);
+        let removed = if name.starts_with(LOGS) { fs::remove_dir_all(&old) } else { fs::remove_file(&old) };
+        removed
+            .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+            .cannot("remove the earlier", old)?;
+    }
+    Ok(())
+}
+
+/// What `write_atomically` leaves if harness is killed.
+fn is_partial(name: &str) -> bool {
+    name.strip_prefix(PARTIAL_PREFIX)
+        .is_some_and(|rest| rest.len() == 6 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
 /// A damaged manifest must not lead anywhere else.

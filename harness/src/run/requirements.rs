@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use crate::build::{Builder, Toolchain};
+use crate::process::{Interrupted, helper};
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Requirement, Suite, Test, Values};
 use crate::text;
@@ -28,7 +29,8 @@ impl<'a> Requirements<'a> {
     pub fn unmet(&self, test: &Test, builder: &Builder<'_>) -> Option<String> {
         let of_builds = self.suite.builds_behind(test.templates()).into_iter().flat_map(|build| &build.requires);
         let mut all = test.requires.iter().chain(of_builds);
-        all.find_map(|requirement| self.check(requirement, &|late| builder.value(late)).err())
+        let reason = all.find_map(|requirement| self.check(requirement, &|late| builder.value(late)).err())?;
+        Some(if Interrupted::check().is_ok() { reason } else { format!("{Interrupted} before it") })
     }
 
     fn check(&self, requirement: &Requirement, values: Values<'_>) -> Result<(), String> {
@@ -73,10 +75,6 @@ impl<'a> Requirements<'a> {
             return false;
         };
         let command = duct::cmd(program, &argv[1..]).dir(&self.suite.folder).stdin_null().stdout_null().stderr_null();
-        let Ok(child) = command.start() else { return false };
-        let succeeded = matches!(child.wait_timeout(COMMAND_TIMEOUT), Ok(Some(_)));
-        // Does nothing to a command that has ended.
-        let _ = child.kill();
-        succeeded
+        helper::run_within(&command, COMMAND_TIMEOUT).is_ok()
     }
 }

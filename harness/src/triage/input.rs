@@ -1,7 +1,6 @@
 //! Finds logs, and opens them as UTF-8 whatever they were saved as.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
 use crate::error::{Error, FileContext, Result};
+use crate::process::Interruptible;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// Read as text, these would look clean.
@@ -77,8 +77,8 @@ fn files_below(folder: &Path, is_in_out: &dyn Fn(&Path) -> bool) -> Result<Vec<P
 impl Log {
     pub fn open(&self) -> io::Result<Box<dyn Read>> {
         let raw: Box<dyn Read> = match &self.path {
-            Some(path) => Box::new(File::open(path)?),
-            None => Box::new(io::stdin()),
+            Some(path) => Box::new(Interruptible::any(path)?),
+            None => Box::new(Interruptible::stdin()?),
         };
         let (mut head, mut reader) = peek(raw)?;
         if head.starts_with(GZIP) {

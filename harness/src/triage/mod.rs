@@ -7,6 +7,7 @@ use std::io;
 pub use input::{Log, find_logs};
 
 use crate::parse;
+use crate::process::Interrupted;
 use crate::suppressions::RuleSet;
 use crate::verdict::{Problem, SavedLog, Verdict};
 
@@ -15,8 +16,9 @@ pub fn judge(log: &Log, rules: &RuleSet) -> Verdict {
     let mut saved = SavedLog::new(rules);
     let result = log.open().and_then(|text| parse::parse(text, |item| saved.add(item)));
     let mut verdict = saved.conclude();
-    let unreadable = |error: io::Error| {
-        Problem::unchecked(format!("the log could not be read: {error}"), "give it whole, as text or gzip")
+    let unreadable = |error: io::Error| match Interrupted::caused(&error) {
+        true => Problem::broken("was interrupted"),
+        false => Problem::unchecked(format!("the log could not be read: {error}"), "give it whole, as text or gzip"),
     };
     verdict.problems.extend(result.err().map(unreadable));
     verdict

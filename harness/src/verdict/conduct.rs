@@ -29,6 +29,8 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
     } else if let Some(limit) = outcome.timed_out {
         let cause = format!("timed out after {}", text::duration(limit));
         verdict.problems.push(Problem::broken(cause).with_cure("raise `timeout`, or pass --timeout-multiplier"));
+    } else if case.output_matches.is_none() {
+        verdict.problems.push(Problem::broken("its output could not be searched to the end"));
     } else if !was_ended_by_sanitizer(case) {
         // TSan lets the program finish, and then replaces its status.
         let has_our_status =

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::budgets::{self, Charges};
 use super::{Case, Verdict};
-use crate::evidence::{Image, Sighting};
+use crate::evidence::{Image, Share, Sighting};
 use crate::finding::{Block, Finding, Reporter};
 use crate::parse::RuleRow;
 use crate::sanitizer::{Sanitizer, Sanitizers};
@@ -19,8 +19,8 @@ pub struct RuleUse {
 }
 
 impl RuleUse {
-    pub fn of(block: &Block, objects: u64, bytes: u64) -> Self {
-        Self { hits: if block.is_leak() { objects } else { 1 }, bytes }
+    pub fn of(block: &Block, share: Share) -> Self {
+        Self { hits: if block.is_leak() { share.objects } else { share.blocks }, bytes: share.bytes }
     }
 
     pub fn add(&mut self, other: Self) {
@@ -42,10 +42,10 @@ pub fn gather(case: &Case<'_>, verdict: &mut Verdict) {
     for sighting in case.evidence.sightings.iter().filter(|sighting| !is_ours(sighting)) {
         let rule = excusing_rule(case, sighting);
         let finding = Finding::new(sighting.block.clone(), rule.map(|(_, rule)| rule.excuse()));
-        let occurrences = sighting.shares.len() as u64;
-        verdict.findings.add(Finding { occurrences, bytes: sighting.bytes(), objects: sighting.objects(), ..finding });
-        for (share, (id, _)) in sighting.shares.iter().filter_map(|share| Some((share, rule?))) {
-            charges.entry((id, share.pid)).or_default().add(RuleUse::of(&sighting.block, share.objects, share.bytes));
+        let Share { blocks, bytes, objects } = sighting.total();
+        verdict.findings.add(Finding { occurrences: blocks, bytes, objects, ..finding });
+        for ((pid, share), (id, _)) in sighting.shares.iter().filter_map(|share| Some((share, rule?))) {
+            charges.entry((id, *pid)).or_default().add(RuleUse::of(&sighting.block, *share));
         }
     }
     for (image, row) in
@@ -97,9 +97,8 @@ pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId
     if let Some(id) = sighting.excused_by {
         return case.rules.get(id).map(|rule| (id, rule));
     }
-    let had_our_rules =
-        |share: &crate::evidence::Share| case.evidence.images.iter().any(|image| Some(image.pid) == share.pid);
-    let is_runtimes_word = sighting.block.reporter != Reporter::Ubsan && sighting.shares.iter().all(had_our_rules);
+    let had_our_rules = |pid: &Option<u32>| pid.is_some_and(|pid| case.evidence.pids.contains(&pid));
+    let is_runtimes_word = sighting.block.reporter != Reporter::Ubsan && sighting.shares.keys().all(had_our_rules);
     if is_runtimes_word { None } else { case.rules.covering(&sighting.block) }
 }
 

@@ -4,6 +4,7 @@ mod budgets;
 mod conduct;
 mod ctest;
 mod findings;
+pub mod gaps;
 mod leak_proof;
 pub mod must_run;
 mod proof;
@@ -58,19 +59,31 @@ pub struct Problem {
     pub cause: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cure: Option<String>,
+    /// It makes the whole run incomplete. A report holds this as one of the run's `gaps`.
+    #[serde(skip)]
+    pub is_gap: bool,
 }
 
 impl Problem {
     pub fn broken(cause: impl Into<String>) -> Self {
-        Self { status: Status::Broken, cause: cause.into(), cure: None }
+        Self { status: Status::Broken, cause: cause.into(), cure: None, is_gap: false }
     }
 
     pub fn unchecked(cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { status: Status::Unchecked, cause: cause.into(), cure: Some(cure.into()) }
+        Self { status: Status::Unchecked, cause: cause.into(), cure: Some(cure.into()), is_gap: false }
     }
 
     pub fn skipped(cause: impl Into<String>) -> Self {
-        Self { status: Status::Skipped, cause: cause.into(), cure: None }
+        Self { status: Status::Skipped, cause: cause.into(), cure: None, is_gap: false }
+    }
+
+    /// `what` could not be written, so the test did not run.
+    pub fn unwritable(what: impl std::fmt::Display, error: &std::io::Error) -> Self {
+        Self::broken(format!("{what}: {error}")).into_gap()
+    }
+
+    fn into_gap(self) -> Self {
+        Self { is_gap: true, ..self }
     }
 
     pub fn with_cure(self, cure: impl Into<String>) -> Self {
@@ -85,14 +98,17 @@ pub struct Case<'a> {
     pub leak_check: bool,
     pub rules: &'a RuleSet,
     pub evidence: &'a Evidence,
-    /// Whether each of the test's `output_patterns` occurred.
-    pub output_matches: &'a [bool],
+    /// Whether each of the test's `output_patterns` occurred, if the output could be searched.
+    pub output_matches: Option<&'a [bool]>,
 }
 
 impl Case<'_> {
     /// `pattern` is one of the test's own.
     fn has_output(&self, pattern: &OutputPattern) -> bool {
-        self.test.output_patterns().zip(self.output_matches).any(|(own, found)| *found && std::ptr::eq(own, pattern))
+        self.test
+            .output_patterns()
+            .zip(self.output_matches.unwrap_or_default())
+            .any(|(own, found)| *found && std::ptr::eq(own, pattern))
     }
 }
 
@@ -114,6 +130,11 @@ impl Verdict {
         Self { problems: vec![problem], ..Self::default() }
     }
 
+    /// It has an unsuppressed one, or may have lost one.
+    pub fn may_have_finding(&self) -> bool {
+        self.has_unsuppressed_finding() || self.problems.iter().any(|problem| problem.is_gap)
+    }
+
     pub fn has_unsuppressed_finding(&self) -> bool {
         self.findings.iter().any(|finding| finding.disposition == Disposition::Unsuppressed)
     }
@@ -123,12 +144,14 @@ pub fn judge(case: &Case<'_>) -> Verdict {
     let mut verdict = Verdict::default();
     findings::gather(case, &mut verdict);
     verdict.window = window::measure(case, &verdict);
+    verdict.problems.extend(gaps::review(case.evidence));
     conduct::review(case, &mut verdict);
     proof::review(case, &mut verdict);
     verdict.checked &=
         !verdict.problems.iter().any(|problem| matches!(problem.status, Status::Unchecked | Status::Skipped));
-    verdict.problems.sort_by_key(|problem| problem.status);
+    verdict.problems.sort_by_key(|problem| (!problem.is_gap, problem.status));
     verdict.problems = without_repeats(verdict.problems);
+    verdict.problems.sort_by_key(|problem| problem.status);
     verdict
 }
 

@@ -6,13 +6,16 @@ use indexmap::{Equivalent, IndexMap};
 
 use super::budgets::Charges;
 use super::findings::settle;
-use super::{Problem, RuleUse, Verdict, trouble, window, without_repeats};
-use crate::finding::{Block, Finding, INDIRECT_LEAK, Owner};
+use super::{Problem, RuleUse, Verdict, gaps, trouble, window, without_repeats};
+use crate::evidence::Share;
+use crate::finding::{Block, Finding, INDIRECT_LEAK, MAX_PER_TEST, Owner};
 use crate::parse::{Item, RuleRow, TroubleKind};
 use crate::suppressions::{Rule, RuleId, RuleSet, lint};
 
 /// Most reports in a long log repeat, and are only counted. This many distinct ones are held at a time.
 const MAX_PENDING: usize = 1024;
+/// A process that stays silent while this many others report has ended, and its budgets can be settled.
+const MAX_CHARGES: usize = 16_384;
 
 struct Repeats {
     block: Block,
@@ -57,16 +60,26 @@ pub struct SavedLog<'a> {
     rules: &'a RuleSet,
     pending: IndexMap<Key, Repeats>,
     charges: Charges,
+    older_charges: Charges,
     verdict: Verdict,
     /// Without budgets, nothing needs to be kept per process.
     has_budgets: bool,
+    has_overflowed: bool,
 }
 
 impl<'a> SavedLog<'a> {
     pub fn new(rules: &'a RuleSet) -> Self {
         let has_budgets =
             rules.iter().any(|(_, rule)| rule.annotations.max_bytes.or(rule.annotations.max_objects).is_some());
-        Self { rules, pending: IndexMap::new(), charges: Charges::new(), verdict: Verdict::default(), has_budgets }
+        Self {
+            rules,
+            pending: IndexMap::new(),
+            charges: Charges::new(),
+            older_charges: Charges::new(),
+            verdict: Verdict::default(),
+            has_budgets,
+            has_overflowed: false,
+        }
     }
 
     pub fn add(&mut self, item: Item) {
@@ -102,7 +115,7 @@ impl<'a> SavedLog<'a> {
     }
 
     fn add_block(&mut self, block: Block) {
-        let (pid, used) = (block.pid.filter(|_| self.has_budgets), RuleUse::of(&block, block.objects, block.bytes));
+        let (pid, used) = (block.pid.filter(|_| self.has_budgets), RuleUse::of(&block, Share::of(&block)));
         let rule = if let Some(repeats) = self.pending.get_mut(&Borrowed(&block)) {
             repeats.occurrences += 1;
             repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
@@ -121,13 +134,28 @@ impl<'a> SavedLog<'a> {
             );
             rule
         };
-        rule.into_iter().for_each(|rule| self.charges.entry((rule, pid)).or_default().add(used));
+        rule.into_iter().for_each(|rule| self.charge((rule, pid), used));
+    }
+
+    fn charge(&mut self, account: (RuleId, Option<u32>), used: RuleUse) {
+        if self.charges.len() >= MAX_CHARGES {
+            // Reports without a pid are one account to the end.
+            let aged = self.charges.extract_if(.., |(_, pid), _| pid.is_some()).collect();
+            settle(self.rules, &std::mem::replace(&mut self.older_charges, aged), &mut self.verdict);
+        }
+        let earlier = || self.older_charges.remove(&account).unwrap_or_default();
+        self.charges.entry(account).or_insert_with(earlier).add(used);
     }
 
     fn flush(&mut self) {
-        for (_, Repeats { block, occurrences, rule }) in self.pending.drain(..) {
+        for (_, Repeats { block, occurrences, rule }) in std::mem::take(&mut self.pending) {
             let excuse = rule.and_then(|id| self.rules.get(id)).map(Rule::excuse);
-            self.verdict.findings.add(Finding { occurrences, ..Finding::new(block, excuse) });
+            if !self.verdict.findings.add_within(Finding { occurrences, ..Finding::new(block, excuse) }, MAX_PER_TEST) {
+                match rule {
+                    Some(_) => self.notice(&format!("only the first {MAX_PER_TEST} suppressed findings are listed")),
+                    None => self.has_overflowed = true,
+                }
+            }
         }
     }
 
@@ -137,7 +165,9 @@ impl<'a> SavedLog<'a> {
             .iter()
             .filter(|(_, rule)| rule.is_matched_by_harness())
             .for_each(|(id, _)| _ = self.verdict.rule_uses.entry(id).or_default());
+        settle(self.rules, &self.older_charges, &mut self.verdict);
         settle(self.rules, &self.charges, &mut self.verdict);
+        self.verdict.problems.extend(self.has_overflowed.then(gaps::too_many_in_test));
         let failing = || self.verdict.findings.iter().filter(|finding| finding.suppressed_by.is_none());
         if !self.charges.is_empty()
             && failing().next().is_some()

@@ -3,7 +3,7 @@
 //! A rerun excuses a leak only by showing the same allocation site, with at least as many bytes,
 //! under a rule. One that merely did not recur still fails.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use indexmap::IndexMap;
 
@@ -115,9 +115,14 @@ pub fn resolve(first: &mut Evidence, second: &Evidence, rules: &RuleSet, cut_off
     }
     // A rerun never hides what it found.
     let news = second.sightings.iter().filter(|sighting| !sighting.block.is_leak());
-    let fingerprints: Vec<_> = kept.iter().map(|sighting| crate::finding::Fingerprint::of(&sighting.block)).collect();
+    let fingerprints: HashSet<_> =
+        kept.iter().map(|sighting| crate::finding::Fingerprint::of(&sighting.block)).collect();
     news.filter(|sighting| !fingerprints.contains(&crate::finding::Fingerprint::of(&sighting.block)))
         .for_each(|sighting| kept.insert(sighting.clone()));
+    // What the rerun lost may be the very leak that no rule covers.
+    kept.has_overflowed |= first.sightings.has_overflowed || second.sightings.has_overflowed;
+    first.lost_writes |= second.lost_writes;
+    first.outcome.interrupted |= second.outcome.interrupted;
     first.sightings = kept;
 }
 
@@ -131,16 +136,17 @@ fn take(from: &mut u64, wanted: u64) -> u64 {
 fn book(group: &[Sighting], mut rooms: VecDeque<Room<'_>>) -> Vec<Sighting> {
     let mut booked = Vec::new();
     rooms.retain(|room| room.bytes > 0);
-    for mut share in group.iter().flat_map(|sighting| sighting.shares.iter().copied()) {
+    for (pid, mut share) in group.iter().flat_map(|sighting| sighting.shares.clone()) {
         while let Some(room) = rooms.front_mut().filter(|_| share.bytes > 0) {
             let bytes = take(&mut room.bytes, share.bytes);
             share.bytes -= bytes;
             let wanted = if share.bytes == 0 { share.objects } else { room.objects };
             let objects = take(&mut share.objects, wanted);
             room.objects = room.objects.saturating_sub(objects);
+            let blocks = std::mem::take(&mut share.blocks).max(1);
             booked.push(Sighting {
                 block: room.block.clone(),
-                shares: vec![Share { bytes, objects, ..share }],
+                shares: [(pid, Share { blocks, bytes, objects })].into(),
                 excused_by: room.rule,
             });
             rooms.pop_front_if(|room| room.bytes == 0);
