@@ -63,7 +63,7 @@ static bool run_round(struct round *round) {
     char buffer[LOG_PATH_MAX];
     struct text path = TEXT_IN(buffer);
     unique_log_path(&path, "leak-check");
-    int opened = open_file(buffer, O_WRONLY | O_CREAT | O_APPEND);
+    int opened = logs_create(buffer);
     if (opened < 0) return false;
     /* The runtime would take 1 or 2 for the standard streams. */
     int fd = (int)syscall(SYS_fcntl, opened, F_DUPFD_CLOEXEC, 3);
@@ -75,10 +75,11 @@ static bool run_round(struct round *round) {
     check_fd = fd;
     wipe_stack();
     wipe_vector_registers();
-    runtime.check_leaks();
+    bool found_leaks = runtime.check_leaks();
     has_scanned = true;
     check_fd = -1;
     logs_restore();
+    logs_confirm_check(buffer, found_leaks);
     *round = read_table(buffer);
     return true;
 }

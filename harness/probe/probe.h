@@ -16,6 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -107,6 +108,8 @@ static inline bool in_own_process(void) { return settings.active && process.pid 
 /* record.c: read by evidence/events.rs. */
 void record(const char *event, const char *detail);
 void record_for(pid_t pid, const char *event, const char *detail);
+void record_loss(void);
+bool write_whole(int fd, const struct iovec *parts, size_t count);
 void log_path(struct text *path, const char *name);
 void unique_log_path(struct text *path, const char *name);
 void retire_log(const char *name);
@@ -162,6 +165,8 @@ void logs_prepare(void);
 void logs_retire(void);
 void logs_divert(int fd);
 void logs_restore(void);
+int logs_create(const char *path);
+void logs_confirm_check(const char *path, bool found_leaks);
 
 /* wipe.c */
 /* Defines `name` as a stub that clears the stack just below its caller and then becomes `body`.

@@ -23,12 +23,14 @@ pub fn read_input(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+pub const PARTIAL_PREFIX: &str = ".partial-";
+
 /// The file appears whole or not at all.
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let attempt = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
         let file = tempfile::Builder::new()
-            .prefix(".partial-")
+            .prefix(PARTIAL_PREFIX)
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)?;
         let mut writer = BufWriter::new(file);

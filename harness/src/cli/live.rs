@@ -12,7 +12,7 @@ use crate::build::{Linkage, Toolchain};
 use crate::console::Console;
 use crate::error::{Error, FileContext, Result};
 use crate::exit::Exit;
-use crate::report::{self, OutDir};
+use crate::report;
 use crate::run::{self, Settings, TestRules};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{self, CommandLine, PreloadRuntime, Suite, Template, Test, Unwinder};
@@ -207,7 +207,7 @@ fn run_suite(suite: &Suite, settings: &Settings, args: &LiveArgs, console: &Cons
     let mut rules = TestRules::load(suite, &args.common.suppressions, &mut catalog)?;
     rules.count_ubsan_rules(args.count_ubsan_rules);
     let samples = args.common.samples()?;
-    let out = OutDir::claim(&args.common.output.out)?;
+    let out = args.common.output.claim()?;
 
     let (mut info, start) = (common::run_info(&suite.name, &settings.sanitizers, &catalog), Instant::now());
     let ran = run::run(suite, settings, &rules, &out, console, &mut info)?;

@@ -20,6 +20,7 @@ use clap::{Parser, Subcommand};
 use crate::console::{Console, print_error};
 use crate::error::{Error, Result};
 use crate::exit::Exit;
+use crate::process::{Interrupt, guard};
 use crate::text;
 
 const EXIT_CODES: &str = "\
@@ -65,6 +66,8 @@ enum Command {
     Schema(schema::SchemaArgs),
     #[command(name = "__supervise", hide = true)]
     Supervise,
+    #[command(name = "__guard", hide = true)]
+    Guard,
     #[command(name = "__hsa", hide = true)]
     Hsa,
     #[command(name = "__host", hide = true)]
@@ -74,13 +77,18 @@ enum Command {
 pub fn main() -> Exit {
     let console = Console::default();
     let exit = dispatch(Cli::parse().command, &console).unwrap_or_else(|error| explain(&error));
-    match console.close().map_err(|error| explain(&error)) {
-        Err(failure) if exit == Exit::Success => failure,
+    guard::dismiss();
+    match (Interrupt::get().signal(), console.close().map_err(|error| explain(&error))) {
+        (Some(signal), _) => Exit::Signal(signal),
+        (None, Err(failure)) if exit == Exit::Success => failure,
         _ => exit,
     }
 }
 
 fn dispatch(command: Command, console: &Console) -> Result<Exit> {
+    if matches!(command, Command::Run(_) | Command::Exec(_) | Command::Triage(_) | Command::Merge(_)) {
+        Interrupt::listen().map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
+    }
     match command {
         Command::Run(args) => live::run(*args, console),
         Command::Exec(args) => live::exec(*args, console),
@@ -99,6 +107,10 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
         Command::Completions(args) => Ok(completions::completions(&args, console)),
         Command::Host(args) => {
             crate::tool::host::host(&args);
+            Ok(Exit::Success)
+        }
+        Command::Guard => {
+            guard::serve();
             Ok(Exit::Success)
         }
         // When this fails harness has gone, or hears of it through the closed pipe.

@@ -110,7 +110,9 @@ impl Profdata {
     fn beside_compiler(&self) -> Option<PathBuf> {
         let (program, arguments) = self.compiler.split_first()?;
         let arguments = arguments.iter().cloned().chain([format!("-print-prog-name={TOOL}").into()]);
-        let answer = PathBuf::from(duct::cmd(program, arguments).stdin_null().stderr_null().read().ok()?);
+        let answer = PathBuf::from(
+            crate::process::helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?,
+        );
         answer.is_absolute().then_some(answer)
     }
 }
@@ -149,7 +151,7 @@ fn merge(tool: &Path, paths: &[&Path]) -> Result<String, Failure> {
         }
     }
     let command = duct::cmd(tool.as_os_str(), arguments).stdin_bytes(list).stdout_capture().stderr_capture();
-    let output = command.unchecked().run().map_err(cannot_run)?;
+    let output = crate::process::helper::run(&command.unchecked()).map_err(cannot_run)?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }

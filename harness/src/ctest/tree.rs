@@ -88,9 +88,7 @@ impl Tree {
 fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>> {
     let arguments = ["--show-only=json-v1"].into_iter().chain(config.into_iter().flat_map(|config| ["-C", config]));
     let command = duct::cmd("ctest", arguments).dir(folder).stdin_null().stdout_capture().stderr_capture();
-    let output = command
-        .unchecked()
-        .run()
+    let output = crate::process::helper::run(&command.unchecked())
         .map_err(|error| Error::Usage(format!("cannot run ctest, which must be on PATH: {error}")))?;
     let failure = |cause: &str| {
         Error::Usage(format!("ctest cannot list the tests in {}: {}", folder.display(), text::one_line(cause, 600)))

@@ -24,15 +24,12 @@ pub enum Answer {
 
 pub fn ask_child() -> Answer {
     let ask = || -> std::io::Result<Answer> {
-        let child = duct::cmd!(std::env::current_exe()?, "__hsa")
-            .stdin_null()
-            .stderr_null()
-            .stdout_capture()
-            .unchecked()
-            .start()?;
-        let Some(output) = child.wait_timeout(PATIENCE)? else {
-            child.kill()?;
-            return Ok(Answer::Failed("HSA did not answer within a minute".into()));
+        let command = duct::cmd!(std::env::current_exe()?, "__hsa").stdin_null().stderr_null().stdout_capture();
+        let output = match crate::process::helper::run_within(&command.unchecked(), PATIENCE) {
+            Err(error) if error.kind() == std::io::ErrorKind::TimedOut => {
+                return Ok(Answer::Failed("HSA did not answer within a minute".into()));
+            }
+            output => output?,
         };
         // The runtime may print too.
         let answer =

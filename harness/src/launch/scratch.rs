@@ -31,7 +31,7 @@ impl Scratch {
         let scratch = places.iter().filter(is_usable).find_map(|place| Self::create_in(place).ok());
         scratch.ok_or_else(|| {
             Error::Usage(
-                "no temporary folder can hold the probe: set TMPDIR to one that is writable and not mounted noexec"
+                "no temporary folder can hold the probe: set TMPDIR to one that is writable, not full, and not mounted noexec"
                     .into(),
             )
         })
@@ -45,6 +45,7 @@ impl Scratch {
             .rand_bytes(0)
             .permissions(Permissions::from_mode(0o755))
             .tempdir_in(place)?;
+        crate::process::guard::remove_if_killed(&std::path::absolute(folder.path())?);
         fs::write(folder.path().join(PROBE_FILE_NAME), PROBE)?;
         Ok(Self(folder))
     }

@@ -69,7 +69,7 @@ impl Attempt<'_> {
     pub fn run(&self, slot: &mut Slot<'_>, choice: Option<RuntimeChoice>) -> Result<Finished, Problem> {
         let (context, test) = (self.context, self.test());
         let values: Values<'_> = &|late| self.value(late);
-        let unwritable = |error| Problem::broken(format!("cannot prepare {}: {error}", self.folder.display()));
+        let unwritable = |error| Problem::unwritable(format!("cannot prepare {}", self.folder.display()), &error);
         let mut command = self.command(values).map_err(Problem::broken)?;
         let choice =
             choice.map_or_else(|| RuntimeChoice::make(context, test, &command, values), Ok).map_err(Problem::broken)?;

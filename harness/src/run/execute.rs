@@ -35,7 +35,7 @@ pub fn execute(
     let logs = context
         .out
         .new_log_folder(position, &test.name)
-        .map_err(|error| Problem::broken(format!("cannot create its log folder: {error}")))?;
+        .map_err(|error| Problem::unwritable("cannot create its log folder", &error))?;
     let folder = context.out.path().join(&logs);
     details.logs = Some(logs);
     build(context, test, &folder, details)?;
@@ -95,16 +95,14 @@ fn build(
 fn judge(context: &Context<'_>, position: usize, finished: &Finished) -> Verdict {
     let test = &context.suite.tests[position];
     let patterns: Vec<_> = test.output_patterns().collect();
-    // A log that cannot be read is part of the evidence already.
-    let output_matches = evidence::search_output(&finished.folder.join(OUTPUT_FILE), &patterns)
-        .unwrap_or_else(|_| vec![false; patterns.len()]);
+    let output_matches = evidence::search_output(&finished.folder.join(OUTPUT_FILE), &patterns).ok();
     verdict::judge(&Case {
         test,
         asked: &context.settings.sanitizers,
         leak_check: finished.leak_check == LeakCheck::Owed,
         rules: context.rules.of_test(position),
         evidence: &finished.evidence,
-        output_matches: &output_matches,
+        output_matches: output_matches.as_deref(),
     })
 }
 

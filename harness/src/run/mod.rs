@@ -104,7 +104,7 @@ pub fn run<'a>(
     console: &Console,
     info: &mut RunInfo,
 ) -> Result<Ran<'a>> {
-    let interrupt = Interrupt::listen().map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
+    let interrupt = Interrupt::get();
     let (scratch, gpus) = (Scratch::create()?, &gpu::discover());
     let context = Context {
         suite,
@@ -122,7 +122,7 @@ pub fn run<'a>(
         gpus,
         allotments: Mutex::default(),
         device_asan_folders: OnceLock::new(),
-        interrupt: &interrupt,
+        interrupt,
     };
     info.shard.clone_from(&settings.shard);
     info.gpus.clone_from(&gpus.gpus);
@@ -183,7 +183,7 @@ fn work(
     changed: &Condvar,
     progress: &Progress<'_>,
 ) {
-    let mut slot = Slot::new(context.interrupt);
+    let mut slot = Slot::new(context.interrupt, context.out.tests_lock());
     let mut shared = lock(state);
     while context.interrupt.signal().is_none() && shared.failure.is_none() {
         let (position, obstacle) = match shared.scheduler.next() {

@@ -15,7 +15,7 @@ pub fn execute(context: &Context<'_>, slot: &mut Slot<'_>, position: usize, deta
         let may_retry =
             details.exit.is_some() && fresh.broken_attempts.len() < retries && context.interrupt.signal().is_none();
         match verdict.problems.first().filter(|problem| problem.status == Status::Broken) {
-            Some(problem) if may_retry && !verdict.has_unsuppressed_finding() => {
+            Some(problem) if may_retry && !verdict.may_have_finding() => {
                 fresh.broken_attempts.push(BrokenAttempt { reason: problem.cause.clone(), logs: details.logs.take() });
                 *details = fresh.clone();
             }

@@ -120,9 +120,9 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Problem> {
         return None;
     }
     let is_its_own = |sighting: &&crate::evidence::Sighting| {
-        !sighting.block.is_leak() && sighting.shares.iter().any(|share| share.pid == Some(image.pid))
+        !sighting.block.is_leak() && sighting.shares.contains_key(&Some(image.pid))
     };
-    let last = case.evidence.sightings.iter().filter(is_its_own).last();
+    let last = case.evidence.sightings.iter().rfind(is_its_own);
     let name = image.name();
     match last.map(|sighting| (&sighting.block.kind, findings::excusing_rule(case, sighting))) {
         Some((kind, Some((_, rule)))) if image.died || !case.rules.holds_back(rule) => Some(Problem::unchecked(
