@@ -18,6 +18,7 @@ mod setup;
 mod shards;
 mod shared_samples;
 mod shipped;
+mod stress;
 mod suites;
 mod supervision;
 mod support;
