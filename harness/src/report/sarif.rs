@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use indexmap::{IndexMap, IndexSet};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Report, describe, paths, problems};
@@ -20,6 +21,38 @@ const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'
 const MAX_RESULTS: usize = 25_000;
 const MAX_NAMES: usize = 10;
 
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'a str,
+    version: &'a str,
+    runs: [Run<'a>; 1],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Run<'a> {
+    tool: Value,
+    invocations: [Value; 1],
+    results: Vec<LazyResult<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    original_uri_base_ids: Option<Value>,
+}
+
+/// Made as it is written: as a `Value`, a result takes many times the memory of its finding.
+struct LazyResult<'a> {
+    report: &'a Report,
+    finding: &'a Finding,
+    rule_index: usize,
+    here: &'a str,
+}
+
+impl Serialize for LazyResult<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        result(self.report, self.finding, self.rule_index, self.here).serialize(serializer)
+    }
+}
+
 /// Paths below `here` become relative.
 pub fn write(report: &Report, here: &str, out: &mut dyn Write) -> io::Result<()> {
     let mut findings: Vec<&Finding> = report.findings.iter().collect();
@@ -30,25 +63,22 @@ pub fn write(report: &Report, here: &str, out: &mut dyn Write) -> io::Result<()>
     let mut results = Vec::new();
     for finding in findings {
         let kind = kinds.entry(rule_id(finding));
-        results.push(result(report, finding, kind.index(), here));
+        results.push(LazyResult { report, finding, rule_index: kind.index(), here });
         kind.or_insert(finding);
     }
-    let mut run = json!({
-        "tool": { "driver": {
+    let run = Run {
+        tool: json!({ "driver": {
             "name": "harness",
             "version": report.run.harness_version,
             "rules": kinds.into_values().map(rule).collect::<Value>(),
-        } },
-        "invocations": [invocation(report)],
-    });
-    run["results"] = results.into();
-    if here.starts_with('/') {
-        run["originalUriBaseIds"] =
-            json!({ ROOT: { "uri": format!("file://{}/", encode(here.trim_end_matches('/'))) } });
-    }
-    let mut log = json!({ "$schema": SCHEMA, "version": "2.1.0" });
-    log["runs"] = vec![run].into();
-    serde_json::to_writer(&mut *out, &log)?;
+        } }),
+        invocations: [invocation(report)],
+        results,
+        original_uri_base_ids: here
+            .starts_with('/')
+            .then(|| json!({ ROOT: { "uri": format!("file://{}/", encode(here.trim_end_matches('/'))) } })),
+    };
+    serde_json::to_writer(&mut *out, &Log { schema: SCHEMA, version: "2.1.0", runs: [run] })?;
     out.write_all(b"\n")
 }
 
