@@ -113,6 +113,18 @@ fn a_signal_ends_helper_commands_and_their_children(
 }
 
 #[test]
+fn a_signal_ends_a_gpu_discovery_that_hangs() {
+    let sandbox = Sandbox::new();
+    sandbox.add_program("libhsa.so", &Cc::gcc(), "pressure.c -shared -fPIC -DHANGS_ON_LOAD");
+    sandbox.write("kfd/nodes/0/properties", "cpu_cores_count 0\nsimd_count 4\ngfx_target_version 90010\n");
+    let mock = [("HARNESS_KFD_TOPOLOGY", "kfd"), ("HARNESS_HSA_LIBRARY", "./libhsa.so")];
+    let harness = start(sandbox.command(["exec", "true"]).envs(mock));
+    let pid = await_line(&sandbox, "pid");
+    stop(&sandbox, harness, Signal::SIGINT).exits(130).has_statuses(&["skipped"]);
+    assert!(!is_alive(&pid));
+}
+
+#[test]
 fn a_signal_ends_the_reading_of_a_huge_output_and_the_test_does_not_pass() {
     let sandbox = sandbox("undefined");
     // Sparse, so it takes no room.
@@ -194,7 +206,8 @@ fn a_known_finding_does_not_cover_for_one_that_a_full_disk_swallowed() {
     let sandbox = sandbox("undefined");
     sandbox.harness("exec --out known -- ./app shift").exits(1);
     let line = "$HARNESS exec --baseline known --out disk/out -- ./app fill-blocks overflow free shift";
-    on_small_disk(&sandbox, line).map(|run| run.exits(3).says(LOST));
+    let Some(run) = on_small_disk(&sandbox, line) else { return };
+    run.exits(3).says(LOST);
 }
 
 #[rstest]

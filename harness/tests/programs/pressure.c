@@ -76,6 +76,13 @@ static void fork_crowd(int count, int waits) {
     exit(0);
 }
 
+#ifdef HANGS_ON_LOAD
+__attribute__((constructor)) static void hang(void) {
+    dprintf(open("pid", O_WRONLY | O_CREAT, 0644), "%d\n", getpid());
+    pause();
+}
+#endif
+
 #define STEP(name) else if (!strcmp(*step, name))
 
 int main(int argc, char **argv) {
