@@ -24,7 +24,7 @@ struct rule_table read_rule_table(const char *path) {
 }
 
 int open_check_log(const char *path) {
-    int opened = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
+    int opened = logs_create(path);
     if (opened < 0 || opened > STDERR_FILENO) return opened;
     /* The runtime would take 1 or 2 for the standard streams. */
     int fd = (int)syscall(SYS_fcntl, opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -44,10 +44,11 @@ static bool run_round(struct rule_table *round) {
     check_fd = fd;
     wipe_stack();
     wipe_vector_registers();
-    runtime.check_leaks();
+    bool found_leaks = runtime.check_leaks();
     has_scanned = true;
     check_fd = -1;
     logs_restore();
+    logs_confirm_check(buffer, found_leaks);
     *round = read_rule_table(buffer);
     return true;
 }

@@ -19,6 +19,7 @@ mod setup;
 mod shards;
 mod shared_samples;
 mod shipped;
+mod stress;
 mod suites;
 mod supervision;
 mod support;
