@@ -60,3 +60,14 @@ fn a_baseline_that_is_not_a_report_is_refused() {
         .exits(2)
         .says("upgrade");
 }
+
+#[test]
+fn a_known_race_passes_only_if_the_program_ran_to_its_end() {
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=thread");
+    sandbox.harness("exec --out old -- ./app race").exits(1);
+    let suite = "tests:
+      - {name: finished, command: ./app race print done, expect_output: done}
+      - {name: silent, command: ./app race, expect_output: done}
+      - {name: halted, command: ./app race, env: {TSAN_OPTIONS: halt_on_error=1}}";
+    sandbox.run_suite("--baseline old/report.json", suite).has_statuses(&["passed", "broken", "unchecked"]);
+}

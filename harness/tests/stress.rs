@@ -238,17 +238,19 @@ fn a_stdout_that_takes_nothing_is_no_pass(#[values(">&-", ">/dev/full")] redirec
 fn the_output_folder_never_costs_someone_else_a_file() {
     let sandbox = sandbox("undefined");
     sandbox.write("theirs/junit.xml", "mine").write("theirs/001-app/notes", "mine");
-    sandbox.harness("exec --out theirs -- ./app").exits(2).says("junit.xml is not from a run of harness");
+    sandbox.harness("exec --out theirs -- ./app").exits(0).says("it is now theirs/junit.xml.orig");
+    assert!(sandbox.read("theirs/junit.xml").contains("<testsuites"));
+    sandbox.harness("exec --out theirs -- ./app").exits(0);
 
     fs::create_dir(sandbox.path("linked")).unwrap();
-    symlink("../theirs/junit.xml", sandbox.path("linked/.harness-files")).unwrap();
+    symlink("../theirs/junit.xml.orig", sandbox.path("linked/.harness-files")).unwrap();
     sandbox.harness("exec --out linked -- ./app").exits(2).says("cannot write to the output folder");
 
     sandbox.harness("exec -- ./app").exits(0);
     fs::remove_dir_all(sandbox.path("harness-out/logs")).unwrap();
     symlink("../theirs", sandbox.path("harness-out/logs")).unwrap();
     sandbox.harness("exec -- ./app").exits(0);
-    assert_eq!([sandbox.read("theirs/junit.xml"), sandbox.read("theirs/001-app/notes")], ["mine"; 2]);
+    assert_eq!([sandbox.read("theirs/junit.xml.orig"), sandbox.read("theirs/001-app/notes")], ["mine"; 2]);
 
     // As a CI artifact comes back.
     fs::remove_file(sandbox.path("harness-out/.harness-files")).unwrap();

@@ -70,6 +70,8 @@ pub struct Image {
     pub ended: bool,
     /// Its runtime ended it.
     pub died: bool,
+    /// TSan let it finish, and then replaced its status.
+    pub has_reported_races: bool,
     pub checks: LeakChecks,
     pub modules: IndexSet<String>,
     /// What it asked `dlopen` for, and whether with `RTLD_DEEPBIND`.
@@ -216,6 +218,7 @@ fn apply(image: &mut Image, event: &str, detail: &str) {
         "end" => image.ended = true,
         // An `exec` failed, so the image runs on and owes another check.
         "resumed" => (image.ended, checks.returned) = (false, false),
+        "died" if image.ended && image.has_runtime(|kind| kind == Sanitizer::Tsan) => image.has_reported_races = true,
         "died" => image.died = true,
         _ => {}
     }

@@ -1,4 +1,4 @@
-//! What harness and a supervisor say to each other: one JSON line each way per test.
+//! What harness and a supervisor say to each other: one message each way per test.
 
 use std::ffi::OsString;
 use std::fmt;

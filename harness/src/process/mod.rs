@@ -13,6 +13,7 @@ mod slot;
 mod supervisor;
 mod tree;
 mod watch;
+mod wire;
 
 pub use interrupt::{Interrupt, Interrupted};
 pub use interruptible::{Interruptible, wait_until_writable};

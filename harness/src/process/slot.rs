@@ -1,13 +1,14 @@
 //! harness's end of a job slot.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::interrupt::Line;
-use super::{Interrupt, Job, Outcome};
+use super::{Interrupt, Job, Outcome, wire};
+use crate::sync;
 
 pub struct Slot<'a> {
     interrupt: &'a Interrupt,
@@ -50,8 +51,7 @@ impl Supervisor {
         command.arg0("harness").arg("__supervise").process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn()?;
         // Not an argument: a test that looks for its own processes by their command lines is not to find this one.
-        let first_line = serde_json::to_string(lock.as_os_str())? + "\n";
-        child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(first_line.as_bytes())?;
+        wire::send(child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?, &lock.as_os_str())?;
         let jobs = Arc::new(Mutex::new(child.stdin.take()));
         interrupt.register(&jobs);
         let outcomes = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
@@ -59,21 +59,17 @@ impl Supervisor {
     }
 
     fn run(&mut self, job: &Job) -> io::Result<Outcome> {
-        let mut line = serde_json::to_string(job)? + "\n";
-        let mut jobs = self.jobs.lock().unwrap_or_else(PoisonError::into_inner);
-        jobs.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.write_all(line.as_bytes())?;
-        drop(jobs);
-        line.clear();
-        if self.outcomes.read_line(&mut line)? == 0 {
-            return Err(io::Error::other(self.child.wait()?.to_string()));
+        wire::send(sync::lock(&self.jobs).as_mut().ok_or(io::ErrorKind::BrokenPipe)?, job)?;
+        match wire::receive(&mut self.outcomes)? {
+            Some(outcome) => Ok(outcome),
+            None => Err(io::Error::other(self.child.wait()?.to_string())),
         }
-        Ok(serde_json::from_str(&line)?)
     }
 }
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        self.jobs.lock().unwrap_or_else(PoisonError::into_inner).take();
+        sync::lock(&self.jobs).take();
         // It has no test, so it ends at once. There is nothing to do about an error here.
         let _ = self.child.wait();
     }

@@ -2,30 +2,28 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::process::Stdio;
 use std::time::Instant;
 
 use super::attach::Attaching;
 use super::watch::{Alarms, Waited, Watch};
-use super::{AttachFailure, Job, Outcome, tree};
+use super::{AttachFailure, Job, Outcome, tree, wire};
 
 pub fn serve() -> io::Result<()> {
     nix::sys::prctl::set_child_subreaper(true)?;
     let alarms = Alarms::install()?;
-    let mut lines = io::stdin().lines();
-    let lock: OsString = serde_json::from_str(&lines.next().ok_or(io::ErrorKind::UnexpectedEof)??)?;
+    let lock: OsString = wire::receive(io::stdin().lock())?.ok_or(io::ErrorKind::UnexpectedEof)?;
     // Where the file system has no locks, the run goes ahead without one.
     let _lock = File::open(lock).inspect(|file| _ = file.try_lock_shared());
-    for line in lines {
-        let job: Job = serde_json::from_str(&line?)?;
+    while let Some(job) = wire::receive(io::stdin().lock())? {
         let could_not_start = |error: io::Error| Outcome {
             failure: Some(format!("could not be started: {error}")),
             lacked_room: matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded),
             ..Outcome::default()
         };
         let outcome = supervise(&job, &alarms).unwrap_or_else(could_not_start);
-        io::stdout().write_all((serde_json::to_string(&outcome)? + "\n").as_bytes())?;
+        wire::send(io::stdout(), &outcome)?;
     }
     Ok(())
 }

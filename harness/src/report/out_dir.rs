@@ -8,9 +8,11 @@ use std::time::{Duration, Instant};
 
 use nix::libc::O_NOFOLLOW;
 
+use crate::console::print_error;
 use crate::error::{Error, FileContext, Result};
-use crate::files::PARTIAL_PREFIX;
+use crate::files::{self, PARTIAL_PREFIX};
 use crate::process::Interrupted;
+use crate::text;
 
 pub const JSON: &str = "report.json";
 pub const JUNIT: &str = "junit.xml";
@@ -37,7 +39,7 @@ impl OutDir {
     pub fn claim(path: &Path) -> Result<Self> {
         fs::create_dir_all(path).cannot("create the output folder", path)?;
         let path = path.canonicalize().cannot("open the output folder", path)?;
-        refuse_to_replace_foreign_files(&path)?;
+        let is_new_to_us = !is_from_harness(&path);
         let append = |name: &str| {
             // Through a link, someone else's file would be emptied.
             File::options().read(true).append(true).create(true).custom_flags(O_NOFOLLOW).open(path.join(name))
@@ -51,6 +53,9 @@ impl OutDir {
             )));
         }
 
+        if is_new_to_us {
+            set_foreign_files_aside(&path)?;
+        }
         let mut listed = Vec::new();
         manifest.read_to_end(&mut listed).cannot("read", path.join(MANIFEST))?;
         clear(&path, &String::from_utf8_lossy(&listed))?;
@@ -105,21 +110,27 @@ impl OutDir {
     }
 }
 
-/// Other tools write a `junit.xml` too. A copy of our folder may lack the hidden manifest, but then has our report.
-fn refuse_to_replace_foreign_files(out: &Path) -> Result<()> {
-    let exists = |name: &str| out.join(name).symlink_metadata().is_ok();
-    let has_our_report = || {
-        let mut head = Vec::new();
-        let _ = File::open(out.join(JSON)).and_then(|file| file.take(256).read_to_end(&mut head));
-        memchr::memmem::find(&head, b"\"fingerprint_version\"").is_some()
-    };
-    match FIXED_NAMES.into_iter().find(|name| exists(name)) {
-        Some(name) if !exists(MANIFEST) && !has_our_report() => Err(Error::Usage(format!(
-            "{} is not from a run of harness, and would be replaced: move it, or choose another --out",
-            out.join(name).display()
-        ))),
-        _ => Ok(()),
+/// A copy of our folder may lack the hidden manifest, but then has our report.
+fn is_from_harness(out: &Path) -> bool {
+    let mut head = Vec::new();
+    let _ = File::open(out.join(JSON)).and_then(|file| file.take(256).read_to_end(&mut head));
+    out.join(JOURNAL).exists() && out.join(MANIFEST).exists()
+        || memchr::memmem::find(&head, b"\"fingerprint_version\"").is_some()
+}
+
+/// Other tools write a `junit.xml` too. It must neither be lost nor be taken for this run's.
+fn set_foreign_files_aside(out: &Path) -> Result<()> {
+    let exists = |path: &Path| path.symlink_metadata().is_ok();
+    for foreign in FIXED_NAMES.map(|name| out.join(name)).into_iter().filter(|path| exists(path)) {
+        let mut aside = foreign.with_added_extension("orig");
+        while exists(&aside) {
+            aside.add_extension("orig");
+        }
+        fs::rename(&foreign, &aside).cannot("set aside", &foreign)?;
+        let (foreign, aside) = (files::shown(&foreign), files::shown(&aside));
+        print_error(&text::printable(&format!("warning: {foreign} is not from harness, so it is now {aside}")));
     }
+    Ok(())
 }
 
 /// The tests of a run that was killed take a moment to stop, and would write into the new run's logs.

@@ -116,7 +116,7 @@ fn image_problem(case: &Case<'_>, image: &Image, sanitizers: &Sanitizers) -> Opt
 
 /// A process that its runtime ended did not run the rest of the test.
 fn death(case: &Case<'_>, image: &Image) -> Option<Problem> {
-    if image.ended && !image.died {
+    if image.ended && !image.died && !image.has_reported_races {
         return None;
     }
     let is_its_own = |sighting: &&crate::evidence::Sighting| {
@@ -125,11 +125,12 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Problem> {
     let last = case.evidence.sightings.iter().rfind(is_its_own);
     let name = image.name();
     match last.map(|sighting| (&sighting.block.kind, findings::excusing_rule(case, sighting))) {
+        Some(_) if image.has_reported_races => None,
         Some((kind, Some((_, rule)))) if image.died || !case.rules.holds_back(rule) => Some(Problem::unchecked(
             format!("`{name}` died of a {kind} that {} covers, so the rest of the test never ran", rule.cited()),
             "build it recoverable: drop -fno-sanitize-recover, under which the runtime ignores rules",
         )),
-        _ if !image.died => None,
+        _ if !image.died && !image.has_reported_races => None,
         Some((kind, _)) => Some(Problem::unchecked(
             format!("`{name}` died of a {kind}, so the rest of the test never ran"),
             "fix that finding",
