@@ -13,6 +13,15 @@ pub fn decode(bytes: &[u8]) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
+/// As `decode`, but a file that needs no change is not copied.
+pub fn decode_owned(bytes: Vec<u8>) -> String {
+    match String::from_utf8(bytes) {
+        Ok(text) if !text.starts_with('\u{feff}') && !text.contains('\r') => text,
+        Ok(text) => decode(text.as_bytes()),
+        Err(error) => decode(error.as_bytes()),
+    }
+}
+
 pub fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -95,6 +104,8 @@ pub fn is_plain_shell_word(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -108,5 +119,36 @@ mod tests {
     fn control_characters_are_spelt_out() {
         assert_eq!(printable("a\x1b[2J\0\tb\n"), "a\\u{1b}[2J\\u{0}\tb\n");
         assert_eq!(one_line("éé\néé", 5), "éé\\né…");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_encoding_and_line_end_gives_the_same_text(lines in prop::collection::vec("[ -~é€]{1,5}", 0..5), end in "\n|\r|\r\n") {
+            let saved = lines.join(&end);
+            let marked = format!("\u{feff}{saved}");
+            let encodings = [
+                saved.clone().into_bytes(),
+                marked.clone().into_bytes(),
+                marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            ];
+            for bytes in encodings {
+                prop_assert_eq!(decode_owned(bytes), lines.join("\n"));
+            }
+            let legacy = format!("é {saved}");
+            prop_assert_eq!(decode(&encoding_rs::WINDOWS_1252.encode(&legacy).0), format!("é {}", lines.join("\n")));
+        }
+
+        #[test]
+        fn any_bytes_decode_alike_with_or_without_a_copy(bytes in prop::collection::vec(prop::sample::select(b"a\r\n\0\xef\xbb\xbf\xff\xfe".to_vec()), 0..8)) {
+            prop_assert_eq!(decode(&bytes), decode_owned(bytes));
+        }
+
+        #[test]
+        fn a_shell_line_splits_into_its_words(words in prop::collection::vec("[a'\" \\\\$#\n*é]{0,5}", 0..4)) {
+            prop_assert_eq!(shlex::split(&shell_line(&words)), Some(words));
+        }
     }
 }

@@ -1,26 +1,13 @@
 //! Reads the files and folders that a user names.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::format::Format;
 use super::{Profdata, Profile};
-use crate::error::{Error, FileContext, Result};
+use crate::error::{Error, Result};
 use crate::{files, text};
 
 pub const PROFILE_FILE: &str = "coverage.proftext";
-/// Large programs have profiles far beyond the limit for suites.
-const MAX_BYTES: u64 = 1 << 30;
-
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).cannot("read", path)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(Error::Usage(format!("{} is larger than the limit of {} GiB", path.display(), MAX_BYTES >> 30)));
-    }
-    Ok(bytes)
-}
 
 /// Merges run folders and profiles of any format. There is a warning for each that holds no data.
 pub fn load_profiles(paths: &[PathBuf]) -> Result<(Profile, Vec<String>)> {
@@ -35,13 +22,13 @@ pub fn load_profiles(paths: &[PathBuf]) -> Result<(Profile, Vec<String>)> {
             warnings.push(format!("{lack}: run with --coverage, on programs that clang built for profiling"));
             continue;
         }
-        let bytes = read(&file)?;
+        let bytes = files::read(&file, files::Limit::PROFILE)?;
         if Format::of(&bytes) != Format::Text {
             binaries.push(file);
             continue;
         }
         let name = files::shown(&file);
-        let profile = Profile::parse(&name, &text::decode(&bytes))?;
+        let profile = Profile::parse(&name, &text::decode_owned(bytes))?;
         if profile.is_empty() {
             warnings.push(format!("no coverage data in {name}: its process may have died before it wrote any"));
         }

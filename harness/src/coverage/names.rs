@@ -1,11 +1,14 @@
 //! The ways in which profiles, runtimes and people spell one function.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::finding::qualified_name;
 use crate::text::base_name;
+
+const MAX_DEMANGLED_BYTES: usize = 256 << 10;
 
 /// Splits off the file scope of a local function: `path;name`, or the older `file:name`.
 pub fn split_scope(profile_name: &str) -> (Option<&str>, &str) {
@@ -23,8 +26,23 @@ pub fn signature(profile_name: &str) -> String {
     let symbol = split_scope(profile_name).1;
     let stem = symbol.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(symbol);
     // Without the prefix, a C function named `f` would be read as the type `float`.
-    let demangle = || cpp_demangle::Symbol::new(stem).ok()?.demangle().ok();
-    stem.starts_with("_Z").then(demangle).flatten().unwrap_or_else(|| stem.into())
+    stem.starts_with("_Z").then(|| demangled(stem)).flatten().unwrap_or_else(|| stem.into())
+}
+
+fn demangled(symbol: &str) -> Option<String> {
+    let mut text = Bounded(String::new());
+    cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut text, &Default::default()).ok()?;
+    Some(text.0)
+}
+
+/// A symbol refers back to its own parts, so each few bytes of it can double its demangled form.
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > MAX_DEMANGLED_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 /// The forms under which a runtime could print or match the function: demangled, qualified and bare.

@@ -7,10 +7,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::names::{bare_name, signature};
-use super::{Profile, load, sample_text};
+use super::{Profile, sample_text};
 use crate::error::{Mistake, Result};
+use crate::files::{self, Limit};
 use crate::finding::{Frame, Owner, qualified_name};
-use crate::{files, text};
 
 /// Enough to see past an allocation wrapper or two. Further out, all stacks look alike.
 const FRAMES_FOR_HEAT: usize = 3;
@@ -37,10 +37,10 @@ pub struct Samples {
 impl Samples {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Ok(Self::parse(&files::shown(path), &text::decode(&load::read(path)?))?)
+        Ok(Self::parse(&files::shown(path), &files::read_text(path, Limit::PROFILE)?)?)
     }
 
-    pub(super) fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
+    pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
         let totals = sample_text::totals(file, text)?;
         let mut this = Self::default();
         totals.by_name.iter().filter(|&(_, &samples)| samples > 0).for_each(|(name, &samples)| this.add(name, samples));

@@ -64,6 +64,13 @@ fn any_overload_answers_for_a_name_without_parameters() {
 }
 
 #[test]
+fn a_name_that_would_demangle_to_gigabytes_stays_mangled() {
+    let doubling = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY".chars().map(|last| format!("S_IS{last}_S{last}_E"));
+    let name = format!("_Z1f1AIiE{}", doubling.collect::<String>());
+    assert_eq!(shown_name(&name), name);
+}
+
+#[test]
 fn names_are_made_readable() {
     assert_eq!(readable_names("a.cc;_ZN2nsL1fEi"), ["ns::f(int)", "ns::f", "f"]);
     assert_eq!(readable_names("a.m:-[A b:]")[0], "-[A b:]");
@@ -115,6 +122,17 @@ fn heat_goes_by_the_innermost_frames(#[case] stack: &[&str], #[case] heat: u64) 
 
 proptest! {
     #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn a_binary_header_is_read_in_either_byte_order(version in any::<u32>(), variant in any::<u32>()) {
+        use super::format::Format;
+        let words = |letter| [u64::from_be_bytes([0xff, b'l', b'p', b'r', b'o', b'f', letter, 0x81]), u64::from(variant) << 32 | u64::from(version)];
+        for order in [u64::to_le_bytes, u64::to_be_bytes] {
+            prop_assert_eq!(Format::of(&words(b'r').map(order).concat()), Format::Raw { version, variant });
+        }
+        let indexed = [*b"\xfflprofi\x81", words(b'i')[1].to_le_bytes()].concat();
+        prop_assert_eq!(Format::of(&indexed), Format::Indexed { version, variant });
+    }
 
     #[test]
     fn written_profiles_are_read_back(records in vec(("(a\\.c;)?[f-h]", any::<u64>(), vec(0..2_u64, 1..4)), 1..8)) {

@@ -52,3 +52,40 @@ fn extended(old: OsString, operation: &str, value: &str) -> Option<OsString> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_modified_variable_is_the_list_that_its_operations_build(
+            assigned in prop::option::of("[a=]{1,2}"),
+            inherited in prop::option::of("[b]{1,2}"),
+            steps in prop::collection::vec(("set|reset|unset|path_list_(append|prepend)", "[c:=]{1,3}"), 1..6),
+        ) {
+            let original = Vec::from_iter(assigned.as_ref().or(inherited.as_ref()).map(String::as_str));
+            let list = steps.iter().fold(original.clone(), |list, (operation, value)| {
+                let old = if list.is_empty() { original.clone() } else { list };
+                match operation.as_str() {
+                    "set" => vec![value],
+                    "reset" => original.clone(),
+                    "unset" => Vec::new(),
+                    "path_list_append" => [old, vec![value]].concat(),
+                    _ => [vec![value.as_str()], old].concat(),
+                }
+            });
+            let properties = Properties {
+                environment: assigned.iter().map(|value| format!("V={value}")).collect(),
+                environment_modification: steps.iter().map(|(operation, value)| format!("V={operation}:{value}")).collect(),
+                ..Properties::default()
+            };
+            let expected = Changes::from([("V".into(), (!list.is_empty()).then(|| list.join(":").into()))]);
+            prop_assert_eq!(changes(&properties, &|_| inherited.as_ref().map(Into::into)), Ok(expected));
+        }
+    }
+}

@@ -73,3 +73,33 @@ pub fn parse(output: &str) -> serde_json::Result<Vec<Entry>> {
     let start = output.rfind("\n{\n").unwrap_or(0);
     serde_json::from_str::<Listing>(&output[start..]).map(|listing| listing.tests)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_listing_is_read_whole_or_not_at_all(
+            tests in prop::collection::vec((any::<String>(), prop::collection::vec("[a\n{\"]{0,4}", 0..3), any::<bool>()), 0..4),
+            chatter in "([a{}]{0,2}\n){0,3}",
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let entries = tests.iter().map(|(name, words, will_fail)| {
+                let pairs = [("LABELS", serde_json::json!(words)), ("WILL_FAIL", (*will_fail).into()), ("NOVEL", 1.into())];
+                let properties = pairs.map(|(name, value)| serde_json::json!({ "name": name, "value": value }));
+                serde_json::json!({ "name": name, "command": words, "properties": properties })
+            });
+            let output = format!("{chatter}{:#}", serde_json::json!({ "tests": entries.collect::<Vec<_>>() }));
+            let read = parse(&output)?;
+            prop_assert!(read.iter().all(|entry| entry.command == entry.properties.labels && entry.properties.others.len() == 1));
+            let read: Vec<_> = read.into_iter().map(|entry| (entry.name, entry.command, entry.properties.will_fail)).collect();
+            prop_assert_eq!(read, tests);
+            prop_assert!(parse(&output[..output.floor_char_boundary(cut.index(output.len()))]).is_err());
+        }
+    }
+}

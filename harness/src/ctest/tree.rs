@@ -1,11 +1,12 @@
 //! Reads a build tree: its tests from ctest, and the settings that the listing leaves out.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::listing::{self, Entry};
 use crate::error::{Error, FileContext, Result};
+use crate::files::{self, Limit};
 use crate::launch::programs;
 use crate::suite::ProgramKind;
 use crate::text;
@@ -37,11 +38,13 @@ pub fn locate(build_dir: &Path) -> Result<PathBuf> {
 impl Tree {
     pub fn read(build_dir: &Path, config: Option<&str>) -> Result<Self> {
         let folder = locate(build_dir)?;
-        let first_of = |names: [&str; 2]| {
-            names.iter().find_map(|name| fs::read(folder.join(name)).ok()).map(|bytes| text::decode(&bytes))
+        let first_of = |names: [&str; 2]| -> Result<String> {
+            let path =
+                names.iter().map(|name| folder.join(name)).find(|path| path.is_file() && File::open(path).is_ok());
+            path.map_or(Ok(String::new()), |path| files::read_text(&path, Limit::CTEST))
         };
         // Asked about any other folder, ctest lists nothing and leaves a `Testing` folder in it.
-        if first_of(["CTestTestfile.cmake", "DartTestfile.txt"]).is_none() {
+        if !["CTestTestfile.cmake", "DartTestfile.txt"].iter().any(|name| folder.join(name).is_file()) {
             return Err(Error::Usage(format!(
                 "{} has no CTestTestfile.cmake: name the build folder of a project that calls enable_testing()",
                 build_dir.display()
@@ -51,9 +54,9 @@ impl Tree {
         if entries.is_empty() {
             return Err(Error::Usage(format!("ctest finds no tests in {}", build_dir.display())));
         }
-        let settings = first_of(["CTestConfiguration.ini", "DartConfiguration.tcl"]).unwrap_or_default();
+        let settings = first_of(["CTestConfiguration.ini", "DartConfiguration.tcl"])?;
         let setting = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
-        let custom = first_of(["CTestCustom.cmake", "CTestCustom.ctest"]).unwrap_or_default();
+        let custom = first_of(["CTestCustom.cmake", "CTestCustom.ctest"])?;
         let memcheck = ["MemoryCheckSuppressionFile:", "MemoryCheckSanitizerOptions:"]
             .into_iter()
             .filter(|name| setting(name).is_some_and(|value| !value.is_empty()))
@@ -87,18 +90,23 @@ impl Tree {
 
 fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>> {
     let arguments = ["--show-only=json-v1"].into_iter().chain(config.into_iter().flat_map(|config| ["-C", config]));
-    let command = duct::cmd("ctest", arguments).dir(folder).stdin_null().stdout_capture().stderr_capture();
-    let output = command
-        .unchecked()
-        .run()
-        .map_err(|error| Error::Usage(format!("cannot run ctest, which must be on PATH: {error}")))?;
+    let command = duct::cmd("ctest", arguments).dir(folder).stdin_null().stderr_capture().unchecked();
+    let ctest =
+        command.reader().map_err(|error| Error::Usage(format!("cannot run ctest, which must be on PATH: {error}")))?;
     let failure = |cause: &str| {
         Error::Usage(format!("ctest cannot list the tests in {}: {}", folder.display(), text::one_line(cause, 600)))
     };
+    let mut listed = Vec::new();
+    if let Err(error) = Limit::CTEST.guard(&ctest).read_to_end(&mut listed) {
+        _ = ctest.kill();
+        return Err(failure(&format!("its listing cannot be read: {error}")));
+    }
+    // The reader has waited for ctest by the time it reports the end.
+    let output = ctest.try_wait().ok().flatten().ok_or_else(|| failure("it did not end"))?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
         return Err(failure(&format!("{said} ({})", output.status)));
     }
-    listing::parse(&String::from_utf8_lossy(&output.stdout))
+    listing::parse(&String::from_utf8_lossy(&listed))
         .map_err(|error| failure(&format!("{error}; harness needs the JSON of ctest 3.14 or later")))
 }

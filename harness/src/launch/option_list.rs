@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::files::{self, Limit};
 use crate::sanitizer::Sanitizer;
-use crate::{files, text};
+use crate::text;
 
 const SEPARATORS: [char; 6] = [':', ',', ' ', '\t', '\n', '\r'];
 const MAX_INCLUDE_DEPTH: usize = 8;
+/// A file that includes itself twice would be read 2^depth times.
+const MAX_INCLUDES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UserOption {
@@ -37,10 +40,10 @@ impl UserOptions {
 
     /// Relative paths in `list` start at `folder`.
     pub fn add(&mut self, variable: Sanitizer, list: &str, folder: &Path) {
-        self.add_nested(variable, list, folder, 0);
+        self.add_nested(variable, list, folder, 0, &mut 0);
     }
 
-    fn add_nested(&mut self, variable: Sanitizer, list: &str, folder: &Path, depth: usize) {
+    fn add_nested(&mut self, variable: Sanitizer, list: &str, folder: &Path, depth: usize, includes: &mut usize) {
         let source = variable.options_variable();
         for option in split(list) {
             match option {
@@ -50,13 +53,27 @@ impl UserOptions {
                 Ok(("suppressions", "")) => {}
                 Ok(("suppressions", path)) => self.rule_files.push(folder.join(path)),
                 // Read here, so that what the file holds is vetted like the rest.
-                Ok((name @ ("include" | "include_if_exists"), path)) => match files::read_input(&folder.join(path)) {
-                    Ok(bytes) if depth < MAX_INCLUDE_DEPTH => {
-                        self.add_nested(variable, &text::decode(&bytes), folder, depth + 1)
+                Ok((name @ ("include" | "include_if_exists"), path)) => {
+                    let file = folder.join(path);
+                    if name == "include_if_exists" && !file.exists() {
+                        continue;
                     }
-                    Err(_) if name == "include_if_exists" => {}
-                    _ => self.notices.push(format!("{source}: dropped `{name}={path}`, which cannot be read")),
-                },
+                    *includes += 1;
+                    let text = if depth < MAX_INCLUDE_DEPTH && *includes <= MAX_INCLUDES {
+                        files::read_text(&file, Limit::WRITTEN_BY_HAND).map_err(|_| "cannot be read")
+                    } else {
+                        Err("is past the limit on includes")
+                    };
+                    match text {
+                        Ok(text) => self.add_nested(variable, &text, folder, depth + 1, includes),
+                        Err(why) => {
+                            let notice = format!("{source}: dropped `{name}={path}`, which {why}");
+                            if self.notices.last() != Some(&notice) {
+                                self.notices.push(notice);
+                            }
+                        }
+                    }
+                }
                 Ok((name, value)) => self.options.push(UserOption { variable, name: name.into(), value: value.into() }),
             }
         }
@@ -114,6 +131,8 @@ pub fn truth(value: &str) -> Option<bool> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -126,6 +145,23 @@ mod tests {
     fn written_values_read_back() {
         for value in ["plain", "", "a b:c", "it's here", "\"quoted\", too"] {
             assert_eq!(split(&write("name", value)), [Ok(("name", value))]);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn written_lists_are_read_back(options in prop::collection::vec(("[a-z_]{1,4}", "[a=:, \té']{0,5}|[a=:, \n\"]{0,5}", "[:, \t\n]{1,2}"), 0..5)) {
+            let list: String = options.iter().map(|(name, value, gap)| write(name, value) + gap).collect();
+            let expected: Vec<_> = options.iter().map(|(name, value, _)| Ok((name.as_str(), value.as_str()))).collect();
+            prop_assert_eq!(split(&list), expected);
+        }
+
+        #[test]
+        fn nothing_in_a_list_is_lost_silently(list in "[aé=:'\" ]{0,12}") {
+            let read: String = split(&list).iter().map(|option| option.map_or_else(Into::into, |(name, value)| [name, value].concat())).collect();
+            prop_assert_eq!(read.matches(['a', 'é']).collect::<String>(), list.matches(['a', 'é']).collect::<String>());
         }
     }
 }
