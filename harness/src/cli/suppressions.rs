@@ -8,7 +8,7 @@ use jiff::ToSpan;
 use super::common::RocmArgs;
 use crate::console::Console;
 use crate::coverage::Profile;
-use crate::error::{FileContext, Mistake, Result};
+use crate::error::{Mistake, Result};
 use crate::exit::Exit;
 use crate::finding::Disposition;
 use crate::report::audit::{Audit, Code, State};
@@ -90,7 +90,7 @@ fn audit(runs: &[PathBuf], json: bool, console: &Console) -> Result<Exit> {
         if counted && path.is_file() {
             profile.merge(&Profile::parse(
                 &path.to_string_lossy(),
-                &text::decode(&std::fs::read(&path).cannot("read", &path)?),
+                &crate::files::read_text(&path, crate::files::Limit::PROFILE)?,
             )?);
         }
     }

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::{Report, SCHEMA_VERSION};
-use crate::error::{Error, FileContext, Result};
+use crate::error::{Error, Result};
+use crate::files::{self, Limit};
 use crate::finding::FINGERPRINT_VERSION;
-use crate::text;
 
 #[derive(Deserialize)]
 struct Versions {
@@ -18,7 +18,7 @@ struct Versions {
 /// `path` is the file, or the output folder that holds it.
 pub fn load(path: &Path) -> Result<Report> {
     let path = if path.is_dir() { path.join("report.json") } else { path.into() };
-    let json = text::decode(&std::fs::read(&path).cannot("read", &path)?);
+    let json = files::read_text(&path, Limit::REPORT)?;
     let not_ours = |error: serde_json::Error| {
         Error::Usage(format!("{} is not a whole report.json of harness: {error}", path.display()))
     };

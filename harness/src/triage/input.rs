@@ -1,7 +1,6 @@
 //! Finds logs, and opens them as UTF-8 whatever they were saved as.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
 use crate::error::{Error, FileContext, Result};
+use crate::files::{self, Limit};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// Read as text, these would look clean.
@@ -77,7 +77,7 @@ fn files_below(folder: &Path, is_in_out: &dyn Fn(&Path) -> bool) -> Result<Vec<P
 impl Log {
     pub fn open(&self) -> io::Result<Box<dyn Read>> {
         let raw: Box<dyn Read> = match &self.path {
-            Some(path) => Box::new(File::open(path)?),
+            Some(path) => Box::new(files::open(path)?),
             None => Box::new(io::stdin()),
         };
         let (mut head, mut reader) = peek(raw)?;
@@ -87,6 +87,7 @@ impl Log {
         if let Some((_, format)) = OTHER_ARCHIVES.iter().find(|(magic, _)| head.starts_with(magic)) {
             return Err(io::Error::other(format!("it is packed with {format}")));
         }
+        let reader = Box::new(Limit::LOG.guard(reader));
         let encoding =
             encoding_rs::Encoding::for_bom(&head).map(|(encoding, _)| encoding).or_else(|| unmarked_utf16(&head));
         Ok(match encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {
