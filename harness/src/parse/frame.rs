@@ -32,6 +32,12 @@ impl<'a> FrameLine<'a> {
         })
     }
 
+    /// For a line whose end is missing, which is where TSan's frames show what they are.
+    pub fn may_begin(start: &str) -> bool {
+        let is_numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+        FrameLine::find(start).is_some() || start.split("  #").skip(1).any(is_numbered)
+    }
+
     pub fn parse(&self) -> Frame {
         describe(self.rest)
     }
@@ -109,6 +115,7 @@ fn split_source(text: &str, named: bool) -> (&str, &str) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use rstest::rstest;
 
     use super::*;
@@ -147,5 +154,21 @@ mod tests {
     #[test]
     fn numbered_prose_is_no_frame() {
         assert!(FrameLine::find("Test #1 passed (0.2 s)").is_none());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_frame_in_our_format_is_read_back(
+            function in "[a-z][a-z:<>(), *&#é]{0,8}[a-z)]",
+            (file, module) in ("/[a-z :()+é]{0,8}\\.c", "/[a-z ()+é]{0,8}"),
+            (number, line, column, offset) in any::<(u32, u32, u32, u64)>(),
+            prefix in "([0-9]: |#12 1\\.5 )?",
+        ) {
+            let written = format!("{prefix}    #{number} 0x55 in {function}\t{file}:{line}:{column}\t({module}+{offset:#x})");
+            let found = FrameLine::find(&written).unwrap();
+            prop_assert_eq!((found.number, found.parse()), (number, Frame { function, file, line, column, module, offset }));
+        }
     }
 }

@@ -15,6 +15,8 @@ pub mod ubsan;
 
 pub use frame::STACK_TRACE_FORMAT;
 pub use prefix::strip_escapes;
+#[allow(unused_imports, reason = "for the tests and the fuzzer")]
+pub use reader::MAX_LINE_BYTES;
 pub use reader::parse;
 
 use crate::finding::Block;
@@ -59,4 +61,6 @@ pub enum TroubleKind {
     ThreadNotSuspended,
     /// The first or last line of a report, without the rest.
     Fragment,
+    /// Not the runtime's word but ours: a limit of the parser cut into a report.
+    PastLimit,
 }

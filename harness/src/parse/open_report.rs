@@ -20,6 +20,13 @@ pub enum OpenReport {
     RaceRuleTable(Vec<RuleRow>),
 }
 
+/// What a line was to its report.
+pub enum Line {
+    Prose,
+    Row,
+    End,
+}
+
 pub struct OpenBlock {
     block: Box<Block>,
     last_frame_number: Option<u32>,
@@ -47,21 +54,21 @@ impl OpenReport {
         matches!(self, Self::Block(open) if open.block.stacks.is_empty())
     }
 
-    /// Takes a line that is neither a frame nor a token. Returns whether the report goes on.
-    pub fn add_line(&mut self, line: &str) -> bool {
-        match self {
-            Self::Block(open) => open.add_line(line),
-            Self::Leaks { .. } => {}
-            Self::LeakRuleTable(_) if line.starts_with("-----") => return false,
-            Self::LeakRuleTable(rows) => rows.extend(leak_row(line).filter(|_| rows.len() < MAX_ROWS)),
-            Self::RaceRuleTable(rows) => match number_and_rest(line) {
-                Some((objects, rule)) if rows.len() < MAX_ROWS => {
-                    rows.push(RuleRow { pattern: rule.into(), objects, bytes: 0 })
-                }
-                _ => return false,
-            },
-        }
-        true
+    /// Takes a line that is neither a frame nor a token.
+    pub fn add_line(&mut self, line: &str) -> Line {
+        let (rows, row, otherwise) = match self {
+            Self::Block(open) => {
+                open.add_line(line);
+                return Line::Prose;
+            }
+            Self::Leaks { .. } => return Line::Prose,
+            Self::LeakRuleTable(_) if line.starts_with("-----") => return Line::End,
+            Self::LeakRuleTable(rows) => (rows, leak_row(line), Line::Prose),
+            Self::RaceRuleTable(rows) => (rows, race_row(line), Line::End),
+        };
+        let Some(row) = row else { return otherwise };
+        rows.push(row);
+        if rows.len() > MAX_ROWS { Line::End } else { Line::Row }
     }
 
     pub fn close(self) -> Item {
@@ -70,6 +77,11 @@ impl OpenReport {
             Self::Leaks { .. } => Item::Trouble(Trouble {
                 kind: TroubleKind::Fragment,
                 line: "LeakSanitizer: detected memory leaks".into(),
+            }),
+            // A row that is lost may be the one that breaks a budget.
+            Self::LeakRuleTable(rows) | Self::RaceRuleTable(rows) if rows.len() > MAX_ROWS => Item::Trouble(Trouble {
+                kind: TroubleKind::PastLimit,
+                line: format!("its table of rules is longer than the limit of {MAX_ROWS} rows"),
             }),
             Self::LeakRuleTable(rows) => Item::LeakRuleTable(rows),
             Self::RaceRuleTable(rows) => Item::RaceRuleTable(rows),
@@ -88,13 +100,18 @@ fn leak_row(line: &str) -> Option<RuleRow> {
     Some(RuleRow { pattern: pattern.into(), objects, bytes })
 }
 
+fn race_row(line: &str) -> Option<RuleRow> {
+    number_and_rest(line).map(|(objects, rule)| RuleRow { pattern: rule.into(), objects, bytes: 0 })
+}
+
 impl OpenBlock {
-    pub fn add_frame(&mut self, number: u32, frame: Frame) {
+    /// Returns the bytes of text that it kept.
+    pub fn add_frame(&mut self, number: u32, frame: Frame) -> usize {
         let begins_stack = self.last_frame_number.is_none_or(|last| number <= last);
         let most_stacks = if self.block.is_leak() || self.block.position.is_some() { 1 } else { MAX_STACKS };
         self.is_past_stacks |= begins_stack && self.block.stacks.len() == most_stacks;
         if self.is_past_stacks {
-            return;
+            return 0;
         }
         if begins_stack {
             // UBSan's notes precede its stack without introducing it.
@@ -104,13 +121,17 @@ impl OpenBlock {
             self.block.stacks.push(Stack { title: self.latest_line.take().unwrap_or_default(), frames: Vec::new() });
         }
         self.last_frame_number = Some(number);
-        self.push_frame(frame);
+        self.push_frame(frame)
     }
 
-    pub fn push_frame(&mut self, frame: Frame) {
-        if let Some(stack) = self.block.stacks.last_mut().filter(|stack| stack.frames.len() < MAX_FRAMES) {
-            stack.frames.push(frame);
-        }
+    /// Returns the bytes of text that it kept.
+    pub fn push_frame(&mut self, frame: Frame) -> usize {
+        let Some(stack) = self.block.stacks.last_mut().filter(|stack| stack.frames.len() < MAX_FRAMES) else {
+            return 0;
+        };
+        let bytes = frame.function.len() + frame.file.len() + frame.module.len();
+        stack.frames.push(frame);
+        bytes
     }
 
     /// The SUMMARY line names UBSan's check more exactly than the message does, and carries its path whole.

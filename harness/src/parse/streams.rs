@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::frame::{self, FrameLine};
-use super::open_report::OpenReport;
+use super::open_report::{Line, OpenReport};
 use super::prefix::Writer;
 use super::token::{self, Token};
 use super::{Item, Trouble, TroubleKind};
@@ -11,7 +11,8 @@ use crate::finding::Frame;
 use crate::text;
 
 const MAX_OPEN_REPORTS: usize = 4096;
-/// A report that has had no frame for this many lines was cut off.
+const MAX_OPEN_BYTES: usize = 64 << 20;
+/// A report that has had no frame or row for this many lines was cut off.
 const MAX_IDLE_LINES: u64 = 20_000;
 /// How far back a frame may look for a report under another prefix.
 const ADOPTION_LINES: u64 = 64;
@@ -19,6 +20,8 @@ const ADOPTION_LINES: u64 = 64;
 struct Stream {
     report: OpenReport,
     last_active: u64,
+    /// Of its frames and rows.
+    bytes: usize,
 }
 
 pub struct Streams<F> {
@@ -42,7 +45,13 @@ impl<F: FnMut(Item)> Streams<F> {
 
     pub fn add_line(&mut self, line: &str) {
         self.line_number += 1;
-        if let Some((prefix, token)) = token::recognize(line) {
+        let triggers = token::TRIGGERS.find_iter(line).take(2).count();
+        let token = if triggers > 0 { token::recognize(line) } else { None };
+        let reports_read = usize::from(token.as_ref().is_some_and(|(_, token)| token.begins_report()));
+        if triggers > 1 && token::reports_begun(line) > reports_read {
+            (self.emit)(Item::Trouble(Trouble { kind: TroubleKind::Fragment, line: text::one_line(line, 400) }));
+        }
+        if let Some((prefix, token)) = token {
             self.add_token(Writer::of(prefix), token);
         } else if let Some(frame) = FrameLine::find(line) {
             self.add_frame(&frame);
@@ -54,7 +63,19 @@ impl<F: FnMut(Item)> Streams<F> {
         if self.line_number.is_multiple_of(1024) {
             let oldest_alive = self.line_number.saturating_sub(MAX_IDLE_LINES);
             self.close_where(|stream| stream.last_active < oldest_alive);
+            if self.open.iter().map(|(writer, stream)| writer.len() + stream.bytes).sum::<usize>() > MAX_OPEN_BYTES {
+                self.close_where(|_| true);
+                self.pass_limit(format!(
+                    "the unfinished ones are larger than the limit of {} MiB",
+                    MAX_OPEN_BYTES >> 20
+                ));
+            }
         }
+    }
+
+    /// Says that a limit has lost part of a report, so that the rest cannot pass for the whole.
+    pub fn pass_limit(&mut self, what: String) {
+        (self.emit)(Item::Trouble(Trouble { kind: TroubleKind::PastLimit, line: what }));
     }
 
     pub fn finish(mut self) {
@@ -80,7 +101,7 @@ impl<F: FnMut(Item)> Streams<F> {
             let median = self.line_number - MAX_OPEN_REPORTS as u64 / 2;
             self.close_where(|stream| stream.last_active < median);
         }
-        self.open.insert(writer, Stream { report, last_active: self.line_number });
+        self.open.insert(writer, Stream { report, last_active: self.line_number, bytes: 0 });
     }
 
     /// The most recently active stream that `fits`.
@@ -151,15 +172,15 @@ impl<F: FnMut(Item)> Streams<F> {
         let stream = &mut self.open[at];
         if let OpenReport::Block(block) = &mut stream.report {
             stream.last_active = self.line_number;
-            block.add_frame(line.number, line.parse());
+            stream.bytes += block.add_frame(line.number, line.parse());
         }
     }
 
     fn add_inlined_frame(&mut self, writer: Writer, frame: Frame) {
         if let Some(at) = self.open.get_index_of(&writer).or_else(|| self.adopt(writer, 1))
-            && let OpenReport::Block(block) = &mut self.open[at].report
+            && let Stream { report: OpenReport::Block(block), bytes, .. } = &mut self.open[at]
         {
-            block.push_frame(frame);
+            *bytes += block.push_frame(frame);
         }
     }
 
@@ -177,11 +198,16 @@ impl<F: FnMut(Item)> Streams<F> {
     fn add_prose(&mut self, line: &str) {
         let stripped =
             self.open.keys().enumerate().filter_map(|(at, writer)| Some((writer.len(), at, writer.strip(line)?)));
-        if let Some((_, at, rest)) = stripped.max()
-            && !self.open[at].report.add_line(rest)
-            && let Some((_, stream)) = self.open.swap_remove_index(at)
-        {
-            (self.emit)(stream.report.close());
+        let Some((_, at, rest)) = stripped.max() else { return };
+        let stream = &mut self.open[at];
+        match stream.report.add_line(rest) {
+            Line::Prose => {}
+            Line::Row => (stream.last_active, stream.bytes) = (self.line_number, stream.bytes + line.len()),
+            Line::End => {
+                if let Some((_, stream)) = self.open.swap_remove_index(at) {
+                    (self.emit)(stream.report.close());
+                }
+            }
         }
     }
 }

@@ -151,8 +151,55 @@ fn a_runtime_in_trouble_is_noticed(#[case] line: &str, #[case] kind: TroubleKind
     assert!(matches!(&*items(line), [Item::Trouble(trouble)] if trouble.kind == kind), "{:?}", items(line));
 }
 
+fn troubles(text: &str) -> Vec<TroubleKind> {
+    let kind = |item| if let Item::Trouble(trouble) = item { Some(trouble.kind) } else { None };
+    items(text).into_iter().filter_map(kind).collect()
+}
+
+#[rstest]
+#[case("a.c:1:2: runtime error: b.c:3:4: runtime error: division by zero")]
+#[case("panic: runtime error: no b.c:3:4: runtime error: division by zero")]
+#[case("AddressSanitizer: on ==1==ERROR: AddressSanitizer: SEGV on unknown address")]
+#[case("Direct leak of 1 byte(s) in 1 object(s) Memory access fault by GPU node-1")]
+fn a_report_behind_another_on_its_line_is_not_lost_silently(#[case] line: &str) {
+    assert_eq!(troubles(line), [TroubleKind::Fragment]);
+}
+
+/// A harmless trigger near the buffer's end moves the cut, here to each part of the report's first line.
+#[test]
+fn a_cut_through_a_long_line_loses_no_report_silently() {
+    let report = "==1==ERROR: AddressSanitizer: SEGV";
+    for cut in (0..report.len()).step_by(3) {
+        let flood = "x".repeat(MAX_LINE_BYTES - 10_000);
+        let line = format!("{flood}{report:<0$}ASAN: {flood}", 4096 + cut);
+        assert!(troubles(&line) == [TroubleKind::PastLimit] || blocks(&line).len() == 1, "{cut}");
+    }
+}
+
+#[test]
+fn every_row_of_a_table_counts_or_none_does() {
+    let table = |rows: usize| format!("Suppressions used:\n{}-----\n", "1 2 a\n".repeat(rows));
+    assert!(matches!(&*items(table(25_000)), [Item::LeakRuleTable(rows)] if rows.len() == 25_000));
+    assert_eq!(troubles(&table(100_001)), [TroubleKind::PastLimit]);
+}
+
+#[test]
+fn frames_and_stacks_past_their_limits_are_dropped_but_the_report_is_not() {
+    let stack = |frames: usize| (0..frames).map(|number| format!("#{number} 0x1 in f a.c:1\n")).collect::<String>();
+    let found = blocks(format!("==1==ERROR: AddressSanitizer: SEGV\n{}{}", stack(300), stack(1).repeat(40)));
+    assert_eq!((found.len(), found[0].stacks.len(), found[0].frames().len()), (1, 32, 256));
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn colour_may_fall_anywhere(at in any::<prop::sample::Index>()) {
+        for text in [UNDEFINED, RACE, "Direct leak of 1 byte(s) in 1 object(s)"] {
+            let (before, after) = text.split_at(at.index(text.len()));
+            prop_assert_eq!(items(format!("{before}\x1b[01;31m\x1b[K{after}")), items(text));
+        }
+    }
 
     #[test]
     fn ranks_may_interleave_line_by_line(turns in prop::collection::vec(0_usize..3, 400)) {

@@ -77,13 +77,33 @@ fn compile<T: Copy>(table: &[(T, &str)]) -> Vec<(T, Regex)> {
 
 /// The token in `line`, and the prefix before it.
 pub fn recognize(line: &str) -> Option<(&str, Token<'_>)> {
-    TRIGGERS.find(line)?;
     leak_entry(line)
         .or_else(|| summary(line))
         .or_else(|| header(line))
         .or_else(|| undefined_behavior(line))
         .or_else(|| landmark(line))
         .or_else(|| rare_line(line).map(|token| ("", token)))
+}
+
+/// Writers that share a pipe can put several reports on one line, of which `recognize` takes one at most.
+pub fn reports_begun(line: &str) -> usize {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        let starts = [
+            r"(D|Ind)irect leak of [0-9]+ byte\(s\) in ",
+            r"==[0-9]+==ERROR: [A-Za-z]+Sanitizer: ",
+            r"WARNING: ThreadSanitizer: ",
+            r":[0-9]+: runtime error:",
+        ];
+        let faults = GPU_FAULTS.iter().map(|(_, pattern)| pattern.trim_end_matches(".*"));
+        Regex::new(&starts.into_iter().chain(faults).collect::<Vec<_>>().join("|")).expect("a fixed pattern")
+    });
+    START.find_iter(line).count()
+}
+
+impl Token<'_> {
+    pub fn begins_report(&self) -> bool {
+        matches!(self, Self::Opens(_) | Self::Whole(_) | Self::LeaksFollow { .. })
+    }
 }
 
 fn message(text: &str) -> String {

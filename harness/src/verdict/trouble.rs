@@ -37,6 +37,7 @@ pub fn problem(trouble: &Trouble) -> Option<Problem> {
         TroubleKind::TooManyLeaks => {
             ("the leak check stopped at its cap of 5000 stacks", "fix or suppress some leaks, then run again")
         }
+        TroubleKind::PastLimit => ("a report could not be read whole", "keep other output out of the reports' lines"),
         TroubleKind::Fragment => ("only part of a report is there", "get the whole log"),
     };
     Some(Problem::unchecked(format!("{cause}: {}", trouble.line.trim_end_matches('.')), cure))
