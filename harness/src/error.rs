@@ -50,6 +50,11 @@ pub struct Mistake {
 }
 
 impl Mistake {
+    /// A file of another kind has one on every line.
+    pub const MOST: usize = 100;
+    /// It goes first, because only the first few are shown.
+    pub const TOO_MANY: &str = "too many mistakes: the rest of the file was not checked";
+
     pub fn new(file: &str, line: usize, text: &str, message: impl Into<String>) -> Self {
         let indent = text.chars().take_while(|c| c.is_whitespace()).count();
         let columns = indent..text.trim_end().chars().count();

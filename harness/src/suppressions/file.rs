@@ -7,16 +7,22 @@ use crate::error::Mistake;
 
 const IGNORELIST_TYPES: &[&str] = &["fun", "src", "global", "type", "mainfile"];
 const MAX_PATTERN_BYTES: usize = 4096;
+/// Each rule gets a copy of the comment above its group.
+const MAX_REASON_BYTES: usize = 256 << 20;
 
 pub fn parse(file: &str, text: &str) -> Result<Vec<Rule>, Vec<Mistake>> {
     let (mut rules, mut mistakes) = (Vec::new(), Vec::new());
-    let mut reason: Vec<&str> = Vec::new();
+    let (mut reason, mut reason_bytes) = (String::new(), 0);
     let mut follows_rule = false;
     let mut annotations = Annotations::default();
     let mut unused_annotation = None;
 
     for (number, raw) in (1..).zip(text.lines()) {
         let mistake = |(message, help): Complaint| Mistake::new(file, number, raw, message).help(help);
+        if mistakes.len() == Mistake::MOST {
+            mistakes.insert(0, Mistake::new(file, number, raw, Mistake::TOO_MANY));
+            return Err(mistakes);
+        }
         let line = raw.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}'));
         if line.is_empty() {
             reason.clear();
@@ -31,20 +37,20 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Rule>, Vec<Mistake>> {
             if std::mem::take(&mut follows_rule) {
                 reason.clear();
             }
-            reason.push(comment.trim_start_matches('#').trim());
+            add_words(&mut reason, comment.trim_start_matches('#').trim());
         } else {
             let (line, comment) = split_comment(line);
             let annotations = std::mem::take(&mut annotations);
             (follows_rule, unused_annotation) = (true, None);
             match parse_rule(line, &annotations) {
                 Ok((rule_type, pattern)) => {
-                    let reason = reason
-                        .iter()
-                        .chain([&comment])
-                        .filter(|part| !part.is_empty())
-                        .copied()
-                        .collect::<Vec<_>>()
-                        .join(" ");
+                    let mut reason = reason.clone();
+                    add_words(&mut reason, comment);
+                    reason_bytes += reason.len();
+                    if reason_bytes > MAX_REASON_BYTES {
+                        let message = format!("the rules' reasons exceed the limit of {} MiB", MAX_REASON_BYTES >> 20);
+                        return Err(vec![mistake((message, "put a blank line below a long comment".into()))]);
+                    }
                     rules.push(Rule { rule_type, pattern, file: file.into(), line: number, reason, annotations });
                 }
                 Err(complaint) => mistakes.push(mistake(complaint)),
@@ -53,6 +59,13 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Rule>, Vec<Mistake>> {
     }
     mistakes.extend(unused_annotation);
     if mistakes.is_empty() { Ok(rules) } else { Err(mistakes) }
+}
+
+fn add_words(text: &mut String, words: &str) {
+    if !text.is_empty() && !words.is_empty() {
+        text.push(' ');
+    }
+    text.push_str(words);
 }
 
 /// A `#` starts a comment only after a blank: `{lambda()#1}` is part of a name.

@@ -1,10 +1,14 @@
 //! Rules that hide too much, can never match, or are not kept up.
 
+use std::collections::HashMap;
+
 use super::blinding::{ALLOCATOR_FRAMES, names_program_start};
 use super::{Circumstances, Inactive, Rule};
 
 /// Words this short turn up in folder names and templates.
 const SHORT_PATTERN: usize = 6;
+/// The search for shadowed rules compares every pair.
+const MAX_RULES_COMPARED: usize = 5000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -34,6 +38,8 @@ pub struct Complaint<'a> {
 /// `rules` are those that are used together, in their order.
 pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Complaint<'a>> {
     let mut complaints = Vec::new();
+    let mut firsts = HashMap::new();
+    let compared = &rules[..rules.len().min(MAX_RULES_COMPARED)];
     for (at, &rule) in rules.iter().enumerate() {
         let mut complain = |fault, message: Option<String>, help| {
             complaints.extend(message.map(|message| Complaint { rule, fault, message, help }))
@@ -50,20 +56,21 @@ pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Compla
             dead(rule).map(|why| format!("is dead: {why}")),
             "a pattern is a substring, with only *, a leading ^ and a trailing $",
         );
-        let is_twin = |other: &&&Rule| {
-            other.rule_type == rule.rule_type
-                && other.pattern == rule.pattern
-                && other.annotations.rocm == rule.annotations.rocm
-        };
-        let twin = rules[..at].iter().find(is_twin);
+        let identity = (rule.rule_type, &rule.pattern, rule.annotations.rocm.as_ref().map(ToString::to_string));
+        let first = *firsts.entry(identity).or_insert(at);
+        let twin = (first < at).then(|| rules[first]);
         complain(
             Fault::Duplicate,
             twin.map(|twin| format!("is a duplicate of {}:{}", twin.file, twin.line)),
             "keep one of them",
         );
         // A narrower rule that comes first still gets the credit, which matters if it is annotated.
-        let rivals = if rule.annotations.is_for_leak_rules_only() { &rules[..at] } else { rules };
-        let broader = rivals.iter().find(|other| twin.is_none() && shadows(other, rule));
+        let rivals = match at {
+            _ if twin.is_some() || at >= compared.len() => &[],
+            _ if rule.annotations.is_for_leak_rules_only() => &compared[..at],
+            _ => compared,
+        };
+        let broader = rivals.iter().find(|other| shadows(other, rule));
         complain(
             Fault::Shadowed,
             broader.map(|broader| format!("is shadowed by {}", broader.cited())),
@@ -150,8 +157,8 @@ fn shadows(broad: &Rule, narrow: &Rule) -> bool {
         && is_comparable
         && broad.annotations.until.is_none()
         && broad.annotations.rocm.is_none()
-        && hides_everything(broad).is_none()
         && broad.pattern.matches(text.trim_start_matches('^').split('$').next().unwrap_or_default())
+        && hides_everything(broad).is_none()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 mod annotations;
 mod blinding;
 mod circumstances;
-mod file;
+pub mod file;
 mod generate;
 pub mod lint;
 mod load;
@@ -13,6 +13,8 @@ mod rule;
 mod rule_type;
 mod set;
 pub mod suggest;
+#[cfg(test)]
+mod tests;
 
 pub use annotations::Version;
 pub use blinding::{hides_every_race, hides_operator_new, names_program_start};
