@@ -8,6 +8,7 @@ mod ctest;
 mod differential;
 mod findings;
 mod gpus;
+mod limits;
 mod options;
 mod profiles;
 mod report_formats;

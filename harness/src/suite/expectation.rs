@@ -91,6 +91,10 @@ impl OutputPattern {
         Self { has_plain_line_ends: true, ..self }
     }
 
+    pub fn memory_usage(&self) -> usize {
+        size_of::<DFA>() + self.automaton.get_nfa().memory_usage()
+    }
+
     pub fn search(&self) -> PatternSearch<'_> {
         let mut cache = self.automaton.create_cache();
         let state = self.automaton.start_state(&mut cache, &start::Config::new()).ok();
@@ -179,6 +183,8 @@ impl PatternSearch<'_> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -193,5 +199,26 @@ mod tests {
         assert!(matches(r"a\nb$", &[b"a\n", b"b"]));
         assert!(!matches(r"\bok\b", &[b"broken ok", b"ay"]));
         assert_eq!(OutputPattern::new("(").unwrap_err(), "unclosed group");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_search_in_chunks_agrees_with_one_in_the_whole(pattern in "\\^?([ab.]|\\\\n|\\\\b|a\\*|\\(a\\|bb\\)){1,4}\\$?", chunks in prop::collection::vec("[ab \r\n]{0,3}", 0..5)) {
+            let ours = OutputPattern::new(&pattern).unwrap();
+            let mut search = ours.search();
+            chunks.iter().for_each(|chunk| search.feed(chunk.as_bytes()));
+            let model = regex::bytes::Regex::new(&format!("(?mR-u){pattern}"))?;
+            prop_assert_eq!(search.has_matched(), model.is_match(chunks.concat().as_bytes()));
+        }
+
+        #[test]
+        fn a_status_or_signal_is_read_back(code in -300_i32..600, signal in prop::sample::select(Vec::from_iter(Signal::iterator()))) {
+            prop_assert_eq!(code.to_string().parse().ok(), u8::try_from(code).ok().map(ExpectedExit::Code));
+            for name in [signal.as_str(), &signal.as_str()[3..], &signal.as_str().to_lowercase()] {
+                prop_assert_eq!(name.parse(), Ok(ExpectedExit::Signal(signal)));
+            }
+        }
     }
 }

@@ -6,13 +6,13 @@ use serde_saphyr::Location;
 
 use super::spanned::Spanned;
 
-use super::Suite;
 use super::format::{OneOrMany, SuiteFile, Text, Words};
+use super::{Suite, yaml_limits};
 use crate::error::{Error, FileContext, Mistake, Result};
 use crate::{files, text};
 
 pub fn load(path: &Path) -> Result<Suite> {
-    let content = text::decode(&files::read_input(path)?);
+    let content = files::read_text(path, files::Limit::WRITTEN_BY_HAND)?;
     let absolute = std::path::absolute(path).cannot("find", path)?;
     let folder = absolute.parent().unwrap_or(Path::new("/"));
     let source = Source { path: absolute.clone(), folder: folder.canonicalize().cannot("find", folder)?, content };
@@ -27,15 +27,10 @@ pub struct Source {
 
 impl Source {
     pub fn parse(&self) -> Result<Suite, Vec<Mistake>> {
-        let mut options = serde_saphyr::Options::default();
-        options.with_snippet = false;
-        if let Some(budget) = &mut options.budget {
-            // One anchor of defaults that every test merges is a normal suite.
-            budget.enforce_alias_anchor_ratio = false;
-        }
+        let options = yaml_limits::options(self.content.len());
         let file: SuiteFile =
             serde_saphyr::from_str_with_options(&self.content, options).map_err(|error| vec![self.explain(&error)])?;
-        super::resolve::suite(self, &file)
+        super::resolve::suite(self, file)
     }
 
     pub fn mistake(&self, at: Location, message: impl Into<String>) -> Mistake {
@@ -68,6 +63,9 @@ impl Source {
     fn explain(&self, error: &serde_saphyr::Error) -> Mistake {
         use serde_saphyr::Error as Yaml;
         let at = error.location().unwrap_or(Location::UNKNOWN);
+        if let Some(message) = yaml_limits::breach(error.original_error()) {
+            return self.mistake(at, message).help("docs/limits.md lists the limits");
+        }
         match error.original_error() {
             Yaml::SerdeUnknownField { field, expected, .. } => {
                 self.mistake(at, format!("unknown key `{field}`")).help(text::suggest(field, expected))

@@ -11,6 +11,7 @@ mod spec;
 mod template;
 #[cfg(test)]
 mod tests;
+mod yaml_limits;
 
 use std::time::Duration;
 

@@ -1,13 +1,18 @@
 //! A value with its place in the suite file. It is a type of our own so that it can have a JSON Schema.
 
 use std::borrow::Cow;
+use std::ops::Deref;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Location;
 
+/// Boxed, because most keys of most tests are absent, and each would still take the room of its two places.
 #[derive(Clone, Debug)]
-pub struct Spanned<T> {
+pub struct Spanned<T>(Box<Placed<T>>);
+
+#[derive(Clone, Debug)]
+pub struct Placed<T> {
     pub value: T,
     /// Where it is used, which for an alias is not where it is `defined`.
     pub referenced: Location,
@@ -16,7 +21,19 @@ pub struct Spanned<T> {
 
 impl<T> Spanned<T> {
     pub fn new(value: T, referenced: Location, defined: Location) -> Self {
-        Self { value, referenced, defined }
+        Self(Box::new(Placed { value, referenced, defined }))
+    }
+
+    pub fn into_value(self) -> T {
+        self.0.value
+    }
+}
+
+impl<T> Deref for Spanned<T> {
+    type Target = Placed<T>;
+
+    fn deref(&self) -> &Placed<T> {
+        &self.0
     }
 }
 

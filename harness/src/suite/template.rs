@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::sync::Arc;
 
 use crate::text;
 
@@ -49,7 +50,7 @@ pub type Values<'a> = &'a dyn Fn(&Late) -> Result<Vec<OsString>, String>;
 pub enum Part {
     /// As the author wrote it. In a shell line, this is syntax.
     Written(OsString),
-    Words(Vec<Template>),
+    Words(Arc<[Template]>),
     Late(Late),
 }
 
@@ -83,6 +84,7 @@ impl Template {
         }
         parts.push(Part::Written(rest.into()));
         parts.retain(|part| !matches!(part, Part::Written(text) if text.is_empty()));
+        parts.shrink_to_fit();
         Ok(Self(parts))
     }
 
@@ -94,6 +96,26 @@ impl Template {
             Part::Late(_) => 0,
         };
         1 + self.0.iter().map(of_part).sum::<usize>()
+    }
+
+    /// Roughly the memory that it would take if no variable were shared.
+    pub fn weight(&self) -> usize {
+        let of_part = |part: &Part| match part {
+            Part::Written(text) => text.len(),
+            Part::Words(words) => words.iter().map(Self::weight).sum(),
+            Part::Late(Late::Env { name, default }) => name.len() + default.as_ref().map_or(0, String::len),
+            Part::Late(_) => 0,
+        };
+        size_of::<Self>() + self.0.iter().map(|part| size_of::<Part>() + of_part(part)).sum::<usize>()
+    }
+
+    /// How many variables lie within each other.
+    pub fn depth(&self) -> usize {
+        let of_part = |part: &Part| match part {
+            Part::Words(words) => 1 + words.iter().map(Self::depth).max().unwrap_or(0),
+            Part::Written(_) | Part::Late(_) => 0,
+        };
+        self.0.iter().map(of_part).max().unwrap_or(0)
     }
 
     pub fn late_variables(&self) -> Vec<&Late> {
@@ -194,15 +216,29 @@ impl Quote {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
     fn a_value_reaches_the_shell_as_text_inside_any_quotes() {
         let value = "a 'b' \"c\" $(exit 9); *";
-        let lookup = |_: &str| Ok(Part::Words(vec![Template::literal(value)]));
+        let lookup = |_: &str| Ok(Part::Words([Template::literal(value)].into()));
         let template = Template::parse("# it's\nprintf '%s\\n' ${v} '<${v}>' \"<${v}>\" '$${v}'", lookup).unwrap();
         let script = template.shell_script(&|_| unreachable!()).unwrap();
         let printed = duct::cmd!("sh", "-c", script).read().unwrap();
         assert_eq!(printed, format!("{value}\n<{value}>\n<{value}>\n${{v}}"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn text_and_variables_come_out_in_order(pieces in prop::collection::vec(("([a}é ]|\\$[a{]){0,4}", "[a-c]"), 0..4)) {
+            let written: String = pieces.iter().map(|(text, name)| format!("{}${{ {name}}}", text.replace("${", "$${"))).collect();
+            let lookup = |name: &str| Ok(Part::Words([Template::literal("${"), Template::literal(name)].into()));
+            let expected: String = pieces.iter().map(|(text, name)| format!("{text}${{ {name}")).collect();
+            prop_assert_eq!(Template::parse(&written, lookup).unwrap().text(&|_| unreachable!()).unwrap(), OsString::from(expected));
+        }
     }
 }

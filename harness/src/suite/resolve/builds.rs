@@ -1,5 +1,7 @@
 //! The `builds` list.
 
+use std::collections::HashSet;
+
 use crate::suite::spanned::Spanned;
 use indexmap::IndexMap;
 
@@ -11,9 +13,12 @@ use crate::suite::{Build, Late, Recipe};
 impl Resolver<'_> {
     pub fn builds(&self, entries: &[Spanned<BuildEntry>]) -> IndexMap<String, Build> {
         let mut builds = IndexMap::new();
-        for (index, entry) in entries.iter().map(|entry| &entry.value).enumerate() {
-            let Some(build) = self.build(entry) else { continue };
-            let above = &self.builds[..index];
+        let mut above = HashSet::new();
+        for entry in entries.iter().map(|entry| &entry.value) {
+            let Some(build) = self.build(entry) else {
+                above.insert(&entry.name.value);
+                continue;
+            };
             // Only looking upward rules out cycles.
             let is_below = |late: &&Late| matches!(late, Late::Build(name) if !above.contains(name));
             if let Some(Late::Build(name)) =
@@ -25,7 +30,7 @@ impl Resolver<'_> {
                     "reorder the builds",
                 );
             }
-            if above.contains(&build.name) {
+            if !above.insert(&entry.name.value) {
                 self.complain::<()>(
                     entry.name.referenced,
                     format!("duplicate build name `{}`", build.name),

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexSet;
 use serde_saphyr::Location;
 
 use super::Resolver;
 use super::values::Place;
 use crate::suite::format::{SuiteFile, TestEntry, Text};
 use crate::suite::spanned::Spanned;
-use crate::suite::{PreloadRuntime, Test};
+use crate::suite::{PreloadRuntime, Template, Test};
 use crate::text;
 
 impl Resolver<'_> {
@@ -32,10 +33,12 @@ impl Resolver<'_> {
         }
     }
 
-    /// `included` are the tests of the suite's CTest tree, which stand above its own.
-    pub fn tests(&self, file: &SuiteFile, included: &[Test]) -> Vec<Test> {
-        let mut base = Test::blank();
+    /// `tests` holds those of the suite's CTest tree, which stand above its own.
+    pub fn add_tests(&self, file: &mut SuiteFile, tests: &mut Vec<Test>) {
+        let (mut base, spent_before) = (Test::blank(), self.allowance.spent_on_text());
         self.apply_defaults(file, &mut base);
+        let base_bytes = self.allowance.spent_on_text() - spent_before;
+        let included: IndexSet<&str> = tests.iter().map(|test| test.name.as_str()).collect();
         let entries = file.tests.as_ref().map_or(&[][..], |tests| &tests.value);
         for pattern in entries.iter().chain(&file.defaults).filter_map(|entry| entry.value.pattern.as_ref()) {
             self.complain::<()>(pattern.referenced, "`match` has no meaning here", "move it to `ctest:`, `overrides:`");
@@ -50,7 +53,7 @@ impl Resolver<'_> {
 
         let mut first_lines = HashMap::new();
         for name in entries.iter().filter_map(|entry| entry.value.name.as_ref()) {
-            if included.iter().any(|test| test.name == name.value) {
+            if included.contains(name.value.as_str()) {
                 let help = "rename it, or change the tree's test under `overrides`";
                 self.complain::<()>(name.referenced, format!("the CTest tree has a test `{}` too", name.value), help);
             }
@@ -60,7 +63,11 @@ impl Resolver<'_> {
             }
         }
         self.check_dependencies(entries, included);
-        entries.iter().filter_map(|entry| self.test(entry, &base)).collect()
+        tests.reserve_exact(entries.len());
+        // Each entry is freed as its test is made, so that a large suite is not held twice.
+        let entries = file.tests.take().into_iter().flat_map(Spanned::into_value);
+        let affordable = entries.take_while(|entry| self.spend(entry.referenced, base_bytes).is_some());
+        tests.extend(affordable.filter_map(|entry| self.test(&entry, &base)));
     }
 
     fn test(&self, entry: &Spanned<TestEntry>, base: &Test) -> Option<Test> {
@@ -93,6 +100,9 @@ impl Resolver<'_> {
     /// `env` is merged, lists grow, and single values replace.
     pub fn apply(&self, entry: &TestEntry, test: &mut Test) {
         for (name, value) in &entry.env {
+            if self.spend(value.referenced, size_of::<(String, Template)>() + name.len()).is_none() {
+                return;
+            }
             if name.is_empty() || name.contains(['=', '\0']) {
                 self.complain::<()>(
                     value.referenced,
@@ -126,8 +136,7 @@ impl Resolver<'_> {
             let invalid =
                 |text: &Text| self.complain(text.referenced, format!("`{}` is not an exit status", text.value), help);
             test.expect_exit = self
-                .source
-                .items(words)
+                .items(Some(words))
                 .iter()
                 .filter_map(|text| text.value.parse().ok().or_else(|| invalid(text)))
                 .collect();
@@ -170,17 +179,21 @@ impl Resolver<'_> {
     }
 
     /// Only looking upward rules out cycles.
-    fn check_dependencies(&self, entries: &[Spanned<TestEntry>], included: &[Test]) {
-        let mut above: Vec<&str> = included.iter().map(|test| test.name.as_str()).collect();
+    fn check_dependencies<'a>(&self, entries: &'a [Spanned<TestEntry>], mut above: IndexSet<&'a str>) {
         for entry in entries.iter().map(|entry| &entry.value) {
-            for name in
-                self.items(entry.depends_on.as_ref()).iter().filter(|name| !above.contains(&name.value.as_str()))
+            for name in self.items(entry.depends_on.as_ref()).iter().filter(|name| !above.contains(name.value.as_str()))
             {
+                if self.has_given_up.get() {
+                    return;
+                }
                 let message = format!("no test above this one is named `{}`", name.value);
                 self.complain::<()>(
                     name.referenced,
                     message,
-                    format!("move that test up, or check the name: {}", text::suggest(&name.value, &above)),
+                    format!(
+                        "move that test up, or check the name: {}",
+                        text::suggest(&name.value, &Vec::from_iter(&above))
+                    ),
                 );
             }
             above.extend(entry.name.as_ref().map(|name| name.value.as_str()));

@@ -4,14 +4,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Resolver;
+use super::{Resolver, Variable};
 use crate::build::Family;
 use crate::suite::format::{OneOrMany, RequiresEntry, Text, Words};
+use crate::suite::spanned::Spanned;
 use crate::suite::template::{Complaint, Part};
 use crate::suite::{CommandLine, Late, OutputPattern, Requirement, Template, parse_duration};
 use crate::text;
 
 const MAX_VARIABLE_BYTES: usize = 100_000;
+/// Expanding one is recursive.
+const MAX_VARIABLE_DEPTH: usize = 256;
 
 /// Where a template stands, which decides the variables that it may use.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,29 +60,39 @@ impl Resolver<'_> {
             );
             templates.clear();
         }
-        self.variables.insert(name.into(), templates);
+        if templates.iter().any(|template| template.depth() > MAX_VARIABLE_DEPTH) {
+            let message = format!("`{name}` is nested deeper than the limit of {MAX_VARIABLE_DEPTH} variables");
+            self.complain::<()>(words.referenced, message, "write some of them out");
+            templates.clear();
+        }
+        let weight = templates.iter().map(Template::weight).sum();
+        self.variables.insert(name.into(), Variable { words: templates.into(), weight });
     }
 
     fn variable(&self, name: &str) -> Result<Part, Complaint> {
-        if let Some(words) = self.variables.get(name) {
-            return Ok(Part::Words(words.clone()));
+        if let Some(variable) = self.variables.get(name) {
+            self.allowance.spend(variable.weight);
+            return Ok(Part::Words(variable.words.clone()));
         }
         if name == "suite_dir" {
-            return Ok(Part::Words(vec![Template::literal(&self.source.folder)]));
+            return Ok(Part::Words([Template::literal(&self.source.folder)].into()));
         }
         if let Some(rest) = name.strip_prefix("env.") {
             let (name, default) =
                 rest.split_once(":-").map_or((rest, None), |(name, default)| (name, Some(default.into())));
             return Ok(Part::Late(Late::Env { name: name.into(), default }));
         }
-        let builds = self.builds.iter().map(|build| (format!("build.{build}"), Late::Build(build.clone())));
-        let known: Vec<(String, Late)> =
-            Late::NAMED.into_iter().map(|(name, late)| (name.into(), late)).chain(builds).collect();
-        if let Some((_, late)) = known.iter().find(|(known, _)| known == name) {
-            return Ok(Part::Late(late.clone()));
+        if let Some(build) = name.strip_prefix("build.").and_then(|build| self.builds.get(build)) {
+            return Ok(Part::Late(Late::Build(build.clone())));
         }
-        let names =
-            self.variables.keys().chain(known.iter().map(|(name, _)| name)).map(String::as_str).chain(["suite_dir"]);
+        if let Some((_, late)) = Late::NAMED.into_iter().find(|(known, _)| *known == name) {
+            return Ok(Part::Late(late));
+        }
+        let builds = self.builds.iter().map(|build| format!("build.{build}"));
+        let names = (self.variables.keys().cloned())
+            .chain(Late::NAMED.map(|(name, _)| name.into()))
+            .chain(builds)
+            .chain(["suite_dir".into()]);
         let help = if name.chars().any(|c| c.is_lowercase()) {
             text::suggest(name, &names.collect::<Vec<_>>())
         } else {
@@ -89,7 +102,11 @@ impl Resolver<'_> {
     }
 
     pub fn template(&self, text: &Text, place: Place) -> Option<Template> {
-        match Template::parse(&text.value, |name| self.variable(name)) {
+        self.spend(text.referenced, text.value.len())?;
+        let parsed = Template::parse(&text.value, |name| self.variable(name));
+        // Before anything walks through the variables.
+        self.spend(text.referenced, size_of::<Part>() * (1 + 2 * text.value.matches("${").count()))?;
+        match parsed {
             Err((message, help)) => self.complain(text.referenced, message, help),
             Ok(template) if template.late_variables().iter().all(|late| place.allows(late)) => Some(template),
             Ok(_) => self.complain(
@@ -101,11 +118,14 @@ impl Resolver<'_> {
     }
 
     pub fn items(&self, words: Option<&Words>) -> Vec<Text> {
-        words.map(|words| self.source.items(words)).unwrap_or_default()
+        let Some(words) = words.filter(|_| !self.has_given_up.get()) else { return Vec::new() };
+        let items = self.source.items(words);
+        let bytes = items.iter().map(|item| size_of::<OutputPattern>() + item.value.len()).sum();
+        self.spend(words.referenced, bytes).map_or_else(Vec::new, |()| items)
     }
 
     pub fn strings(&self, words: Option<&Words>) -> Vec<String> {
-        self.items(words).into_iter().map(|text| text.value).collect()
+        self.items(words).into_iter().map(Spanned::into_value).collect()
     }
 
     pub fn templates(&self, words: Option<&Words>, place: Place) -> Vec<Template> {
@@ -140,9 +160,16 @@ impl Resolver<'_> {
                 "write a regular expression",
             );
         }
+        self.spend(text.referenced, 0)?;
+        if let Some(known) = self.patterns.borrow().get(&text.value) {
+            return Some(known.clone());
+        }
         let help = "put `\\` before any of ( ) [ ] { } + * ? that is meant literally";
         let invalid = |cause| self.complain(text.referenced, format!("invalid regular expression: {cause}"), help);
-        OutputPattern::new(&text.value).map_or_else(invalid, Some)
+        let pattern = OutputPattern::new(&text.value).map_or_else(invalid, Some)?;
+        self.allowance.spend_on_pattern(pattern.memory_usage());
+        self.patterns.borrow_mut().insert(text.value.clone(), pattern.clone());
+        Some(pattern)
     }
 
     pub fn patterns(&self, words: Option<&Words>) -> Vec<OutputPattern> {
