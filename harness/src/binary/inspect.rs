@@ -93,7 +93,8 @@ fn was_compiled_with_ubsan(elf: &Elf<'_>, binary: &Binary) -> bool {
         let text = elf.section(".text");
         // The signature lies 8 bytes before a function, and functions are aligned to 16.
         let is_marked = |text: Section<'_>| {
-            memmem::find_iter(text.bytes, &FUNCTION_SIGNATURE).any(|at| (text.address + at as u64).is_multiple_of(8))
+            memmem::find_iter(text.bytes, &FUNCTION_SIGNATURE)
+                .any(|at| text.address.wrapping_add(at as u64).is_multiple_of(8))
         };
         return text.is_some_and(is_marked);
     }
