@@ -138,6 +138,12 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
+        fn a_choice_lies_within_its_count(index in 0_usize..6, count in 0_usize..6, slash in " ?/ ?") {
+            let expected = (1 <= index && index <= count).then_some(ShardChoice { index, count });
+            prop_assert_eq!(format!("{index}{slash}{count}").parse().ok(), expected);
+        }
+
+        #[test]
         fn every_test_runs_once_and_beside_what_it_needs(size in 1_usize..40, count in 1_usize..9, ties in prop::collection::vec((0_usize..40, 0_usize..40), 0..10)) {
             let mut tests = independent(size);
             ties.iter().for_each(|(a, b)| tests[a % size].after.push((b % size).to_string()));

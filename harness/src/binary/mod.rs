@@ -2,6 +2,8 @@
 
 mod elf;
 mod inspect;
+#[cfg(test)]
+mod properties;
 mod unwind;
 
 use std::collections::HashMap;

@@ -1,5 +1,8 @@
 //! Runs each build at most once per run, when the first test needs it.
 
+#[cfg(test)]
+mod properties;
+
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;

@@ -1,5 +1,8 @@
 //! Replays the probe's event file (probe/record.c) into the life of each program image.
 
+#[cfg(test)]
+mod properties;
+
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};

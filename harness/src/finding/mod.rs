@@ -4,6 +4,8 @@ mod fingerprint;
 mod frame;
 mod function_name;
 mod merge;
+#[cfg(test)]
+mod properties;
 
 use serde::{Deserialize, Serialize};
 

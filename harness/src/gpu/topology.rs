@@ -36,6 +36,8 @@ fn gpu(properties: &str, may_open: impl Fn(u64) -> bool) -> Option<Gpu> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -44,5 +46,22 @@ mod tests {
         assert_eq!([90010, 90402, 110_001].map(target), ["gfx90a", "gfx942", "gfx1101"]);
         assert_eq!(gpu("cpu_cores_count 8\nsimd_count 4\n", |_| true), None);
         assert_eq!(gpu("simd_count 4\n", |_| false), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_node_is_read_in_any_order_among_other_lines(
+            (major, minor, step, id) in (6_u64..13, 0_u64..10, 0_u64..16, 1..=u64::MAX),
+            order in Just([0, 1, 2, 3]).prop_shuffle(),
+            other in "[a-z_ 0-9é-]{0,9}",
+        ) {
+            let version = format!("gfx_target_version {major}{minor:02}{step:02}");
+            let lines = [version, format!("unique_id\t{id} "), "simd_count 4".into(), other];
+            let read = gpu(&order.map(|at| lines[at].as_str()).join("\n"), |_| true).unwrap();
+            prop_assert_eq!(read.target, format!("gfx{major}{minor}{step:x}"));
+            prop_assert_eq!(u64::from_str_radix(&read.uuid.unwrap()["GPU-".len()..], 16), Ok(id));
+        }
     }
 }

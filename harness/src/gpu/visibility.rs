@@ -36,6 +36,8 @@ pub fn list(gpus: &[Gpu]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -47,5 +49,22 @@ mod tests {
             .collect();
         let lists = ["2, 0", "1,7,0", "1,1,0", "", "GPU-BB,GPU-aa02", "GPU-aa,0", "-1,0"];
         assert_eq!(lists.map(|text| list(&select(&gpus, text))), ["2,0", "1", "1", "", "2,1", "", ""]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_list_names_its_gpus_by_number_or_id_up_to_a_bad_entry(
+            order in prop::sample::subsequence(&[0_usize, 1, 2, 3], 0..=4).prop_shuffle(),
+            by_id in any::<[bool; 4]>(),
+            rest in "(,(|4|-1|GPU-|GPU-a|é)(,[0-3]){0,3})?",
+        ) {
+            let gpu = |index| Gpu { index, target: String::new(), uuid: Some(format!("GPU-a{index}ff")) };
+            let entries: Vec<_> = order.iter().map(|&at| if by_id[at] { format!(" gpu-A{at}") } else { at.to_string() }).collect();
+            let (all, chosen) = ([0, 1, 2, 3].map(gpu), Vec::from_iter(order.into_iter().map(gpu)));
+            prop_assert_eq!(&select(&all, &(entries.join(",") + &rest)), &chosen);
+            prop_assert_eq!(select(&all, &list(&chosen)), chosen);
+        }
     }
 }

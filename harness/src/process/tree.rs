@@ -1,5 +1,8 @@
 //! What /proc says about processes.
 
+#[cfg(test)]
+mod properties;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{Report, Summary, github, html, junit, sarif};
-use crate::finding::Disposition;
+use crate::finding::{Disposition, Finding};
 
 #[rustfmt::skip]
 const TRAPS: &[&str] = &[
@@ -158,6 +158,32 @@ proptest! {
         let unescaped = summary.replace(r"\\", "");
         let is_escaped = |(at, _)| unescaped[..at].ends_with('\\');
         prop_assert!(unescaped.match_indices(['<', '[', '`', '&']).all(is_escaped), "{summary}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
+
+    #[test]
+    fn junit_and_sarif_give_text_back_as_it_was(text in "[a-z][<>&\"'\\\\é\\]{} a-z]{0,12}[a-z]") {
+        let report = report(std::slice::from_ref(&text), 1);
+        let xml = written(|out| junit::write(&report, out));
+        let document = roxmltree::Document::parse(&xml)?;
+        let case = document.descendants().find(|node| node.has_tag_name("testcase")).unwrap();
+        prop_assert_eq!(case.attribute("name"), Some(&*text));
+        prop_assert!(values_of(&sarif_run(&report), "justification").iter().all(|said| said.as_str().unwrap().contains(&text)));
+    }
+
+    #[test]
+    fn a_stored_report_is_read_whole_or_not_at_all(report in reports(), cut in any::<prop::sample::Index>()) {
+        let (file, json) = (tempfile::NamedTempFile::new()?, serde_json::to_vec(&report)?);
+        std::fs::write(&file, &json)?;
+        prop_assert_eq!(&serde_json::to_vec(&super::load(file.path())?)?, &json);
+        let baseline = super::Baseline::load(file.path())?;
+        let is_known = |finding: &Finding| baseline.knows(finding) == (finding.disposition != Disposition::Suppressed);
+        prop_assert!(report.findings.iter().all(is_known));
+        file.as_file().set_len(cut.index(json.len()) as u64)?;
+        prop_assert!(super::load(file.path()).is_err());
     }
 }
 

@@ -1,6 +1,8 @@
 //! Saved logs as evidence: each is one test, judged without the proof that a live run has.
 
 mod input;
+#[cfg(test)]
+mod properties;
 
 use std::io;
 
