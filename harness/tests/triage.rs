@@ -96,3 +96,17 @@ fn logs_inside_the_output_folder_are_not_cleared_before_they_are_read() {
     sandbox.harness("triage harness-out/logs").exits(2).says("choose another --out");
     assert_eq!(sandbox.harness("triage --out again harness-out/logs").exits(1).list("findings").len(), 1);
 }
+
+#[test]
+fn a_rule_for_one_global_does_not_excuse_another_with_the_same_stack() {
+    let report = |global: &str| {
+        format!(
+            "==1==ERROR: AddressSanitizer: odr-violation (0x1):\n  [1] size=4 '{global}' a.c\n  [1]:\n    \
+             #0 0x1 in asan.module_ctor (/l.so+0x1)\n==1==ABORTING\n"
+        )
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("one.log", report("vendor_table")).write("two.log", report("vendor_table") + &report("mine"));
+    sandbox.write("rules.supp", "odr_violation:^vendor_table$\n");
+    sandbox.harness("triage --suppressions rules.supp one.log two.log").has_statuses(&["passed", "failed"]);
+}

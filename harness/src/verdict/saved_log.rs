@@ -71,7 +71,12 @@ impl<'a> SavedLog<'a> {
 
     pub fn add(&mut self, item: Item) {
         match item {
-            Item::Block(block) => self.add_block(*block),
+            Item::Block(block) => {
+                if self.only_looks_like_a_repeat(&block) {
+                    self.flush();
+                }
+                self.add_block(*block)
+            }
             Item::LeakRuleTable(rows) => rows.iter().for_each(|row| self.add_row(row)),
             Item::RaceRuleTable(rows) => super::findings::count_race_rules(self.rules, &rows, &mut self.verdict),
             Item::Scanning => {}
@@ -80,6 +85,15 @@ impl<'a> SavedLog<'a> {
             }
             Item::Trouble(trouble) => self.complain(trouble::problem(&trouble)),
         }
+    }
+
+    /// A rule may name a global or a type that a report quotes, and the key holds only frames.
+    fn only_looks_like_a_repeat(&self, block: &Block) -> bool {
+        let has_other_rule = |earlier: &Repeats| {
+            earlier.block.details != block.details && self.rules.covering(block).map(|(id, _)| id) != earlier.rule
+        };
+        block.details.iter().any(|line| line.contains('\''))
+            && self.pending.get(&Borrowed(block)).is_some_and(has_other_rule)
     }
 
     fn notice(&mut self, notice: &str) {
