@@ -184,6 +184,13 @@ fn every_row_of_a_table_counts_or_none_does() {
 }
 
 #[test]
+fn a_report_outlives_a_long_silence_as_far_as_it_goes() {
+    let log =
+        format!("==1==ERROR: AddressSanitizer: SEGV\n#0 0x1 in f a.c:1\n{}#1 0x1 in g a.c:2", "=====\n".repeat(22_000));
+    assert_eq!(blocks(log)[0].frames().len(), 1);
+}
+
+#[test]
 fn frames_and_stacks_past_their_limits_are_dropped_but_the_report_is_not() {
     let stack = |frames: usize| (0..frames).map(|number| format!("#{number} 0x1 in f a.c:1\n")).collect::<String>();
     let found = blocks(format!("==1==ERROR: AddressSanitizer: SEGV\n{}{}", stack(300), stack(1).repeat(40)));
