@@ -3,6 +3,8 @@
 mod debug_info;
 mod elf;
 mod inspect;
+#[cfg(test)]
+mod properties;
 mod unwind;
 
 use std::collections::HashMap;

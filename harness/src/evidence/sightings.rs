@@ -1,11 +1,9 @@
 //! A test's report blocks. Equal ones from many processes are held once.
 
-use std::hash::{Hash, Hasher};
-
 use indexmap::set::MutableValues;
-use indexmap::{Equivalent, IndexMap, IndexSet};
+use indexmap::{IndexMap, IndexSet};
 
-use crate::finding::{Block, Frame, MAX_PER_TEST};
+use crate::finding::{Block, ByIdentity, Identity, MAX_PER_TEST};
 
 /// One process's part in a sighting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,41 +55,15 @@ impl Sighting {
     }
 }
 
-/// The kind, and the frames of the first two stacks.
-#[derive(PartialEq, Eq, Hash)]
-struct Key<'a>(&'a str, &'a [Frame], &'a [Frame]);
-
-fn key(block: &Block) -> Key<'_> {
-    Key(&block.kind, block.frames(), block.stacks.get(1).map(|stack| stack.frames.as_slice()).unwrap_or_default())
-}
-
-/// Compares by its key, so that no stack is held twice.
-#[derive(Clone, Debug)]
-struct Keyed(Sighting);
-
-impl Hash for Keyed {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        key(&self.0.block).hash(state);
-    }
-}
-
-impl PartialEq for Keyed {
-    fn eq(&self, other: &Self) -> bool {
-        key(&self.0.block) == key(&other.0.block)
-    }
-}
-
-impl Eq for Keyed {}
-
-impl Equivalent<Keyed> for Key<'_> {
-    fn equivalent(&self, other: &Keyed) -> bool {
-        *self == key(&other.0.block)
+impl AsRef<Block> for Sighting {
+    fn as_ref(&self) -> &Block {
+        &self.block
     }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Sightings {
-    held: IndexSet<Keyed>,
+    held: IndexSet<ByIdentity<Sighting>>,
     /// There were more than `MAX_PER_TEST`, and the rest were dropped.
     pub has_overflowed: bool,
 }
@@ -99,14 +71,14 @@ pub struct Sightings {
 impl Sightings {
     pub fn add(&mut self, block: Block) {
         let (pid, share) = (block.pid, Share::of(&block));
-        match self.held.get_full_mut2(&key(&block)) {
+        match self.held.get_full_mut2(&Identity(&block)) {
             Some((_, known)) => known.0.add(pid, share),
             None => self.put(Sighting { block, shares: [(pid, share)].into(), excused_by: None }),
         }
     }
 
     pub fn insert(&mut self, sighting: Sighting) {
-        match self.held.get_full_mut2(&key(&sighting.block)) {
+        match self.held.get_full_mut2(&Identity(&sighting.block)) {
             Some((_, known)) => sighting.shares.into_iter().for_each(|(pid, share)| known.0.add(pid, share)),
             None => self.put(sighting),
         }
@@ -114,8 +86,8 @@ impl Sightings {
 
     /// In place of an equal one.
     fn put(&mut self, sighting: Sighting) {
-        if self.held.len() < MAX_PER_TEST || self.held.contains(&key(&sighting.block)) {
-            self.held.replace(Keyed(sighting));
+        if self.held.len() < MAX_PER_TEST || self.held.contains(&Identity(&sighting.block)) {
+            self.held.replace(ByIdentity(sighting));
         } else {
             self.has_overflowed = true;
         }
@@ -134,7 +106,9 @@ impl Sightings {
 
     /// Whether this very report is here already. UBSan's reports carry no pid.
     pub fn has(&self, block: &Block) -> bool {
-        self.held.get(&key(block)).is_some_and(|keyed| block.pid.is_none() || keyed.0.shares.contains_key(&block.pid))
+        self.held
+            .get(&Identity(block))
+            .is_some_and(|keyed| block.pid.is_none() || keyed.0.shares.contains_key(&block.pid))
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Sighting) -> bool) {

@@ -3,13 +3,17 @@
 mod fingerprint;
 mod frame;
 mod function_name;
+mod identity;
 mod merge;
+#[cfg(test)]
+mod properties;
 
 use serde::{Deserialize, Serialize};
 
 pub use fingerprint::{FINGERPRINT_VERSION, Fingerprint};
 pub use frame::{Frame, Owner, PROBE_FILE_NAME};
 pub use function_name::qualified_name;
+pub use identity::{ByIdentity, Identity};
 pub use merge::{Disposition, Excuse, Finding, Findings, MAX_PER_RUN, MAX_PER_TEST};
 
 /// Who reported it.

@@ -22,7 +22,7 @@ pub fn read(command: &duct::Expression) -> io::Result<String> {
 
 /// Past `limit`, the error is `TimedOut`.
 pub fn run_within(command: &duct::Expression, limit: Duration) -> io::Result<Output> {
-    let (child, start) = (guard::start_in_group(|group| start(command, group))?, Instant::now());
+    let (child, start) = (guard::start_in_group(|group| joining(command, group)?.start())?, Instant::now());
     while child.wait_timeout(BETWEEN_LOOKS)?.is_none() {
         // The guard stops it, gently enough for a compiler to remove its temporary files.
         Interrupted::check()?;
@@ -34,7 +34,12 @@ pub fn run_within(command: &duct::Expression, limit: Duration) -> io::Result<Out
     child.into_output()
 }
 
-fn start(command: &duct::Expression, group: Option<i32>) -> io::Result<duct::Handle> {
+/// As `Expression::reader`. Reading blocks, so this is for the time before there is anything to report.
+pub fn reader(command: &duct::Expression) -> io::Result<duct::ReaderHandle> {
+    guard::start_in_group(|group| joining(command, group)?.reader())
+}
+
+fn joining(command: &duct::Expression, group: Option<i32>) -> io::Result<duct::Expression> {
     Interrupted::check()?;
     let join = move |command: &mut std::process::Command| {
         if let Some(group) = group {
@@ -42,5 +47,5 @@ fn start(command: &duct::Expression, group: Option<i32>) -> io::Result<duct::Han
         }
         Ok(())
     };
-    command.before_spawn(join).start()
+    Ok(command.before_spawn(join))
 }

@@ -30,7 +30,7 @@ impl Interruptible {
     /// It may be a FIFO, whose opening would wait for a writer.
     pub fn any(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
-        Ok(Self { file, may_block: true, bytes_after_signal: 0 })
+        Ok(Self { file: crate::files::unless_endless(file)?, may_block: true, bytes_after_signal: 0 })
     }
 
     pub fn stdin() -> io::Result<Self> {

@@ -8,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
 use crate::error::{Error, FileContext, Result};
+use crate::files::Limit;
 use crate::process::Interruptible;
 
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -87,6 +88,7 @@ impl Log {
         if let Some((_, format)) = OTHER_ARCHIVES.iter().find(|(magic, _)| head.starts_with(magic)) {
             return Err(io::Error::other(format!("it is packed with {format}")));
         }
+        let reader = Box::new(Limit::LOG.guard(reader));
         let encoding =
             encoding_rs::Encoding::for_bom(&head).map(|(encoding, _)| encoding).or_else(|| unmarked_utf16(&head));
         Ok(match encoding.filter(|&encoding| encoding != encoding_rs::UTF_8) {

@@ -1,14 +1,13 @@
 //! Judges a saved log as it streams by. Our own matcher applies the rules.
 
-use std::hash::{Hash, Hasher};
-
-use indexmap::{Equivalent, IndexMap};
+use indexmap::IndexSet;
+use indexmap::set::MutableValues;
 
 use super::budgets::Charges;
 use super::findings::settle;
 use super::{Problem, RuleUse, Verdict, gaps, trouble, window, without_repeats};
 use crate::evidence::Share;
-use crate::finding::{Block, Finding, INDIRECT_LEAK, MAX_PER_TEST, Owner};
+use crate::finding::{Block, ByIdentity, Finding, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner};
 use crate::parse::{Item, RuleRow, TroubleKind};
 use crate::suppressions::{Rule, RuleId, RuleSet, lint};
 
@@ -23,42 +22,15 @@ struct Repeats {
     rule: Option<RuleId>,
 }
 
-/// Two blocks are the same if all that the rules and the fingerprint look at is.
-#[derive(PartialEq, Eq)]
-struct Key(String, Vec<crate::finding::Frame>);
-
-fn telling(block: &Block) -> impl Iterator<Item = &crate::finding::Frame> {
-    block.stacks.iter().flat_map(|stack| &stack.frames).chain(&block.position)
-}
-
-fn hash_frames<'a>(kind: &str, frames: impl Iterator<Item = &'a crate::finding::Frame>, state: &mut impl Hasher) {
-    kind.hash(state);
-    frames.for_each(|frame| (&frame.function, frame.line, frame.offset).hash(state));
-}
-
-impl Hash for Key {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        hash_frames(&self.0, self.1.iter(), state);
-    }
-}
-
-struct Borrowed<'a>(&'a Block);
-
-impl Hash for Borrowed<'_> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        hash_frames(&self.0.kind, telling(self.0), state);
-    }
-}
-
-impl Equivalent<Key> for Borrowed<'_> {
-    fn equivalent(&self, key: &Key) -> bool {
-        self.0.kind == key.0 && telling(self.0).eq(&key.1)
+impl AsRef<Block> for Repeats {
+    fn as_ref(&self) -> &Block {
+        &self.block
     }
 }
 
 pub struct SavedLog<'a> {
     rules: &'a RuleSet,
-    pending: IndexMap<Key, Repeats>,
+    pending: IndexSet<ByIdentity<Repeats>>,
     charges: Charges,
     older_charges: Charges,
     verdict: Verdict,
@@ -73,7 +45,7 @@ impl<'a> SavedLog<'a> {
             rules.iter().any(|(_, rule)| rule.annotations.max_bytes.or(rule.annotations.max_objects).is_some());
         Self {
             rules,
-            pending: IndexMap::new(),
+            pending: IndexSet::new(),
             charges: Charges::new(),
             older_charges: Charges::new(),
             verdict: Verdict::default(),
@@ -116,7 +88,7 @@ impl<'a> SavedLog<'a> {
 
     fn add_block(&mut self, block: Block) {
         let (pid, used) = (block.pid.filter(|_| self.has_budgets), RuleUse::of(&block, Share::of(&block)));
-        let rule = if let Some(repeats) = self.pending.get_mut(&Borrowed(&block)) {
+        let rule = if let Some((_, ByIdentity(repeats))) = self.pending.get_full_mut2(&Identity(&block)) {
             repeats.occurrences += 1;
             repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
             repeats.block.objects = repeats.block.objects.saturating_add(block.objects);
@@ -128,10 +100,7 @@ impl<'a> SavedLog<'a> {
                 self.flush();
             }
             let rule = rule.map(|(id, _)| id);
-            self.pending.insert(
-                Key(block.kind.clone(), telling(&block).cloned().collect()),
-                Repeats { block, occurrences: 1, rule },
-            );
+            self.pending.insert(ByIdentity(Repeats { block, occurrences: 1, rule }));
             rule
         };
         rule.into_iter().for_each(|rule| self.charge((rule, pid), used));
@@ -148,7 +117,7 @@ impl<'a> SavedLog<'a> {
     }
 
     fn flush(&mut self) {
-        for (_, Repeats { block, occurrences, rule }) in std::mem::take(&mut self.pending) {
+        for ByIdentity(Repeats { block, occurrences, rule }) in std::mem::take(&mut self.pending) {
             let excuse = rule.and_then(|id| self.rules.get(id)).map(Rule::excuse);
             if !self.verdict.findings.add_within(Finding { occurrences, ..Finding::new(block, excuse) }, MAX_PER_TEST) {
                 match rule {

@@ -1,0 +1,60 @@
+//! When two reports are the same one again.
+
+use std::hash::{Hash, Hasher};
+
+use indexmap::Equivalent;
+
+use super::{Block, Frame};
+
+/// Compares all that a rule or a fingerprint looks at, so that one verdict holds for every repeat.
+#[derive(Clone, Copy)]
+pub struct Identity<'a>(pub &'a Block);
+
+impl<'a> Identity<'a> {
+    fn frames(self) -> impl Iterator<Item = &'a Frame> {
+        self.0.stacks.iter().flat_map(|stack| &stack.frames).chain(&self.0.position)
+    }
+
+    /// A rule may name the global or the type that a report quotes.
+    fn quoted(self) -> impl Iterator<Item = &'a str> {
+        self.0.details.iter().filter_map(|line| line.split('\'').nth(1))
+    }
+}
+
+impl PartialEq for Identity<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.kind == other.0.kind && self.frames().eq(other.frames()) && self.quoted().eq(other.quoted())
+    }
+}
+
+impl Hash for Identity<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.kind.hash(state);
+        self.frames().for_each(|frame| (&frame.function, frame.line, frame.offset).hash(state));
+        self.quoted().for_each(|name| name.hash(state));
+    }
+}
+
+/// An entry of a set that is looked up by the `Identity` of its block, so that no stack is held twice.
+#[derive(Clone, Debug)]
+pub struct ByIdentity<T>(pub T);
+
+impl<T: AsRef<Block>> Hash for ByIdentity<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Identity(self.0.as_ref()).hash(state);
+    }
+}
+
+impl<T: AsRef<Block>> PartialEq for ByIdentity<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Identity(self.0.as_ref()).equivalent(other)
+    }
+}
+
+impl<T: AsRef<Block>> Eq for ByIdentity<T> {}
+
+impl<T: AsRef<Block>> Equivalent<ByIdentity<T>> for Identity<'_> {
+    fn equivalent(&self, entry: &ByIdentity<T>) -> bool {
+        *self == Identity(entry.0.as_ref())
+    }
+}
