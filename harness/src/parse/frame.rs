@@ -1,5 +1,6 @@
 //! Frame lines, in the runtimes' own formats and in the one that harness asks for.
 
+use super::search::Search;
 use crate::finding::Frame;
 
 /// Tabs keep function, file and module apart whatever they contain, and the log stays readable.
@@ -45,20 +46,20 @@ impl<'a> FrameLine<'a> {
 
 /// A device stack's further frames have no number.
 pub fn inlined_by(line: &str) -> Option<(&str, Frame)> {
-    let (prefix, rest) = line.split_once("(inlined by) ")?;
+    let (prefix, rest) = line.around_first("(inlined by) ")?;
     Some((prefix, describe(&format!("in {rest}"))))
 }
 
 /// Parses `in FUNCTION FILE:LINE:COLUMN (MODULE+0xOFFSET)`, any part of which may be missing.
 pub fn describe(text: &str) -> Frame {
     let text = text.trim();
-    let text = text.rfind(" (BuildId: ").map_or(text, |at| text[..at].trim_end());
+    let text = text.around_last(" (BuildId: ").map_or(text, |(before, _)| before.trim_end());
     let (text, named) = match text.strip_prefix("in") {
         Some(rest) if rest.is_empty() || rest.starts_with([' ', '\t']) => (rest.trim_start_matches(' '), true),
         _ => (text, false),
     };
     let (text, module, offset) = split_module(text);
-    let (function, source) = match text.split_once('\t').or_else(|| text.rsplit_once(" at ")) {
+    let (function, source) = match text.split_once('\t').or_else(|| text.around_last(" at ")) {
         Some(parts) => parts,
         None => split_source(text, named),
     };
@@ -91,10 +92,11 @@ fn split_module(text: &str) -> (&str, &str, u64) {
         return (rest.trim_end(), "", 0);
     }
     let split = || {
-        let (rest, offset) = text.strip_suffix(')')?.rsplit_once("+0x")?;
+        let (rest, offset) = text.strip_suffix(')')?.around_last("+0x")?;
         let offset = u64::from_str_radix(offset, 16).ok()?;
         // A path may hold parentheses, but only its start follows a tab or begins with a slash.
-        let open = rest.rfind("\t(").map(|at| at + 1).or_else(|| rest.rfind("(/")).or_else(|| rest.rfind('('))?;
+        let last = |word| rest.around_last(word).map(|(before, _)| before.len());
+        let open = last("\t(").map(|at| at + 1).or_else(|| last("(/")).or_else(|| last("("))?;
         Some((rest[..open].trim_end(), &rest[open + 1..], offset))
     };
     split().unwrap_or((text, "", 0))
@@ -109,7 +111,10 @@ fn split_source(text: &str, named: bool) -> (&str, &str) {
     if !(has_line || is_file || word == "<null>") || (last_word == 0 && named && !has_line) {
         return (text, "");
     }
-    let absolute = text.find(" /").map(|at| at + 1).filter(|&at| !text[at + 1..].starts_with([' ', '=']));
+    let absolute = text
+        .around_first(" /")
+        .map(|(before, _)| before.len() + 1)
+        .filter(|&at| !text[at + 1..].starts_with([' ', '=']));
     text.split_at(absolute.unwrap_or(last_word))
 }
 

@@ -7,6 +7,7 @@ mod frame;
 mod open_report;
 mod prefix;
 mod reader;
+mod search;
 mod streams;
 #[cfg(test)]
 mod tests;

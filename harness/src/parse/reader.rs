@@ -68,19 +68,22 @@ fn add_lines<F: FnMut(Item)>(streams: &mut Streams<F>, mut bytes: &[u8]) {
     add_plain_lines(streams, bytes);
 }
 
-fn add_plain_lines<F: FnMut(Item)>(streams: &mut Streams<F>, mut bytes: &[u8]) {
-    while !bytes.is_empty() {
+fn add_plain_lines<F: FnMut(Item)>(streams: &mut Streams<F>, bytes: &[u8]) {
+    // One search through all the lines is much faster than one for each.
+    let mut triggers = TRIGGERS.find_iter(bytes).map(|trigger| trigger.start()).peekable();
+    let mut start = 0;
+    while start < bytes.len() {
         if streams.is_idle() {
-            let Some(trigger) = TRIGGERS.find(bytes) else { return };
-            bytes = &bytes[line_start(&bytes[..trigger.start()])..];
+            let Some(&trigger) = triggers.peek() else { return };
+            start += line_start(&bytes[start..trigger]);
         }
-        let end = line_end(bytes);
-        let line = &bytes[..end];
+        let end = start + line_end(&bytes[start..]);
+        let line = &bytes[start..end];
         if !line.is_empty() {
             let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
-            streams.add_line(text.trim_end());
+            streams.add_line(text.trim_end(), std::iter::from_fn(|| triggers.next_if(|&at| at < end)).count());
         }
-        bytes = bytes.get(end + 1..).unwrap_or_default();
+        start = end + 1;
     }
 }
 

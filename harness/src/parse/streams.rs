@@ -43,9 +43,9 @@ impl<F: FnMut(Item)> Streams<F> {
         self.open.is_empty()
     }
 
-    pub fn add_line(&mut self, line: &str) {
+    /// `triggers` is how many of `TRIGGERS` the line holds.
+    pub fn add_line(&mut self, line: &str, triggers: usize) {
         self.line_number += 1;
-        let triggers = token::TRIGGERS.find_iter(line).take(2).count();
         let token = if triggers > 0 { token::recognize(line) } else { None };
         let reports_read = usize::from(token.as_ref().is_some_and(|(_, token)| token.begins_report()));
         if triggers > 1 && token::reports_begun(line) > reports_read {

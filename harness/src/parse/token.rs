@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use regex::Regex;
 
+use super::search::Search;
 use super::{Trouble, TroubleKind, frame, ubsan};
 use crate::finding::{Block, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter};
 use crate::text;
@@ -111,18 +112,18 @@ fn message(text: &str) -> String {
 }
 
 fn leak_entry(line: &str) -> Option<(&str, Token<'_>)> {
-    let (before, rest) = line.split_once("irect leak of ")?;
+    let (before, rest) = line.around_first("irect leak of ")?;
     let (prefix, kind) =
         before.strip_suffix('D').zip(Some(DIRECT_LEAK)).or(before.strip_suffix("Ind").zip(Some(INDIRECT_LEAK)))?;
-    let (bytes, rest) = rest.split_once(" byte(s) in ")?;
-    let (objects, _) = rest.split_once(" object(s)")?;
+    let (bytes, rest) = rest.around_first(" byte(s) in ")?;
+    let (objects, _) = rest.around_first(" object(s)")?;
     let (bytes, objects) = (bytes.parse().ok()?, objects.parse().ok()?);
     Some((prefix, Token::Opens(Box::new(Block { bytes, objects, ..Block::new(Reporter::Lsan, kind, "") }))))
 }
 
 /// Splits "AddressSanitizer: REST".
 fn tool(text: &str) -> Option<(Reporter, &str)> {
-    let (name, rest) = text.split_once("Sanitizer: ")?;
+    let (name, rest) = text.around_first("Sanitizer: ")?;
     let reporter = match name {
         "Address" => Reporter::Asan,
         "Leak" => Reporter::Lsan,
@@ -135,21 +136,21 @@ fn tool(text: &str) -> Option<(Reporter, &str)> {
 }
 
 fn summary(line: &str) -> Option<(&str, Token<'_>)> {
-    let (prefix, rest) = line.split_once("SUMMARY: ")?;
+    let (prefix, rest) = line.around_first("SUMMARY: ")?;
     Some((prefix, Token::Summary(tool(rest)?.1)))
 }
 
 /// Splits "PREFIX==PID==".
 fn split_pid(text: &str) -> (&str, Option<u32>) {
     let split = || {
-        let (prefix, pid) = text.trim_end().strip_suffix("==")?.rsplit_once("==")?;
+        let (prefix, pid) = text.trim_end().strip_suffix("==")?.around_last("==")?;
         Some((prefix, Some(pid.parse().ok()?)))
     };
     split().unwrap_or((text, None))
 }
 
 fn header(line: &str) -> Option<(&str, Token<'_>)> {
-    let name = line.find("Sanitizer: ")?;
+    let name = line.around_first("Sanitizer: ")?.0.len();
     let start = line[..name].trim_end_matches(|c: char| c.is_ascii_alphabetic()).len();
     let (reporter, description) = tool(&line[start..])?;
     let error = line[..start].strip_suffix("ERROR: ");
@@ -159,14 +160,14 @@ fn header(line: &str) -> Option<(&str, Token<'_>)> {
     }
     let (description, kind) = match (error, reporter) {
         (None, Reporter::Tsan) => {
-            let (description, tail) = description.rsplit_once(" (pid=")?;
+            let (description, tail) = description.around_last(" (pid=")?;
             pid = tail.split(')').next()?.parse().ok();
             (description, description.split(" (").next()?.replace(' ', "-"))
         }
         (None, Reporter::Other) | (Some(_), _) => (description, error_kind(description)),
         (None, _) => return None,
     };
-    let device = description.split_once(" on amdgpu device ").map(|(_, rest)| DeviceAccess {
+    let device = description.around_first(" on amdgpu device ").map(|(_, rest)| DeviceAccess {
         device: rest.split(' ').next().and_then(|number| number.parse().ok()).unwrap_or_default(),
         ..DeviceAccess::default()
     });
@@ -193,7 +194,7 @@ fn error_kind(description: &str) -> String {
 }
 
 fn undefined_behavior(line: &str) -> Option<(&str, Token<'_>)> {
-    let (before, description) = line.split_once(": runtime error:")?;
+    let (before, description) = line.around_first(": runtime error:")?;
     let start = position_start(before);
     let place = &before[start..];
     let position = if place.starts_with('(') { frame::describe(place) } else { frame::position(place) };
@@ -215,11 +216,11 @@ fn position_start(before: &str) -> usize {
 
 fn landmark(line: &str) -> Option<(&str, Token<'_>)> {
     let after_pid = |word: &str| {
-        let (prefix, pid) = split_pid(line.split_once(word)?.0);
+        let (prefix, pid) = split_pid(line.around_first(word)?.0);
         pid.map(|_| prefix)
     };
     (line.strip_suffix("Suppressions used:").map(|prefix| (prefix, Token::LeakRuleTable)))
-        .or_else(|| line.split_once("ThreadSanitizer: Matched ").map(|(prefix, _)| (prefix, Token::RaceRuleTable)))
+        .or_else(|| line.around_first("ThreadSanitizer: Matched ").map(|(prefix, _)| (prefix, Token::RaceRuleTable)))
         .or_else(|| after_pid("Processing thread ").map(|prefix| (prefix, Token::Scanning)))
         .or_else(|| after_pid("ABORTING").map(|prefix| (prefix, Token::Aborting)))
 }
