@@ -78,6 +78,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// `text` on one line, cut after `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
+    if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let line = printable(text).replace('\n', "\\n").replace('\t', " ");
     match line.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &line[..end]),

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 
 use super::search::Search;
@@ -59,7 +59,8 @@ const GPU_FAULTS: &[(&str, &str)] = &[
 /// Every line that `recognize` accepts contains one of these, so the reader can skip to the next.
 #[rustfmt::skip]
 pub static TRIGGERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    AhoCorasick::new([
+    // Only a leftmost search gets the vectorized prefilter.
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build([
         "Sanitizer", "irect leak of ", "runtime error:", "Suppressions used:", "=Processing thread ", "=ABORTING",
         "ASan runtime", "Shadow memory range", "ReserveShadow", "Can't open file", "RTLD_DEEPBIND", "Too many leaks!",
         "was not suspended", "ASAN:", " by GPU node-", " by agent node-", "borting with error", "Hostcall: no handler",
