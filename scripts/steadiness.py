@@ -19,7 +19,9 @@ def verdicts(command: list[str], out: Path) -> dict[str, str]:
     if not (out / "report.json").exists():
         sys.exit(f"harness wrote no report:\n{done.stdout}{done.stderr}")
     tests = json.loads((out / "report.json").read_text())["tests"]
-    found = {test["name"]: f"{test['status']}, checked: {test['checked']}, {sorted(test['findings'])}" for test in tests}
+    found = {
+        test["name"]: f"{test['status']}, checked: {test['checked']}, {sorted(test['findings'])}" for test in tests
+    }
     return {"(the run)": f"exit {done.returncode}", **found}
 
 
