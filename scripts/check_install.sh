@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs harness outside the checkout, from its package and from git, and runs the shipped suite with each.
+# Installs harness outside the checkout, and runs the shipped suite with it.
+# usage: check_install.sh [package] [git]     (default: both)
 # The package holds the working tree; the git install holds HEAD. The checkout's own debug build of harness is removed.
 set -euo pipefail
 repository=$(dirname "$(dirname "$(realpath "$0")")")
@@ -18,7 +19,9 @@ check() {
     local name=$1 started=$SECONDS
     shift
     forget_harness
-    cargo install --quiet --debug --locked --target-dir "$target" --root "$work/$name" "$@"
+    # The tool host is harness itself, so it must also be right when optimized. Its dependencies need not be.
+    cargo --config profile.dev.package.harness.opt-level=1 --config profile.dev.package.harness.debug-assertions=false \
+        install --quiet --debug --locked --target-dir "$target" --root "$work/$name" "$@"
     # So that the installed binary cannot lean on its sources.
     rm -rf "$work/source"
     mkdir "$work/$name/empty"
@@ -27,12 +30,26 @@ check() {
         export PATH=$work/$name/bin:$PATH HARNESS_CACHE_DIR=$work/cache
         harness init >/dev/null
         harness run --sanitizer lsan suites/rocprof.yaml
+        if command -v clang-19 >/dev/null; then
+            harness run --sanitizer asan --cc clang-19 --label detach suites/rocprof.yaml
+        fi
     )
     echo "installed from $name, and the shipped suite passed: $((SECONDS - started)) s"
 }
 
-cargo package --quiet --locked --no-verify --allow-dirty --target-dir "$work/packaging"
-mkdir "$work/source"
-tar -xzf "$work"/packaging/package/harness-*.crate -C "$work/source" --strip-components 1 --touch
-check package --path "$work/source"
-check git --git "file://$repository" --rev "$(git rev-parse HEAD)" harness
+[ $# -gt 0 ] || set -- package git
+for source in "$@"; do
+    case $source in
+    package)
+        cargo package --quiet --locked --no-verify --allow-dirty --target-dir "$work/packaging"
+        mkdir "$work/source"
+        tar -xzf "$work"/packaging/package/harness-*.crate -C "$work/source" --strip-components 1 --touch
+        check package --path "$work/source"
+        ;;
+    git) check git --git "file://$repository" --rev "$(git rev-parse HEAD)" harness ;;
+    *)
+        echo "error: \`$source\` is neither package nor git" >&2
+        exit 2
+        ;;
+    esac
+done

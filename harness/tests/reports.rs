@@ -95,19 +95,21 @@ fn a_closed_stdout_is_no_pass_and_the_reports_are_still_written() {
 
 #[test]
 fn the_schemas_accept_real_suites_and_reports_and_refuse_mistakes() {
+    // The program, since the crate of that name would add a minute to the tests' build.
+    if !crate::support::has("jsonschema") {
+        return;
+    }
     let sandbox = Sandbox::new();
-    let validator = |format: &str| {
-        jsonschema::validator_for(
-            &serde_json::from_str(&sandbox.harness(&format!("schema {format}")).exits(0).stdout).unwrap(),
-        )
-        .unwrap()
+    let is_valid = |format: &str, instance: &serde_json::Value| {
+        sandbox.write("schema.json", sandbox.harness(&format!("schema {format}")).exits(0).stdout);
+        let validate = duct::cmd!("jsonschema", sandbox.path("schema.json")).stdin_bytes(instance.to_string());
+        validate.stderr_null().unchecked().run().unwrap().status.success()
     };
-    let (suites, reports) = (validator("suite"), validator("report"));
     let yaml = |text: &str| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
-    suites.validate(&yaml(include_str!("../../suites/rocprof.yaml"))).unwrap();
-    assert!(!suites.is_valid(&yaml("tests: [{name: a, comand: b}]")));
+    assert!(is_valid("suite", &yaml(include_str!("../../suites/rocprof.yaml"))));
+    assert!(!is_valid("suite", &yaml("tests: [{name: a, comand: b}]")));
     let mut report = hostile_run(&sandbox).report;
-    reports.validate(&report).unwrap();
+    assert!(is_valid("report", &report));
     report["tests"][0]["status"] = "fine".into();
-    assert!(!reports.is_valid(&report));
+    assert!(!is_valid("report", &report));
 }
