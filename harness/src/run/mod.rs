@@ -222,7 +222,7 @@ fn work(
         shared = lock(state);
         let State { scheduler, assembly, failure } = &mut *shared;
         let result = assembly.add(position, &test.name, details, verdict);
-        scheduler.finish(position, &result.details.problems);
+        scheduler.finish(position, &result.details);
         progress.finished(result);
         if let Err(source) = context.out.add_to_journal(result) {
             *failure = Some(Error::File { action: "write to", path: context.out.path().into(), source });

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::gpu::{Discovery, Gpu};
+use crate::report::TestDetails;
 use crate::suite::Test;
 use crate::text;
-use crate::verdict::{Problem, Status};
+use crate::verdict::Status;
 
 pub enum Step {
     Run { position: usize, gpus: Vec<Gpu> },
@@ -152,11 +153,13 @@ impl<'a> Scheduler<'a> {
     }
 
     /// A test that only had a finding did its work, so its dependants still run.
-    pub fn finish(&mut self, position: usize, problems: &[Problem]) {
+    pub fn finish(&mut self, position: usize, details: &TestDetails) {
         self.running.remove(&position);
-        let name = self.tests[position].name.as_str();
-        let mut statuses = problems.iter().map(|problem| problem.status);
-        let obstacle = statuses.find(|status| matches!(status, Status::Broken | Status::Skipped));
+        let (test, mut statuses) = (&self.tests[position], details.problems.iter().map(|problem| problem.status));
+        // To ctest, a setup that ran and skipped itself has not failed.
+        let (name, has_run_under_ctest) = (test.name.as_str(), test.ctest.is_some() && details.exit.is_some());
+        let obstacle =
+            statuses.find(|&status| status == Status::Broken || (status == Status::Skipped && !has_run_under_ctest));
         self.obstacles.extend(obstacle.map(|status| (name, status)));
         for follower in self.followers.remove(name).unwrap_or_default() {
             self.blockers[follower] -= 1;
@@ -175,44 +178,46 @@ mod tests {
 
     use super::*;
     use crate::suite::CommandLine;
+    use crate::verdict::Problem;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+            #![proptest_config(crate::seeded())]
 
-        #[test]
-        fn the_next_test_is_the_first_that_a_look_at_every_one_finds(
-            shapes in prop::collection::vec((0..8_usize, 0..3_usize, 1..3_usize, any::<usize>(), any::<[bool; 2]>()), 1..24),
-        ) {
-            let test = |(at, &(kind, lock, processors, earlier, _)): (usize, &(usize, usize, usize, usize, _))| {
-                let mut test = Test::new(at.to_string(), CommandLine::Words(Vec::new()));
-                (test.serial, test.processors, test.gpus.count) = (kind == 0, processors, usize::from(kind == 1));
-                test.locks.extend((lock > 0).then(|| lock.to_string()));
-                let follows = if kind % 2 == 0 { &mut test.depends_on } else { &mut test.after };
-                follows.extend((kind > 3).then(|| (earlier % (at + 1)).wrapping_sub(1).to_string()));
-                test
-            };
-            let (tests, discovery) = (shapes.iter().enumerate().map(test).collect::<Vec<_>>(), Discovery::default());
-            let (mut scheduler, mut taken) = (Scheduler::new(&tests, 3, &discovery), Vec::new());
-            let mut unfinished: BTreeSet<String> = tests.iter().map(|test| test.name.clone()).collect();
-            loop {
-                let is_free = |at: &usize| !tests[*at].depends_on.iter().chain(&tests[*at].after).any(|name| unfinished.contains(name));
-                let expected = scheduler.waiting().filter(is_free).find(|&at| scheduler.step(at).is_some());
-                match scheduler.next() {
-                    Step::Run { position, .. } | Step::Skip { position, .. } => {
-                        prop_assert_eq!(Some(position), expected);
-                        taken.push(position);
+            #[test]
+            fn the_next_test_is_the_first_that_a_look_at_every_one_finds(
+                shapes in prop::collection::vec((0..8_usize, 0..3_usize, 1..3_usize, any::<usize>(), any::<[bool; 2]>()), 1..24),
+            ) {
+                let test = |(at, &(kind, lock, processors, earlier, _)): (usize, &(usize, usize, usize, usize, _))| {
+                    let mut test = Test::new(at.to_string(), CommandLine::Words(Vec::new()));
+                    (test.serial, test.processors, test.gpus.count) = (kind == 0, processors, usize::from(kind == 1));
+                    test.locks.extend((lock > 0).then(|| lock.to_string()));
+                    let follows = if kind % 2 == 0 { &mut test.depends_on } else { &mut test.after };
+                    follows.extend((kind > 3).then(|| (earlier % (at + 1)).wrapping_sub(1).to_string()));
+                    test
+                };
+                let (tests, discovery) = (shapes.iter().enumerate().map(test).collect::<Vec<_>>(), Discovery::default());
+                let (mut scheduler, mut taken) = (Scheduler::new(&tests, 3, &discovery), Vec::new());
+                let mut unfinished: BTreeSet<String> = tests.iter().map(|test| test.name.clone()).collect();
+                loop {
+                    let is_free = |at: &usize| !tests[*at].depends_on.iter().chain(&tests[*at].after).any(|name| unfinished.contains(name));
+                    let expected = scheduler.waiting().filter(is_free).find(|&at| scheduler.step(at).is_some());
+                    match scheduler.next() {
+                        Step::Run { position, .. } | Step::Skip { position, .. } => {
+                            prop_assert_eq!(Some(position), expected);
+                            taken.push(position);
+                        }
+                        Step::Wait => {
+                            prop_assert_eq!(None, expected);
+                            let [is_broken, oldest_first] = shapes[taken[0]].4;
+                            let position = taken.remove(if oldest_first { 0 } else { taken.len() - 1 });
+                            let problems = is_broken.then(|| Problem::broken("")).into_iter().collect();
+    scheduler.finish(position, &TestDetails { problems, ..TestDetails::default() });
+                            unfinished.remove(&tests[position].name);
+                        }
+                        Step::Done => break,
                     }
-                    Step::Wait => {
-                        prop_assert_eq!(None, expected);
-                        let [is_broken, oldest_first] = shapes[taken[0]].4;
-                        let position = taken.remove(if oldest_first { 0 } else { taken.len() - 1 });
-                        scheduler.finish(position, is_broken.then(|| Problem::broken("")).as_slice());
-                        unfinished.remove(&tests[position].name);
-                    }
-                    Step::Done => break,
                 }
+                prop_assert_eq!(unfinished.len(), taken.len());
             }
-            prop_assert_eq!(unfinished.len(), taken.len());
         }
-    }
 }

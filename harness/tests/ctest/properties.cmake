@@ -45,6 +45,9 @@ t(broken.skip-signal "echo skip && kill -SEGV $$" SKIP_REGULAR_EXPRESSION skip)
 t(skipped.disabled false DISABLED ON FIXTURES_SETUP off ENVIRONMENT LSAN_OPTIONS=suppressions=missing)
 t(passed.disabled-setup true FIXTURES_REQUIRED off)
 
+t(skipped.setup "exit 77" SKIP_RETURN_CODE 77 FIXTURES_SETUP optional)
+t(passed.skipped-setup true FIXTURES_REQUIRED optional)
+
 t(passed.after-broken true DEPENDS "broken.status;no-such-test")
 t(passed.user "test -f made" FIXTURES_REQUIRED file)
 t(passed.setup "touch made" FIXTURES_SETUP file)
