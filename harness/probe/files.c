@@ -1,11 +1,24 @@
 /* Files and mappings through raw system calls. */
 #include "probe.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 
 int open_file(const char *path, int flags) { return (int)syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666); }
 
 void close_file(int fd) { syscall(SYS_close, fd); }
+
+/* Whether all of it was written. Past RLIMIT_FSIZE it fails, without the signal that would kill the program. */
+bool write_whole(int fd, const struct iovec *parts, size_t count) {
+    uint64_t too_large = 1ULL << (SIGXFSZ - 1), blocked = 0;
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++) length += parts[i].iov_len;
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &too_large, &blocked, sizeof blocked);
+    long written = syscall(SYS_writev, fd, parts, count);
+    if (written < 0 && errno == EFBIG) syscall(SYS_rt_sigtimedwait, &too_large, NULL, &(struct timespec){0, 0}, sizeof too_large);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
+    return written == (long)length;
+}
 
 bool file_allows(const char *path, int mode) { return syscall(SYS_faccessat, AT_FDCWD, path, mode) == 0; }
 

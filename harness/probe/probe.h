@@ -56,6 +56,7 @@ struct address_range {
 };
 int open_file(const char *path, int flags);
 void close_file(int fd);
+bool write_whole(int fd, const struct iovec *parts, size_t count);
 bool file_allows(const char *path, int mode);
 bool read_link(const char *path, char *target, size_t capacity);
 struct mapped_file map_file(const char *path);
@@ -110,7 +111,6 @@ static inline bool in_own_process(void) { return settings.active && process.pid 
 void record(const char *event, const char *detail);
 void record_for(pid_t pid, const char *event, const char *detail);
 void record_loss(void);
-bool write_whole(int fd, const struct iovec *parts, size_t count);
 void log_path(struct text *path, const char *name);
 void unique_log_path(struct text *path, const char *name);
 void retire_log(const char *name);
@@ -175,6 +175,9 @@ void logs_prepare(void);
 void logs_retire(void);
 void logs_divert(int fd);
 void logs_restore(void);
+
+/* room.c */
+void confirm_room(void);
 int logs_create(const char *path);
 void logs_confirm_check(const char *path, bool found_leaks);
 

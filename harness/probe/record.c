@@ -2,7 +2,6 @@
  * close and reuse any of them. */
 #include "probe.h"
 
-#include <signal.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -37,18 +36,6 @@ void retire_log(const char *name) {
     if (!file_allows(old_buffer, F_OK)) return;
     unique_log_path(&new_path, name);
     syscall(SYS_renameat, AT_FDCWD, old_buffer, AT_FDCWD, new_buffer);
-}
-
-/* Whether all of it was written. Past RLIMIT_FSIZE it fails, without the signal that would kill the program. */
-bool write_whole(int fd, const struct iovec *parts, size_t count) {
-    uint64_t too_large = 1ULL << (SIGXFSZ - 1), blocked = 0;
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++) length += parts[i].iov_len;
-    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &too_large, &blocked, sizeof blocked);
-    long written = syscall(SYS_writev, fd, parts, count);
-    if (written < 0 && errno == EFBIG) syscall(SYS_rt_sigtimedwait, &too_large, NULL, &(struct timespec){0, 0}, sizeof too_large);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
-    return written == (long)length;
 }
 
 /* Says that something could not be written, in a way that takes no room: by the event file's sticky
