@@ -1,13 +1,12 @@
 //! Process trees: timeouts, stragglers, parallel slots, and interruptions.
 
 use std::process::Stdio;
-use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rstest::rstest;
 
-use crate::support::{Cc, Outcome, Sandbox};
+use crate::support::{Cc, Outcome, Sandbox, eventually, skip_anywhere};
 
 fn sandbox() -> Sandbox {
     Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak")
@@ -18,13 +17,6 @@ fn survivors(output: &str) -> Vec<&str> {
     let pids: Vec<_> = output.lines().filter_map(|line| line.strip_prefix("pid ")).collect();
     assert!(!pids.is_empty(), "{output}");
     pids.into_iter().filter(|pid| std::path::Path::new("/proc").join(pid).exists()).collect()
-}
-
-fn eventually(mut condition: impl FnMut() -> bool) {
-    assert!((0..3000).any(|_| condition() || {
-        std::thread::sleep(Duration::from_millis(20));
-        false
-    }));
 }
 
 #[test]
@@ -104,7 +96,7 @@ fn a_signal_stops_the_tests_and_keeps_what_finished(
 #[test]
 fn a_child_that_gives_up_root_and_cannot_write_its_log_is_no_pass() {
     if !nix::unistd::geteuid().is_root() {
-        return crate::support::skip_anywhere("root");
+        return skip_anywhere("root");
     }
     let run = sandbox().harness("exec -- sh -c './app fork drop-root exec ./app leak 2>/dev/null; true'");
     run.has_statuses(&["unchecked"]).says("could not open its log");

@@ -8,6 +8,8 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 pub use compile::{Cc, compile, programs_folder};
 pub use outcome::Outcome;
@@ -38,13 +40,21 @@ pub fn has(program: &str) -> bool {
     }
 }
 
+/// Fails after a minute.
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    assert!((0..6000).any(|_| condition() || {
+        std::thread::sleep(Duration::from_millis(10));
+        false
+    }));
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 impl Sandbox {
     pub fn new() -> Self {
         // Digits only: a random word in a program's path could match a rule.
-        static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
-        let name = format!("e2e-{}-{}", std::process::id(), NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        let name = format!("e2e-{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
         Self(tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir().unwrap())
     }
 
@@ -53,6 +63,17 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.add_program("app", cc, &format!("steps.c {flags}"));
         sandbox
+    }
+
+    /// With `./app`, which is programs/pressure.c.
+    pub fn with_pressure(cc: &Cc, sanitizer: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.add_program("app", cc, &format!("pressure.c -fsanitize={sanitizer}"));
+        sandbox
+    }
+
+    pub fn with_ubsan_pressure() -> Self {
+        Self::with_pressure(&Cc::gcc(), "undefined")
     }
 
     pub fn add_program(&self, name: &str, cc: &Cc, recipe: &str) {
@@ -92,6 +113,19 @@ impl Sandbox {
         let words = shlex::split(line).unwrap();
         let out = words.iter().position(|word| word == "--out").map_or("harness-out", |at| &words[at + 1]);
         Outcome::new(&self.command(&words).envs(env.iter().copied()).output().unwrap(), self.path(out))
+    }
+
+    /// Runs a script in which `$HARNESS` is the binary.
+    pub fn shell(&self, script: &str) -> Outcome {
+        self.shell_under(&[], script)
+    }
+
+    pub fn shell_under(&self, launcher: &[&str], script: &str) -> Outcome {
+        let words = [launcher, &["sh", "-c", script]].concat();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).current_dir(self.0.path()).env_clear().env("HARNESS", HARNESS);
+        command.env("PATH", std::env::var_os("PATH").unwrap());
+        Outcome::new(&command.output().unwrap(), self.path("harness-out"))
     }
 
     /// Writes `suite.yaml`, and runs it.
