@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 
 use super::blinding::{ALLOCATOR_FRAMES, names_program_start};
+use super::shadowing::Shadowing;
+use super::suggest::REASON_PLACEHOLDER;
 use super::{Circumstances, Inactive, Rule};
 
 /// Words this short turn up in folder names and templates.
 const SHORT_PATTERN: usize = 6;
-/// The search for shadowed rules compares every pair.
+/// Rules can be written so that the search for shadowed ones compares every pair.
 const MAX_RULES_COMPARED: usize = 5000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +42,7 @@ pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Compla
     let mut complaints = Vec::new();
     let mut firsts = HashMap::new();
     let compared = &rules[..rules.len().min(MAX_RULES_COMPARED)];
+    let shadowing = Shadowing::new(compared);
     for (at, &rule) in rules.iter().enumerate() {
         let mut complain = |fault, message: Option<String>, help| {
             complaints.extend(message.map(|message| Complaint { rule, fault, message, help }))
@@ -66,11 +69,11 @@ pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Compla
         );
         // A narrower rule that comes first still gets the credit, which matters if it is annotated.
         let rivals = match at {
-            _ if twin.is_some() || at >= compared.len() => &[],
-            _ if rule.annotations.is_for_leak_rules_only() => &compared[..at],
-            _ => compared,
+            _ if twin.is_some() || at >= compared.len() => 0,
+            _ if rule.annotations.is_for_leak_rules_only() => at,
+            _ => compared.len(),
         };
-        let broader = rivals.iter().find(|other| shadows(other, rule));
+        let broader = shadowing.first_over(rule, rivals);
         complain(
             Fault::Shadowed,
             broader.map(|broader| format!("is shadowed by {}", broader.cited())),
@@ -82,7 +85,7 @@ pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Compla
             expiry.map(|until| format!("expired on {until}, and is not applied")),
             "remove it, or move `until` on",
         );
-        let lacks_reason = rule.reason.is_empty() || rule.reason.contains(super::suggest::REASON_PLACEHOLDER);
+        let lacks_reason = rule.reason.is_empty() || rule.reason.contains(REASON_PLACEHOLDER);
         complain(
             Fault::NoReason,
             lacks_reason.then(|| "has no reason".into()),
@@ -148,25 +151,13 @@ fn dead(rule: &Rule) -> Option<&'static str> {
     checks.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
 }
 
-/// Whether `broad` always applies, and matches all that `narrow` does.
-fn shadows(broad: &Rule, narrow: &Rule) -> bool {
-    let (wide, text) = (broad.pattern.as_str(), narrow.pattern.as_str());
-    let is_comparable = !wide.contains('$') && (!wide.starts_with('^') || text.starts_with('^'));
-    broad.rule_type == narrow.rule_type
-        && wide != text
-        && is_comparable
-        && broad.annotations.until.is_none()
-        && broad.annotations.rocm.is_none()
-        && broad.pattern.matches(text.trim_start_matches('^').split('$').next().unwrap_or_default())
-        && hides_everything(broad).is_none()
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
 
     use super::Fault::*;
     use super::*;
+    use crate::suppressions::file;
 
     #[rstest]
     #[case("leak:liblsan", &[HidesEverything])]
@@ -184,7 +175,7 @@ mod tests {
     #[case("\nleak:my_function", &[NoReason])]
     #[case("#: until=2026-01-02\nleak:^seq$\nleak:^ns::f(int*)\nleak:domain_table", &[])]
     fn each_fault_is_told(#[case] text: &str, #[case] expected: &[Fault]) {
-        let rules = crate::suppressions::file::parse("f", &format!("# Why.\n{text}")).unwrap();
+        let rules = file::parse("f", &format!("# Why.\n{text}")).unwrap();
         let complaints = lint(
             &rules.iter().collect::<Vec<_>>(),
             &Circumstances { today: jiff::civil::date(2026, 1, 2), rocm: None },

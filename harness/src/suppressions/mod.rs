@@ -12,6 +12,7 @@ mod pattern;
 mod rule;
 mod rule_type;
 mod set;
+mod shadowing;
 pub mod suggest;
 #[cfg(test)]
 mod tests;
