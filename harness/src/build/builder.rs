@@ -12,6 +12,7 @@ use std::time::SystemTime;
 
 use super::cache::{self, Entry};
 use super::{Compiler, Toolchain};
+use crate::gpu::rocm;
 use crate::process::helper;
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Build, CommandLine, Late, Recipe, Suite, Template};
@@ -45,7 +46,7 @@ impl<'a> Builder<'a> {
             Late::SanitizerFlags => self.toolchain.link_flags(&self.sanitizers, false),
             Late::Cc => Ok(self.toolchain.cc.words.clone()),
             Late::Cxx => Ok(self.toolchain.cxx.words.clone()),
-            Late::Rocm => Ok(vec![crate::gpu::rocm::root().unwrap_or_else(|| "/opt/rocm".into()).into()]),
+            Late::Rocm => Ok(vec![rocm::root_or_usual().into()]),
             Late::Runtime => {
                 let runtime = self.sanitizers.main().and_then(|sanitizer| self.toolchain.cc.runtime(sanitizer));
                 runtime

@@ -81,9 +81,13 @@ impl Compiler {
         if path.metadata().ok()?.len() > 4096 {
             return Some(path);
         }
-        let script = std::fs::read_to_string(&path).ok()?;
-        script.split(['(', ')', ' ']).map(PathBuf::from).find(|word| word.is_absolute() && word.is_file())
+        library_in_script(&std::fs::read_to_string(&path).ok()?)
     }
+}
+
+/// The first file that a linker script names by an absolute path.
+fn library_in_script(script: &str) -> Option<PathBuf> {
+    script.split(['(', ')', ' ']).map(PathBuf::from).find(|word| word.is_absolute() && word.is_file())
 }
 
 #[derive(Debug)]
@@ -157,7 +161,27 @@ impl Toolchain {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_linker_script_leads_to_its_first_library_that_exists(
+            start in r"(/\* GNU ld script \*/\n)?(OUTPUT_FORMAT\(elf64-x86-64\)\n)?(INPUT|GROUP) ?\( ?",
+            others in "(-lm |libgcc.a |/no/such.so |/ ){0,3}",
+            name in r"lib[a-z_+é-]{1,6}\.so(\.[0-9]){0,3}",
+            end in r"( AS_NEEDED \( /proc/self/exe \))? ?\)\n?",
+        ) {
+            let folder = tempfile::tempdir()?;
+            let library = folder.path().join(name);
+            std::fs::write(&library, "")?;
+            prop_assert_eq!(library_in_script(&format!("{start}{others}{}{end}", library.display())), Some(library));
+            prop_assert_eq!(library_in_script(&format!("{start}{others})")), None);
+        }
+    }
 
     #[test]
     fn one_compiler_implies_its_sibling() {

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use crate::gpu::rocm;
 use crate::binary::Binary;
 use crate::build::{Compiler, Family, Toolchain};
 use crate::sanitizer::Sanitizer;
@@ -54,7 +55,7 @@ impl<'a> Runtimes<'a> {
     }
 
     fn search(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let rocm = crate::gpu::rocm::root().unwrap_or_else(|| "/opt/rocm".into()).to_string_lossy().into_owned();
+        let rocm = rocm::root_or_usual().to_string_lossy().into_owned();
         let names = match maker {
             Maker::Clang { major } => {
                 vec![format!("clang-{major}"), "amdclang".into(), format!("{rocm}/llvm/bin/clang"), "clang".into()]

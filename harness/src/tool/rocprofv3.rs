@@ -39,9 +39,39 @@ pub fn preload_first(argv: &mut Vec<OsString>, runtime: &OsStr, default: &str) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use rstest::rstest;
 
     use super::*;
+    use crate::text;
+
+    fn words(line: &str) -> Vec<OsString> {
+        line.split_whitespace().map(Into::into).collect()
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_runtime_leads_the_preload_that_counts_and_nothing_else_changes(
+            overridden in "(--preload old.so |--preload=old.so )?",
+            before in "(--hip-trace |-d out |--preloaded ){0,2}",
+            flag in "(--preload |--preload=)?",
+            after in "(--kernel-trace |-o x ){0,2}",
+            command in "app( --| --preload| --preload=x| y){0,3}",
+        ) {
+            let (line, expected) = if flag.is_empty() {
+                (format!("{before}{after}"), format!("{before}{after}--preload RT a.so b.so"))
+            } else {
+                (format!("{overridden}{before}{flag}own.so {after}"), format!("{overridden}{before}--preload RT own.so {after}"))
+            };
+            let mut argv = words(&format!("/opt/rocm/bin/rocprofv3 {line} -- {command}"));
+            preload_first(&mut argv, "RT".as_ref(), "a.so::b.so");
+            prop_assert_eq!(&argv, &words(&format!("/opt/rocm/bin/rocprofv3 {expected} -- {command}")));
+            prop_assert_eq!(application(&argv), Some("app".as_ref()));
+            prop_assert_eq!(application(&argv[1..]), None);
+        }
+    }
 
     #[rstest]
     #[case("rocprofv3 --hip-trace -- app --preload", "", "rocprofv3 --hip-trace --preload RT -- app --preload")]
@@ -49,9 +79,9 @@ mod tests {
     #[case("rocprofv3 --preload a.so -d out -- app", "b.so", "rocprofv3 --preload RT a.so -d out -- app")]
     #[case("rocprofv3 --preload=a.so -- app", "", "rocprofv3 --preload RT a.so -- app")]
     fn the_runtime_goes_first(#[case] line: &str, #[case] default: &str, #[case] expected: &str) {
-        let mut argv: Vec<OsString> = line.split(' ').map(Into::into).collect();
+        let mut argv = words(line);
         assert_eq!(application(&argv).unwrap(), "app");
         preload_first(&mut argv, "RT".as_ref(), default);
-        assert_eq!(crate::text::shell_line(argv), expected);
+        assert_eq!(text::shell_line(argv), expected);
     }
 }
