@@ -6,10 +6,11 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::format::Format;
 use super::instrumentation;
+use crate::sync::lock;
 use crate::build::Compiler;
 use crate::{files, gpu, text};
 
@@ -61,7 +62,7 @@ impl Profdata {
     }
 
     fn convert(&self, format: Format, paths: &[&Path], clang_major: Option<u32>) -> Result<String, String> {
-        let proven = || self.proven.lock().unwrap_or_else(PoisonError::into_inner);
+        let proven = || lock(&self.proven);
         let known = proven().get(&format).cloned();
         let (mut tried, mut seen, mut first_error) = (Vec::new(), HashSet::new(), None);
         for tool in known.into_iter().chain(std::iter::once_with(|| self.candidates(clang_major)).flatten()) {

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use crate::sync::lock;
 use crate::gpu::rocm;
 use crate::binary::Binary;
 use crate::build::{Compiler, Family, Toolchain};
@@ -50,7 +51,7 @@ impl<'a> Runtimes<'a> {
     }
 
     fn find(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut found = lock(&self.found);
         found.entry((maker, sanitizer)).or_insert_with(|| self.search(maker, sanitizer)).clone()
     }
 

@@ -9,12 +9,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
+use crate::sync::lock;
 use super::{Interrupt, tree};
 
 /// After TERM, and again after KILL.
@@ -27,7 +28,7 @@ static GUARD: Mutex<Option<Child>> = Mutex::new(None);
 /// Holds `None` in a command that leaves signals alone, or if no process could be started.
 fn summon() -> MutexGuard<'static, Option<Child>> {
     let is_wanted = Interrupt::get().is_listening();
-    let mut guard = GUARD.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut guard = lock(&GUARD);
     if guard.is_none() && is_wanted && Interrupt::get().signal().is_none() {
         let mut command = Command::new("/proc/self/exe");
         command.arg0("harness").arg("__guard").process_group(0).stdin(Stdio::piped()).stdout(Stdio::null());
@@ -49,7 +50,7 @@ pub fn remove_if_killed(folder: &Path) {
 
 /// Returns once no helper is left.
 pub fn dismiss() {
-    let mut guard = GUARD.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut guard = lock(&GUARD);
     tell(&mut guard, FAREWELL);
     // Waiting closes its stdin.
     let _ = guard.take().map(|mut guard| guard.wait());

@@ -3,10 +3,12 @@
 use std::io;
 use std::process::ChildStdin;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
+
+use crate::sync::lock;
 
 /// A supervisor's stdin. Closing it is the request, so a harness that is killed makes it too.
 pub type Line = Mutex<Option<ChildStdin>>;
@@ -75,8 +77,8 @@ impl Interrupt {
         *self.response() != Response::Default
     }
 
-    fn response(&self) -> std::sync::MutexGuard<'_, Response> {
-        self.response.lock().unwrap_or_else(PoisonError::into_inner)
+    fn response(&self) -> MutexGuard<'_, Response> {
+        lock(&self.response)
     }
 
     fn receive(&self, signal: i32) {
@@ -94,15 +96,15 @@ impl Interrupt {
     }
 
     pub fn register(&self, line: &Arc<Line>) {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(line));
+        lock(&self.lines).push(Arc::downgrade(line));
         if self.signal().is_some() {
             self.close_lines();
         }
     }
 
     fn close_lines(&self) {
-        for line in self.lines.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade) {
-            line.lock().unwrap_or_else(PoisonError::into_inner).take();
+        for line in lock(&self.lines).iter().filter_map(Weak::upgrade) {
+            lock(&line).take();
         }
     }
 }

@@ -1,12 +1,13 @@
 //! What a run shows while it goes: a line per finished test, under a bar if there is a terminal.
 
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{TestResult, terminal};
+use crate::sync::lock;
 use crate::console::Console;
 use crate::text;
 
@@ -40,7 +41,7 @@ impl<'a> Progress<'a> {
     }
 
     fn change_running(&self, change: impl FnOnce(&mut Vec<String>)) {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = lock(&self.running);
         change(&mut running);
         self.bar.set_message(text::one_line(&running.join(", "), 200));
     }

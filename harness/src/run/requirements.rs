@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use crate::sync::lock;
 use crate::build::{Builder, Toolchain};
 use crate::process::{Interrupted, helper};
 use crate::sanitizer::Sanitizers;
@@ -61,7 +62,7 @@ impl<'a> Requirements<'a> {
             Requirement::Command(command) => {
                 let argv = command.argv(values)?;
                 let shown = text::one_line(&text::shell_line(&argv), 120);
-                let is_met = *super::lock(&self.commands).entry(argv).or_insert_with_key(|argv| self.succeeds(argv));
+                let is_met = *lock(&self.commands).entry(argv).or_insert_with_key(|argv| self.succeeds(argv));
                 (is_met, format!("`{shown}` to succeed"))
             }
         };
