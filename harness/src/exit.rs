@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use crate::text;
 use crate::report::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +32,7 @@ impl From<Exit> for ExitCode {
 pub fn of_report(report: &Report, findings_only: bool) -> (Exit, Option<String>) {
     let summary = &report.summary;
     let gaps = (!report.run.gaps.is_empty())
-        .then(|| crate::text::one_line(&format!("This run is incomplete: {}.", report.run.gaps.join("; ")), 2000));
+        .then(|| text::one_line(&format!("This run is incomplete: {}.", report.run.gaps.join("; ")), 2000));
     if let Some(signal) = report.run.interrupted_by {
         (Exit::Signal(signal), Some(format!("The run was stopped by signal {signal}.")))
     } else if summary.failed > 0 {

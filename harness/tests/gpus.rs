@@ -1,6 +1,6 @@
 //! GPUs, from a MOCK of the kernel's topology.
 
-use crate::support::{Cc, Outcome, Sandbox};
+use crate::support::{Cc, Outcome, Sandbox, has};
 
 /// A CPU, two gfx90a and two gfx942.
 fn machine() -> Sandbox {
@@ -83,7 +83,7 @@ fn device_asan_is_set_up_and_needs_instrumented_device_code() {
 
 #[test]
 fn ctests_resource_groups_name_the_tests_own_gpus() {
-    if !crate::support::has("ctest") {
+    if !has("ctest") {
         return;
     }
     let sandbox = machine();

@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::support::{Cc, Sandbox};
+use crate::support::{Cc, Sandbox, programs_folder};
 
 #[test]
 fn harmless_options_are_kept_and_blinding_ones_are_overridden_with_a_notice() {
@@ -46,7 +46,7 @@ fn any_folder_name_works(
 ) {
     let Some(cc) = Cc::named(family) else { return };
     let sandbox = Sandbox::new();
-    let source = std::fs::read(crate::support::programs_folder().join("steps.c")).unwrap();
+    let source = std::fs::read(programs_folder().join("steps.c")).unwrap();
     sandbox
         .write(&format!("{name}/steps.c"), source)
         .write(&format!("{name}/a.supp"), "leak:vendor_leak\nshift-exponent:bad_shift\n")

@@ -1,6 +1,6 @@
 //! Shards, `merge`, and retries.
 
-use crate::support::{Cc, Sandbox};
+use crate::support::{Cc, Sandbox, Outcome};
 
 const SUITE: &str = "suppressions: a.supp
 tests:
@@ -36,7 +36,7 @@ fn merged_shards_equal_the_whole_run() {
         ("rules", "hits"),
     ] {
         let column =
-            |run: &crate::support::Outcome| run.list(list).iter().map(|item| item[field].clone()).collect::<Vec<_>>();
+            |run: &Outcome| run.list(list).iter().map(|item| item[field].clone()).collect::<Vec<_>>();
         assert_eq!(column(&merged), column(&whole), "{list} {field}");
     }
     sandbox.harness("merge --baseline whole s1 s2 s3 s4").exits(0);

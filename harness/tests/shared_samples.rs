@@ -4,8 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use crate::reports::hostile_run;
 use crate::profiles::coverage_json;
-use crate::support::{Cc, Sandbox};
+use crate::support::{Cc, Sandbox, repository};
 
 fn sample(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("HARNESS_SAMPLES").expect("HARNESS_SAMPLES is not set")).join(path)
@@ -23,7 +24,7 @@ fn table(path: &str) -> Vec<Vec<String>> {
 #[ignore = "needs HARNESS_SAMPLES"]
 fn junit_validates_against_jenkins_schema() {
     let sandbox = Sandbox::new();
-    let junit = crate::reports::hostile_run(&sandbox).out.join("junit.xml");
+    let junit = hostile_run(&sandbox).out.join("junit.xml");
     duct::cmd!("xmllint", "--noout", "--schema", sample("schemas/junit-10.xsd"), junit).run().unwrap();
 }
 
@@ -53,7 +54,7 @@ fn v1_has_upstreams_rules() {
                 .map(String::from)
                 .collect::<Vec<_>>()
         };
-        let ours = crate::support::repository(&format!("suppressions/rocprofiler/v1/{sanitizer}.supp"));
+        let ours = repository(&format!("suppressions/rocprofiler/v1/{sanitizer}.supp"));
         assert_eq!(rules(ours.into()), rules(sample(&format!("seeds/rocprofiler-{sanitizer}.supp"))));
     }
 }

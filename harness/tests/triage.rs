@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rstest::rstest;
 
-use crate::support::{Cc, Sandbox};
+use crate::support::{Cc, Sandbox, Outcome};
 
 /// What `./app` prints without harness.
 fn bare_log(sandbox: &Sandbox, steps: &str) -> String {
@@ -50,7 +50,7 @@ fn folders_gzip_utf16_and_stdin_are_all_read() {
         .stdin(std::fs::File::open(sandbox.path("piped")).unwrap())
         .output()
         .unwrap();
-    let run = crate::support::Outcome::new(&output, sandbox.path("harness-out")).exits(1);
+    let run = Outcome::new(&output, sandbox.path("harness-out")).exits(1);
     let run = run.has_statuses(&["failed", "failed", "failed", "passed", "unchecked", "unchecked", "failed"]);
     assert_eq!((run.list("findings").len(), &run.list("findings")[0]["bytes"]), (1, &(4 * 1234).into()));
     assert_eq!(run.stdout.matches("no proof").count(), 1);

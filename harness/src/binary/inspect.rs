@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::Binary;
+use super::{Binary, runtime_kind};
 use super::elf::{Data, Elf, Section, Symbol};
 use crate::sanitizer::Sanitizer;
 
@@ -22,7 +22,7 @@ pub fn inspect(path: &Path) -> Option<Binary> {
         clang: clang_version(&elf),
         ..Binary::default()
     };
-    if super::runtime_kind(&path.to_string_lossy()).is_some() {
+    if runtime_kind(&path.to_string_lossy()).is_some() {
         return Some(binary);
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::process::helper;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::text;
 
@@ -50,7 +51,7 @@ impl Compiler {
 
     fn ask(&self, question: &str) -> Result<String, String> {
         let arguments = self.words[1..].iter().cloned().chain([question.into()]);
-        let answer = crate::process::helper::read(&duct::cmd(&self.words[0], arguments).stdin_null().stderr_null());
+        let answer = helper::read(&duct::cmd(&self.words[0], arguments).stdin_null().stderr_null());
         answer.map_err(|error| format!("cannot run the compiler `{}`: {error}", text::shell_line(&self.words)))
     }
 

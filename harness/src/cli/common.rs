@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::console::Console;
+use crate::gpu::rocm;
+use crate::console::{Console, print_error};
 use crate::coverage::Samples;
 use crate::error::Result;
 use crate::exit::{self, Exit};
@@ -47,7 +48,7 @@ pub struct RocmArgs {
 
 impl RocmArgs {
     pub fn catalog(&self) -> Catalog {
-        Catalog::new(Circumstances::now(self.rocm_version.clone().or_else(crate::gpu::rocm::version)))
+        Catalog::new(Circumstances::now(self.rocm_version.clone().or_else(rocm::version)))
     }
 }
 
@@ -108,7 +109,7 @@ pub fn conclude(report: &Report, out: &OutDir, args: &OutArgs, console: &Console
         console.print(&(github::without_commands(&conclusion) + &step.annotations(report, &here)));
         // The verdict matters more than its summary.
         if let Err(error) = step.append_summary(report) {
-            crate::console::print_error(&format!("warning: {error}"));
+            print_error(&format!("warning: {error}"));
         }
     } else {
         console.print(&conclusion);

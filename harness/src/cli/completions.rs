@@ -3,6 +3,7 @@
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
+use super::Cli;
 use crate::console::Console;
 use crate::exit::Exit;
 
@@ -14,7 +15,7 @@ pub struct CompletionsArgs {
 
 pub fn completions(args: &CompletionsArgs, console: &Console) -> Exit {
     // clap_complete offers hidden commands too, and clap cannot remove one.
-    let all = super::Cli::command();
+    let all = Cli::command();
     let mut public = Command::new("harness")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())

@@ -2,6 +2,10 @@
 
 use serde::Serialize;
 
+use super::source::SourceArgs;
+use super::selection::SelectionArgs;
+use super::common::RocmArgs;
+use crate::sanitizer::Sanitizers;
 use crate::console::Console;
 use crate::error::Result;
 use crate::exit::Exit;
@@ -11,15 +15,15 @@ use crate::text;
 #[derive(clap::Args)]
 pub struct ListArgs {
     #[command(flatten)]
-    source: super::source::SourceArgs,
+    source: SourceArgs,
     /// Print names, labels and timeouts as JSON
     #[arg(long)]
     json: bool,
     /// Accepted so that a `run` command line works here too; it does not change the list
     #[arg(long, value_name = "LIST", hide = true)]
-    sanitizer: Option<crate::sanitizer::Sanitizers>,
+    sanitizer: Option<Sanitizers>,
     #[command(flatten)]
-    selection: super::selection::SelectionArgs,
+    selection: SelectionArgs,
 }
 
 #[derive(Serialize)]
@@ -33,7 +37,7 @@ pub fn list(args: &ListArgs, console: &Console) -> Result<Exit> {
     let mut suite = args.source.load()?;
     args.selection.apply(&mut suite)?;
     // So that `list` finds every mistake that `run` would.
-    TestRules::load(&suite, &[], &mut super::common::RocmArgs::default().catalog())?;
+    TestRules::load(&suite, &[], &mut RocmArgs::default().catalog())?;
     if args.json {
         let tests = suite.tests.iter().map(|test| Listed {
             name: &test.name,

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 
 use super::common::{self, CommonArgs};
+use super::source::SourceArgs;
+use super::selection::SelectionArgs;
 use crate::build::{Linkage, Toolchain};
 use crate::console::Console;
 use crate::error::{Error, FileContext, Result};
@@ -51,7 +53,7 @@ pub struct LiveArgs {
 #[derive(clap::Args)]
 pub struct RunArgs {
     #[command(flatten)]
-    source: super::source::SourceArgs,
+    source: SourceArgs,
     #[command(flatten)]
     live: LiveArgs,
     /// The C++ compiler [default: the C compiler's sibling]
@@ -70,7 +72,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "N", default_value_t = 0)]
     retries: u32,
     #[command(flatten)]
-    selection: super::selection::SelectionArgs,
+    selection: SelectionArgs,
 }
 
 #[derive(clap::Args)]

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::common::{self, OutArgs};
+use crate::coverage::{PROFILE_FILE, Profdata};
 use crate::console::Console;
 use crate::error::{Error, FileContext, Result};
 use crate::exit::Exit;
-use crate::report;
+use crate::{report, run};
 
 #[derive(clap::Args)]
 pub struct MergeArgs {
@@ -40,7 +41,7 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
             continue;
         }
         let mut part = report::load(run)?;
-        profiles.extend(Some(folder.join(crate::coverage::PROFILE_FILE)).filter(|profile| profile.is_file()));
+        profiles.extend(Some(folder.join(PROFILE_FILE)).filter(|profile| profile.is_file()));
         // The logs stay where they are.
         let logs = part.tests.iter_mut().flat_map(|test| {
             test.details
@@ -60,7 +61,7 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
     if has_coverage {
         report::add_coverage(
             &mut merged,
-            crate::run::store_merged(&crate::coverage::Profdata::new(None), &profiles, &out),
+            run::store_merged(&Profdata::new(None), &profiles, &out),
             None,
         );
     }

@@ -17,11 +17,13 @@ mod triage;
 use annotate_snippets::{Level, Renderer};
 use clap::{Parser, Subcommand};
 
+use crate::gpu::hsa;
+use crate::tool::host::{HostArgs, self};
 use crate::console::{Console, print_error};
 use crate::error::{Error, Result};
 use crate::exit::Exit;
-use crate::process::{Interrupt, guard};
-use crate::text;
+use crate::process::{Interrupt, guard, self};
+use crate::{text, symbolizer};
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -71,12 +73,12 @@ enum Command {
     #[command(name = "__hsa", hide = true)]
     Hsa,
     #[command(name = "__host", hide = true)]
-    Host(crate::tool::host::HostArgs),
+    Host(HostArgs),
 }
 
 pub fn main() -> Exit {
-    if crate::symbolizer::is_this_process() {
-        return crate::symbolizer::serve().map_or(Exit::BadInput, |()| Exit::Success);
+    if symbolizer::is_this_process() {
+        return symbolizer::serve().map_or(Exit::BadInput, |()| Exit::Success);
     }
     let console = Console::default();
     let exit = dispatch(Cli::parse().command, &console).unwrap_or_else(|error| explain(&error));
@@ -99,7 +101,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
         Command::Schema(args) => Ok(schema::schema(&args, console)),
         Command::Merge(args) => merge::merge(&args, console),
         Command::Hsa => {
-            console.print(&format!("\n{}\n", serde_json::json!(crate::gpu::hsa::answer())));
+            console.print(&format!("\n{}\n", serde_json::json!(hsa::answer())));
             Ok(Exit::Success)
         }
         Command::Suppressions(command) => suppressions::run(&command, console),
@@ -109,7 +111,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
         Command::Doctor(args) => doctor::doctor(&args, console),
         Command::Completions(args) => Ok(completions::completions(&args, console)),
         Command::Host(args) => {
-            crate::tool::host::host(&args);
+            host::host(&args);
             Ok(Exit::Success)
         }
         Command::Guard => {
@@ -117,7 +119,7 @@ fn dispatch(command: Command, console: &Console) -> Result<Exit> {
             Ok(Exit::Success)
         }
         // When this fails harness has gone, or hears of it through the closed pipe.
-        Command::Supervise => Ok(crate::process::serve().map_or(Exit::BadInput, |()| Exit::Success)),
+        Command::Supervise => Ok(process::serve().map_or(Exit::BadInput, |()| Exit::Success)),
     }
 }
 

@@ -1,5 +1,6 @@
 //! `schema`.
 
+use crate::suite;
 use crate::console::Console;
 use crate::exit::Exit;
 use crate::report::Report;
@@ -17,7 +18,7 @@ pub struct SchemaArgs {
 }
 
 pub fn schema(args: &SchemaArgs, console: &Console) -> Exit {
-    let (suite, report) = (crate::suite::schema().to_value(), schemars::schema_for!(Report).to_value());
+    let (suite, report) = (suite::schema().to_value(), schemars::schema_for!(Report).to_value());
     let printed = match args.format {
         Some(Format::Suite) => suite,
         Some(Format::Report) => report,

@@ -6,15 +6,16 @@ use annotate_snippets::Level;
 use jiff::ToSpan;
 
 use super::common::RocmArgs;
+use crate::files::Limit;
 use crate::console::Console;
-use crate::coverage::Profile;
+use crate::coverage::{Profile, PROFILE_FILE};
 use crate::error::{Mistake, Result};
 use crate::exit::Exit;
 use crate::finding::Disposition;
 use crate::report::audit::{Audit, Code, State};
 use crate::report::{self, describe};
 use crate::suppressions::{Circumstances, lint, suggest};
-use crate::text;
+use crate::{text, files};
 
 const SUGGESTED_DAYS: i64 = 90;
 
@@ -83,14 +84,14 @@ fn audit(runs: &[PathBuf], json: bool, console: &Console) -> Result<Exit> {
         // Code that ran where nothing counted leaks says nothing about a leak rule.
         let counted = report.rules.iter().any(|rule| rule.hits.is_some());
         let path = if run.is_dir() {
-            run.join(crate::coverage::PROFILE_FILE)
+            run.join(PROFILE_FILE)
         } else {
-            run.with_file_name(crate::coverage::PROFILE_FILE)
+            run.with_file_name(PROFILE_FILE)
         };
         if counted && path.is_file() {
             profile.merge(&Profile::parse(
                 &path.to_string_lossy(),
-                &crate::files::read_text(&path, crate::files::Limit::PROFILE)?,
+                &files::read_text(&path, Limit::PROFILE)?,
             )?);
         }
     }

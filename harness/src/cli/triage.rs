@@ -9,7 +9,7 @@ use crate::console::Console;
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::process::{Interrupt, Interrupted};
-use crate::report::{Assembly, TestDetails, terminal};
+use crate::report::{Assembly, TestDetails, terminal, self};
 use crate::verdict::{Problem, Verdict};
 use crate::{text, triage};
 
@@ -57,6 +57,6 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
     info.seconds = text::seconds(start.elapsed());
     info.interrupted_by = Interrupt::get().signal();
     let mut report = assembly.finish(info, &catalog);
-    samples.iter().for_each(|samples| crate::report::order_by_heat(&mut report, samples));
+    samples.iter().for_each(|samples| report::order_by_heat(&mut report, samples));
     common::conclude(&report, &out, &args.common.output, console)
 }

@@ -10,6 +10,7 @@ use std::sync::Mutex;
 
 use super::format::Format;
 use super::instrumentation;
+use crate::process::helper;
 use crate::sync::lock;
 use crate::build::Compiler;
 use crate::{files, gpu, text};
@@ -112,7 +113,7 @@ impl Profdata {
         let (program, arguments) = self.compiler.split_first()?;
         let arguments = arguments.iter().cloned().chain([format!("-print-prog-name={TOOL}").into()]);
         let answer = PathBuf::from(
-            crate::process::helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?,
+            helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?,
         );
         answer.is_absolute().then_some(answer)
     }
@@ -152,7 +153,7 @@ fn merge(tool: &Path, paths: &[&Path]) -> Result<String, Failure> {
         }
     }
     let command = duct::cmd(tool.as_os_str(), arguments).stdin_bytes(list).stdout_capture().stderr_capture();
-    let output = crate::process::helper::run(&command.unchecked()).map_err(cannot_run)?;
+    let output = helper::run(&command.unchecked()).map_err(cannot_run)?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::listing::{self, Entry};
+use crate::process::helper;
 use crate::error::{Error, FileContext, Result};
 use crate::files::{self, Limit};
 use crate::launch::programs;
@@ -91,7 +92,7 @@ impl Tree {
 fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>> {
     let arguments = ["--show-only=json-v1"].into_iter().chain(config.into_iter().flat_map(|config| ["-C", config]));
     let command = duct::cmd("ctest", arguments).dir(folder).stdin_null().stderr_capture().unchecked();
-    let ctest = crate::process::helper::reader(&command)
+    let ctest = helper::reader(&command)
         .map_err(|error| Error::Usage(format!("cannot run ctest, which must be on PATH: {error}")))?;
     let failure = |cause: &str| {
         Error::Usage(format!("ctest cannot list the tests in {}: {}", folder.display(), text::one_line(cause, 600)))

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{Evidence, OUTPUT_FILE, Sightings, Snapshot};
+use super::{Evidence, OUTPUT_FILE, Sightings, Snapshot, excerpt};
 use crate::finding::{Block, Reporter};
 use crate::parse::{self, Item, RuleRow, Trouble, TroubleKind, ubsan};
 use crate::process::Interruptible;
@@ -53,7 +53,7 @@ pub fn read(folder: &Path, evidence: &mut Evidence) {
 pub fn snapshots(folder: &Path) -> Vec<Snapshot> {
     let read = |entry: fs::DirEntry| {
         let cycle = entry.file_name().to_str()?.strip_prefix("after-cycle.")?.parse().ok()?;
-        let is_complete = super::excerpt(&entry.path(), 256).ok()?.ends_with("snapshot complete\n");
+        let is_complete = excerpt(&entry.path(), 256).ok()?.ends_with("snapshot complete\n");
         let log = read_log(&entry.path(), 0, &mut Evidence::default());
         is_complete.then_some(Snapshot { cycle, leaks: log.leaks, rule_rows: log.rule_rows })
     };

@@ -14,7 +14,7 @@ pub use output::{OUTPUT_FILE, excerpt, search_output};
 pub use sightings::{Share, Sighting, Sightings};
 
 use crate::binary::Binaries;
-use crate::parse::{RuleRow, Trouble};
+use crate::parse::{RuleRow, Trouble, TroubleKind};
 use crate::process::{Interrupted, Outcome};
 use crate::tool::{HOST_REPORT_FILE, HostReport};
 
@@ -84,7 +84,7 @@ impl Evidence {
 
     /// Whether a runtime said that it failed. That alone keeps a test from passing.
     pub fn has_failed_runtime(&self) -> bool {
-        self.troubles.iter().any(|(_, trouble)| trouble.kind != crate::parse::TroubleKind::ThreadNotSuspended)
+        self.troubles.iter().any(|(_, trouble)| trouble.kind != TroubleKind::ThreadNotSuspended)
     }
 
     /// Running again never erases a finding, except those of a process that lacked its runtime.

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::events::Stranded;
 use super::{Evidence, Image, Launched};
-use crate::binary::Binaries;
+use crate::text;
+use crate::binary::{Binaries, self};
 use crate::launch::programs;
 use crate::sanitizer::Sanitizer;
 
@@ -76,11 +77,11 @@ fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image
         image
             .runtime
             .as_ref()
-            .is_some_and(|runtime| crate::text::base_name(&runtime.path) != crate::text::base_name(path))
+            .is_some_and(|runtime| text::base_name(&runtime.path) != text::base_name(path))
     });
     image.has_mixed_runtimes |= !runtimes.is_empty();
 }
 
 fn is_exclusive_runtime(path: &str) -> bool {
-    crate::binary::runtime_kind(path).is_some_and(|kind| kind != Sanitizer::Ubsan)
+    binary::runtime_kind(path).is_some_and(|kind| kind != Sanitizer::Ubsan)
 }

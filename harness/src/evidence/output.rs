@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use crate::parse::strip_escapes;
 use crate::process::Interruptible;
 use crate::suite::OutputPattern;
 use crate::text;
@@ -30,7 +31,7 @@ pub fn excerpt(path: &Path, limit: u64) -> io::Result<String> {
     let read = |start: u64, length: u64| {
         let mut bytes = vec![0; length as usize];
         file.read_exact_at(&mut bytes, start)?;
-        let lines: Vec<String> = String::from_utf8_lossy(&bytes).split('\n').map(crate::parse::strip_escapes).collect();
+        let lines: Vec<String> = String::from_utf8_lossy(&bytes).split('\n').map(strip_escapes).collect();
         io::Result::Ok(text::printable(&lines.join("\n")).into_owned())
     };
     let (size, head) = (file.metadata()?.len(), limit / 4);

@@ -3,6 +3,7 @@
 use indexmap::set::MutableValues;
 use indexmap::{IndexMap, IndexSet};
 
+use crate::suppressions::RuleId;
 use crate::finding::{Block, ByIdentity, Identity, MAX_PER_TEST};
 
 /// One process's part in a sighting.
@@ -33,7 +34,7 @@ pub struct Sighting {
     /// By pid.
     pub shares: IndexMap<Option<u32>, Share>,
     /// The rule that a second look showed it under.
-    pub excused_by: Option<crate::suppressions::RuleId>,
+    pub excused_by: Option<RuleId>,
 }
 
 impl Sighting {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, leading_frame};
+use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, leading_frame, fingerprint, qualified_name};
 use crate::text;
 
 /// Gravest first.
@@ -59,7 +59,7 @@ impl Finding {
         let fingerprint = Fingerprint::of(&block);
         let source = leading_frame(block.frames()).filter(|frame| !frame.file.is_empty()).or(block.position.as_ref());
         let locations = source.map(Frame::place).into_iter().collect();
-        let call_paths = super::fingerprint::call_path(&block).into_iter().collect();
+        let call_paths = fingerprint::call_path(&block).into_iter().collect();
         if let (true, Some(position)) = (block.stacks.is_empty(), block.position) {
             block.stacks.push(Stack { title: String::new(), frames: vec![position] });
         }
@@ -109,7 +109,7 @@ impl Finding {
             return format!("{}: {}", self.kind, self.message).trim_end_matches([':', ' ']).into();
         };
         let place = frame.place();
-        match &*super::qualified_name(&frame.function) {
+        match &*qualified_name(&frame.function) {
             "" => format!("{} at {}", self.kind, text::base_name(&place)),
             function => format!("{} in {function} at {}", self.kind, text::base_name(&place)),
         }

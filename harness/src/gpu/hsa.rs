@@ -6,6 +6,7 @@ use std::time::Duration;
 use libloading::Library;
 use serde::{Deserialize, Serialize};
 
+use crate::process::helper;
 use super::rocm;
 
 pub const LIBRARY_VARIABLE: &str = "HARNESS_HSA_LIBRARY";
@@ -25,7 +26,7 @@ pub enum Answer {
 pub fn ask_child() -> Answer {
     let ask = || -> std::io::Result<Answer> {
         let command = duct::cmd!(std::env::current_exe()?, "__hsa").stdin_null().stderr_null().stdout_capture();
-        let output = match crate::process::helper::run_within(&command.unchecked(), PATIENCE) {
+        let output = match helper::run_within(&command.unchecked(), PATIENCE) {
             Err(error) if error.kind() == std::io::ErrorKind::TimedOut => {
                 return Ok(Answer::Failed("HSA did not answer within a minute".into()));
             }

@@ -11,6 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use tempfile::TempDir;
 
+use crate::process::guard;
 use crate::error::{Error, Result};
 use crate::finding::PROBE_FILE_NAME;
 use crate::text;
@@ -46,7 +47,7 @@ impl Scratch {
             .rand_bytes(0)
             .permissions(Permissions::from_mode(0o755))
             .tempdir_in(place)?;
-        crate::process::guard::remove_if_killed(&std::path::absolute(folder.path())?);
+        guard::remove_if_killed(&std::path::absolute(folder.path())?);
         fs::write(folder.path().join(PROBE_FILE_NAME), PROBE)?;
         Ok(Self(folder))
     }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
+use super::{tree, guard};
 use crate::sync::lock;
 
 /// A supervisor's stdin. Closing it is the request, so a harness that is killed makes it too.
@@ -54,7 +55,7 @@ impl Interrupt {
     /// From now on a signal ends the helper commands, and then harness.
     pub fn listen() -> io::Result<()> {
         // `nohup` asks for SIGHUP to be ignored.
-        let hangup = (!super::tree::this_process_ignores(SIGHUP)).then_some(SIGHUP);
+        let hangup = (!tree::this_process_ignores(SIGHUP)).then_some(SIGHUP);
         // With a handler for SIGXFSZ, a write past RLIMIT_FSIZE is an error like any other.
         let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ].into_iter().chain(hangup))?;
         *INTERRUPT.response() = Response::Exit;
@@ -86,7 +87,7 @@ impl Interrupt {
         self.close_lines();
         let response = self.response();
         if *response == Response::Exit {
-            super::guard::dismiss();
+            guard::dismiss();
             std::process::exit(128 + signal);
         }
     }

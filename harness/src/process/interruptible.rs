@@ -9,6 +9,7 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 
+use crate::files;
 use super::Interrupted;
 
 /// What is still read of a file after a signal: a test that was stopped keeps its findings.
@@ -30,7 +31,7 @@ impl Interruptible {
     /// It may be a FIFO, whose opening would wait for a writer.
     pub fn any(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
-        Ok(Self { file: crate::files::unless_endless(file)?, may_block: true, bytes_after_signal: 0 })
+        Ok(Self { file: files::unless_endless(file)?, may_block: true, bytes_after_signal: 0 })
     }
 
     pub fn stdin() -> io::Result<Self> {

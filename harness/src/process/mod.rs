@@ -1,4 +1,4 @@
-//! Runs a test's process tree to its end.
+//! Runs a test's process tree to its end, and sees that no signal leaves a process behind.
 //!
 //! Each job slot is a supervisor process and a subreaper. With one reaper for the whole run, an
 //! orphan that called `setsid` would belong to no test.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Summary;
+use super::{Summary, TestResult};
 use crate::finding::{Finding, Frame, Owner, Stack};
 use crate::text;
 use crate::verdict::Status;
@@ -55,7 +55,7 @@ pub fn body(finding: &Finding) -> String {
 }
 
 /// How a tool test's window grows, if it does.
-pub fn growth(test: &super::TestResult) -> Option<String> {
+pub fn growth(test: &TestResult) -> Option<String> {
     let bytes = test.details.window.as_ref()?.bytes_per_cycle.filter(|&bytes| bytes > 0)?;
     Some(format!(
         "grows by {} per attach cycle, which a process that lives on really loses",

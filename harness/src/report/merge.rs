@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Baseline, Report, RuleResult, RunInfo, SCHEMA_VERSION, Summary, TestResult, assemble};
+use super::audit::{RuleKey, self};
 use crate::finding::{FINGERPRINT_VERSION, Findings};
 use crate::suppressions::RuleId;
 use crate::text;
@@ -67,14 +68,14 @@ pub fn merge(parts: Vec<Report>, mut gaps: Vec<String>, baseline: Option<&Baseli
 }
 
 /// Returns the joint id of each of `more`.
-fn add_rules(rules: &mut IndexMap<super::audit::RuleKey, RuleResult>, more: Vec<RuleResult>) -> Vec<RuleId> {
-    let keys = super::audit::rule_keys(&more);
+fn add_rules(rules: &mut IndexMap<RuleKey, RuleResult>, more: Vec<RuleResult>) -> Vec<RuleId> {
+    let keys = audit::rule_keys(&more);
     let add = |(key, rule): (_, RuleResult)| {
         let entry = rules.entry(key);
         let id = RuleId(entry.index());
         let add_to = |known: &mut RuleResult| {
             (known.hits, known.bytes) =
-                (super::audit::sum(known.hits, rule.hits), super::audit::sum(known.bytes, rule.bytes));
+                (audit::sum(known.hits, rule.hits), audit::sum(known.bytes, rule.bytes));
             known.inactive = known.inactive.and(rule.inactive);
         };
         entry.and_modify(add_to).or_insert(rule);

@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Coverage, TestCoverage};
+use crate::gpu::Gpu;
+use crate::shard::Shard;
 use crate::finding::{Finding, Fingerprint};
 use crate::process::Exit;
 use crate::sanitizer::{Sanitizer, Sanitizers};
@@ -26,7 +29,7 @@ pub struct Report {
     #[serde(default)]
     pub fixed: Vec<Finding>,
     /// Null unless it was measured.
-    pub coverage: Option<super::Coverage>,
+    pub coverage: Option<Coverage>,
 }
 
 impl Report {
@@ -59,8 +62,8 @@ pub struct RunInfo {
     pub interrupted_by: Option<i32>,
     /// Why the run cannot be green whatever its tests say: a missing shard, or a missing GPU.
     pub gaps: Vec<String>,
-    pub shard: Option<crate::shard::Shard>,
-    pub gpus: Vec<crate::gpu::Gpu>,
+    pub shard: Option<Shard>,
+    pub gpus: Vec<Gpu>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -134,7 +137,7 @@ pub struct TestDetails {
     pub rule_hits: Vec<RuleHit>,
     /// What `window=shutdown` rules excused.
     pub window: Option<Window>,
-    pub coverage: Option<super::TestCoverage>,
+    pub coverage: Option<TestCoverage>,
     /// Only where they differ from the run's.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, String>,

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use nix::libc::O_NOFOLLOW;
 
+use crate::coverage::PROFILE_FILE;
 use crate::console::print_error;
 use crate::error::{Error, FileContext, Result};
 use crate::files::{self, PARTIAL_PREFIX};
@@ -25,7 +26,7 @@ const MANIFEST: &str = ".harness-files";
 const LOGS: &str = "logs";
 const RULES: &str = "rules";
 /// `report.json` is removed first, as it is written last.
-const FIXED_NAMES: [&str; 6] = [JSON, JUNIT, HTML, SARIF, JOURNAL, crate::coverage::PROFILE_FILE];
+const FIXED_NAMES: [&str; 6] = [JSON, JUNIT, HTML, SARIF, JOURNAL, PROFILE_FILE];
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct OutDir {

@@ -6,7 +6,8 @@ use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
 
 use super::{Report, RuleResult, TestResult, describe, paths, problems};
-use crate::finding::{Disposition, Finding, Owner, Stack};
+use crate::coverage;
+use crate::finding::{Disposition, Finding, Owner, Stack, leading_frame};
 use crate::text::{self, one_line};
 use crate::verdict::Status;
 
@@ -145,7 +146,7 @@ impl Page<'_> {
             self.line(&format!("  {}", one_line(title, 400)));
         }
         let frames = describe::telling_frames(stack);
-        let leader = crate::finding::leading_frame(frames);
+        let leader = leading_frame(frames);
         let leader = frames.iter().position(|frame| Some(frame) == leader).unwrap_or(0);
         // Of the library frames above the user's code, the first few say enough.
         let skipped = 3..leader.saturating_sub(1);
@@ -214,7 +215,7 @@ impl Page<'_> {
         for hot in coverage.hot_unexercised.iter().take(MAX_NAMES) {
             self.field(
                 "never ran",
-                &format!("{} ({})", crate::coverage::shown_name(&hot.name), text::count(hot.samples, "sample")),
+                &format!("{} ({})", coverage::shown_name(&hot.name), text::count(hot.samples, "sample")),
             );
         }
         coverage.missing.iter().take(MAX_NAMES).for_each(|cause| self.field("missing", cause));

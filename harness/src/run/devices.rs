@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::attempt::Attempt;
-use super::{Context, lock};
-use crate::gpu::{Gpu, visibility};
+use super::Context;
+use crate::sync::lock;
+use crate::gpu::{Gpu, visibility, device_asan};
 use crate::process::Invocation;
 use crate::report::TestDetails;
 use crate::sanitizer::Sanitizer;
@@ -37,7 +38,7 @@ impl Attempt<'_> {
             }
             let first = context
                 .device_asan_folders
-                .get_or_init(crate::gpu::device_asan::library_folders)
+                .get_or_init(device_asan::library_folders)
                 .iter()
                 .map(OsString::from);
             let folders: Vec<OsString> =

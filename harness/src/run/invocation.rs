@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::attempt::Attempt;
 use super::runtime_choice::RuntimeChoice;
-use crate::launch::split_preload;
+use crate::launch::{split_preload, programs};
 use crate::process::{AttachJob, Invocation, PID_PLACEHOLDER};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{Attach, Host, Late, Template, Values};
@@ -117,7 +117,7 @@ impl Attempt<'_> {
             }
             // What a script starts is the probe's to serve.
             binary => binary
-                .filter(|_| choice.is_asked || !crate::launch::programs::is_launcher(&name.to_string_lossy()))
+                .filter(|_| choice.is_asked || !programs::is_launcher(&name.to_string_lossy()))
                 .and(choice.runtime.clone()),
         };
         if let Some(runtime) = runtime {

@@ -23,18 +23,19 @@ pub use requirements::Requirements;
 pub use rules::TestRules;
 use scheduler::{Scheduler, Step};
 
+use crate::shard::Shard;
 use crate::binary::Binaries;
 use crate::build::{Builder, Toolchain};
 use crate::console::Console;
 use crate::coverage::{Profdata, Profile};
 use crate::error::{Error, Result};
-use crate::gpu;
+use crate::{gpu, text};
 use crate::launch::{Runtimes, Scratch};
 use crate::process::{Interrupt, Slot};
 use crate::report::progress::Progress;
-use crate::report::{Assembly, OutDir, RunInfo, TestDetails};
+use crate::report::{Assembly, OutDir, RunInfo, TestDetails, Baseline};
 use crate::sanitizer::Sanitizers;
-use crate::suite::{Suite, Test};
+use crate::suite::{Suite, Test, Unwinder};
 use crate::symbolizer;
 use crate::sync::lock;
 use crate::verdict::{Problem, Verdict};
@@ -49,11 +50,11 @@ pub struct Settings {
     pub jobs: usize,
     pub timeout_multiplier: f64,
     /// In place of each test's own.
-    pub unwinder: Option<crate::suite::Unwinder>,
-    pub baseline: Option<crate::report::Baseline>,
+    pub unwinder: Option<Unwinder>,
+    pub baseline: Option<Baseline>,
     /// Only some of the suite's tests were selected.
     pub is_partial: bool,
-    pub shard: Option<crate::shard::Shard>,
+    pub shard: Option<Shard>,
     pub retries: u32,
     /// For every test, and not only those with `must_run`.
     pub coverage: bool,
@@ -177,7 +178,7 @@ pub fn run<'a>(
 fn details_of(settings: &Settings, test: &Test) -> TestDetails {
     TestDetails {
         labels: test.labels.clone(),
-        reproduce: crate::text::shell_line((settings.reproduce)(&test.name)),
+        reproduce: text::shell_line((settings.reproduce)(&test.name)),
         ..TestDetails::default()
     }
 }
@@ -213,7 +214,7 @@ fn work(
             Some(obstacle) => Verdict::of_problem(Problem::skipped(obstacle)),
             None => retry::execute(context, &mut slot, position, &mut details),
         };
-        details.seconds = crate::text::seconds(start.elapsed());
+        details.seconds = text::seconds(start.elapsed());
         details.notices.retain(|notice| !info.notices.contains(notice));
         if details.options == info.options {
             details.options.clear();

@@ -4,8 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::attempt::{Attempt, Finished, Purpose};
-use super::{Context, lock};
-use crate::coverage::{PROFILE_FILE, Profile};
+use super::Context;
+use crate::sync::lock;
+use crate::{text, files};
+use crate::coverage::{PROFILE_FILE, Profile, Profdata};
 use crate::evidence::{Image, Lineage};
 use crate::process::Invocation;
 use crate::report::{OutDir, TestCoverage};
@@ -51,7 +53,7 @@ pub fn measure(context: &Context<'_>, finished: &Finished) -> Measured {
         }
         Some(path) => Some(format!(
             "{} is stripped, so its profile could not be written when `{}` ended without exit",
-            crate::text::base_name(path),
+            text::base_name(path),
             image.name()
         )),
         None => (!has_written(image)).then(|| {
@@ -86,7 +88,7 @@ pub fn summary(measured: &Measured) -> TestCoverage {
 
 /// Merges text profiles into the output folder's own.
 pub fn store_merged(
-    profdata: &crate::coverage::Profdata,
+    profdata: &Profdata,
     profiles: &[PathBuf],
     out: &OutDir,
 ) -> Result<Profile, String> {
@@ -95,7 +97,7 @@ pub fn store_merged(
     }
     let text = profdata.to_text(profiles, None)?;
     let written =
-        crate::files::write_atomically(&out.path().join(PROFILE_FILE), |file| file.write_all(text.as_bytes()));
+        files::write_atomically(&out.path().join(PROFILE_FILE), |file| file.write_all(text.as_bytes()));
     written.map_err(|error| error.to_string())?;
     Profile::parse(PROFILE_FILE, &text).map_err(|mistake| mistake.to_string())
 }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Context;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Image};
 use crate::launch::{programs, split_preload};
 use crate::process::Invocation;
 use crate::sanitizer::Sanitizer;
@@ -63,7 +63,7 @@ impl RuntimeChoice {
 
     /// The choice for one more attempt, if a library turned out to need another runtime.
     pub fn corrected(&self, context: &Context<'_>, evidence: &Evidence, command: &Invocation) -> Option<Self> {
-        let is_ours_to_choose = |image: &&crate::evidence::Image| {
+        let is_ours_to_choose = |image: &&Image| {
             let is_eligible = !image.is_utility || (self.is_asked && programs::is_interpreter(&image.executable));
             is_eligible && image.runtime.as_ref().is_none_or(|runtime| runtime.preloaded)
         };

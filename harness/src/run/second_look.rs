@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::attempt::{Attempt, Finished, Purpose};
+use crate::verdict::is_ours;
 use crate::binary;
 use crate::finding::{Block, Frame};
 use crate::process::Slot;
@@ -20,7 +21,7 @@ pub fn take(attempt: &Attempt<'_>, slot: &mut Slot<'_>, first: &mut Finished) ->
             .evidence
             .sightings
             .iter()
-            .filter(|sighting| !crate::verdict::is_ours(sighting))
+            .filter(|sighting| !is_ours(sighting))
             .map(|sighting| &sighting.block)
             .filter(|block| block.is_leak())
     };

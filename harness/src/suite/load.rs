@@ -7,7 +7,7 @@ use serde_saphyr::Location;
 use super::spanned::Spanned;
 
 use super::format::{OneOrMany, SuiteFile, Text, Words};
-use super::{Suite, yaml_limits};
+use super::{Suite, yaml_limits, resolve};
 use crate::error::{Error, FileContext, Mistake, Result};
 use crate::{files, text};
 
@@ -30,7 +30,7 @@ impl Source {
         let options = yaml_limits::options(self.content.len());
         let file: SuiteFile =
             serde_saphyr::from_str_with_options(&self.content, options).map_err(|error| vec![self.explain(&error)])?;
-        super::resolve::suite(self, file)
+        resolve::suite(self, file)
     }
 
     pub fn mistake(&self, at: Location, message: impl Into<String>) -> Mistake {

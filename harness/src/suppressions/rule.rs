@@ -5,6 +5,7 @@ use std::fmt;
 use super::Pattern;
 use super::annotations::Annotations;
 use super::rule_type::RuleType;
+use crate::parse::ubsan;
 use crate::finding::Excuse;
 use crate::sanitizer::Sanitizer;
 
@@ -23,7 +24,7 @@ impl Rule {
     /// Whether our matcher finds every report that the runtime would suppress by it.
     pub fn is_matched_by_harness(&self) -> bool {
         match self.rule_type.sanitizer() {
-            Sanitizer::Ubsan => crate::parse::ubsan::has_rule_type(self.rule_type.name()),
+            Sanitizer::Ubsan => ubsan::has_rule_type(self.rule_type.name()),
             _ => self.rule_type.name() != "called_from_lib",
         }
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::parse::ubsan;
 use crate::sanitizer::Sanitizer;
 use crate::text;
 
@@ -52,7 +53,7 @@ impl RuleType {
             if let Some((_, advice)) = GROUPS.iter().find(|(group, _)| group.eq_ignore_ascii_case(word)) {
                 return (*advice).into();
             }
-            match crate::parse::ubsan::rule_type_of_kind(word) {
+            match ubsan::rule_type_of_kind(word) {
                 Some(rule_type) => format!("that is the finding's kind; its rule type is `{rule_type}`"),
                 None => text::suggest(word, &Self::all().map(Self::name).collect::<Vec<_>>()),
             }

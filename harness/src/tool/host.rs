@@ -143,6 +143,7 @@ fn run_cycles(args: &HostArgs, hooks: &Attachment, window: &mut Window, enter: &
 }
 
 /// Has the name of the frame that lies below a real detach, so that rules see the same stack.
+// SAFETY: nothing else in this binary has the name.
 #[unsafe(no_mangle)]
 #[inline(never)]
 extern "C" fn rocprofiler_register_detach(detach: DataCallback, data: *mut c_void) {

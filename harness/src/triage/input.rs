@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
+use crate::report::OutDir;
 use crate::error::{Error, FileContext, Result};
 use crate::files::Limit;
 use crate::process::Interruptible;
@@ -37,7 +38,7 @@ pub fn find_logs(arguments: &[PathBuf], out: &Path) -> Result<Vec<Log>> {
     for argument in arguments {
         if argument.as_os_str() == "-" {
             paths.push(None);
-        } else if out.as_ref().is_some_and(|out| crate::report::OutDir::would_clear(out, argument)) {
+        } else if out.as_ref().is_some_and(|out| OutDir::would_clear(out, argument)) {
             return Err(Error::Usage(format!(
                 "{} would be cleared with the output folder: choose another --out",
                 argument.display()

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::budgets::{self, Charges};
 use super::{Case, Verdict};
 use crate::evidence::{Image, Share, Sighting};
-use crate::finding::{Block, Finding, Reporter};
+use crate::finding::{Block, Finding, Reporter, Frame};
 use crate::parse::RuleRow;
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::suppressions::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, Rule, RuleId, RuleSet};
+use crate::suppressions::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, Rule, RuleId, RuleSet, Pattern};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,7 +110,7 @@ pub fn is_ours(sighting: &Sighting) -> bool {
 
 /// It shows among the leaks only when its own rule missed it.
 pub fn is_canary(sighting: &Sighting) -> bool {
-    let is_planted = sighting.block.frames().iter().take(3).any(crate::finding::Frame::is_probe);
+    let is_planted = sighting.block.frames().iter().take(3).any(Frame::is_probe);
     sighting.block.is_leak() && sighting.block.bytes.is_multiple_of(CANARY_BYTES) && is_planted
 }
 
@@ -122,7 +122,7 @@ pub fn canary_row(image: &Image) -> Option<&RuleRow> {
 }
 
 fn hides_allocator(image: &Image, row: &RuleRow) -> bool {
-    let pattern = crate::suppressions::Pattern::new(&*row.pattern);
+    let pattern = Pattern::new(&*row.pattern);
     pattern.matches("__interceptor_malloc")
         || image.runtime.as_ref().is_some_and(|runtime| pattern.matches(&runtime.path))
 }

@@ -1,7 +1,7 @@
 //! Whether the sanitizers that were asked for looked, and could have seen.
 
 use super::{Case, Problem, Verdict, ctest, findings, leak_proof, trouble};
-use crate::evidence::{Image, Lineage};
+use crate::evidence::{Image, Lineage, Sighting};
 use crate::parse::TroubleKind;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::suppressions::hides_every_race;
@@ -119,7 +119,7 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Problem> {
     if image.ended && !image.died && !image.has_reported_races {
         return None;
     }
-    let is_its_own = |sighting: &&crate::evidence::Sighting| {
+    let is_its_own = |sighting: &&Sighting| {
         !sighting.block.is_leak() && sighting.shares.contains_key(&Some(image.pid))
     };
     let last = case.evidence.sightings.iter().rfind(is_its_own);

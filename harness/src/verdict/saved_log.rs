@@ -4,10 +4,10 @@ use indexmap::IndexSet;
 use indexmap::set::MutableValues;
 
 use super::budgets::Charges;
-use super::findings::settle;
+use super::findings::{settle, self};
 use super::{Problem, RuleUse, Verdict, gaps, trouble, window, without_repeats};
 use crate::evidence::Share;
-use crate::finding::{Block, ByIdentity, Finding, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner};
+use crate::finding::{Block, ByIdentity, Finding, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner, Frame};
 use crate::parse::{Item, RuleRow, TroubleKind};
 use crate::suppressions::{Rule, RuleId, RuleSet, lint};
 
@@ -58,7 +58,7 @@ impl<'a> SavedLog<'a> {
         match item {
             Item::Block(block) => self.add_block(*block),
             Item::LeakRuleTable(rows) => rows.iter().for_each(|row| self.add_row(row)),
-            Item::RaceRuleTable(rows) => super::findings::count_race_rules(self.rules, &rows, &mut self.verdict),
+            Item::RaceRuleTable(rows) => findings::count_race_rules(self.rules, &rows, &mut self.verdict),
             Item::Scanning => {}
             Item::Trouble(trouble) if trouble.kind == TroubleKind::ThreadNotSuspended => {
                 self.notice("a thread was not suspended, so some leaks may be false")
@@ -151,7 +151,7 @@ impl<'a> SavedLog<'a> {
 
 /// What the canary would have exposed: the rule got this leak by a frame that every leak has.
 fn blinding(rule: &Rule, block: &Block) -> Option<Problem> {
-    let matches = |frame: &&crate::finding::Frame| frame.names().iter().any(|name| rule.pattern.matches(name));
+    let matches = |frame: &&Frame| frame.names().iter().any(|name| rule.pattern.matches(name));
     let frame = block.frames().iter().find(matches).filter(|_| block.is_leak())?;
     let why = lint::hides_everything(rule).filter(|_| frame.owner() != Owner::Program || frame.function == "main")?;
     Some(Problem::unchecked(format!("{} {why}", rule.cited()), "remove the rule, or make it narrower"))

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::findings::{is_ours, rows_without_canary};
 use crate::evidence::{Evidence, Share, Sighting, Sightings};
-use crate::finding::{Block, Frame, Owner, Stack};
+use crate::finding::{Block, Frame, Owner, Stack, Fingerprint};
 use crate::suppressions::{RuleId, RuleSet};
 use crate::text;
 
@@ -116,8 +116,8 @@ pub fn resolve(first: &mut Evidence, second: &Evidence, rules: &RuleSet, cut_off
     // A rerun never hides what it found.
     let news = second.sightings.iter().filter(|sighting| !sighting.block.is_leak());
     let fingerprints: HashSet<_> =
-        kept.iter().map(|sighting| crate::finding::Fingerprint::of(&sighting.block)).collect();
-    news.filter(|sighting| !fingerprints.contains(&crate::finding::Fingerprint::of(&sighting.block)))
+        kept.iter().map(|sighting| Fingerprint::of(&sighting.block)).collect();
+    news.filter(|sighting| !fingerprints.contains(&Fingerprint::of(&sighting.block)))
         .for_each(|sighting| kept.insert(sighting.clone()));
     // What the rerun lost may be the very leak that no rule covers.
     kept.has_overflowed |= first.sightings.has_overflowed || second.sightings.has_overflowed;

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Capped, Snippets, findings};
-use crate::report::{Report, RuleResult, RunInfo, TestResult, describe, problems};
+use crate::report::{Report, RuleResult, RunInfo, TestResult, describe, problems, Coverage};
 use crate::suppressions::RuleFile;
-use crate::text;
+use crate::{text, coverage};
 use crate::verdict::{Problem, Status, Window};
 
 const MAX_TESTS: usize = 10_000;
@@ -53,13 +53,13 @@ struct CoverageView<'a> {
 }
 
 impl<'a> CoverageView<'a> {
-    fn of(coverage: &'a crate::report::Coverage) -> Self {
+    fn of(coverage: &'a Coverage) -> Self {
         let hot = coverage.hot_unexercised.iter().map(|hot| (&hot.name, Some(hot.samples)));
         let cold =
             coverage.never_ran.iter().filter(|name| !coverage.hot_unexercised.iter().any(|hot| hot.name == **name));
         let never_ran = hot
             .chain(cold.map(|name| (name, None)))
-            .map(|(name, samples)| (crate::coverage::shown_name(name), samples));
+            .map(|(name, samples)| (coverage::shown_name(name), samples));
         Self { summary: &coverage.summary, missing: &coverage.missing, never_ran: never_ran.collect() }
     }
 }
