@@ -3,7 +3,18 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::support::Sandbox;
+use crate::support::{Cc, Sandbox};
+
+#[test]
+fn the_output_folder_loses_old_results_and_nothing_else() {
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
+    sandbox.harness("exec -- ./app leak").exits(1);
+    sandbox.write("harness-out/notes.txt", "mine").write("harness-out/logs/mine/a.log", "mine");
+    let run = sandbox.harness("exec -- sh -c ./app").exits(0);
+    assert!(run.list("findings").is_empty() && !sandbox.path("harness-out/logs/001-app").exists());
+    assert_eq!([run.file("notes.txt"), run.file("logs/mine/a.log")], ["mine"; 2]);
+    sandbox.harness("exec --out app/below -- ./app").exits(2).says("cannot create the output folder");
+}
 
 #[test]
 fn the_output_folder_never_costs_someone_else_a_file() {

@@ -1,4 +1,4 @@
-//! The terminal, junit.xml, and the output folder.
+//! The terminal, junit.xml, and the JSON Schemas.
 
 use quick_xml::events::Event;
 
@@ -69,17 +69,6 @@ fn a_terminal_gets_a_bar_and_colour_unless_told_otherwise() {
     };
     assert_eq!(["", "NO_COLOR=1"].map(on_terminal), [(true, true), (true, false)]);
     assert!(!on_terminal("CI=true").0);
-}
-
-#[test]
-fn the_output_folder_loses_old_results_and_nothing_else() {
-    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
-    sandbox.harness("exec -- ./app leak").exits(1);
-    sandbox.write("harness-out/notes.txt", "mine").write("harness-out/logs/mine/a.log", "mine");
-    let run = sandbox.harness("exec -- sh -c ./app").exits(0);
-    assert!(run.list("findings").is_empty() && !sandbox.path("harness-out/logs/001-app").exists());
-    assert_eq!([run.file("notes.txt"), run.file("logs/mine/a.log")], ["mine"; 2]);
-    sandbox.harness("exec --out app/below -- ./app").exits(2).says("cannot create the output folder");
 }
 
 #[test]
