@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use crate::text;
 use crate::report::Report;
+use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

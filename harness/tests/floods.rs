@@ -8,7 +8,8 @@ use crate::support::Sandbox;
 
 #[rstest]
 fn a_finding_after_a_flood_is_found(#[values("lines", "endless", "junk")] kind: &str) {
-    let run = Sandbox::with_ubsan_pressure().harness(&format!("exec -- ./app flood {kind} 4 reports nothing 1 overflow"));
+    let run =
+        Sandbox::with_ubsan_pressure().harness(&format!("exec -- ./app flood {kind} 4 reports nothing 1 overflow"));
     assert_eq!(run.exits(1).column("findings", "kind"), ["signed-integer-overflow", "heap-use-after-free"]);
 }
 

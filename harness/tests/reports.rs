@@ -2,7 +2,7 @@
 
 use quick_xml::events::Event;
 
-use crate::support::{Cc, Outcome, Sandbox, has, HARNESS};
+use crate::support::{Cc, HARNESS, Outcome, Sandbox, has};
 
 /// Every status, with names and output that XML cannot take as they are.
 pub fn hostile_run(sandbox: &Sandbox) -> Outcome {
@@ -60,10 +60,7 @@ fn a_terminal_gets_a_bar_and_colour_unless_told_otherwise() {
     }
     let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
     let on_terminal = |variables: &str| {
-        let line = format!(
-            "env -u CI -u NO_COLOR TERM=xterm {variables} '{}' exec -- ./app sleep 600",
-            HARNESS
-        );
+        let line = format!("env -u CI -u NO_COLOR TERM=xterm {variables} '{}' exec -- ./app sleep 600", HARNESS);
         let shown = duct::cmd!("script", "-qec", line, "/dev/null").dir(sandbox.path("")).stdin_null().read().unwrap();
         (shown.contains("] 0/1"), shown.contains("\x1b[32m"))
     };

@@ -1,6 +1,6 @@
 //! Shards, `merge`, and retries.
 
-use crate::support::{Cc, Sandbox, Outcome};
+use crate::support::{Cc, Outcome, Sandbox};
 
 const SUITE: &str = "suppressions: a.supp
 tests:
@@ -35,8 +35,7 @@ fn merged_shards_equal_the_whole_run() {
         ("findings", "tests"),
         ("rules", "hits"),
     ] {
-        let column =
-            |run: &Outcome| run.list(list).iter().map(|item| item[field].clone()).collect::<Vec<_>>();
+        let column = |run: &Outcome| run.list(list).iter().map(|item| item[field].clone()).collect::<Vec<_>>();
         assert_eq!(column(&merged), column(&whole), "{list} {field}");
     }
     sandbox.harness("merge --baseline whole s1 s2 s3 s4").exits(0);

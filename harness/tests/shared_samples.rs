@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::reports::hostile_run;
 use crate::profiles::coverage_json;
+use crate::reports::hostile_run;
 use crate::support::{Cc, Sandbox, repository};
 
 fn sample(path: &str) -> PathBuf {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rstest::rstest;
 
-use crate::support::{Cc, Sandbox, Outcome};
+use crate::support::{Cc, Outcome, Sandbox};
 
 /// What `./app` prints without harness.
 fn bare_log(sandbox: &Sandbox, steps: &str) -> String {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::{Binary, runtime_kind};
 use super::elf::{Data, Elf, Section, Symbol};
+use super::{Binary, runtime_kind};
 use crate::sanitizer::Sanitizer;
 
 pub fn inspect(path: &Path) -> Option<Binary> {

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::gpu::rocm;
 use crate::console::{Console, print_error};
 use crate::coverage::Samples;
 use crate::error::Result;
 use crate::exit::{self, Exit};
+use crate::gpu::rocm;
 use crate::process::Interrupt;
 use crate::report::{self, Baseline, OutDir, Report, RunInfo, github, terminal};
 use crate::sanitizer::Sanitizers;

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::source::SourceArgs;
-use super::selection::SelectionArgs;
 use super::common::RocmArgs;
-use crate::sanitizer::Sanitizers;
+use super::selection::SelectionArgs;
+use super::source::SourceArgs;
 use crate::console::Console;
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::run::TestRules;
+use crate::sanitizer::Sanitizers;
 use crate::text;
 
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use clap::ValueEnum;
 
 use super::common::{self, CommonArgs};
-use super::source::SourceArgs;
 use super::selection::SelectionArgs;
+use super::source::SourceArgs;
 use crate::build::{Linkage, Toolchain};
 use crate::console::Console;
 use crate::error::{Error, FileContext, Result};

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::common::{self, OutArgs};
-use crate::coverage::{PROFILE_FILE, Profdata};
 use crate::console::Console;
+use crate::coverage::{PROFILE_FILE, Profdata};
 use crate::error::{Error, FileContext, Result};
 use crate::exit::Exit;
 use crate::{report, run};
@@ -59,11 +59,7 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
     let mut merged = report::merge(parts, gaps, args.output.baseline()?.as_ref());
     let out = args.output.claim()?;
     if has_coverage {
-        report::add_coverage(
-            &mut merged,
-            run::store_merged(&Profdata::new(None), &profiles, &out),
-            None,
-        );
+        report::add_coverage(&mut merged, run::store_merged(&Profdata::new(None), &profiles, &out), None);
     }
     common::conclude(&merged, &out, &args.output, console)
 }

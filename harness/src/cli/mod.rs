@@ -17,13 +17,13 @@ mod triage;
 use annotate_snippets::{Level, Renderer};
 use clap::{Parser, Subcommand};
 
-use crate::gpu::hsa;
-use crate::tool::host::{HostArgs, self};
 use crate::console::{Console, print_error};
 use crate::error::{Error, Result};
 use crate::exit::Exit;
-use crate::process::{Interrupt, guard, self};
-use crate::{text, symbolizer};
+use crate::gpu::hsa;
+use crate::process::{self, Interrupt, guard};
+use crate::tool::host::{self, HostArgs};
+use crate::{symbolizer, text};
 
 const EXIT_CODES: &str = "\
 Exit codes:

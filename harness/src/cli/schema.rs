@@ -1,9 +1,9 @@
 //! `schema`.
 
-use crate::suite;
 use crate::console::Console;
 use crate::exit::Exit;
 use crate::report::Report;
+use crate::suite;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

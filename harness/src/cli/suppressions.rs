@@ -6,16 +6,16 @@ use annotate_snippets::Level;
 use jiff::ToSpan;
 
 use super::common::RocmArgs;
-use crate::files::Limit;
 use crate::console::Console;
-use crate::coverage::{Profile, PROFILE_FILE};
+use crate::coverage::{PROFILE_FILE, Profile};
 use crate::error::{Mistake, Result};
 use crate::exit::Exit;
+use crate::files::Limit;
 use crate::finding::Disposition;
 use crate::report::audit::{Audit, Code, State};
 use crate::report::{self, describe};
 use crate::suppressions::{Circumstances, lint, suggest};
-use crate::{text, files};
+use crate::{files, text};
 
 const SUGGESTED_DAYS: i64 = 90;
 
@@ -83,16 +83,9 @@ fn audit(runs: &[PathBuf], json: bool, console: &Console) -> Result<Exit> {
         audit.add(&report, today);
         // Code that ran where nothing counted leaks says nothing about a leak rule.
         let counted = report.rules.iter().any(|rule| rule.hits.is_some());
-        let path = if run.is_dir() {
-            run.join(PROFILE_FILE)
-        } else {
-            run.with_file_name(PROFILE_FILE)
-        };
+        let path = if run.is_dir() { run.join(PROFILE_FILE) } else { run.with_file_name(PROFILE_FILE) };
         if counted && path.is_file() {
-            profile.merge(&Profile::parse(
-                &path.to_string_lossy(),
-                &files::read_text(&path, Limit::PROFILE)?,
-            )?);
+            profile.merge(&Profile::parse(&path.to_string_lossy(), &files::read_text(&path, Limit::PROFILE)?)?);
         }
     }
     audit.explain_unused(&profile);

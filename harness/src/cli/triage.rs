@@ -9,7 +9,7 @@ use crate::console::Console;
 use crate::error::Result;
 use crate::exit::Exit;
 use crate::process::{Interrupt, Interrupted};
-use crate::report::{Assembly, TestDetails, terminal, self};
+use crate::report::{self, Assembly, TestDetails, terminal};
 use crate::verdict::{Problem, Verdict};
 use crate::{text, triage};
 

@@ -10,9 +10,9 @@ use std::sync::Mutex;
 
 use super::format::Format;
 use super::instrumentation;
+use crate::build::Compiler;
 use crate::process::helper;
 use crate::sync::lock;
-use crate::build::Compiler;
 use crate::{files, gpu, text};
 
 const TOOL: &str = "llvm-profdata";
@@ -112,9 +112,7 @@ impl Profdata {
     fn beside_compiler(&self) -> Option<PathBuf> {
         let (program, arguments) = self.compiler.split_first()?;
         let arguments = arguments.iter().cloned().chain([format!("-print-prog-name={TOOL}").into()]);
-        let answer = PathBuf::from(
-            helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?,
-        );
+        let answer = PathBuf::from(helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?);
         answer.is_absolute().then_some(answer)
     }
 }

@@ -5,10 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::listing::{self, Entry};
-use crate::process::helper;
 use crate::error::{Error, FileContext, Result};
 use crate::files::{self, Limit};
 use crate::launch::programs;
+use crate::process::helper;
 use crate::suite::ProgramKind;
 use crate::text;
 

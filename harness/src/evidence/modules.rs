@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::events::Stranded;
 use super::{Evidence, Image, Launched};
-use crate::text;
-use crate::binary::{Binaries, self};
+use crate::binary::{self, Binaries};
 use crate::launch::programs;
 use crate::sanitizer::Sanitizer;
+use crate::text;
 
 pub fn inspect(launched: &Launched<'_>, binaries: &Binaries, evidence: &mut Evidence) {
     let is_utility = |path: &str| programs::is_utility(path) && launched.subject != Some(Path::new(path));
@@ -74,10 +74,7 @@ fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image
 
     let mut runtimes: Vec<_> = image.modules.iter().filter(|path| is_exclusive_runtime(path)).collect();
     runtimes.retain(|path| {
-        image
-            .runtime
-            .as_ref()
-            .is_some_and(|runtime| text::base_name(&runtime.path) != text::base_name(path))
+        image.runtime.as_ref().is_some_and(|runtime| text::base_name(&runtime.path) != text::base_name(path))
     });
     image.has_mixed_runtimes |= !runtimes.is_empty();
 }

@@ -3,8 +3,8 @@
 use indexmap::set::MutableValues;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::suppressions::RuleId;
 use crate::finding::{Block, ByIdentity, Identity, MAX_PER_TEST};
+use crate::suppressions::RuleId;
 
 /// One process's part in a sighting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

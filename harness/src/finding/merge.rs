@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, leading_frame, fingerprint, qualified_name};
+use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, fingerprint, leading_frame, qualified_name};
 use crate::text;
 
 /// Gravest first.

@@ -32,7 +32,10 @@ pub fn version() -> Option<Version> {
 
 fn version_in_header(header: &str) -> Option<Version> {
     let part = |name: &str| {
-        header.lines().find_map(|line| line.trim().strip_prefix("#define ROCM_VERSION_")?.strip_prefix(name)).map(str::trim)
+        header
+            .lines()
+            .find_map(|line| line.trim().strip_prefix("#define ROCM_VERSION_")?.strip_prefix(name))
+            .map(str::trim)
     };
     format!("{}.{}.{}", part("MAJOR")?, part("MINOR")?, part("PATCH")?).parse().ok()
 }

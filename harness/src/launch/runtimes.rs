@@ -5,11 +5,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crate::sync::lock;
-use crate::gpu::rocm;
 use crate::binary::Binary;
 use crate::build::{Compiler, Family, Toolchain};
+use crate::gpu::rocm;
 use crate::sanitizer::Sanitizer;
+use crate::sync::lock;
 
 /// Who built the code that needs the runtime.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -11,9 +11,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use tempfile::TempDir;
 
-use crate::process::guard;
 use crate::error::{Error, Result};
 use crate::finding::PROBE_FILE_NAME;
+use crate::process::guard;
 use crate::text;
 
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::audit::{self, RuleKey};
 use super::{Baseline, Report, RuleResult, RunInfo, SCHEMA_VERSION, Summary, TestResult, assemble};
-use super::audit::{RuleKey, self};
 use crate::finding::{FINGERPRINT_VERSION, Findings};
 use crate::suppressions::RuleId;
 use crate::text;
@@ -74,8 +74,7 @@ fn add_rules(rules: &mut IndexMap<RuleKey, RuleResult>, more: Vec<RuleResult>) -
         let entry = rules.entry(key);
         let id = RuleId(entry.index());
         let add_to = |known: &mut RuleResult| {
-            (known.hits, known.bytes) =
-                (audit::sum(known.hits, rule.hits), audit::sum(known.bytes, rule.bytes));
+            (known.hits, known.bytes) = (audit::sum(known.hits, rule.hits), audit::sum(known.bytes, rule.bytes));
             known.inactive = known.inactive.and(rule.inactive);
         };
         entry.and_modify(add_to).or_insert(rule);

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::{Coverage, TestCoverage};
-use crate::gpu::Gpu;
-use crate::shard::Shard;
 use crate::finding::{Finding, Fingerprint};
+use crate::gpu::Gpu;
 use crate::process::Exit;
 use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::shard::Shard;
 use crate::suppressions::{Inactive, RuleFile, RuleId};
 use crate::verdict::{Problem, Status, Window};
 

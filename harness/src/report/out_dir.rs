@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use nix::libc::O_NOFOLLOW;
 
-use crate::coverage::PROFILE_FILE;
 use crate::console::print_error;
+use crate::coverage::PROFILE_FILE;
 use crate::error::{Error, FileContext, Result};
 use crate::files::{self, PARTIAL_PREFIX};
 use crate::process::Interrupted;

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
-use super::attempt::Attempt;
 use super::Context;
-use crate::sync::lock;
-use crate::gpu::{Gpu, visibility, device_asan};
+use super::attempt::Attempt;
+use crate::gpu::{Gpu, device_asan, visibility};
 use crate::process::Invocation;
 use crate::report::TestDetails;
 use crate::sanitizer::Sanitizer;
 use crate::suite::Test;
+use crate::sync::lock;
 use crate::verdict::Problem;
 
 impl Attempt<'_> {
@@ -36,11 +36,8 @@ impl Attempt<'_> {
             if !test.env.contains_key("HSA_XNACK") {
                 command.set("HSA_XNACK", "1");
             }
-            let first = context
-                .device_asan_folders
-                .get_or_init(device_asan::library_folders)
-                .iter()
-                .map(OsString::from);
+            let first =
+                context.device_asan_folders.get_or_init(device_asan::library_folders).iter().map(OsString::from);
             let folders: Vec<OsString> =
                 first.chain(command.variable("LD_LIBRARY_PATH")).filter(|list| !list.is_empty()).collect();
             command.set("LD_LIBRARY_PATH", folders.join(OsStr::new(":")));

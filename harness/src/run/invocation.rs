@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::attempt::Attempt;
 use super::runtime_choice::RuntimeChoice;
-use crate::launch::{split_preload, programs};
+use crate::launch::{programs, split_preload};
 use crate::process::{AttachJob, Invocation, PID_PLACEHOLDER};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{Attach, Host, Late, Template, Values};

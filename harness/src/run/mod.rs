@@ -23,22 +23,22 @@ pub use requirements::Requirements;
 pub use rules::TestRules;
 use scheduler::{Scheduler, Step};
 
-use crate::shard::Shard;
 use crate::binary::Binaries;
 use crate::build::{Builder, Toolchain};
 use crate::console::Console;
 use crate::coverage::{Profdata, Profile};
 use crate::error::{Error, Result};
-use crate::{gpu, text};
 use crate::launch::{Runtimes, Scratch};
 use crate::process::{Interrupt, Slot};
 use crate::report::progress::Progress;
-use crate::report::{Assembly, OutDir, RunInfo, TestDetails, Baseline};
+use crate::report::{Assembly, Baseline, OutDir, RunInfo, TestDetails};
 use crate::sanitizer::Sanitizers;
+use crate::shard::Shard;
 use crate::suite::{Suite, Test, Unwinder};
 use crate::symbolizer;
 use crate::sync::lock;
 use crate::verdict::{Problem, Verdict};
+use crate::{gpu, text};
 
 /// Gives the command line that runs the named test again.
 pub type Reproduce = Box<dyn Fn(&str) -> Vec<OsString> + Sync>;

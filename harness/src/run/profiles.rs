@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::attempt::{Attempt, Finished, Purpose};
 use super::Context;
-use crate::sync::lock;
-use crate::{text, files};
-use crate::coverage::{PROFILE_FILE, Profile, Profdata};
+use super::attempt::{Attempt, Finished, Purpose};
+use crate::coverage::{PROFILE_FILE, Profdata, Profile};
 use crate::evidence::{Image, Lineage};
 use crate::process::Invocation;
 use crate::report::{OutDir, TestCoverage};
+use crate::sync::lock;
 use crate::verdict::Measured;
+use crate::{files, text};
 
 const RAW_FOLDER: &str = "profiles";
 
@@ -87,17 +87,12 @@ pub fn summary(measured: &Measured) -> TestCoverage {
 }
 
 /// Merges text profiles into the output folder's own.
-pub fn store_merged(
-    profdata: &Profdata,
-    profiles: &[PathBuf],
-    out: &OutDir,
-) -> Result<Profile, String> {
+pub fn store_merged(profdata: &Profdata, profiles: &[PathBuf], out: &OutDir) -> Result<Profile, String> {
     if profiles.is_empty() {
         return Ok(Profile::default());
     }
     let text = profdata.to_text(profiles, None)?;
-    let written =
-        files::write_atomically(&out.path().join(PROFILE_FILE), |file| file.write_all(text.as_bytes()));
+    let written = files::write_atomically(&out.path().join(PROFILE_FILE), |file| file.write_all(text.as_bytes()));
     written.map_err(|error| error.to_string())?;
     Profile::parse(PROFILE_FILE, &text).map_err(|mistake| mistake.to_string())
 }

@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::sync::lock;
 use crate::build::{Builder, Toolchain};
 use crate::process::{Interrupted, helper};
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Requirement, Suite, Test, Values};
+use crate::sync::lock;
 use crate::text;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::attempt::{Attempt, Finished, Purpose};
-use crate::verdict::is_ours;
 use crate::binary;
 use crate::finding::{Block, Frame};
 use crate::process::Slot;
+use crate::verdict::is_ours;
 use crate::verdict::second_look::{cut_off, resolve};
 
 /// Returns a notice if it ran.

@@ -7,7 +7,7 @@ use serde_saphyr::Location;
 use super::spanned::Spanned;
 
 use super::format::{OneOrMany, SuiteFile, Text, Words};
-use super::{Suite, yaml_limits, resolve};
+use super::{Suite, resolve, yaml_limits};
 use crate::error::{Error, FileContext, Mistake, Result};
 use crate::{files, text};
 

@@ -5,8 +5,8 @@ use std::fmt;
 use super::Pattern;
 use super::annotations::Annotations;
 use super::rule_type::RuleType;
-use crate::parse::ubsan;
 use crate::finding::Excuse;
+use crate::parse::ubsan;
 use crate::sanitizer::Sanitizer;
 
 #[derive(Clone, Debug)]

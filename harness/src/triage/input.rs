@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
-use crate::report::OutDir;
 use crate::error::{Error, FileContext, Result};
 use crate::files::Limit;
 use crate::process::Interruptible;
+use crate::report::OutDir;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// Read as text, these would look clean.

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::budgets::{self, Charges};
 use super::{Case, Verdict};
 use crate::evidence::{Image, Share, Sighting};
-use crate::finding::{Block, Finding, Reporter, Frame};
+use crate::finding::{Block, Finding, Frame, Reporter};
 use crate::parse::RuleRow;
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::suppressions::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, Rule, RuleId, RuleSet, Pattern};
+use crate::suppressions::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, Pattern, Rule, RuleId, RuleSet};
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -119,9 +119,7 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Problem> {
     if image.ended && !image.died && !image.has_reported_races {
         return None;
     }
-    let is_its_own = |sighting: &&Sighting| {
-        !sighting.block.is_leak() && sighting.shares.contains_key(&Some(image.pid))
-    };
+    let is_its_own = |sighting: &&Sighting| !sighting.block.is_leak() && sighting.shares.contains_key(&Some(image.pid));
     let last = case.evidence.sightings.iter().rfind(is_its_own);
     let name = image.name();
     match last.map(|sighting| (&sighting.block.kind, findings::excusing_rule(case, sighting))) {

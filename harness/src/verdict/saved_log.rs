@@ -4,10 +4,10 @@ use indexmap::IndexSet;
 use indexmap::set::MutableValues;
 
 use super::budgets::Charges;
-use super::findings::{settle, self};
+use super::findings::{self, settle};
 use super::{Problem, RuleUse, Verdict, gaps, trouble, window, without_repeats};
 use crate::evidence::Share;
-use crate::finding::{Block, ByIdentity, Finding, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner, Frame};
+use crate::finding::{Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner};
 use crate::parse::{Item, RuleRow, TroubleKind};
 use crate::suppressions::{Rule, RuleId, RuleSet, lint};
 

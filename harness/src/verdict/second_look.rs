@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::findings::{is_ours, rows_without_canary};
 use crate::evidence::{Evidence, Share, Sighting, Sightings};
-use crate::finding::{Block, Frame, Owner, Stack, Fingerprint};
+use crate::finding::{Block, Fingerprint, Frame, Owner, Stack};
 use crate::suppressions::{RuleId, RuleSet};
 use crate::text;
 
@@ -115,8 +115,7 @@ pub fn resolve(first: &mut Evidence, second: &Evidence, rules: &RuleSet, cut_off
     }
     // A rerun never hides what it found.
     let news = second.sightings.iter().filter(|sighting| !sighting.block.is_leak());
-    let fingerprints: HashSet<_> =
-        kept.iter().map(|sighting| Fingerprint::of(&sighting.block)).collect();
+    let fingerprints: HashSet<_> = kept.iter().map(|sighting| Fingerprint::of(&sighting.block)).collect();
     news.filter(|sighting| !fingerprints.contains(&Fingerprint::of(&sighting.block)))
         .for_each(|sighting| kept.insert(sighting.clone()));
     // What the rerun lost may be the very leak that no rule covers.

@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Capped, Snippets, findings};
-use crate::report::{Report, RuleResult, RunInfo, TestResult, describe, problems, Coverage};
+use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult, describe, problems};
 use crate::suppressions::RuleFile;
-use crate::{text, coverage};
 use crate::verdict::{Problem, Status, Window};
+use crate::{coverage, text};
 
 const MAX_TESTS: usize = 10_000;
 const MAX_ROWS: usize = 2000;
@@ -57,9 +57,8 @@ impl<'a> CoverageView<'a> {
         let hot = coverage.hot_unexercised.iter().map(|hot| (&hot.name, Some(hot.samples)));
         let cold =
             coverage.never_ran.iter().filter(|name| !coverage.hot_unexercised.iter().any(|hot| hot.name == **name));
-        let never_ran = hot
-            .chain(cold.map(|name| (name, None)))
-            .map(|(name, samples)| (coverage::shown_name(name), samples));
+        let never_ran =
+            hot.chain(cold.map(|name| (name, None))).map(|(name, samples)| (coverage::shown_name(name), samples));
         Self { summary: &coverage.summary, missing: &coverage.missing, never_ran: never_ran.collect() }
     }
 }
