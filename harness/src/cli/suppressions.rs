@@ -10,12 +10,12 @@ use crate::console::Console;
 use crate::coverage::{PROFILE_FILE, Profile};
 use crate::error::{Mistake, Result};
 use crate::exit::Exit;
-use crate::files::Limit;
+use crate::files::{self, Limit};
 use crate::finding::Disposition;
 use crate::report::audit::{Audit, Code, State};
 use crate::report::{self, describe};
 use crate::suppressions::{Circumstances, lint, suggest};
-use crate::{files, text};
+use crate::text;
 
 const SUGGESTED_DAYS: i64 = 90;
 
