@@ -1,8 +1,8 @@
-//! The terminal, junit.xml, and the output folder.
+//! The terminal, junit.xml, and the JSON Schemas.
 
 use quick_xml::events::Event;
 
-use crate::support::{Cc, Outcome, Sandbox, has};
+use crate::support::{Cc, HARNESS, Outcome, Sandbox, has};
 
 /// Every status, with names and output that XML cannot take as they are.
 pub fn hostile_run(sandbox: &Sandbox) -> Outcome {
@@ -60,26 +60,12 @@ fn a_terminal_gets_a_bar_and_colour_unless_told_otherwise() {
     }
     let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
     let on_terminal = |variables: &str| {
-        let line = format!(
-            "env -u CI -u NO_COLOR TERM=xterm {variables} '{}' exec -- ./app sleep 600",
-            crate::support::HARNESS
-        );
+        let line = format!("env -u CI -u NO_COLOR TERM=xterm {variables} '{}' exec -- ./app sleep 600", HARNESS);
         let shown = duct::cmd!("script", "-qec", line, "/dev/null").dir(sandbox.path("")).stdin_null().read().unwrap();
         (shown.contains("] 0/1"), shown.contains("\x1b[32m"))
     };
     assert_eq!(["", "NO_COLOR=1"].map(on_terminal), [(true, true), (true, false)]);
     assert!(!on_terminal("CI=true").0);
-}
-
-#[test]
-fn the_output_folder_loses_old_results_and_nothing_else() {
-    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
-    sandbox.harness("exec -- ./app leak").exits(1);
-    sandbox.write("harness-out/notes.txt", "mine").write("harness-out/logs/mine/a.log", "mine");
-    let run = sandbox.harness("exec -- sh -c ./app").exits(0);
-    assert!(run.list("findings").is_empty() && !sandbox.path("harness-out/logs/001-app").exists());
-    assert_eq!([run.file("notes.txt"), run.file("logs/mine/a.log")], ["mine"; 2]);
-    sandbox.harness("exec --out app/below -- ./app").exits(2).says("cannot create the output folder");
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::Binary;
 use super::elf::{Data, Elf, Section, Symbol};
+use super::{Binary, runtime_kind};
 use crate::sanitizer::Sanitizer;
 
 pub fn inspect(path: &Path) -> Option<Binary> {
@@ -22,7 +22,7 @@ pub fn inspect(path: &Path) -> Option<Binary> {
         clang: clang_version(&elf),
         ..Binary::default()
     };
-    if super::runtime_kind(&path.to_string_lossy()).is_some() {
+    if runtime_kind(&path.to_string_lossy()).is_some() {
         return Some(binary);
     }
 

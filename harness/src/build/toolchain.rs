@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::process::helper;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::text;
 
@@ -50,7 +51,7 @@ impl Compiler {
 
     fn ask(&self, question: &str) -> Result<String, String> {
         let arguments = self.words[1..].iter().cloned().chain([question.into()]);
-        let answer = crate::process::helper::read(&duct::cmd(&self.words[0], arguments).stdin_null().stderr_null());
+        let answer = helper::read(&duct::cmd(&self.words[0], arguments).stdin_null().stderr_null());
         answer.map_err(|error| format!("cannot run the compiler `{}`: {error}", text::shell_line(&self.words)))
     }
 
@@ -81,9 +82,13 @@ impl Compiler {
         if path.metadata().ok()?.len() > 4096 {
             return Some(path);
         }
-        let script = std::fs::read_to_string(&path).ok()?;
-        script.split(['(', ')', ' ']).map(PathBuf::from).find(|word| word.is_absolute() && word.is_file())
+        library_in_script(&std::fs::read_to_string(&path).ok()?)
     }
+}
+
+/// The first file that a linker script names by an absolute path.
+fn library_in_script(script: &str) -> Option<PathBuf> {
+    script.split(['(', ')', ' ']).map(PathBuf::from).find(|word| word.is_absolute() && word.is_file())
 }
 
 #[derive(Debug)]
@@ -157,7 +162,27 @@ impl Toolchain {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_linker_script_leads_to_its_first_library_that_exists(
+            start in r"(/\* GNU ld script \*/\n)?(OUTPUT_FORMAT\(elf64-x86-64\)\n)?(INPUT|GROUP) ?\( ?",
+            others in "(-lm |libgcc.a |/no/such.so |/ ){0,3}",
+            name in r"lib[a-z_+é-]{1,6}\.so(\.[0-9]){0,3}",
+            end in r"( AS_NEEDED \( /proc/self/exe \))? ?\)\n?",
+        ) {
+            let folder = tempfile::tempdir()?;
+            let library = folder.path().join(name);
+            std::fs::write(&library, "")?;
+            prop_assert_eq!(library_in_script(&format!("{start}{others}{}{end}", library.display())), Some(library));
+            prop_assert_eq!(library_in_script(&format!("{start}{others})")), None);
+        }
+    }
 
     #[test]
     fn one_compiler_implies_its_sibling() {

@@ -7,9 +7,10 @@ use jiff::ToSpan;
 
 use super::common::RocmArgs;
 use crate::console::Console;
-use crate::coverage::Profile;
+use crate::coverage::{PROFILE_FILE, Profile};
 use crate::error::{Mistake, Result};
 use crate::exit::Exit;
+use crate::files::{self, Limit};
 use crate::finding::Disposition;
 use crate::report::audit::{Audit, Code, State};
 use crate::report::{self, describe};
@@ -82,16 +83,9 @@ fn audit(runs: &[PathBuf], json: bool, console: &Console) -> Result<Exit> {
         audit.add(&report, today);
         // Code that ran where nothing counted leaks says nothing about a leak rule.
         let counted = report.rules.iter().any(|rule| rule.hits.is_some());
-        let path = if run.is_dir() {
-            run.join(crate::coverage::PROFILE_FILE)
-        } else {
-            run.with_file_name(crate::coverage::PROFILE_FILE)
-        };
+        let path = if run.is_dir() { run.join(PROFILE_FILE) } else { run.with_file_name(PROFILE_FILE) };
         if counted && path.is_file() {
-            profile.merge(&Profile::parse(
-                &path.to_string_lossy(),
-                &crate::files::read_text(&path, crate::files::Limit::PROFILE)?,
-            )?);
+            profile.merge(&Profile::parse(&path.to_string_lossy(), &files::read_text(&path, Limit::PROFILE)?)?);
         }
     }
     audit.explain_unused(&profile);

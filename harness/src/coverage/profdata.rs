@@ -6,11 +6,13 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::format::Format;
 use super::instrumentation;
 use crate::build::Compiler;
+use crate::process::helper;
+use crate::sync::lock;
 use crate::{files, gpu, text};
 
 const TOOL: &str = "llvm-profdata";
@@ -61,7 +63,7 @@ impl Profdata {
     }
 
     fn convert(&self, format: Format, paths: &[&Path], clang_major: Option<u32>) -> Result<String, String> {
-        let proven = || self.proven.lock().unwrap_or_else(PoisonError::into_inner);
+        let proven = || lock(&self.proven);
         let known = proven().get(&format).cloned();
         let (mut tried, mut seen, mut first_error) = (Vec::new(), HashSet::new(), None);
         for tool in known.into_iter().chain(std::iter::once_with(|| self.candidates(clang_major)).flatten()) {
@@ -110,9 +112,7 @@ impl Profdata {
     fn beside_compiler(&self) -> Option<PathBuf> {
         let (program, arguments) = self.compiler.split_first()?;
         let arguments = arguments.iter().cloned().chain([format!("-print-prog-name={TOOL}").into()]);
-        let answer = PathBuf::from(
-            crate::process::helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?,
-        );
+        let answer = PathBuf::from(helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?);
         answer.is_absolute().then_some(answer)
     }
 }
@@ -151,7 +151,7 @@ fn merge(tool: &Path, paths: &[&Path]) -> Result<String, Failure> {
         }
     }
     let command = duct::cmd(tool.as_os_str(), arguments).stdin_bytes(list).stdout_capture().stderr_capture();
-    let output = crate::process::helper::run(&command.unchecked()).map_err(cannot_run)?;
+    let output = helper::run(&command.unchecked()).map_err(cannot_run)?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }

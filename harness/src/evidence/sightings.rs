@@ -4,6 +4,7 @@ use indexmap::set::MutableValues;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::finding::{Block, ByIdentity, Identity, MAX_PER_TEST};
+use crate::suppressions::RuleId;
 
 /// One process's part in a sighting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +34,7 @@ pub struct Sighting {
     /// By pid.
     pub shares: IndexMap<Option<u32>, Share>,
     /// The rule that a second look showed it under.
-    pub excused_by: Option<crate::suppressions::RuleId>,
+    pub excused_by: Option<RuleId>,
 }
 
 impl Sighting {

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::binary::Binary;
 use crate::build::{Compiler, Family, Toolchain};
+use crate::gpu::rocm;
 use crate::sanitizer::Sanitizer;
+use crate::sync::lock;
 
 /// Who built the code that needs the runtime.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -49,12 +51,12 @@ impl<'a> Runtimes<'a> {
     }
 
     fn find(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut found = lock(&self.found);
         found.entry((maker, sanitizer)).or_insert_with(|| self.search(maker, sanitizer)).clone()
     }
 
     fn search(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let rocm = crate::gpu::rocm::root().unwrap_or_else(|| "/opt/rocm".into()).to_string_lossy().into_owned();
+        let rocm = rocm::root_or_usual().to_string_lossy().into_owned();
         let names = match maker {
             Maker::Clang { major } => {
                 vec![format!("clang-{major}"), "amdclang".into(), format!("{rocm}/llvm/bin/clang"), "clang".into()]

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 use crate::error::{Error, Result};
 use crate::finding::PROBE_FILE_NAME;
+use crate::process::guard;
 use crate::text;
 
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
@@ -46,7 +47,7 @@ impl Scratch {
             .rand_bytes(0)
             .permissions(Permissions::from_mode(0o755))
             .tempdir_in(place)?;
-        crate::process::guard::remove_if_killed(&std::path::absolute(folder.path())?);
+        guard::remove_if_killed(&std::path::absolute(folder.path())?);
         fs::write(folder.path().join(PROBE_FILE_NAME), PROBE)?;
         Ok(Self(folder))
     }

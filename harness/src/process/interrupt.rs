@@ -3,10 +3,13 @@
 use std::io;
 use std::process::ChildStdin;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
+
+use super::{guard, tree};
+use crate::sync::lock;
 
 /// A supervisor's stdin. Closing it is the request, so a harness that is killed makes it too.
 pub type Line = Mutex<Option<ChildStdin>>;
@@ -52,7 +55,7 @@ impl Interrupt {
     /// From now on a signal ends the helper commands, and then harness.
     pub fn listen() -> io::Result<()> {
         // `nohup` asks for SIGHUP to be ignored.
-        let hangup = (!super::tree::this_process_ignores(SIGHUP)).then_some(SIGHUP);
+        let hangup = (!tree::this_process_ignores(SIGHUP)).then_some(SIGHUP);
         // With a handler for SIGXFSZ, a write past RLIMIT_FSIZE is an error like any other.
         let mut signals = Signals::new([SIGINT, SIGTERM, SIGXFSZ].into_iter().chain(hangup))?;
         *INTERRUPT.response() = Response::Exit;
@@ -75,8 +78,8 @@ impl Interrupt {
         *self.response() != Response::Default
     }
 
-    fn response(&self) -> std::sync::MutexGuard<'_, Response> {
-        self.response.lock().unwrap_or_else(PoisonError::into_inner)
+    fn response(&self) -> MutexGuard<'_, Response> {
+        lock(&self.response)
     }
 
     fn receive(&self, signal: i32) {
@@ -84,7 +87,7 @@ impl Interrupt {
         self.close_lines();
         let response = self.response();
         if *response == Response::Exit {
-            super::guard::dismiss();
+            guard::dismiss();
             std::process::exit(128 + signal);
         }
     }
@@ -94,15 +97,15 @@ impl Interrupt {
     }
 
     pub fn register(&self, line: &Arc<Line>) {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(line));
+        lock(&self.lines).push(Arc::downgrade(line));
         if self.signal().is_some() {
             self.close_lines();
         }
     }
 
     fn close_lines(&self) {
-        for line in self.lines.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade) {
-            line.lock().unwrap_or_else(PoisonError::into_inner).take();
+        for line in lock(&self.lines).iter().filter_map(Weak::upgrade) {
+            lock(&line).take();
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::build::{Builder, Toolchain};
 use crate::process::{Interrupted, helper};
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Requirement, Suite, Test, Values};
+use crate::sync::lock;
 use crate::text;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
@@ -61,7 +62,7 @@ impl<'a> Requirements<'a> {
             Requirement::Command(command) => {
                 let argv = command.argv(values)?;
                 let shown = text::one_line(&text::shell_line(&argv), 120);
-                let is_met = *super::lock(&self.commands).entry(argv).or_insert_with_key(|argv| self.succeeds(argv));
+                let is_met = *lock(&self.commands).entry(argv).or_insert_with_key(|argv| self.succeeds(argv));
                 (is_met, format!("`{shown}` to succeed"))
             }
         };

@@ -7,6 +7,7 @@ use super::attempt::{Attempt, Finished, Purpose};
 use crate::binary;
 use crate::finding::{Block, Frame};
 use crate::process::Slot;
+use crate::verdict::is_ours;
 use crate::verdict::second_look::{cut_off, resolve};
 
 /// Returns a notice if it ran.
@@ -20,7 +21,7 @@ pub fn take(attempt: &Attempt<'_>, slot: &mut Slot<'_>, first: &mut Finished) ->
             .evidence
             .sightings
             .iter()
-            .filter(|sighting| !crate::verdict::is_ours(sighting))
+            .filter(|sighting| !is_ours(sighting))
             .map(|sighting| &sighting.block)
             .filter(|block| block.is_leak())
     };
