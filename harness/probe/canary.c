@@ -47,17 +47,19 @@ void canary_was_seen(void) {
     if (!process.needs_own_canary) open_proof(O_WRONLY | O_CREAT);
 }
 
-static void prove_and_leave(void) {
+static bool prove(void *unused) {
+    (void)unused;
     char buffer[LOG_PATH_MAX];
     struct text path = TEXT_IN(buffer);
     unique_log_path(&path, "canary");
     int fd = open_check_log(buffer);
-    if (fd < 0) return;
+    if (fd < 0) return false;
     modules_hide_files();
     hrn_q7_cnry();
     wipe_stack();
     check_off_the_record(fd);
     if (read_rule_table(buffer).canary_blocks) canary_was_seen();
+    return true;
 }
 
 /* gcc's runtimes read the debug info of every module before they name one frame. The canary's fate
@@ -66,12 +68,14 @@ static void prove_and_leave(void) {
 bool canary_is_cheaper_in_copy(void) {
     const char *name = base_name(runtime.module->l_name);
     bool is_gccs = after_prefix(name, "libasan.so") || after_prefix(name, "liblsan.so");
-    return is_gccs && settings.prove_leak_check && !process.needs_own_canary && !is_planted && !open_proof(O_PATH);
+    return is_gccs && settings.prove_leak_check && !process.needs_own_canary && !is_planted && !open_proof(O_PATH) &&
+           copy_would_be_whole();
 }
 
 /* After the real check, which has read the debug info already if the program has leaks of its own. */
 void canary_prove_in_copy(void) {
-    if (!open_proof(O_PATH)) run_in_copy(prove_and_leave);
+    enum { PATIENCE_MS = 2000 }; /* giving up costs only the usual canary */
+    if (!open_proof(O_PATH)) run_in_copy(prove, NULL, PATIENCE_MS);
 }
 
 bool canary_plant_if_due(void) {

@@ -24,7 +24,7 @@ struct rule_table read_rule_table(const char *path) {
 }
 
 int open_check_log(const char *path) {
-    int opened = logs_create(path);
+    int opened = create_log(path);
     if (opened < 0 || opened > STDERR_FILENO) return opened;
     /* The runtime would take 1 or 2 for the standard streams. */
     int fd = (int)syscall(SYS_fcntl, opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -48,7 +48,7 @@ static bool run_round(struct rule_table *round) {
     has_scanned = true;
     check_fd = -1;
     logs_restore();
-    logs_confirm_check(buffer, found_leaks);
+    confirm_check_log(buffer, found_leaks);
     *round = read_rule_table(buffer);
     return true;
 }
@@ -74,14 +74,14 @@ static bool run_rounds(bool has_canary, struct rule_table *round) {
     return true;
 }
 
-static void check_until_complete(bool may_copy) {
+static void check_until_complete(bool is_at_ease) {
     struct rule_table table;
     if (*runtime_built_in_rules()) record("built-in-rules", runtime_built_in_rules());
     if (!runtime_owns_malloc()) record("not-intercepted", "");
     threads_keep_inherited_stacks();
     modules_map_globals();
 
-    bool canary_comes_after = may_copy && canary_is_cheaper_in_copy();
+    bool canary_comes_after = is_at_ease && canary_is_cheaper_in_copy();
     if (!run_rounds(!canary_comes_after && canary_plant_if_due(), &table)) return;
     if (canary_comes_after) {
         canary_prove_in_copy();
@@ -93,10 +93,10 @@ static void check_until_complete(bool may_copy) {
     record("checked", "");
 }
 
-/* `may_copy`: this is the only thread, so a copy of the process can check as well. */
-void check_leaks(bool may_copy) {
+/* `is_at_ease`: this is the thread that is leaving, with room on its stack, and in no handler. */
+void check_leaks(bool is_at_ease) {
     checking_thread = current_tid();
-    check_until_complete(may_copy);
+    check_until_complete(is_at_ease);
     checking_thread = 0;
     has_scanned = false;
 }

@@ -8,7 +8,6 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 enum { STACK_BYTES = 8 << 20, PATIENCE_SECONDS = 10 };
 
@@ -43,18 +42,10 @@ static void *check_and_tell(void *unused) {
     return unused;
 }
 
-static bool is_traced(void) {
-    char status[512];
-    int fd = open_file("/proc/thread-self/status", O_RDONLY);
-    long length = syscall(SYS_read, fd, status, sizeof status);
-    close_file(fd);
-    return length > 0 && find_text(status, status + length, "TracerPid:") && !find_text(status, status + length, "TracerPid:\t0\n");
-}
-
 static bool check_on_thread(void) {
     is_done = 0;
     /* A traced thread cannot be scanned. Left to itself the runtime says so, where a second thread would see false leaks. */
-    if (is_traced() || !start_thread(check_and_tell)) return check_leaks(false), true;
+    if (status_number("TracerPid") || !start_thread(check_and_tell)) return check_leaks(false), true;
     wipe_vector_registers();
     bool has_begun = false;
     for (int tenths = 0; !is_done; tenths++) {
@@ -65,20 +56,11 @@ static bool check_on_thread(void) {
     return true;
 }
 
-/* Not fork(): the program's atfork and SIGCHLD handlers are not to notice. */
-bool run_in_copy(void (*run)(void)) {
-    long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
-    if (child == 0) {
-        run();
-        syscall(SYS_exit_group, 0);
-    }
-    while (child > 0 && syscall(SYS_wait4, child, NULL, __WALL, NULL) < 0 && errno == EINTR) {}
-    return child > 0;
-}
-
-static void check_for_the_original(void) {
+static bool check_for_the_original(void *unused) {
+    (void)unused;
     process.copy_pid = current_pid();
     check_leaks(true);
+    return true;
 }
 
 /* The caller has blocked all signals. Returns false if the allocator is locked for good. */
@@ -87,15 +69,15 @@ bool run_leak_check(bool may_be_in_handler, bool is_plain_exit) {
     for (pid_t nobody = 0; !atomic_compare_exchange_strong(&waiting_thread, &nobody, current_tid()); nobody = 0)
         syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
     bool has_room = stack_has_room(), is_at_ease = has_room && !may_be_in_handler && !process.main_thread_has_left;
-    bool may_copy = is_at_ease && threads_are_absent();
     if (is_at_ease && is_plain_exit && current_tid() == current_pid()) {
         wipe_stack();
-        check_leaks(may_copy);
-    } else if (process.lives_on && may_copy && run_in_copy(check_for_the_original)) {
+        check_leaks(true);
+    } else if (is_at_ease && process.lives_on && copy_would_be_whole() && run_in_copy(check_for_the_original, NULL, 0)) {
         /* Here, clang's symbolizer would have stayed a child, and held two descriptors. */
     } else {
         /* From this thread if it can, so that the canary also exposes a __lsan_disable that was left on. */
         if (has_room && !process.main_thread_has_left) canary_plant_if_due();
+        else if (!runtime_tracks_this_thread()) record("untracked", "");
         if (!has_room) wipe_below_interrupted_code();
         wipe_stack();
         has_ended = check_on_thread();

@@ -66,3 +66,19 @@ struct address_range mapping_around(uintptr_t address) {
     close_file(fd);
     return found;
 }
+
+/* A number from this thread's status file in /proc. 0 if it is not there. */
+NOINLINE uint64_t status_number(const char *field) {
+    char status[2048], buffer[32];
+    struct text label = TEXT_IN(buffer);
+    text_add(&label, "\n");
+    text_add(&label, field);
+    text_add(&label, ":\t");
+    int fd = open_file("/proc/thread-self/status", O_RDONLY);
+    long length = syscall(SYS_read, fd, status, sizeof status - 1);
+    close_file(fd);
+    if (length <= 0) return 0;
+    status[length] = '\0';
+    const char *found = find_text(status, status + length, buffer);
+    return found ? read_number(found + label.length) : 0;
+}

@@ -62,6 +62,7 @@ bool read_link(const char *path, char *target, size_t capacity);
 struct mapped_file map_file(const char *path);
 void unmap_file(struct mapped_file file);
 struct address_range mapping_around(uintptr_t address);
+uint64_t status_number(const char *field);
 static inline pid_t current_pid(void) { return (pid_t)syscall(SYS_getpid); }
 static inline pid_t current_tid(void) { return (pid_t)syscall(SYS_gettid); }
 
@@ -149,6 +150,7 @@ bool runtime_is_shadowed(void);
 static inline bool checking_leaks(void) { return settings.check_leaks && runtime.check_leaks; }
 
 /* tracking.c */
+void tracking_prepare(void);
 bool runtime_owns_malloc(void);
 bool runtime_tracks_this_thread(void);
 
@@ -178,8 +180,8 @@ void logs_restore(void);
 
 /* room.c */
 void confirm_room(void);
-int logs_create(const char *path);
-void logs_confirm_check(const char *path, bool found_leaks);
+int create_log(const char *path);
+void confirm_check_log(const char *path, bool found_leaks);
 
 /* wipe.c */
 /* Defines `name` as a stub that clears the stack just below its caller and then becomes `body`.
@@ -213,7 +215,7 @@ struct rule_table {
 };
 struct rule_table read_rule_table(const char *log);
 int open_check_log(const char *path);
-void check_leaks(bool may_copy);
+void check_leaks(bool is_at_ease);
 void check_off_the_record(int fd);
 bool check_has_stopped_the_world(void);
 bool this_thread_is_checking(void);
@@ -224,8 +226,14 @@ void check_reset_after_fork(void);
 void checker_prepare(void);
 void checker_reset_after_fork(void);
 bool start_thread(void *(*run)(void *));
-bool run_in_copy(void (*run)(void));
 bool run_leak_check(bool may_be_in_handler, bool is_plain_exit);
+
+/* copies.c */
+bool copy_would_be_whole(void);
+bool run_in_copy(bool (*run)(void *), void *argument, int milliseconds);
+
+/* spawning.c */
+void spawning_prepare(void);
 
 /* endings.c */
 enum ending { BY_EXIT, BY_IMMEDIATE_EXIT, BY_SIGNAL, BY_EXEC, BY_DAEMON };

@@ -51,26 +51,40 @@ void record_loss(void) {
         syscall(SYS_truncate, buffer, file.st_size + HOLE_BYTES);
 }
 
+struct event {
+    pid_t pid;
+    const char *name, *detail;
+};
+
 /* Appends "PID\tEVENT\tDETAIL\0\n" in one write, so that processes cannot interleave. */
-void record_for(pid_t pid, const char *event, const char *detail) {
-    int saved_errno = errno;
+static bool append(const struct event *event) {
     char buffer[LOG_PATH_MAX];
     struct text text = TEXT_IN(buffer);
     log_path(&text, EVENTS);
-    bool is_written = false;
     int fd = open_file(buffer, O_WRONLY | O_APPEND);
-    if (fd >= 0) {
-        text = TEXT_IN(buffer);
-        text_add_number(&text, (uint64_t)pid);
-        text_add(&text, "\t");
-        text_add(&text, event);
-        text_add(&text, "\t");
-        struct iovec parts[] = {{buffer, text.length}, {(void *)detail, length_of(detail)}, {"\0\n", 2}};
-        is_written = write_whole(fd, parts, COUNT(parts));
-        /* A network file system tells of a full disk only now. */
-        is_written &= syscall(SYS_close, fd) == 0;
-    }
-    if (!is_written) record_loss();
+    if (fd < 0) return false;
+    text = TEXT_IN(buffer);
+    text_add_number(&text, (uint64_t)event->pid);
+    text_add(&text, "\t");
+    text_add(&text, event->name);
+    text_add(&text, "\t");
+    struct iovec parts[] = {{buffer, text.length}, {(void *)event->detail, length_of(event->detail)}, {"\0\n", 2}};
+    bool is_written = write_whole(fd, parts, COUNT(parts));
+    /* A network file system tells of a full disk only now. */
+    return syscall(SYS_close, fd) == 0 && is_written;
+}
+
+/* For a program that has used up its descriptors: a copy of it can spare one. */
+static bool append_in_copy(void *event) {
+    close_file(STDIN_FILENO);
+    return append(event);
+}
+
+void record_for(pid_t pid, const char *name, const char *detail) {
+    int saved_errno = errno;
+    struct event event = {pid, name, detail};
+    errno = 0;
+    if (!append(&event) && !(errno == EMFILE && run_in_copy(append_in_copy, &event, 0))) record_loss();
     errno = saved_errno;
 }
 

@@ -1,7 +1,7 @@
 /* Notices when a full disk, a quota or a size limit may have swallowed a report. */
 #include "probe.h"
 
-int logs_create(const char *path) {
+int create_log(const char *path) {
     int fd = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
     if (fd < 0 && (errno == ENOSPC || errno == EDQUOT)) record_loss();
     return fd;
@@ -13,7 +13,7 @@ void confirm_room(void) {
     char buffer[LOG_PATH_MAX];
     struct text path = TEXT_IN(buffer);
     unique_log_path(&path, ".room");
-    int fd = logs_create(buffer);
+    int fd = create_log(buffer);
     if (fd < 0) return;
     bool has_room = write_whole(fd, &(struct iovec){(void *)block, sizeof block}, 1);
     if (syscall(SYS_close, fd) != 0 || !has_room) record_loss();
@@ -35,7 +35,7 @@ static bool lists_every_leak(const char *path) {
 }
 
 /* A log that a full disk has cut short takes no further byte, unless room was made meanwhile. */
-void logs_confirm_check(const char *path, bool found_leaks) {
+void confirm_check_log(const char *path, bool found_leaks) {
     /* Not the check's own descriptor, which another thread may have closed and reused. */
     int fd = open_file(path, O_WRONLY | O_APPEND);
     if (fd < 0) return;

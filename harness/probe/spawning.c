@@ -2,21 +2,12 @@
  * each. In a container that is often a million. */
 #include "probe.h"
 
-extern long __sysconf(int name);
-
-/* The kernel's table ends soon after the highest open descriptor. 0 if it does not say. */
-static long descriptor_table_size(void) {
-    char status[1024];
-    int fd = open_file("/proc/self/status", O_RDONLY);
-    long length = syscall(SYS_read, fd, status, sizeof status - 1);
-    close_file(fd);
-    if (length <= 0) return 0;
-    status[length] = '\0';
-    const char *field = find_text(status, status + length, "\nFDSize:\t");
-    return field ? (long)read_number(field + length_of("\nFDSize:\t")) : 0;
-}
+DECLARE_NEXT(sysconf);
 
 EXPORT long sysconf(int name) {
-    long size = name == _SC_OPEN_MAX && is_child_of_check() ? descriptor_table_size() : 0;
-    return size ? size : __sysconf(name);
+    /* The kernel's table ends soon after the highest open descriptor. */
+    long table_size = name == _SC_OPEN_MAX && is_child_of_check() ? (long)status_number("FDSize") : 0;
+    return table_size ? table_size : NEXT(sysconf)(name);
 }
+
+void spawning_prepare(void) { (void)NEXT(sysconf); }

@@ -106,6 +106,8 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init, vo
         modules_prepare();
         threads_prepare();
         checker_prepare();
+        tracking_prepare();
+        spawning_prepare();
         profiles_prepare();
         stop_prepare();
         pthread_atfork(threads_before_fork, NULL, after_fork_in_child);

@@ -39,6 +39,10 @@ impl Sanitizer {
         }
     }
 
+    pub fn symbolizer_variable(self) -> String {
+        format!("{}_SYMBOLIZER_PATH", self.name().to_uppercase())
+    }
+
     pub fn options_variable(self) -> &'static str {
         match self {
             Self::Asan => "ASAN_OPTIONS",

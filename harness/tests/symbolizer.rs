@@ -52,8 +52,9 @@ fn reports_are_the_same_with_and_without_it(#[case] flags: &str, #[case] steps: 
 #[test]
 fn one_symbolizer_is_asked_each_address_once_for_all_tests_and_copies() {
     let Some(sandbox) = sandbox("-fsanitize=address", "") else { return };
-    duct::cmd!("cp", "app", "copy").dir(sandbox.path("")).run().unwrap();
-    run_with_spy(&sandbox, &["./app vendor-leak", "./app vendor-leak", "./copy vendor-leak", "./app leak"])
+    // Not `app` itself, which changes whenever another test links to it.
+    duct::cmd!("sh", "-c", "cp app own && cp app copy").dir(sandbox.path("")).run().unwrap();
+    run_with_spy(&sandbox, &["./own vendor-leak", "./own vendor-leak", "./copy vendor-leak", "./own leak"])
         .has_statuses(&["passed", "passed", "passed", "failed"]);
 
     let asked = sandbox.read("asked");
@@ -103,4 +104,41 @@ fn the_runtime_still_closes_the_programs_descriptors_for_its_symbolizer() {
     let line = "exec --no-symbolizer-cache --suppressions a.supp -- bash -c './app vendor-leak 300</dev/null'";
     sandbox.harness_with(line, &option).has_statuses(&["passed"]);
     assert!(sandbox.read("asked").contains("CODE"));
+}
+
+#[test]
+fn a_debug_file_that_appears_or_changes_is_read_again() {
+    let Some(sandbox) = sandbox("-fsanitize=address", "") else { return };
+    let strip = |from: &str| {
+        format!("objcopy --only-keep-debug {from} names && objcopy -S --add-gnu-debuglink=names {from} {from}-bare")
+    };
+    let commands = [
+        &format!("{} && mv names aside && ./app-bare vendor-leak", strip("app")),
+        "mv aside names && ./app-bare vendor-leak",
+        &format!(
+            "sed s/vendor_leak/vendor_leek/g app >twin && chmod +x twin && {} && ./twin-bare vendor-leak",
+            strip("twin")
+        ),
+    ];
+    run_with_spy(&sandbox, &commands).has_statuses(&["failed", "passed", "failed"]).says("vendor_leek");
+}
+
+#[test]
+fn split_debug_info_is_found_from_the_tests_own_folder() {
+    let (Some(cc), sandbox) = (Cc::named("clang"), Sandbox::new()) else { return };
+    let source = "#include <stdlib.h>\nvoid *volatile sink;\n\
+                  static inline void vendor_inlined(void) { sink = malloc(9); sink = 0; }\nint main(void) { vendor_inlined(); }";
+    sandbox.write("sub/a.c", source).write("sub/a.supp", "leak:vendor_inlined\n");
+    let flags = "-g -O2 -gsplit-dwarf -gno-pubnames -fdebug-compilation-dir=. -fsanitize=address a.c -o app";
+    duct::cmd(&cc.0, flags.split(' ')).dir(sandbox.path("sub")).run().unwrap();
+    sandbox.write("sub/suite.yaml", "suppressions: a.supp\ntests: [{name: a, command: [./app]}]");
+    sandbox.harness("run sub/suite.yaml").exits(0);
+}
+
+#[test]
+fn a_runtime_obeys_only_its_own_variable() {
+    let Some(sandbox) = sandbox("-fsanitize=leak", "exit 1") else { return };
+    let run = |variable| sandbox.harness_with("exec ./app", &[(variable, "./llvm-symbolizer-spy")]);
+    run("ASAN_SYMBOLIZER_PATH").has_statuses(&["passed"]);
+    run("LSAN_SYMBOLIZER_PATH").has_statuses(&["unchecked"]);
 }

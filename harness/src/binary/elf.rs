@@ -1,6 +1,7 @@
 //! The parts of an ELF file that harness looks at, read on demand.
 
 use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
 
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 use object::read::{ReadCache, StringTable};
@@ -48,6 +49,18 @@ impl<'a> Elf<'a> {
     pub fn section(&self, name: &str) -> Option<Section<'a>> {
         let (_, section) = self.sections.section_by_name(self.endian, name.as_bytes())?;
         Some(Section { address: section.sh_addr(self.endian), bytes: section.data(self.endian, self.data).ok()? })
+    }
+
+    pub fn is_compressed(&self, name: &str) -> bool {
+        let section = self.sections.section_by_name(self.endian, name.as_bytes());
+        section.is_some_and(|(_, section)| matches!(section.compression(self.endian, self.data), Ok(Some(_))))
+    }
+
+    /// For a section that is too large to hold. `file` is this one, opened again.
+    pub fn stream(&self, name: &str, mut file: File) -> Option<impl Read> {
+        let (start, size) = self.sections.section_by_name(self.endian, name.as_bytes())?.1.file_range(self.endian)?;
+        file.seek(SeekFrom::Start(start)).ok()?;
+        Some(file.take(size))
     }
 
     pub fn dynamic_symbols(&self) -> Vec<Symbol<'a>> {

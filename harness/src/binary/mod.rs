@@ -13,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use debug_info::{build_id_if_self_contained, built_in_symbolizer};
+pub use debug_info::{DebugInfo, SymbolizerHabits};
 pub use unwind::with_frame_pointer;
 
 use crate::sanitizer::{Sanitizer, Sanitizers};

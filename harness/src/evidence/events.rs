@@ -53,6 +53,8 @@ pub struct LeakChecks {
     /// It never got the allocator's locks.
     pub stuck: bool,
     pub not_intercepted: bool,
+    /// `__lsan_disable` was left on, in a thread that could plant no canary.
+    pub untracked: bool,
     /// The latest table, the canary's row included.
     pub rule_rows: Vec<RuleRow>,
     /// From `__lsan_default_suppressions`.
@@ -213,6 +215,7 @@ fn apply(image: &mut Image, event: &str, detail: &str) {
         }
         "checked" => checks.returned = true,
         "canary" => checks.has_canary = detail == "planted",
+        "untracked" => checks.untracked = true,
         "stuck" => checks.stuck = true,
         "capped" => checks.capped = true,
         "not-intercepted" => checks.not_intercepted = true,

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::Output;
+use std::process::{Child, Command, Output};
 use std::time::{Duration, Instant};
 
 use super::{Interrupted, guard};
@@ -34,6 +34,11 @@ pub fn run_within(command: &duct::Expression, limit: Duration) -> io::Result<Out
     child.into_output()
 }
 
+/// For one that serves the whole run.
+pub fn spawn(command: &mut Command) -> io::Result<Child> {
+    guard::start_in_group(|group| command.process_group(group.unwrap_or(0)).spawn())
+}
+
 /// As `Expression::reader`. Reading blocks, so this is for the time before there is anything to report.
 pub fn reader(command: &duct::Expression) -> io::Result<duct::ReaderHandle> {
     guard::start_in_group(|group| joining(command, group)?.reader())
@@ -41,7 +46,7 @@ pub fn reader(command: &duct::Expression) -> io::Result<duct::ReaderHandle> {
 
 fn joining(command: &duct::Expression, group: Option<i32>) -> io::Result<duct::Expression> {
     Interrupted::check()?;
-    let join = move |command: &mut std::process::Command| {
+    let join = move |command: &mut Command| {
         if let Some(group) = group {
             command.process_group(group);
         }

@@ -132,7 +132,7 @@ impl Attempt<'_> {
 
     /// The stand-in, unless the test names a symbolizer that it cannot stand in for.
     fn symbolizer(&self, command: &Invocation, user: &UserOptions) -> Option<&str> {
-        let by_variable = symbolizer::path_variables().into_iter().filter_map(|name| command.variable(&name));
+        let by_variable = Sanitizer::ALL.into_iter().filter_map(|one| command.variable(&one.symbolizer_variable()));
         let mut named =
             user.values(symbolizer::OPTION).filter(|path| !path.is_empty()).map(OsString::from).chain(by_variable);
         let fits = named.all(|path| symbolizer::can_stand_in_for(&Path::new(&command.cwd).join(path)));

@@ -7,16 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::NAME;
-use crate::binary;
+use crate::binary::SymbolizerHabits;
 use crate::launch::UserOptions;
 use crate::sanitizer::Sanitizer;
 
 pub const OPTION: &str = "external_symbolizer_path";
-
-/// `ASAN_SYMBOLIZER_PATH` and its like.
-pub fn path_variables() -> [String; 4] {
-    Sanitizer::ALL.map(|sanitizer| format!("{}_SYMBOLIZER_PATH", sanitizer.name().to_uppercase()))
-}
 
 /// addr2line speaks otherwise, and a wrong path is for the runtime to complain of.
 pub fn can_stand_in_for(path: &Path) -> bool {
@@ -37,8 +32,9 @@ pub fn of_parent(stand_in: &Path) -> Option<PathBuf> {
         options.add(sanitizer, &list.to_string_lossy(), Path::new(""));
     }
     let by_option = options.values(OPTION).rev().map(PathBuf::from);
-    let by_variable = path_variables().into_iter().filter_map(|name| variable(&name).map(PathBuf::from));
-    let built_in = std::iter::once_with(|| binary::built_in_symbolizer(&runtime_of(&parent))).flatten();
+    let SymbolizerHabits { variable: own_variable, built_in } =
+        SymbolizerHabits::of(&runtime_of(&parent)).unwrap_or_default();
+    let by_variable = own_variable.and_then(|name| variable(&name)).map(PathBuf::from);
     let on_path = variable("PATH").into_iter().flat_map(std::env::split_paths).map(|folder| folder.join(NAME));
     let mut candidates = by_option.chain(by_variable).chain(built_in).chain(on_path);
     std::path::absolute(candidates.find(|path| path != stand_in && can_stand_in_for(path))?).ok()

@@ -6,6 +6,7 @@
 
 mod cache;
 mod choice;
+mod module;
 mod pool;
 mod protocol;
 mod real;
@@ -14,7 +15,7 @@ mod stand_in;
 
 use std::time::Duration;
 
-pub use choice::{OPTION, can_stand_in_for, path_variables};
+pub use choice::{OPTION, can_stand_in_for};
 pub use service::Service;
 pub use stand_in::{is_this_process, serve};
 

@@ -2,29 +2,26 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-
 use super::PATIENCE;
-use super::cache::Module;
+use super::module::Module;
 use super::protocol::{Recipe, Request};
 use super::real::{self, Conversation};
 use crate::binary::FileIdentity;
+use crate::process::helper;
 use crate::sync::lock;
 
-/// A symbolizer keeps what it has read, so one that has read this many modules makes way for a fresh one.
-const MAX_MODULES: usize = 64;
+/// A symbolizer keeps what it has read, so one that has looked at this many files makes way for a fresh one.
+const MAX_FILES: usize = 200;
 
 struct Worker {
     recipe: Recipe,
     child: Child,
-    loaded: HashMap<PathBuf, FileIdentity>,
+    loaded: HashMap<PathBuf, Option<FileIdentity>>,
     /// `None` while it is being asked.
     conversation: Option<Conversation>,
     last_asked: Instant,
@@ -32,21 +29,28 @@ struct Worker {
 
 impl Worker {
     fn has(&self, module: &Module) -> bool {
-        self.loaded.get(&module.path) == Some(&module.file)
+        module.files.iter().all(|(path, file)| self.loaded.get(path) == Some(file))
     }
 
-    /// It knows modules by their paths, and would answer for a rebuilt one from memory.
+    /// It knows files by their paths, and would answer for a rebuilt one from memory.
     fn can_load(&self, module: &Module) -> bool {
-        self.loaded.len() < MAX_MODULES && !self.loaded.contains_key(&module.path)
+        let is_as_it_was = |(path, file): &(PathBuf, _)| self.loaded.get(path).is_none_or(|known| known == file);
+        self.loaded.len() < MAX_FILES && module.files.iter().all(is_as_it_was)
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // The group, since it may be a script. Both calls fail only for what is gone already.
-        let _ = killpg(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGKILL);
+        // Both fail only for what is gone already. The guard ends what a script has started.
+        let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+enum Choice {
+    Ask(u32),
+    /// For a busy worker that has read the module.
+    Wait(Duration),
 }
 
 #[derive(Default)]
@@ -56,32 +60,30 @@ struct Workers {
 }
 
 impl Workers {
-    /// Which worker should answer, or for how long to wait for a busy one that has read the module.
-    fn choose(&mut self, recipe: &Recipe, module: &Module) -> io::Result<Result<u32, Duration>> {
+    fn choose(&mut self, recipe: &Recipe, module: &Module) -> io::Result<Choice> {
         let fitting = || self.by_pid.iter().filter(|(_, worker)| worker.recipe == *recipe);
         let idle = || fitting().filter(|(_, worker)| worker.conversation.is_some());
         if let Some((&pid, _)) = idle().find(|(_, worker)| worker.has(module)) {
-            return Ok(Ok(pid));
+            return Ok(Choice::Ask(pid));
         }
         let busy = fitting().filter(|(_, worker)| worker.has(module));
         if let Some(left) = busy.filter_map(|(_, worker)| PATIENCE.checked_sub(worker.last_asked.elapsed())).max() {
-            return Ok(Err(left));
+            return Ok(Choice::Wait(left));
         }
         if let Some((&pid, _)) = idle().find(|(_, worker)| worker.can_load(module)) {
-            return Ok(Ok(pid));
+            return Ok(Choice::Ask(pid));
         }
         if let Some((&spent, _)) = idle().next() {
             self.by_pid.remove(&spent);
         }
-        self.start(recipe).map(Ok)
+        self.start(recipe).map(Choice::Ask)
     }
 
     fn start(&mut self, recipe: &Recipe) -> io::Result<u32> {
         if self.is_closed {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
-        // In a group of its own, a Ctrl-C leaves it to the tests that are still reporting.
-        let (child, conversation) = Conversation::start(real::command(recipe).stderr(Stdio::null()).process_group(0))?;
+        let (child, conversation) = Conversation::with(helper::spawn(real::command(recipe).stderr(Stdio::null()))?)?;
         let (pid, conversation, last_asked) = (child.id(), Some(conversation), Instant::now());
         self.by_pid
             .insert(pid, Worker { recipe: recipe.clone(), child, loaded: HashMap::new(), conversation, last_asked });
@@ -112,14 +114,14 @@ impl Pool {
         let mut workers = lock(&self.workers);
         let pid = loop {
             match workers.choose(recipe, module)? {
-                Ok(pid) => break pid,
-                Err(left) => {
+                Choice::Ask(pid) => break pid,
+                Choice::Wait(left) => {
                     workers = self.one_is_free.wait_timeout(workers, left).unwrap_or_else(PoisonError::into_inner).0
                 }
             }
         };
         let worker = workers.by_pid.get_mut(&pid).ok_or(io::ErrorKind::NotFound)?;
-        worker.loaded.insert(module.path.clone(), module.file);
+        worker.loaded.extend(module.files.iter().cloned());
         worker.last_asked = Instant::now();
         Ok((pid, worker.conversation.take().ok_or(io::ErrorKind::ResourceBusy)?))
     }

@@ -26,9 +26,8 @@ pub fn command(recipe: &Recipe) -> Command {
 }
 
 impl Conversation {
-    /// `command` comes from `command()`.
-    pub fn start(command: &mut Command) -> io::Result<(Child, Self)> {
-        let mut child = command.spawn()?;
+    /// `child` comes from `command()`.
+    pub fn with(mut child: Child) -> io::Result<(Child, Self)> {
         let (requests, answers) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok((child, Self { requests, answers: BufReader::new(answers), opened: Vec::new() }))
     }

@@ -1,16 +1,16 @@
 //! harness's end: it installs the stand-in, and answers it from the cache or the pool.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, BufReader, Write};
-use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
-use super::cache::{Cache, Module};
+use super::cache::{Cache, Key, Known};
 use super::pool::Pool;
-use super::protocol::{self, DECLINED, Question, Recipe};
+use super::protocol::{self, DECLINED, Question, Recipe, Request};
 use super::{NAME, PRIVATE_FOLDER, SOCKET};
 
 pub struct Service {
@@ -27,10 +27,7 @@ struct Shared {
 impl Service {
     pub fn start(folder: &Path) -> io::Result<Self> {
         let stand_in = folder.join(NAME);
-        // Both links outlast a rebuild of harness. The hard one also serves a test that gives up root.
-        std::env::current_exe()
-            .and_then(|own| fs::hard_link(own, &stand_in))
-            .or_else(|_| symlink(format!("/proc/{}/exe", std::process::id()), &stand_in))?;
+        install(&stand_in)?;
         DirBuilder::new().mode(0o700).create(folder.join(PRIVATE_FOLDER))?;
         let listener = UnixListener::bind(folder.join(PRIVATE_FOLDER).join(SOCKET))?;
 
@@ -69,12 +66,29 @@ impl Shared {
     }
 
     fn answer(&self, recipe: &Arc<Recipe>, question: &Question) -> Option<Arc<[u8]>> {
-        let module = Module { path: question.request.module.clone().into(), file: question.file };
-        let key = module.is_unchanged().then(|| self.cache.key(recipe, &module, question))?;
+        let request @ Request { subject, offset, .. } = &question.request;
+        let Known { module, original } = self.cache.module(request.module.as_ref(), question.file)?;
+        let key = Key { recipe: Arc::clone(recipe), original, subject: *subject, offset: *offset };
         self.cache.get(&key).or_else(|| {
-            let answer: Arc<[u8]> = self.pool.ask(recipe, &module, &question.request).ok()?.into();
+            let answer: Arc<[u8]> = self.pool.ask(recipe, &module, request).ok()?.into();
             module.is_unchanged().then(|| self.cache.insert(key, Arc::clone(&answer)))?;
             Some(answer)
         })
     }
+}
+
+/// Each way outlasts a rebuild of harness.
+fn install(stand_in: &Path) -> io::Result<()> {
+    let own = format!("/proc/{}/exe", std::process::id());
+    let is_public = fs::metadata(&own)?.mode() & 0o001 != 0;
+    if is_public && std::env::current_exe().and_then(|path| fs::hard_link(path, stand_in)).is_ok() {
+        return Ok(());
+    }
+    if !nix::unistd::geteuid().is_root() {
+        return symlink(own, stand_in);
+    }
+    // A test that gives up root can no longer follow that link.
+    fs::copy(own, stand_in)
+        .and_then(|_| fs::set_permissions(stand_in, Permissions::from_mode(0o755)))
+        .inspect_err(|_| _ = fs::remove_file(stand_in))
 }

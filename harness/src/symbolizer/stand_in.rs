@@ -10,6 +10,7 @@ use super::protocol::{self, DECLINED, Question, Recipe, Request};
 use super::real::{self, Conversation};
 use super::{NAME, PATIENCE, PRIVATE_FOLDER, SOCKET, choice};
 use crate::binary::FileIdentity;
+use crate::console::print_error;
 
 /// As often as the runtimes themselves restart a symbolizer.
 const MAX_FAILURES: usize = 6;
@@ -75,7 +76,7 @@ impl Own {
     fn ask(&mut self, request: &Request) -> Option<Vec<u8>> {
         let recipe = self.recipe.as_ref()?;
         loop {
-            let running = self.running.take().map_or_else(|| Conversation::start(&mut real::command(recipe)), Ok);
+            let running = self.running.take().map_or_else(|| Conversation::with(real::command(recipe).spawn()?), Ok);
             let asked = running.and_then(|(child, mut conversation)| {
                 let answer = conversation.ask(request)?;
                 self.running = Some((child, conversation));
@@ -86,7 +87,7 @@ impl Own {
                 Ok(answer) => return Some(answer),
                 Err(_) if self.failures < MAX_FAILURES => {}
                 Err(error) => {
-                    crate::console::print_error(&format!("warning: {} failed: {error}", recipe.program.display()));
+                    print_error(&format!("warning: {} failed: {error}", recipe.program.display()));
                     self.recipe = None;
                     return None;
                 }

@@ -123,6 +123,9 @@ fn blindness(case: &Case<'_>, image: &Image) -> Option<Problem> {
             "build it without its own malloc",
         ));
     }
+    if checks.untracked {
+        return Some(Problem::unchecked(format!("`{name}` left __lsan_disable on"), "end it with __lsan_enable"));
+    }
     if checks.capped {
         let cause =
             format!("`{name}` leaks from so many suppressed stacks that the runtime's cap of 5000 may hide others");

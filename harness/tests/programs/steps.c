@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -138,6 +140,19 @@ static void reopen_descriptors(int in_one_call) {
     for (int i = 0; i < 4; i++) REQUIRE(open("own-file", O_WRONLY | O_CREAT | O_APPEND, 0644) >= 0);
 }
 
+/* As a driver does with a buffer that it has pinned. */
+static void withhold_from_children(void) {
+    REQUIRE(!posix_memalign((void **)&dangling[0], 4096, 1 << 20) && !madvise(dangling[0], 1 << 20, MADV_DONTFORK));
+}
+
+static void fork_without_descriptors(void) {
+    struct rlimit limit;
+    REQUIRE(!getrlimit(RLIMIT_NOFILE, &limit) && !setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}));
+    pid_t child = fork();
+    child ? reap(child) : _exit(0);
+    REQUIRE(!dlopen("libresolv.so.2", RTLD_NOW) && !setrlimit(RLIMIT_NOFILE, &limit));
+}
+
 #define STEP(name) else if (!strcmp(*step, name))
 
 int main(int argc, char **argv) {
@@ -206,6 +221,9 @@ int main(int argc, char **argv) {
         STEP("call-hidden") use_plugin("./libplugin.so", 0, *++step, 0);
         STEP("call-by-runpath") use_plugin("libvendor.so", 0, *++step, 0);
         STEP("runtime") ((void (*)(void))dlsym(RTLD_DEFAULT, *++step))();
+        STEP("pin") withhold_from_children();
+        STEP("no-descriptors") fork_without_descriptors();
+        STEP("print-cores") printf("%ld cores\n", sysconf(_SC_NPROCESSORS_ONLN));
         STEP("ignore-term") signal(SIGTERM, SIG_IGN);
         STEP("sleep") usleep(1000 * (useconds_t)atoi(*++step));
         STEP("print") puts(*++step);
