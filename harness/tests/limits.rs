@@ -79,3 +79,13 @@ fn an_option_file_that_includes_itself_comes_to_an_end() {
     let outcome = sandbox.harness_with("exec --sanitizer lsan -- true", &[("LSAN_OPTIONS", "include=options")]);
     outcome.says("past the limit on includes");
 }
+
+#[test]
+fn findings_only_does_not_waive_a_report_that_a_limit_has_cut() {
+    let sandbox = Sandbox::new();
+    let frame = format!("    #0 0x1 in vendor_{} /a.c:1", "x".repeat(300 << 10));
+    sandbox.write("cut.log", format!("Direct leak of 8 byte(s) in 1 object(s) allocated from:\n{frame}\n"));
+    sandbox.write("a.supp", "leak:vendor_\n");
+    sandbox.harness("triage --findings-only --suppressions a.supp cut.log").has_statuses(&["unchecked"]).exits(3);
+    sandbox.harness("triage --findings-only /dev/zero").exits(3);
+}

@@ -20,7 +20,12 @@ pub fn judge(log: &Log, rules: &RuleSet) -> Verdict {
     let mut verdict = saved.conclude();
     let unreadable = |error: io::Error| match Interrupted::caused(&error) {
         true => Problem::broken("was interrupted"),
-        false => Problem::unchecked(format!("the log could not be read: {error}"), "give it whole, as text or gzip"),
+        false => {
+            let problem =
+                Problem::unchecked(format!("the log could not be read: {error}"), "give it whole, as text or gzip");
+            // Past the size limit, a finding may lie in the rest.
+            if error.kind() == io::ErrorKind::FileTooLarge { problem.into_gap() } else { problem }
+        }
     };
     verdict.problems.extend(result.err().map(unreadable));
     verdict

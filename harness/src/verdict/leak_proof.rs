@@ -129,7 +129,7 @@ fn blindness(case: &Case<'_>, image: &Image) -> Option<Problem> {
     if checks.capped {
         let cause =
             format!("`{name}` leaks from so many suppressed stacks that the runtime's cap of 5000 may hide others");
-        return Some(Problem::unchecked(cause, "fix some of the suppressed leaks, or shorten the test"));
+        return Some(Problem::unchecked(cause, "fix some of the suppressed leaks, or shorten the test").into_gap());
     }
     if let Some((library, _)) = image.requested.iter().find(|(_, deepbind)| **deepbind) {
         let cause = format!(

@@ -82,7 +82,7 @@ impl Problem {
         Self::broken(format!("{what}: {error}")).into_gap()
     }
 
-    fn into_gap(self) -> Self {
+    pub fn into_gap(self) -> Self {
         Self { is_gap: true, ..self }
     }
 
@@ -149,20 +149,20 @@ pub fn judge(case: &Case<'_>) -> Verdict {
     proof::review(case, &mut verdict);
     verdict.checked &=
         !verdict.problems.iter().any(|problem| matches!(problem.status, Status::Unchecked | Status::Skipped));
-    verdict.problems.sort_by_key(|problem| (!problem.is_gap, problem.status));
     verdict.problems = without_repeats(verdict.problems);
-    verdict.problems.sort_by_key(|problem| problem.status);
     verdict
 }
 
-/// A thousand processes may each have the same problem.
-fn without_repeats(problems: Vec<Problem>) -> Vec<Problem> {
+/// A thousand processes may each have the same problem. Gaps are the last to be dropped, and the gravest comes first.
+fn without_repeats(mut problems: Vec<Problem>) -> Vec<Problem> {
     const MAX_PROBLEMS: usize = 10;
+    problems.sort_by_key(|problem| (!problem.is_gap, problem.status));
     let mut kept = Vec::new();
     for problem in problems {
         if kept.len() < MAX_PROBLEMS && !kept.contains(&problem) {
             kept.push(problem);
         }
     }
+    kept.sort_by_key(|problem| problem.status);
     kept
 }

@@ -40,5 +40,7 @@ pub fn problem(trouble: &Trouble) -> Option<Problem> {
         TroubleKind::PastLimit => ("a report could not be read whole", "keep other output out of the reports' lines"),
         TroubleKind::Fragment => ("only part of a report is there", "get the whole log"),
     };
-    Some(Problem::unchecked(format!("{cause}: {}", trouble.line.trim_end_matches('.')), cure))
+    let problem = Problem::unchecked(format!("{cause}: {}", trouble.line.trim_end_matches('.')), cure);
+    // What our own limit has cut off may be a finding, so no flag waives it.
+    Some(if trouble.kind == TroubleKind::PastLimit { problem.into_gap() } else { problem })
 }
