@@ -27,8 +27,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     // `init` embeds these, and cargo would not notice a new file in them.
     println!("cargo::rerun-if-changed=suites");
     println!("cargo::rerun-if-changed=suppressions");
-    let mut sources =
-        fs::read_dir("harness/probe")?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut sources = fs::read_dir("harness/probe")?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     sources.sort();
 
@@ -36,11 +37,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     let compiler = cc::Build::new().try_get_compiler()?;
     let library = PathBuf::from(env::var("OUT_DIR")?).join("probe.so");
     let mut command = std::process::Command::new(compiler.path());
-    let output = command.args(FLAGS).args(&sources).arg("-o").arg(library).args(["-ldl", "-lpthread"]).output()?;
+    let output = command
+        .args(FLAGS)
+        .args(&sources)
+        .arg("-o")
+        .arg(library)
+        .args(["-ldl", "-lpthread"])
+        .output()?;
     let messages = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
         return Err(format!("the probe does not compile:\n{messages}").into());
     }
-    messages.lines().for_each(|line| println!("cargo::warning={line}"));
+    messages
+        .lines()
+        .for_each(|line| println!("cargo::warning={line}"));
     Ok(())
 }

@@ -35,6 +35,9 @@ use harness::{coverage, error, files, finding, parse, sanitizer, suppressions, t
 
 /// A refusal quotes the line that it names, and can be shown.
 fn check_mistake(mistake: &error::Mistake, text: &str) {
-    assert_eq!(text.lines().nth(mistake.line - 1).map(str::trim_end), Some(mistake.text.trim_end()));
+    assert_eq!(
+        text.lines().nth(mistake.line - 1).map(str::trim_end),
+        Some(mistake.text.trim_end())
+    );
     mistake.render(annotate_snippets::Level::ERROR);
 }

@@ -17,7 +17,10 @@ pub fn check(bytes: &[u8]) {
     match Samples::parse("s", &text) {
         Ok(samples) => {
             let hot = |samples: &Samples| samples.hot_unexercised(&Profile::default());
-            assert_eq!(hot(&Samples::parse("s", &commented).unwrap()), hot(&samples));
+            assert_eq!(
+                hot(&Samples::parse("s", &commented).unwrap()),
+                hot(&samples)
+            );
             check_samples(&samples);
         }
         Err(mistake) => check_mistake(&mistake, &text),
@@ -43,7 +46,10 @@ fn check_samples(samples: &Samples) {
     assert!(hot.is_sorted_by(|a, b| a.samples >= b.samples));
     for function in hot.iter().take(4) {
         assert!(function.samples > 0);
-        samples.heat(&[Frame { function: function.name.clone(), ..Frame::default() }]);
+        samples.heat(&[Frame {
+            function: function.name.clone(),
+            ..Frame::default()
+        }]);
         if let Ok(ran) = Profile::parse("p", &format!("{}\n1\n1\n1\n", function.name))
             && ran.functions().any(|(name, _)| name == function.name)
         {

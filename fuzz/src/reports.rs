@@ -15,12 +15,28 @@ pub fn check(bytes: &[u8]) {
     let sum: usize = bytes.iter().map(|&byte| usize::from(byte)).sum();
     let (before, after) = bytes.split_at(sum / 16 % (bytes.len() + 1));
     match sum % 16 {
-        0 => assert_eq!(items(&[&vec![b'\n'; MAX_LINE_BYTES - before.len() % MAX_LINE_BYTES], bytes]), found),
-        1..4 => assert_eq!(items(&[&bytes.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..])]), found),
+        0 => assert_eq!(
+            items(&[
+                &vec![b'\n'; MAX_LINE_BYTES - before.len() % MAX_LINE_BYTES],
+                bytes
+            ]),
+            found
+        ),
+        1..4 => assert_eq!(
+            items(&[&bytes
+                .split(|&byte| byte == b'\n')
+                .collect::<Vec<_>>()
+                .join(&b"\r\n"[..])]),
+            found
+        ),
         4..8 if !bytes.contains(&0x1b) => assert_eq!(items(&[before, b"\x1b[1;31m", after]), found),
         _ => {
-            let is_last = |block: Block| block.pid == Some(9) && block.kind == "heap-use-after-free";
-            assert!(blocks(items(&[bytes, LAST_REPORT.as_bytes()])).any(is_last), "the input hides the next report");
+            let is_last =
+                |block: Block| block.pid == Some(9) && block.kind == "heap-use-after-free";
+            assert!(
+                blocks(items(&[bytes, LAST_REPORT.as_bytes()])).any(is_last),
+                "the input hides the next report"
+            );
         }
     }
     check_findings(blocks(found).collect());
@@ -33,7 +49,13 @@ fn items(parts: &[&[u8]]) -> Vec<Item> {
 }
 
 fn blocks(items: Vec<Item>) -> impl Iterator<Item = Block> {
-    items.into_iter().filter_map(|item| if let Item::Block(block) = item { Some(*block) } else { None })
+    items.into_iter().filter_map(|item| {
+        if let Item::Block(block) = item {
+            Some(*block)
+        } else {
+            None
+        }
+    })
 }
 
 fn check_findings(blocks: Vec<Block>) {
@@ -49,7 +71,13 @@ fn check_findings(blocks: Vec<Block>) {
         finding.headline();
         findings.add(finding);
     }
-    assert_eq!(findings.iter().map(|finding| finding.occurrences).sum::<u64>(), count);
+    assert_eq!(
+        findings
+            .iter()
+            .map(|finding| finding.occurrences)
+            .sum::<u64>(),
+        count
+    );
     let suggested = suggest::suggest(findings.iter().take(2), jiff::civil::date(2027, 1, 1));
     assert!(file::parse("f", &suggested).is_ok(), "{suggested}");
 }

@@ -4,41 +4,77 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::sanitizer::Sanitizer;
-use crate::suppressions::{CANARY_PATTERN, Circumstances, Pattern, Rule, RuleId, RuleSet, file, generate, lint};
+use crate::suppressions::{
+    CANARY_PATTERN, Circumstances, Pattern, Rule, RuleId, RuleSet, file, generate, lint,
+};
 use crate::{check_mistake, text};
 
 pub fn check(bytes: &[u8]) {
     let text = text::decode(bytes);
     let lines: Vec<&str> = text.lines().take(4).collect();
-    lines.iter().for_each(|pattern| lines.iter().for_each(|name| check_pattern(pattern, name)));
+    lines
+        .iter()
+        .for_each(|pattern| lines.iter().for_each(|name| check_pattern(pattern, name)));
     match file::parse("f", &text) {
         Ok(rules) => check_rules(rules, &text),
-        Err(mistakes) => mistakes.iter().take(4).for_each(|mistake| check_mistake(mistake, &text)),
+        Err(mistakes) => mistakes
+            .iter()
+            .take(4)
+            .for_each(|mistake| check_mistake(mistake, &text)),
     }
 }
 
 fn check_rules(rules: Vec<Rule>, text: &str) {
     for rule in &rules {
         assert!(!rule.pattern.as_str().is_empty());
-        assert!(text.lines().nth(rule.line - 1).unwrap().contains(rule.pattern.as_str()));
+        assert!(
+            text.lines()
+                .nth(rule.line - 1)
+                .unwrap()
+                .contains(rule.pattern.as_str())
+        );
     }
-    let circumstances = Circumstances { today: jiff::civil::date(2027, 1, 1), rocm: "7.0.2".parse().ok() };
+    let circumstances = Circumstances {
+        today: jiff::civil::date(2027, 1, 1),
+        rocm: "7.0.2".parse().ok(),
+    };
     lint::lint(&rules.iter().collect::<Vec<_>>(), &circumstances);
-    rules.iter().for_each(|rule| _ = circumstances.inactive(rule));
+    rules
+        .iter()
+        .for_each(|rule| _ = circumstances.inactive(rule));
 
     // Read as a runtime reads them, the generated files hold the user's rules and no others.
-    let set: RuleSet = rules.into_iter().enumerate().map(|(id, rule)| (RuleId(id), Arc::new(rule))).collect();
-    let generated = Sanitizer::ALL.map(|sanitizer| generate(&set, sanitizer)).concat();
+    let set: RuleSet = rules
+        .into_iter()
+        .enumerate()
+        .map(|(id, rule)| (RuleId(id), Arc::new(rule)))
+        .collect();
+    let generated = Sanitizer::ALL
+        .map(|sanitizer| generate(&set, sanitizer))
+        .concat();
     assert!(!generated.contains('\0'));
-    let lines = generated.split('\n').map(|line| line.trim_matches([' ', '\t', '\r']));
-    let read: HashSet<String> =
-        lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(Into::into).collect();
-    let given = set.iter().filter(|(_, rule)| !set.holds_back(rule)).map(|(_, rule)| rule.to_string());
-    assert_eq!(read, given.chain([format!("leak:{CANARY_PATTERN}")]).collect());
+    let lines = generated
+        .split('\n')
+        .map(|line| line.trim_matches([' ', '\t', '\r']));
+    let read: HashSet<String> = lines
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(Into::into)
+        .collect();
+    let given = set
+        .iter()
+        .filter(|(_, rule)| !set.holds_back(rule))
+        .map(|(_, rule)| rule.to_string());
+    assert_eq!(
+        read,
+        given.chain([format!("leak:{CANARY_PATTERN}")]).collect()
+    );
 }
 
 fn check_pattern(pattern: &str, name: &str) {
-    assert_eq!(Pattern::new(pattern).matches(name), template_match(pattern.as_bytes(), name.as_bytes()));
+    assert_eq!(
+        Pattern::new(pattern).matches(name),
+        template_match(pattern.as_bytes(), name.as_bytes())
+    );
 }
 
 /// A model of the runtimes' matcher that works on bytes, as they do.

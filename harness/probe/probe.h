@@ -1,8 +1,10 @@
-/* The probe: a small uninstrumented library, preloaded into every process of a test.
+/* The probe: a small uninstrumented library, preloaded into every process of a
+ * test.
  *
- * It runs before libc's constructors, in vfork children and in signal handlers, next to runtimes
- * that intercept most of libc. So it allocates nothing, brings its own string functions, and
- * talks to the kernel through syscall(). docs/proof.md describes what it establishes. */
+ * It runs before libc's constructors, in vfork children and in signal handlers,
+ * next to runtimes that intercept most of libc. So it allocates nothing, brings
+ * its own string functions, and talks to the kernel through syscall().
+ * docs/proof.md describes what it establishes. */
 #ifndef HARNESS_PROBE_H
 #define HARNESS_PROBE_H
 
@@ -23,15 +25,18 @@
 #define NOINLINE __attribute__((noinline))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-/* The definition of `name` that ours hides. NEXT(name) resolves it on first use. */
+/* The definition of `name` that ours hides. NEXT(name) resolves it on first
+ * use. */
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name
 #define NEXT(name) ((__typeof__(name) *)find_next((void **)&next_##name, #name))
-static inline void *find_next(void **known, const char *name) { return *known ? *known : (*known = dlsym(RTLD_NEXT, name)); }
+static inline void *find_next(void **known, const char *name) {
+  return *known ? *known : (*known = dlsym(RTLD_NEXT, name));
+}
 
 /* text.c */
 struct text {
-    char *data;
-    size_t length, capacity;
+  char *data;
+  size_t length, capacity;
 };
 /* An empty string in `buffer`. What does not fit is dropped. */
 #define TEXT_IN(buffer) text_in(buffer, sizeof(buffer))
@@ -49,10 +54,10 @@ uint64_t read_number(const char *digits);
 
 /* files.c */
 struct mapped_file {
-    const char *start, *end;
+  const char *start, *end;
 };
 struct address_range {
-    uintptr_t start, end;
+  uintptr_t start, end;
 };
 int open_file(const char *path, int flags);
 void close_file(int fd);
@@ -71,20 +76,21 @@ static inline pid_t current_tid(void) { return (pid_t)syscall(SYS_gettid); }
 enum { OPTION_VARIABLES = 4, LOG_PATH_MAX = 640 };
 extern const char *const option_variables[OPTION_VARIABLES];
 struct settings {
-    bool active;
-    const char *folder;  /* the test's logs, perhaps through a link */
-    const char *real_folder;
-    const char *library; /* the probe itself */
-    const char *runtime; /* to preload into plain workloads; may be empty */
-    const char *subject; /* a workload wherever it is installed */
-    const char *system_folders, *utilities, *interpreters;
-    bool preload_interpreters, check_leaks, prove_leak_check, coverage;
-    const char *proof_prefix;
-    const char *symbolizer; /* the stand-in; may be empty */
-    int stop_signal; /* 0 unless this is an `attach:` test */
-    pid_t harness_pid;
-    const char *options[OPTION_VARIABLES];        /* the whole value */
-    const char *forced_options[OPTION_VARIABLES]; /* what every value must end with */
+  bool active;
+  const char *folder; /* the test's logs, perhaps through a link */
+  const char *real_folder;
+  const char *library; /* the probe itself */
+  const char *runtime; /* to preload into plain workloads; may be empty */
+  const char *subject; /* a workload wherever it is installed */
+  const char *system_folders, *utilities, *interpreters;
+  bool preload_interpreters, check_leaks, prove_leak_check, coverage;
+  const char *proof_prefix;
+  const char *symbolizer; /* the stand-in; may be empty */
+  int stop_signal;        /* 0 unless this is an `attach:` test */
+  pid_t harness_pid;
+  const char *options[OPTION_VARIABLES]; /* the whole value */
+  const char
+      *forced_options[OPTION_VARIABLES]; /* what every value must end with */
 };
 extern struct settings settings;
 void settings_load(char *const *envp);
@@ -94,19 +100,23 @@ bool is_utility(const char *path);
 /* start.c */
 enum lineage { STARTED, FORKED, DAEMONIZED };
 struct process {
-    pid_t pid;
-    pid_t copy_pid; /* in a copy that checks on the process's behalf */
-    enum lineage lineage;
-    bool left_session; /* it forked and called setsid, as a daemon does */
-    bool main_thread_has_left; /* so exit runs on a thread that the runtime has forgotten */
-    bool lives_on;     /* after the present check: this is `exec` or `daemon` */
-    bool needs_own_canary; /* what was proven for other processes may not hold for this one */
-    void *main;
-    char executable[PATH_MAX];
+  pid_t pid;
+  pid_t copy_pid; /* in a copy that checks on the process's behalf */
+  enum lineage lineage;
+  bool left_session;         /* it forked and called setsid, as a daemon does */
+  bool main_thread_has_left; /* so exit runs on a thread that the runtime has
+                                forgotten */
+  bool lives_on; /* after the present check: this is `exec` or `daemon` */
+  bool needs_own_canary; /* what was proven for other processes may not hold for
+                            this one */
+  void *main;
+  char executable[PATH_MAX];
 };
 extern struct process process;
 /* False in a vfork child, which borrows its parent's memory. */
-static inline bool in_own_process(void) { return settings.active && process.pid == current_pid(); }
+static inline bool in_own_process(void) {
+  return settings.active && process.pid == current_pid();
+}
 
 /* record.c: read by evidence/events.rs. */
 void record(const char *event, const char *detail);
@@ -118,26 +128,27 @@ void retire_log(const char *name);
 
 /* symbols.c */
 struct symbol_request {
-    const char *name;
-    void *slot; /* a function pointer's address */
+  const char *name;
+  void *slot; /* a function pointer's address */
 };
 const struct link_map *module_around(const void *address);
 const char *module_path(const struct link_map *module);
-void find_symbols(const struct link_map *module, uint32_t table, const struct symbol_request *requests, size_t count);
+void find_symbols(const struct link_map *module, uint32_t table,
+                  const struct symbol_request *requests, size_t count);
 
 /* runtime.c */
 struct runtime {
-    const struct link_map *module; /* null without one */
-    void (*asan_init)(void), (*tsan_init)(void), (*lsan_init)(void);
-    int (*check_leaks)(void);
-    void (*disable)(void), (*enable)(void);
-    void (*add_root_region)(const void *, size_t);
-    const char *(*built_in_rules)(void);
-    int (*owns)(const volatile void *);
-    void (*set_report_path)(const char *), (*set_report_fd)(void *);
-    const char *(*get_report_path)(void);
-    void (*set_death_callback)(void (*)(void));
-    void (*symbolize)(void *, const char *, char *, size_t);
+  const struct link_map *module; /* null without one */
+  void (*asan_init)(void), (*tsan_init)(void), (*lsan_init)(void);
+  int (*check_leaks)(void);
+  void (*disable)(void), (*enable)(void);
+  void (*add_root_region)(const void *, size_t);
+  const char *(*built_in_rules)(void);
+  int (*owns)(const volatile void *);
+  void (*set_report_path)(const char *), (*set_report_fd)(void *);
+  const char *(*get_report_path)(void);
+  void (*set_death_callback)(void (*)(void));
+  void (*symbolize)(void *, const char *, char *, size_t);
 };
 extern struct runtime runtime;
 void runtime_find(void);
@@ -147,7 +158,9 @@ bool is_runtime_name(const char *path, size_t length);
 bool runtimes_are_mixed(void);
 bool program_has_own_allocator(void);
 bool runtime_is_shadowed(void);
-static inline bool checking_leaks(void) { return settings.check_leaks && runtime.check_leaks; }
+static inline bool checking_leaks(void) {
+  return settings.check_leaks && runtime.check_leaks;
+}
 
 /* tracking.c */
 void tracking_prepare(void);
@@ -156,17 +169,23 @@ bool runtime_tracks_this_thread(void);
 
 /* environment.c */
 struct relaunch {
-    const char *runtime; /* goes first in LD_PRELOAD, in place of any other; may be empty */
+  const char *runtime; /* goes first in LD_PRELOAD, in place of any other; may
+                          be empty */
 };
 const char *environment_get(char *const *envp, const char *name);
-size_t environment_repair_size(char *const *envp, const struct relaunch *relaunch);
-char *const *environment_repair(char *const *envp, const struct relaunch *relaunch, void *space, size_t size);
+size_t environment_repair_size(char *const *envp,
+                               const struct relaunch *relaunch);
+char *const *environment_repair(char *const *envp,
+                                const struct relaunch *relaunch, void *space,
+                                size_t size);
 bool environment_undo_relaunch(char **envp);
 bool environment_preloads_runtime(char *const *envp);
-/* Declares `fixed`: `envp` with the probe and our options in it, on the caller's stack. */
-#define REPAIR_ENVIRONMENT(fixed, envp, relaunch)                 \
-    size_t fixed##_size = environment_repair_size(envp, relaunch); \
-    char *const *fixed = environment_repair(envp, relaunch, __builtin_alloca(fixed##_size + 1), fixed##_size)
+/* Declares `fixed`: `envp` with the probe and our options in it, on the
+ * caller's stack. */
+#define REPAIR_ENVIRONMENT(fixed, envp, relaunch)                              \
+  size_t fixed##_size = environment_repair_size(envp, relaunch);               \
+  char *const *fixed = environment_repair(                                     \
+      envp, relaunch, __builtin_alloca(fixed##_size + 1), fixed##_size)
 
 /* overrides.c */
 void overrides_apply(char **envp);
@@ -184,16 +203,21 @@ int create_log(const char *path);
 void confirm_check_log(const char *path, bool found_leaks);
 
 /* wipe.c */
-/* Defines `name` as a stub that clears the stack just below its caller and then becomes `body`.
- * C cannot: the padding in a function's own frame keeps whatever was there. */
+/* Defines `name` as a stub that clears the stack just below its caller and then
+ * becomes `body`. C cannot: the padding in a function's own frame keeps
+ * whatever was there. */
 #ifdef __x86_64__
-#define WIPED_ENTRY(name, body)                                                                    \
-    __asm__(".pushsection .text; .globl " #name "; .type " #name ", @function; " #name ":"          \
-            ".cfi_startproc; endbr64; lea -768(%rsp), %r11;"                                        \
-            "1: movq $0, (%r11); add $8, %r11; cmp %rsp, %r11; jb 1b; jmp " #body ";"               \
-            ".cfi_endproc; .size " #name ", . - " #name "; .popsection")
+#define WIPED_ENTRY(name, body)                                                \
+  __asm__(                                                                     \
+      ".pushsection .text; .globl " #name "; .type " #name                     \
+      ", @function; " #name ":"                                                \
+      ".cfi_startproc; endbr64; lea -768(%rsp), %r11;"                         \
+      "1: movq $0, (%r11); add $8, %r11; cmp %rsp, %r11; jb 1b; jmp " #body    \
+      ";"                                                                      \
+      ".cfi_endproc; .size " #name ", . - " #name "; .popsection")
 #else
-#define WIPED_ENTRY(name, body) __asm__(".globl " #name "; .set " #name ", " #body)
+#define WIPED_ENTRY(name, body)                                                \
+  __asm__(".globl " #name "; .set " #name ", " #body)
 #endif
 #define ENTRY_BODY __attribute__((used)) static
 bool stack_has_room(void);
@@ -211,7 +235,7 @@ void canary_was_seen(void);
 
 /* check.c */
 struct rule_table {
-    uint64_t suppressed_objects, canary_blocks;
+  uint64_t suppressed_objects, canary_blocks;
 };
 struct rule_table read_rule_table(const char *log);
 int open_check_log(const char *path);

@@ -2,63 +2,74 @@
 #include "probe.h"
 
 struct text text_in(char *buffer, size_t capacity) {
-    buffer[0] = '\0';
-    return (struct text){buffer, 0, capacity};
+  buffer[0] = '\0';
+  return (struct text){buffer, 0, capacity};
 }
 
 void text_add_slice(struct text *text, const char *more, size_t length) {
-    for (size_t i = 0; i < length && text->length + 1 < text->capacity; i++) text->data[text->length++] = more[i];
-    text->data[text->length] = '\0';
+  for (size_t i = 0; i < length && text->length + 1 < text->capacity; i++)
+    text->data[text->length++] = more[i];
+  text->data[text->length] = '\0';
 }
 
-void text_add(struct text *text, const char *more) { text_add_slice(text, more, length_of(more)); }
+void text_add(struct text *text, const char *more) {
+  text_add_slice(text, more, length_of(more));
+}
 
 void text_add_number(struct text *text, uint64_t number) {
-    char digits[20];
-    size_t first = sizeof digits;
-    do digits[--first] = (char)('0' + number % 10);
-    while (number /= 10);
-    text_add_slice(text, digits + first, sizeof digits - first);
+  char digits[20];
+  size_t first = sizeof digits;
+  do
+    digits[--first] = (char)('0' + number % 10);
+  while (number /= 10);
+  text_add_slice(text, digits + first, sizeof digits - first);
 }
 
 size_t length_of(const char *string) {
-    size_t length = 0;
-    while (string[length]) length++;
-    return length;
+  size_t length = 0;
+  while (string[length])
+    length++;
+  return length;
 }
 
 const char *after_prefix(const char *string, const char *prefix) {
-    while (*prefix)
-        if (*string++ != *prefix++) return NULL;
-    return string;
+  while (*prefix)
+    if (*string++ != *prefix++)
+      return NULL;
+  return string;
 }
 
 bool same_text(const char *left, const char *right) {
-    const char *rest = after_prefix(left, right);
-    return rest && !*rest;
+  const char *rest = after_prefix(left, right);
+  return rest && !*rest;
 }
 
 bool ends_with(const char *string, const char *suffix) {
-    size_t whole = length_of(string), tail = length_of(suffix);
-    return whole >= tail && same_text(string + whole - tail, suffix);
+  size_t whole = length_of(string), tail = length_of(suffix);
+  return whole >= tail && same_text(string + whole - tail, suffix);
 }
 
 const char *find_text(const char *start, const char *end, const char *needle) {
-    for (size_t length = length_of(needle); (size_t)(end - start) >= length; start++)
-        if (after_prefix(start, needle)) return start;
-    return NULL;
+  for (size_t length = length_of(needle); (size_t)(end - start) >= length;
+       start++)
+    if (after_prefix(start, needle))
+      return start;
+  return NULL;
 }
 
 const char *base_name(const char *path) {
-    const char *name = path;
-    for (; *path; path++)
-        if (*path == '/') name = path + 1;
-    return name;
+  const char *name = path;
+  for (; *path; path++)
+    if (*path == '/')
+      name = path + 1;
+  return name;
 }
 
 uint64_t read_number(const char *digits) {
-    uint64_t number = 0;
-    while (*digits == ' ') digits++;
-    for (; *digits >= '0' && *digits <= '9'; digits++) number = number * 10 + (uint64_t)(*digits - '0');
-    return number;
+  uint64_t number = 0;
+  while (*digits == ' ')
+    digits++;
+  for (; *digits >= '0' && *digits <= '9'; digits++)
+    number = number * 10 + (uint64_t)(*digits - '0');
+  return number;
 }

@@ -18,7 +18,10 @@ static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn note_closed_stdout() {
         // SAFETY: F_GETFD touches no memory, and fails on a descriptor that is not open.
-        STDOUT_WAS_CLOSED.store(unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } < 0, Ordering::Relaxed);
+        STDOUT_WAS_CLOSED.store(
+            unsafe { libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) } < 0,
+            Ordering::Relaxed,
+        );
     }
     note_closed_stdout
 };
@@ -40,7 +43,10 @@ impl Console {
 
     /// Fails if anything could not be printed.
     pub fn close(self) -> Result<()> {
-        self.failure.into_inner().map_or(Ok(()), Err).cannot("write to", "standard output")
+        self.failure
+            .into_inner()
+            .map_or(Ok(()), Err)
+            .cannot("write to", "standard output")
     }
 }
 

@@ -15,7 +15,11 @@ pub enum Error {
     #[error("{0}")]
     Usage(String),
     #[error("cannot {action} {}: {source}", path.display())]
-    File { action: &'static str, path: PathBuf, source: io::Error },
+    File {
+        action: &'static str,
+        path: PathBuf,
+        source: io::Error,
+    },
     #[error("{}", .0.iter().map(Mistake::to_string).collect::<Vec<_>>().join("\n"))]
     Mistakes(Vec<Mistake>),
 }
@@ -33,7 +37,11 @@ pub trait FileContext<T> {
 
 impl<T> FileContext<T> for io::Result<T> {
     fn cannot(self, action: &'static str, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|source| Error::File { action, path: path.as_ref().to_owned(), source })
+        self.map_err(|source| Error::File {
+            action,
+            path: path.as_ref().to_owned(),
+            source,
+        })
     }
 }
 
@@ -58,23 +66,49 @@ impl Mistake {
     pub fn new(file: &str, line: usize, text: &str, message: impl Into<String>) -> Self {
         let indent = text.chars().take_while(|c| c.is_whitespace()).count();
         let columns = indent..text.trim_end().chars().count();
-        Self { file: file.into(), line, text: text.into(), columns, message: message.into(), help: None }
+        Self {
+            file: file.into(),
+            line,
+            text: text.into(),
+            columns,
+            message: message.into(),
+            help: None,
+        }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 
     pub fn render(&self, level: Level<'static>) -> String {
-        let shown: String = self.text.chars().take(300).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let byte = |column: usize| shown.char_indices().nth(column).map_or(shown.len(), |(byte, _)| byte);
+        let shown: String = self
+            .text
+            .chars()
+            .take(300)
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
+        let byte = |column: usize| {
+            shown
+                .char_indices()
+                .nth(column)
+                .map_or(shown.len(), |(byte, _)| byte)
+        };
         let span = byte(self.columns.start)..byte(self.columns.end.max(self.columns.start + 1));
         let snippet = Snippet::source(&shown)
             .path(&self.file)
             .line_start(self.line)
             .annotation(AnnotationKind::Primary.span(span));
-        let help = self.help.as_ref().map(|help| Level::HELP.message(text::printable(help)));
-        let group = level.primary_title(text::one_line(&self.message, 400)).element(snippet).elements(help);
+        let help = self
+            .help
+            .as_ref()
+            .map(|help| Level::HELP.message(text::printable(help)));
+        let group = level
+            .primary_title(text::one_line(&self.message, 400))
+            .element(snippet)
+            .elements(help);
         Renderer::styled().render(&[group])
     }
 }

@@ -31,10 +31,17 @@ impl From<Exit> for ExitCode {
 /// The exit code of a run, with a word on it where the tally does not explain it.
 pub fn of_report(report: &Report, findings_only: bool) -> (Exit, Option<String>) {
     let summary = &report.summary;
-    let gaps = (!report.run.gaps.is_empty())
-        .then(|| text::one_line(&format!("This run is incomplete: {}.", report.run.gaps.join("; ")), 2000));
+    let gaps = (!report.run.gaps.is_empty()).then(|| {
+        text::one_line(
+            &format!("This run is incomplete: {}.", report.run.gaps.join("; ")),
+            2000,
+        )
+    });
     if let Some(signal) = report.run.interrupted_by {
-        (Exit::Signal(signal), Some(format!("The run was stopped by signal {signal}.")))
+        (
+            Exit::Signal(signal),
+            Some(format!("The run was stopped by signal {signal}.")),
+        )
     } else if summary.failed > 0 {
         (Exit::Findings, gaps)
     } else if gaps.is_some() {
@@ -44,9 +51,15 @@ pub fn of_report(report: &Report, findings_only: bool) -> (Exit, Option<String>)
     } else if summary.tests == 0 && report.run.shard.is_some() {
         (Exit::Success, Some("This shard has no tests.".into()))
     } else if summary.tests == 0 {
-        (Exit::Inconclusive, Some("No test was selected, so this run proves nothing.".into()))
+        (
+            Exit::Inconclusive,
+            Some("No test was selected, so this run proves nothing.".into()),
+        )
     } else if summary.checked == 0 && !report.run.from_saved_logs {
-        (Exit::Inconclusive, Some("No test was checked, so this run proves nothing.".into()))
+        (
+            Exit::Inconclusive,
+            Some("No test was checked, so this run proves nothing.".into()),
+        )
     } else {
         (Exit::Success, None)
     }

@@ -23,18 +23,32 @@ impl Limit {
 
     /// Fails past the limit, so that the start of an input is never taken for all of it.
     pub fn guard<R: Read>(self, reader: R) -> Guarded<R> {
-        Guarded { reader: reader.take(self.0 + 1), limit: self }
+        Guarded {
+            reader: reader.take(self.0 + 1),
+            limit: self,
+        }
     }
 
     /// A regular file that is too large is refused unread. A pipe or device does not tell its size.
     pub fn open(self, path: &Path) -> io::Result<Guarded<File>> {
         let file = unless_endless(File::open(path)?)?;
-        if file.metadata()?.len() > self.0 { Err(self.exceeded()) } else { Ok(self.guard(file)) }
+        if file.metadata()?.len() > self.0 {
+            Err(self.exceeded())
+        } else {
+            Ok(self.guard(file))
+        }
     }
 
     fn exceeded(self) -> io::Error {
-        let size = if self.0 < 1 << 30 { format!("{} MiB", self.0 >> 20) } else { format!("{} GiB", self.0 >> 30) };
-        io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than the limit of {size}"))
+        let size = if self.0 < 1 << 30 {
+            format!("{} MiB", self.0 >> 20)
+        } else {
+            format!("{} GiB", self.0 >> 30)
+        };
+        io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is larger than the limit of {size}"),
+        )
     }
 }
 
@@ -46,7 +60,11 @@ pub struct Guarded<R> {
 impl<R: Read> Read for Guarded<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.reader.read(buffer)?;
-        if self.reader.limit() == 0 { Err(self.limit.exceeded()) } else { Ok(read) }
+        if self.reader.limit() == 0 {
+            Err(self.limit.exceeded())
+        } else {
+            Ok(read)
+        }
     }
 }
 
@@ -55,14 +73,20 @@ pub fn unless_endless(file: File) -> io::Result<File> {
     let found = file.metadata()?;
     let is_null = || fs::metadata("/dev/null").is_ok_and(|null| null.rdev() == found.rdev());
     if found.file_type().is_char_device() && !file.is_terminal() && !is_null() {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "it is a device, not a file"));
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            "it is a device, not a file",
+        ));
     }
     Ok(file)
 }
 
 pub fn read(path: &Path, limit: Limit) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    limit.open(path).and_then(|mut file| file.read_to_end(&mut bytes)).cannot("read", path)?;
+    limit
+        .open(path)
+        .and_then(|mut file| file.read_to_end(&mut bytes))
+        .cannot("read", path)?;
     Ok(bytes)
 }
 
@@ -78,7 +102,10 @@ pub fn read_text(path: &Path, limit: Limit) -> Result<String> {
 pub const PARTIAL_PREFIX: &str = ".partial-";
 
 /// The file appears whole or not at all.
-pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn write_atomically(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
     let attempt = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(Path::new("."));
         let file = tempfile::Builder::new()
@@ -87,7 +114,10 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
             .tempfile_in(folder)?;
         let mut writer = BufWriter::new(file);
         write(&mut writer)?;
-        writer.into_inner().map_err(io::IntoInnerError::into_error)?.persist(path)?;
+        writer
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+            .persist(path)?;
         Ok(())
     };
     attempt().cannot("write", path)
@@ -95,11 +125,19 @@ pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::R
 
 /// A path for people: without `..`, and relative to the working directory if it lies below it.
 pub fn shown(path: &Path) -> String {
-    let has_detour = path.components().any(|component| component == Component::ParentDir);
-    let direct: PathBuf =
-        has_detour.then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| path.components().collect());
-    let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
-    let relative = here.and_then(|here| direct.strip_prefix(here).ok()).filter(|rest| !rest.as_os_str().is_empty());
+    let has_detour = path
+        .components()
+        .any(|component| component == Component::ParentDir);
+    let direct: PathBuf = has_detour
+        .then(|| path.canonicalize().ok())
+        .flatten()
+        .unwrap_or_else(|| path.components().collect());
+    let here = std::env::current_dir()
+        .ok()
+        .filter(|here| here.parent().is_some());
+    let relative = here
+        .and_then(|here| direct.strip_prefix(here).ok())
+        .filter(|rest| !rest.as_os_str().is_empty());
     relative.unwrap_or(&direct).to_string_lossy().into_owned()
 }
 
@@ -109,8 +147,16 @@ mod tests {
 
     #[test]
     fn a_stream_may_reach_its_limit_but_not_pass_it() {
-        let read = |bytes| io::copy(&mut Limit(1 << 20).guard(io::repeat(0).take(bytes)), &mut io::sink());
+        let read = |bytes| {
+            io::copy(
+                &mut Limit(1 << 20).guard(io::repeat(0).take(bytes)),
+                &mut io::sink(),
+            )
+        };
         assert_eq!(read(1 << 20).unwrap(), 1 << 20);
-        assert_eq!(read(u64::MAX).unwrap_err().to_string(), "it is larger than the limit of 1 MiB");
+        assert_eq!(
+            read(u64::MAX).unwrap_err().to_string(),
+            "it is larger than the limit of 1 MiB"
+        );
     }
 }

@@ -8,7 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Sanitizer {
     Asan,
@@ -71,7 +83,12 @@ impl FromStr for Sanitizer {
         Self::ALL
             .into_iter()
             .find(|one| one.name() == word || one.compiler_word() == word)
-            .ok_or_else(|| format!("unknown sanitizer `{word}`: {}", text::suggest(&word, &Self::ALL.map(Self::name))))
+            .ok_or_else(|| {
+                format!(
+                    "unknown sanitizer `{word}`: {}",
+                    text::suggest(&word, &Self::ALL.map(Self::name))
+                )
+            })
     }
 }
 
@@ -94,9 +111,14 @@ impl Sanitizers {
 
     /// The one whose runtime serves them all.
     pub fn main(&self) -> Option<Sanitizer> {
-        [Sanitizer::Asan, Sanitizer::Tsan, Sanitizer::Lsan, Sanitizer::Ubsan]
-            .into_iter()
-            .find(|&one| self.contains(one))
+        [
+            Sanitizer::Asan,
+            Sanitizer::Tsan,
+            Sanitizer::Lsan,
+            Sanitizer::Ubsan,
+        ]
+        .into_iter()
+        .find(|&one| self.contains(one))
     }
 
     pub fn checks_leaks(&self) -> bool {
@@ -112,7 +134,13 @@ impl FromIterator<Sanitizer> for Sanitizers {
 
 impl fmt::Display for Sanitizers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(Sanitizer::name).collect::<Vec<_>>().join(","))
+        f.write_str(
+            &self
+                .iter()
+                .map(Sanitizer::name)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }
 
@@ -120,9 +148,15 @@ impl FromStr for Sanitizers {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Self, String> {
-        let sanitizers: Self = list.split([',', '+']).map(str::parse).collect::<Result<_, _>>()?;
+        let sanitizers: Self = list
+            .split([',', '+'])
+            .map(str::parse)
+            .collect::<Result<_, _>>()?;
         if sanitizers.contains(Sanitizer::Tsan) && sanitizers.checks_leaks() {
-            return Err("tsan cannot share a process with asan or lsan: run them one after the other".into());
+            return Err(
+                "tsan cannot share a process with asan or lsan: run them one after the other"
+                    .into(),
+            );
         }
         Ok(sanitizers)
     }
@@ -134,8 +168,21 @@ mod tests {
 
     #[test]
     fn lists_take_either_name_and_refuse_what_cannot_be_combined() {
-        assert_eq!("undefined+ASan".parse::<Sanitizers>().unwrap().to_string(), "asan,ubsan");
-        assert!("tsan,lsan".parse::<Sanitizers>().unwrap_err().contains("cannot share"));
-        assert!("ubsna".parse::<Sanitizers>().unwrap_err().contains("`ubsan`"));
+        assert_eq!(
+            "undefined+ASan".parse::<Sanitizers>().unwrap().to_string(),
+            "asan,ubsan"
+        );
+        assert!(
+            "tsan,lsan"
+                .parse::<Sanitizers>()
+                .unwrap_err()
+                .contains("cannot share")
+        );
+        assert!(
+            "ubsna"
+                .parse::<Sanitizers>()
+                .unwrap_err()
+                .contains("`ubsan`")
+        );
     }
 }

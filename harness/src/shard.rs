@@ -21,10 +21,15 @@ impl FromStr for ShardChoice {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let choice = text.split_once('/').and_then(|(index, count)| {
-            Some(Self { index: index.trim().parse().ok()?, count: count.trim().parse().ok()? })
+            Some(Self {
+                index: index.trim().parse().ok()?,
+                count: count.trim().parse().ok()?,
+            })
         });
         choice
-            .filter(|choice| (1..=choice.count).contains(&choice.index) && choice.count <= MAX_SHARDS)
+            .filter(|choice| {
+                (1..=choice.count).contains(&choice.index) && choice.count <= MAX_SHARDS
+            })
             .ok_or("expected I/N with I from 1 to N, such as 2/4")
     }
 }
@@ -44,10 +49,15 @@ impl ShardChoice {
     /// Keeps this shard's tests. `seconds` are those of an earlier run, by name.
     pub fn apply(self, tests: &mut Vec<Test>, seconds: &HashMap<String, f64>) -> Shard {
         let homes = self.assign(tests, seconds);
-        let mut split: Vec<String> =
-            tests.iter().zip(&homes).map(|(test, home)| format!("{home} {:?}", test.name)).collect();
+        let mut split: Vec<String> = tests
+            .iter()
+            .zip(&homes)
+            .map(|(test, home)| format!("{home} {:?}", test.name))
+            .collect();
         split.sort();
-        let positions = (0..tests.len()).filter(|&at| homes[at] + 1 == self.index).collect();
+        let positions = (0..tests.len())
+            .filter(|&at| homes[at] + 1 == self.index)
+            .collect();
         let mut homes = homes.into_iter();
         tests.retain(|_| homes.next() == Some(self.index - 1));
         Shard {
@@ -61,19 +71,32 @@ impl ShardChoice {
     /// The heaviest group goes to the lightest shard. Names break ties, so the tests' order does not matter.
     fn assign(self, tests: &[Test], seconds: &HashMap<String, f64>) -> Vec<usize> {
         let millis = |seconds: &f64| (seconds * 1000.0).clamp(1.0, 1e12) as u64;
-        let mut known: Vec<u64> = tests.iter().filter_map(|test| seconds.get(&test.name)).map(millis).collect();
+        let mut known: Vec<u64> = tests
+            .iter()
+            .filter_map(|test| seconds.get(&test.name))
+            .map(millis)
+            .collect();
         known.sort_unstable();
         let median = known.get(known.len() / 2).copied().unwrap_or(1);
-        let weight =
-            |group: &[usize]| group.iter().map(|&at| seconds.get(&tests[at].name).map_or(median, millis)).sum::<u64>();
+        let weight = |group: &[usize]| {
+            group
+                .iter()
+                .map(|&at| seconds.get(&tests[at].name).map_or(median, millis))
+                .sum::<u64>()
+        };
 
         let mut groups = groups(tests);
         groups.sort_by_cached_key(|group| {
-            (std::cmp::Reverse(weight(group)), group.iter().map(|&at| &tests[at].name).min())
+            (
+                std::cmp::Reverse(weight(group)),
+                group.iter().map(|&at| &tests[at].name).min(),
+            )
         });
         let (mut loads, mut homes) = (vec![0; self.count], vec![0; tests.len()]);
         for group in groups {
-            let lightest = (0..self.count).min_by_key(|&shard| loads[shard]).unwrap_or(0);
+            let lightest = (0..self.count)
+                .min_by_key(|&shard| loads[shard])
+                .unwrap_or(0);
             loads[lightest] += weight(&group);
             group.into_iter().for_each(|at| homes[at] = lightest);
         }
@@ -83,7 +106,11 @@ impl ShardChoice {
 
 /// Tests that a dependency or a fixture ties together.
 fn groups(tests: &[Test]) -> Vec<Vec<usize>> {
-    let positions: HashMap<&str, usize> = tests.iter().enumerate().map(|(at, test)| (test.name.as_str(), at)).collect();
+    let positions: HashMap<&str, usize> = tests
+        .iter()
+        .enumerate()
+        .map(|(at, test)| (test.name.as_str(), at))
+        .collect();
     let mut neighbours = vec![Vec::new(); tests.len()];
     for (at, test) in tests.iter().enumerate() {
         for &other in test
@@ -108,7 +135,10 @@ fn groups(tests: &[Test]) -> Vec<Vec<usize>> {
         }
         group
     };
-    (0..tests.len()).map(gather).filter(|group| !group.is_empty()).collect()
+    (0..tests.len())
+        .map(gather)
+        .filter(|group| !group.is_empty())
+        .collect()
 }
 
 #[cfg(test)]
@@ -118,20 +148,35 @@ mod tests {
     use super::*;
     use crate::suite::CommandLine;
 
-    fn names(tests: &[Test], index: usize, count: usize, seconds: &HashMap<String, f64>) -> Vec<String> {
+    fn names(
+        tests: &[Test],
+        index: usize,
+        count: usize,
+        seconds: &HashMap<String, f64>,
+    ) -> Vec<String> {
         let mut tests = tests.to_vec();
         ShardChoice { index, count }.apply(&mut tests, seconds);
         tests.into_iter().map(|test| test.name).collect()
     }
 
     fn independent(count: usize) -> Vec<Test> {
-        (0..count).map(|number| Test::new(number.to_string(), CommandLine::Words(Vec::new()))).collect()
+        (0..count)
+            .map(|number| Test::new(number.to_string(), CommandLine::Words(Vec::new())))
+            .collect()
     }
 
     #[test]
     fn earlier_times_balance_the_shards() {
-        let seconds = HashMap::from([("0".into(), 1.0), ("1".into(), 30.0), ("2".into(), 2.0), ("3".into(), 1.0)]);
-        assert_eq!([1, 2].map(|index| names(&independent(5), index, 2, &seconds).concat()), ["1", "0234"]);
+        let seconds = HashMap::from([
+            ("0".into(), 1.0),
+            ("1".into(), 30.0),
+            ("2".into(), 2.0),
+            ("3".into(), 1.0),
+        ]);
+        assert_eq!(
+            [1, 2].map(|index| names(&independent(5), index, 2, &seconds).concat()),
+            ["1", "0234"]
+        );
     }
 
     proptest! {

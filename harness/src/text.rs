@@ -8,7 +8,11 @@ use sha2::{Digest, Sha256};
 
 /// Decodes a file as editors save it: by its BOM, else as UTF-8, else as Windows-1252. Lines end in `\n`.
 pub fn decode(bytes: &[u8]) -> String {
-    let fallback = if str::from_utf8(bytes).is_ok() { encoding_rs::UTF_8 } else { encoding_rs::WINDOWS_1252 };
+    let fallback = if str::from_utf8(bytes).is_ok() {
+        encoding_rs::UTF_8
+    } else {
+        encoding_rs::WINDOWS_1252
+    };
     let (text, _, _) = fallback.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
@@ -23,16 +27,26 @@ pub fn decode_owned(bytes: Vec<u8>) -> String {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// "did you mean …?" if a choice is close to `word`, else the list of choices.
 pub fn suggest<S: AsRef<str>>(word: &str, choices: &[S]) -> String {
-    let likeness = |choice: &str| strsim::jaro_winkler(&word.to_lowercase(), &choice.to_lowercase());
+    let likeness =
+        |choice: &str| strsim::jaro_winkler(&word.to_lowercase(), &choice.to_lowercase());
     let names = choices.iter().map(AsRef::as_ref);
-    match names.clone().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+    match names
+        .clone()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    {
         Some(best) if likeness(best) > 0.8 => format!("did you mean `{best}`?"),
-        Some(_) => format!("expected one of {}", listing(names.map(|name| format!("`{name}`")), 40)),
+        Some(_) => format!(
+            "expected one of {}",
+            listing(names.map(|name| format!("`{name}`")), 40)
+        ),
         None => "none is defined".into(),
     }
 }
@@ -40,7 +54,11 @@ pub fn suggest<S: AsRef<str>>(word: &str, choices: &[S]) -> String {
 /// "a, b and 3 more".
 pub fn listing<S: AsRef<str>>(items: impl IntoIterator<Item = S>, limit: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items.by_ref().take(limit).map(|item| item.as_ref().to_owned()).collect();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(limit)
+        .map(|item| item.as_ref().to_owned())
+        .collect();
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -68,11 +86,19 @@ pub fn seconds(duration: Duration) -> f64 {
 
 /// Spells out the characters that a terminal would obey or XML cannot hold. Tabs and line feeds stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let is_unsafe = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{fffe}' | '\u{ffff}')
+    };
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let spell = |c: char| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() };
+    let spell = |c: char| {
+        if is_unsafe(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     text.replace("\r\n", "\n").chars().map(spell).collect()
 }
 
@@ -96,13 +122,20 @@ pub fn base_name(path: &str) -> &str {
 pub fn shell_line<S: AsRef<OsStr>>(words: impl IntoIterator<Item = S>) -> String {
     let quote = |word: S| {
         let word = word.as_ref().to_string_lossy();
-        if is_plain_shell_word(&word) { word.into_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+        if is_plain_shell_word(&word) {
+            word.into_owned()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
     };
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 pub fn is_plain_shell_word(word: &str) -> bool {
-    !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=.,/:@%".contains(c))
+    !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-+=.,/:@%".contains(c))
 }
 
 #[cfg(test)]

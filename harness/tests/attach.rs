@@ -7,7 +7,11 @@ use crate::window::{Toolchain, toolchain};
 
 fn sandbox(toolchain: &Toolchain) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.add_program("target", &toolchain.cc, &format!("target.c {}", toolchain.flags));
+    sandbox.add_program(
+        "target",
+        &toolchain.cc,
+        &format!("target.c {}", toolchain.flags),
+    );
     sandbox.add_program("tracer", &Cc::gcc(), "lingering_tracer.c");
     sandbox
 }
@@ -16,7 +20,9 @@ fn sandbox(toolchain: &Toolchain) -> Sandbox {
 fn the_target_gets_its_leak_check_however_it_takes_the_stop_signal(
     #[values("gcc-lsan", "gcc-asan", "clang-asan-shared")] name: &str,
 ) {
-    let Some(toolchain) = toolchain(name) else { return };
+    let Some(toolchain) = toolchain(name) else {
+        return;
+    };
     let ways = ["handles", "dies", "re-raises", "one-shot", "allocates"];
     let test = |how: &str| {
         let attach = "attach: {command: [./tracer, '${pid}', 300]}, reject_output: woke up";
@@ -25,13 +31,18 @@ fn the_target_gets_its_leak_check_however_it_takes_the_stop_signal(
         )
     };
     let sandbox = sandbox(&toolchain);
-    let run = sandbox
-        .run_suite(&format!("--sanitizer {}", toolchain.sanitizer), &format!("tests:\n{}", ways.map(test).concat()));
+    let run = sandbox.run_suite(
+        &format!("--sanitizer {}", toolchain.sanitizer),
+        &format!("tests:\n{}", ways.map(test).concat()),
+    );
     let run = run.has_statuses(&["passed", "failed"].repeat(ways.len()));
     assert!(run.output().ends_with("output complete\n"));
     // The block of the thread that was traced is not among them.
     assert_eq!(
-        run.list("findings").iter().map(|finding| finding["bytes"].as_u64().unwrap()).collect::<Vec<_>>(),
+        run.list("findings")
+            .iter()
+            .map(|finding| finding["bytes"].as_u64().unwrap())
+            .collect::<Vec<_>>(),
         [5 * 99]
     );
 }
@@ -69,6 +80,12 @@ fn whatever_goes_wrong_breaks_the_test_and_is_named() {
   - {name: timed out after, command: [./target, dies], timeout: 2s, attach: {command: sleep 600}}",
     );
     for test in run.has_statuses(&["broken"; 8]).list("tests") {
-        assert!(test["reason"].as_str().unwrap().contains(test["name"].as_str().unwrap()), "{test}");
+        assert!(
+            test["reason"]
+                .as_str()
+                .unwrap()
+                .contains(test["name"].as_str().unwrap()),
+            "{test}"
+        );
     }
 }

@@ -29,17 +29,36 @@ fn tree(tests: &str) -> Option<Sandbox> {
     has("cmake").then(|| {
         let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
         sandbox.write("CMakeLists.txt", format!("{PRELUDE}{tests}"));
-        sandbox.write("sub/CMakeLists.txt", "add_test(NAME twin COMMAND sh -c false)");
-        duct::cmd!("cmake", "-S", ".", "-B", "build").dir(sandbox.path("")).stdout_null().run().unwrap();
+        sandbox.write(
+            "sub/CMakeLists.txt",
+            "add_test(NAME twin COMMAND sh -c false)",
+        );
+        duct::cmd!("cmake", "-S", ".", "-B", "build")
+            .dir(sandbox.path(""))
+            .stdout_null()
+            .run()
+            .unwrap();
         sandbox
     })
 }
 
 /// What ctest makes of each test, in our words and in the order of its listing.
 fn statuses_by_ctest(sandbox: &Sandbox) -> Vec<&'static str> {
-    let ctest = duct::cmd!("ctest").dir(sandbox.path("build")).env("OUTER", "outer").stderr_null().unchecked();
+    let ctest = duct::cmd!("ctest")
+        .dir(sandbox.path("build"))
+        .env("OUTER", "outer")
+        .stderr_null()
+        .unchecked();
     let status = |line: &str| {
-        let number: usize = line.split_once(" Test ")?.1.split_once('#')?.1.split_once(':')?.0.parse().ok()?;
+        let number: usize = line
+            .split_once(" Test ")?
+            .1
+            .split_once('#')?
+            .1
+            .split_once(':')?
+            .0
+            .parse()
+            .ok()?;
         let is_skipped = line.contains("***Skipped") || line.contains("(Disabled)");
         Some((
             number,
@@ -52,7 +71,14 @@ fn statuses_by_ctest(sandbox: &Sandbox) -> Vec<&'static str> {
             },
         ))
     };
-    ctest.read().unwrap().lines().filter_map(status).collect::<BTreeMap<_, _>>().into_values().collect()
+    ctest
+        .read()
+        .unwrap()
+        .lines()
+        .filter_map(status)
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+        .collect()
 }
 
 #[track_caller]
@@ -60,19 +86,35 @@ fn agrees_with_ctest(sandbox: &Sandbox) -> Outcome {
     let run = sandbox.harness_with("run --sanitizer lsan --ctest build", &[("OUTER", "outer")]);
     let (ours, theirs) = (run.list("tests"), statuses_by_ctest(sandbox));
     assert_eq!(ours.len(), theirs.len(), "{run}");
-    let differences: Vec<_> = ours.iter().zip(theirs).filter(|(test, status)| test["status"] != *status).collect();
+    let differences: Vec<_> = ours
+        .iter()
+        .zip(theirs)
+        .filter(|(test, status)| test["status"] != *status)
+        .collect();
     assert!(differences.is_empty(), "{differences:#?}");
     run
 }
 
 #[test]
 fn every_property_has_the_outcome_that_ctest_gives_it() {
-    let Some(sandbox) = tree(include_str!("ctest/properties.cmake")) else { return };
-    let run = agrees_with_ctest(&sandbox).exits(3).says("TIMEOUT_AFTER_MATCH is ignored").says("never matches");
+    let Some(sandbox) = tree(include_str!("ctest/properties.cmake")) else {
+        return;
+    };
+    let run = agrees_with_ctest(&sandbox)
+        .exits(3)
+        .says("TIMEOUT_AFTER_MATCH is ignored")
+        .says("never matches");
     // So that the two cannot agree by both going wrong.
     for test in run.list("tests") {
-        let expected = test["name"].as_str().unwrap().split_once('.').map(|(status, _)| status);
-        assert!(expected.is_none_or(|status| test["status"] == status), "{test:#}");
+        let expected = test["name"]
+            .as_str()
+            .unwrap()
+            .split_once('.')
+            .map(|(status, _)| status);
+        assert!(
+            expected.is_none_or(|status| test["status"] == status),
+            "{test:#}"
+        );
     }
     assert!(run.test("twin")["status"] == "passed" && run.test("twin#2")["status"] == "broken");
 }
@@ -87,7 +129,9 @@ fn random_patterns_match_what_they_match_in_ctest() {
         let (pieces, output) = case.new_tree(&mut runner).unwrap().current();
         let pattern = pieces.concat();
         tests += &format!("add_test(t{number} cat ../out{number})\n");
-        tests += &format!("set_tests_properties(t{number} PROPERTIES PASS_REGULAR_EXPRESSION [=[\n{pattern}]=])\n");
+        tests += &format!(
+            "set_tests_properties(t{number} PROPERTIES PASS_REGULAR_EXPRESSION [=[\n{pattern}]=])\n"
+        );
         outputs.push(output);
     }
     let Some(sandbox) = tree("") else { return };
@@ -96,7 +140,11 @@ fn random_patterns_match_what_they_match_in_ctest() {
         sandbox.write(&format!("out{number}"), output);
     }
     let run = agrees_with_ctest(&sandbox);
-    let matched = run.column("tests", "status").iter().filter(|status| **status == "passed").count();
+    let matched = run
+        .column("tests", "status")
+        .iter()
+        .filter(|status| **status == "passed")
+        .count();
     assert!((50..250).contains(&matched), "{matched}");
 }
 
@@ -113,9 +161,19 @@ fn no_property_hides_a_finding_and_a_finding_stops_no_dependant() {
         app(excused leak ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_SOURCE_DIR}/own.supp)
     "#;
     let Some(sandbox) = tree(tests) else { return };
-    let run = sandbox.write("own.supp", "leak:planted_leak\n").harness("run --ctest build").exits(1);
-    let run = run.has_statuses(&["failed", "failed", "failed", "failed", "failed", "failed", "passed", "passed"]);
-    assert!(run.test("setup")["reproduce"].as_str().unwrap().ends_with("--ctest build"));
+    let run = sandbox
+        .write("own.supp", "leak:planted_leak\n")
+        .harness("run --ctest build")
+        .exits(1);
+    let run = run.has_statuses(&[
+        "failed", "failed", "failed", "failed", "failed", "failed", "passed", "passed",
+    ]);
+    assert!(
+        run.test("setup")["reproduce"]
+            .as_str()
+            .unwrap()
+            .ends_with("--ctest build")
+    );
 }
 
 #[test]
@@ -127,7 +185,10 @@ fn a_broken_setup_stops_its_users_but_not_the_cleanup() {
         t(other true)
     "#;
     let Some(sandbox) = tree(tests) else { return };
-    sandbox.harness("run --ctest build --filter user").exits(3).has_statuses(&["broken", "skipped", "passed"]);
+    sandbox
+        .harness("run --ctest build --filter user")
+        .exits(3)
+        .has_statuses(&["broken", "skipped", "passed"]);
     assert!(!sandbox.path("build/ran").exists());
 }
 
@@ -143,14 +204,33 @@ fn scripts_and_utilities_are_helpers_and_native_binaries_are_not() {
     "#;
     let Some(sandbox) = tree(tests) else { return };
     sandbox.add_program("plain", &Cc::gcc(), "steps.c");
-    duct::cmd!("cp", sandbox.path("plain"), sandbox.path("build/test")).run().unwrap();
-    let run = sandbox.harness("run --sanitizer asan --ctest build").exits(3);
-    run.has_statuses(&["passed", "passed", "passed", "unchecked", "unchecked", "unchecked"]);
-    let run = sandbox.harness("run --sanitizer lsan --ctest build").exits(0);
-    let checked: Vec<_> = run.list("tests").iter().map(|test| test["checked"] == true).collect();
+    duct::cmd!("cp", sandbox.path("plain"), sandbox.path("build/test"))
+        .run()
+        .unwrap();
+    let run = sandbox
+        .harness("run --sanitizer asan --ctest build")
+        .exits(3);
+    run.has_statuses(&[
+        "passed",
+        "passed",
+        "passed",
+        "unchecked",
+        "unchecked",
+        "unchecked",
+    ]);
+    let run = sandbox
+        .harness("run --sanitizer lsan --ctest build")
+        .exits(0);
+    let checked: Vec<_> = run
+        .list("tests")
+        .iter()
+        .map(|test| test["checked"] == true)
+        .collect();
     assert_eq!(checked, [false, false, false, true, true, true]);
     // Helpers alone prove nothing.
-    sandbox.harness("run --sanitizer lsan --ctest build --filter script").exits(3);
+    sandbox
+        .harness("run --sanitizer lsan --ctest build --filter script")
+        .exits(3);
 }
 
 #[test]
@@ -174,31 +254,70 @@ ctest:
     - {match: nothing, timeout: 1}
 tests: [{name: own, command: [./app], depends_on: leaky}]
 ";
-    let run = sandbox.write("own.supp", "leak:planted_leak\n").run_suite("--sanitizer lsan", suite).exits(3);
-    run.has_statuses(&["passed", "passed", "passed", "unchecked", "passed"]).says("`nothing` matches no test");
+    let run = sandbox
+        .write("own.supp", "leak:planted_leak\n")
+        .run_suite("--sanitizer lsan", suite)
+        .exits(3);
+    run.has_statuses(&["passed", "passed", "passed", "unchecked", "passed"])
+        .says("`nothing` matches no test");
     for (entry, advice) in [
         ("{timeout: 1}", "no `match`"),
         ("{match: '('}", "invalid regular expression"),
         ("{match: env, depends_on: laeky}", "leaky"),
         ("{match: env, depends_on: env}", "wait for each other"),
     ] {
-        sandbox.run_suite("", &format!("ctest: {{build_dir: build, overrides: [{entry}]}}")).exits(2).says(advice);
+        sandbox
+            .run_suite(
+                "",
+                &format!("ctest: {{build_dir: build, overrides: [{entry}]}}"),
+            )
+            .exits(2)
+            .says(advice);
     }
 }
 
 #[test]
 fn a_configuration_can_be_chosen() {
-    let Some(sandbox) = tree("t(always true)\nadd_test(NAME slow CONFIGURATIONS Night COMMAND true)") else { return };
-    assert_eq!(sandbox.harness("list --ctest build").exits(0).stdout, "always\n");
-    assert_eq!(sandbox.harness("list --ctest build --ctest-config Night").exits(0).stdout, "always\nslow\n");
+    let Some(sandbox) =
+        tree("t(always true)\nadd_test(NAME slow CONFIGURATIONS Night COMMAND true)")
+    else {
+        return;
+    };
+    assert_eq!(
+        sandbox.harness("list --ctest build").exits(0).stdout,
+        "always\n"
+    );
+    assert_eq!(
+        sandbox
+            .harness("list --ctest build --ctest-config Night")
+            .exits(0)
+            .stdout,
+        "always\nslow\n"
+    );
 }
 
 #[test]
 fn an_unusable_tree_is_refused() {
-    let Some(sandbox) = tree("t(a true DEPENDS b)\nt(b true DEPENDS a)") else { return };
+    let Some(sandbox) = tree("t(a true DEPENDS b)\nt(b true DEPENDS a)") else {
+        return;
+    };
     sandbox.harness("run --ctest build").exits(2);
-    sandbox.harness("run --ctest sub").exits(2).says("no CTestTestfile.cmake");
-    sandbox.harness("run --ctest build suite.yaml").exits(2).says("cannot be used with");
-    sandbox.write("build/CTestTestfile.cmake", "").harness("run --ctest build").exits(2).says("no tests");
-    sandbox.write("build/CTestTestfile.cmake", "add_test(").harness("run --ctest build").exits(2).says("cannot list");
+    sandbox
+        .harness("run --ctest sub")
+        .exits(2)
+        .says("no CTestTestfile.cmake");
+    sandbox
+        .harness("run --ctest build suite.yaml")
+        .exits(2)
+        .says("cannot be used with");
+    sandbox
+        .write("build/CTestTestfile.cmake", "")
+        .harness("run --ctest build")
+        .exits(2)
+        .says("no tests");
+    sandbox
+        .write("build/CTestTestfile.cmake", "add_test(")
+        .harness("run --ctest build")
+        .exits(2)
+        .says("cannot list");
 }

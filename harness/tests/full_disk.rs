@@ -14,7 +14,10 @@ fn on_small_disk(sandbox: &Sandbox, line: &str) -> Option<Outcome> {
         skip_anywhere("mount namespaces");
         return None;
     }
-    Some(sandbox.shell_under(LAUNCHER, &format!("{MOUNT}; {line}; code=$?; cp -r disk/out harness-out; exit $code")))
+    Some(sandbox.shell_under(
+        LAUNCHER,
+        &format!("{MOUNT}; {line}; code=$?; cp -r disk/out harness-out; exit $code"),
+    ))
 }
 
 #[rstest]
@@ -26,23 +29,35 @@ fn on_small_disk(sandbox: &Sandbox, line: &str) -> Option<Outcome> {
 #[case("gcc", "leak", "fill-inodes in-child leak free")]
 #[case("gcc", "address", "fill-inodes in-child use-after-free free")]
 #[case::only_events("gcc", "undefined", "fill-blocks children 200")]
-#[case::only_output("gcc", "undefined", "flood lines 2 >&3; truncate -s 0 $HARNESS_PROBE/output.log")]
+#[case::only_output(
+    "gcc",
+    "undefined",
+    "flood lines 2 >&3; truncate -s 0 $HARNESS_PROBE/output.log"
+)]
 fn what_a_full_disk_swallowed_is_no_pass_once_there_is_room_again(
     #[case] compiler: &str,
     #[case] sanitizer: &str,
     #[case] steps: &str,
 ) {
-    let Some(cc) = Cc::named(compiler) else { return };
+    let Some(cc) = Cc::named(compiler) else {
+        return;
+    };
     let sandbox = Sandbox::with_pressure(&cc, sanitizer);
     let mend = "trap \"truncate -s 0 $HARNESS_PROBE/output.log\" TERM; exec 3>&1";
     let first_time = format!("{mend}; mkdir once && ./app >/dev/null 2>&1 {steps}; ./app free");
     sandbox.write(
         "suite.yaml",
-        format!("tests: [{{name: clean, command: [./app]}}, {{name: full, command: '{first_time}'}}]"),
+        format!(
+            "tests: [{{name: clean, command: [./app]}}, {{name: full, command: '{first_time}'}}]"
+        ),
     );
     let line = "$HARNESS run -j1 --retries 1 --findings-only --out disk/out suite.yaml";
-    let Some(run) = on_small_disk(&sandbox, line) else { return };
-    let run = run.exits(3).says(&format!("This run is incomplete: `full`: {LOST}"));
+    let Some(run) = on_small_disk(&sandbox, line) else {
+        return;
+    };
+    let run = run
+        .exits(3)
+        .says(&format!("This run is incomplete: `full`: {LOST}"));
     assert_ne!(run.test("full")["status"], "passed");
 }
 
@@ -50,8 +65,11 @@ fn what_a_full_disk_swallowed_is_no_pass_once_there_is_room_again(
 fn a_known_finding_does_not_cover_for_one_that_a_full_disk_swallowed() {
     let sandbox = Sandbox::with_ubsan_pressure();
     sandbox.harness("exec --out known -- ./app shift").exits(1);
-    let line = "$HARNESS exec --baseline known --out disk/out -- ./app fill-blocks overflow free shift";
-    let Some(run) = on_small_disk(&sandbox, line) else { return };
+    let line =
+        "$HARNESS exec --baseline known --out disk/out -- ./app fill-blocks overflow free shift";
+    let Some(run) = on_small_disk(&sandbox, line) else {
+        return;
+    };
     run.exits(3).says(LOST);
 }
 
@@ -61,20 +79,39 @@ fn a_known_finding_does_not_cover_for_one_that_a_full_disk_swallowed() {
 #[case::before_the_reports("$HARNESS exec --out disk/out -- ./app fill-blocks")]
 #[case::triage("./app fill-blocks; $HARNESS triage --out disk/out /dev/null")]
 fn a_disk_that_stays_full_is_named_and_leaves_no_report(#[case] line: &str) {
-    let Some(run) = on_small_disk(&Sandbox::with_ubsan_pressure(), line) else { return };
-    assert!(run.exits(2).says("No space left on device").report.is_null());
+    let Some(run) = on_small_disk(&Sandbox::with_ubsan_pressure(), line) else {
+        return;
+    };
+    assert!(
+        run.exits(2)
+            .says("No space left on device")
+            .report
+            .is_null()
+    );
 }
 
 #[test]
 fn a_file_size_limit_is_an_error_and_no_pass() {
     let sandbox = Sandbox::with_ubsan_pressure();
-    sandbox.shell("ulimit -f 1000; $HARNESS exec -- ./app flood lines 2").exits(3).says("File too large");
-    sandbox.shell("ulimit -f 1; $HARNESS triage /dev/null").exits(2).says("File too large");
-    sandbox.harness("exec -- sh -c '(ulimit -f 0; ./app overflow); ./app'").exits(3).says(LOST);
+    sandbox
+        .shell("ulimit -f 1000; $HARNESS exec -- ./app flood lines 2")
+        .exits(3)
+        .says("File too large");
+    sandbox
+        .shell("ulimit -f 1; $HARNESS triage /dev/null")
+        .exits(2)
+        .says("File too large");
+    sandbox
+        .harness("exec -- sh -c '(ulimit -f 0; ./app overflow); ./app'")
+        .exits(3)
+        .says(LOST);
 }
 
 #[rstest]
 fn a_stdout_that_takes_nothing_is_no_pass(#[values(">&-", ">/dev/full")] redirection: &str) {
-    let run = Sandbox::with_ubsan_pressure().shell(&format!("$HARNESS exec -- ./app {redirection}"));
-    run.exits(2).says("cannot write to standard output").has_statuses(&["passed"]);
+    let run =
+        Sandbox::with_ubsan_pressure().shell(&format!("$HARNESS exec -- ./app {redirection}"));
+    run.exits(2)
+        .says("cannot write to standard output")
+        .has_statuses(&["passed"]);
 }

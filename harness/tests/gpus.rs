@@ -5,11 +5,18 @@ use crate::support::{Cc, Outcome, Sandbox, has};
 /// A CPU, two gfx90a and two gfx942.
 fn machine() -> Sandbox {
     let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=address");
-    sandbox.write("kfd/nodes/0/properties", "cpu_cores_count 8\nsimd_count 0\n").write("kfd/nodes/3/properties", "");
+    sandbox
+        .write(
+            "kfd/nodes/0/properties",
+            "cpu_cores_count 8\nsimd_count 0\n",
+        )
+        .write("kfd/nodes/3/properties", "");
     for (node, version) in [(1, 90010), (2, 90010), (4, 90402), (10, 90402)] {
         sandbox.write(
             &format!("kfd/nodes/{node}/properties"),
-            format!("cpu_cores_count 0\nsimd_count 4\ngfx_target_version {version}\nunique_id {node}\n"),
+            format!(
+                "cpu_cores_count 0\nsimd_count 4\ngfx_target_version {version}\nunique_id {node}\n"
+            ),
         );
     }
     sandbox
@@ -17,7 +24,13 @@ fn machine() -> Sandbox {
 
 fn run(sandbox: &Sandbox, flags: &str, env: &[(&str, &str)], tests: &str) -> Outcome {
     let command = "./app; echo $ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES$CUDA_VISIBLE_DEVICES";
-    sandbox.write("suite.yaml", format!("tests: [{}]", tests.replace("SHOW", &format!("command: '{command}'"))));
+    sandbox.write(
+        "suite.yaml",
+        format!(
+            "tests: [{}]",
+            tests.replace("SHOW", &format!("command: '{command}'"))
+        ),
+    );
     sandbox.harness_with(
         &format!("run --sanitizer asan {flags} suite.yaml"),
         &[&[("HARNESS_KFD_TOPOLOGY", "kfd")], env].concat(),
@@ -25,7 +38,10 @@ fn run(sandbox: &Sandbox, flags: &str, env: &[(&str, &str)], tests: &str) -> Out
 }
 
 fn seen(run: &Outcome) -> Vec<&str> {
-    run.column("tests", "output").into_iter().map(str::trim).collect()
+    run.column("tests", "output")
+        .into_iter()
+        .map(str::trim)
+        .collect()
 }
 
 #[test]
@@ -39,31 +55,52 @@ fn tests_get_gpus_by_count_and_target_or_are_skipped() {
 
 #[test]
 fn the_jobs_visibility_is_resolved_and_a_tests_own_counts_within_its_share() {
-    let job = [("ROCR_VISIBLE_DEVICES", "3,GPU-0000000000000002,2"), ("CUDA_VISIBLE_DEVICES", "2,0")];
+    let job = [
+        ("ROCR_VISIBLE_DEVICES", "3,GPU-0000000000000002,2"),
+        ("CUDA_VISIBLE_DEVICES", "2,0"),
+    ];
     let tests = "{name: a, gpus: 2, SHOW}, {name: b, gpus: 2, env: {ROCR_VISIBLE_DEVICES: 1}, SHOW}, {name: c, env: {ROCR_VISIBLE_DEVICES: 0}, SHOW}, {name: d, gpus: 3, SHOW}";
-    assert_eq!(seen(&run(&machine(), "-j1", &job, tests)), ["2,3/", "3/", "2/", ""]);
+    assert_eq!(
+        seen(&run(&machine(), "-j1", &job, tests)),
+        ["2,3/", "3/", "2/", ""]
+    );
 }
 
 #[test]
 fn tests_that_run_together_never_share_a_gpu() {
     let hold = "gpus: 1, gfx: gfx90a, command: 'mkdir gpu$ROCR_VISIBLE_DEVICES && ./app sleep 150 && rmdir gpu$ROCR_VISIBLE_DEVICES'";
-    let tests: Vec<_> = (0..6).map(|number| format!("{{name: t{number}, {hold}}}")).collect();
-    run(&machine(), "-j4", &[], &tests.join(", ")).exits(0).has_statuses(&["passed"; 6]);
+    let tests: Vec<_> = (0..6)
+        .map(|number| format!("{{name: t{number}, {hold}}}"))
+        .collect();
+    run(&machine(), "-j4", &[], &tests.join(", "))
+        .exits(0)
+        .has_statuses(&["passed"; 6]);
 }
 
 #[test]
 fn require_gpu_makes_a_missing_hidden_or_dead_gpu_inconclusive() {
     let sandbox = machine();
     sandbox.add_program("libhsa.so", &Cc::gcc(), "mock_hsa.c -shared -fPIC");
-    let (tests, hsa) =
-        ("{name: host, SHOW}, {name: device, gfx: gfx950, SHOW}", ("HARNESS_HSA_LIBRARY", "./libhsa.so"));
+    let (tests, hsa) = (
+        "{name: host, SHOW}, {name: device, gfx: gfx950, SHOW}",
+        ("HARNESS_HSA_LIBRARY", "./libhsa.so"),
+    );
     for (variable, cause) in [
         (("HARNESS_KFD_TOPOLOGY", "none"), "lists no usable GPU"),
         (("ROCR_VISIBLE_DEVICES", ""), "hide all"),
         (hsa, "hsa_init failed"),
     ] {
-        run(&sandbox, "", &[variable], tests).exits(0).has_statuses(&["passed", "skipped"]);
-        let run = run(&sandbox, "--require-gpu --findings-only", &[variable], tests).exits(3).says(cause);
+        run(&sandbox, "", &[variable], tests)
+            .exits(0)
+            .has_statuses(&["passed", "skipped"]);
+        let run = run(
+            &sandbox,
+            "--require-gpu --findings-only",
+            &[variable],
+            tests,
+        )
+        .exits(3)
+        .says(cause);
         assert!(run.file("junit.xml").contains("<error"));
     }
     run(&sandbox, "--require-gpu", &[hsa, ("MOCK_GPUS", "3")], tests)
@@ -77,7 +114,14 @@ fn device_asan_is_set_up_and_needs_instrumented_device_code() {
     let sandbox = machine();
     sandbox.write("rocm/lib/asan/marker", "");
     let tests = "{name: a, device_asan: true, command: [./app, print-env, HSA_XNACK, print-env, LD_LIBRARY_PATH]}";
-    let run = run(&sandbox, "", &[("ROCM_PATH", "rocm"), ("LD_LIBRARY_PATH", "/own")], tests).exits(3).says("xnack+");
+    let run = run(
+        &sandbox,
+        "",
+        &[("ROCM_PATH", "rocm"), ("LD_LIBRARY_PATH", "/own")],
+        tests,
+    )
+    .exits(3)
+    .says("xnack+");
     assert_eq!(run.output(), "1\nrocm/lib/asan:/own\n");
 }
 
@@ -88,10 +132,18 @@ fn ctests_resource_groups_name_the_tests_own_gpus() {
     }
     let sandbox = machine();
     let test = "add_test(a ./app print-env ROCR_VISIBLE_DEVICES print-env CTEST_RESOURCE_GROUP_COUNT print-env CTEST_RESOURCE_GROUP_1_GPUS)";
-    sandbox
-        .write("CTestTestfile.cmake", format!("{test}\nset_tests_properties(a PROPERTIES RESOURCE_GROUPS 2,gpus:1)\n"));
+    sandbox.write(
+        "CTestTestfile.cmake",
+        format!("{test}\nset_tests_properties(a PROPERTIES RESOURCE_GROUPS 2,gpus:1)\n"),
+    );
     let run = sandbox
-        .harness_with("run --ctest .", &[("HARNESS_KFD_TOPOLOGY", "kfd"), ("ROCR_VISIBLE_DEVICES", "1,3,0")])
+        .harness_with(
+            "run --ctest .",
+            &[
+                ("HARNESS_KFD_TOPOLOGY", "kfd"),
+                ("ROCR_VISIBLE_DEVICES", "1,3,0"),
+            ],
+        )
         .exits(0);
     assert_eq!(run.output(), "1,3\n2\nid:1,slots:1\n");
 }

@@ -8,7 +8,10 @@ use crate::support::{Sandbox, has, repository};
 fn hsa_hip_and_comgr_run_clean(#[values("lsan", "asan,ubsan")] sanitizer: &str) {
     if has("hipcc") {
         Sandbox::new()
-            .harness(&format!("run --sanitizer {sanitizer} --label rocm '{}'", repository("suites/rocprof.yaml")))
+            .harness(&format!(
+                "run --sanitizer {sanitizer} --label rocm '{}'",
+                repository("suites/rocprof.yaml")
+            ))
             .exits(0)
             .has_statuses(&["passed"; 3]);
     }
@@ -27,13 +30,27 @@ tests: [{{name: a, command: ['${{build.app}}', --keep-handles]}}]"
     let sandbox = Sandbox::new();
     let found = sandbox.run_suite("--sanitizer lsan", &suite).exits(1);
     assert!(
-        found.list("findings").iter().all(|finding| finding["stacks"].to_string().contains("libamd_comgr.so")),
+        found
+            .list("findings")
+            .iter()
+            .all(|finding| finding["stacks"].to_string().contains("libamd_comgr.so")),
         "{found}"
     );
     let excused = sandbox
-        .run_suite(&format!("--sanitizer lsan --suppressions '{}'", repository("suppressions/rocprofiler/v2")), &suite)
+        .run_suite(
+            &format!(
+                "--sanitizer lsan --suppressions '{}'",
+                repository("suppressions/rocprofiler/v2")
+            ),
+            &suite,
+        )
         .exits(0);
-    assert!(excused.rule("leak:libamd_comgr.so")["bytes"].as_u64().unwrap() > 0);
+    assert!(
+        excused.rule("leak:libamd_comgr.so")["bytes"]
+            .as_u64()
+            .unwrap()
+            > 0
+    );
 }
 
 /// A MOCK topology lets the test start. Whether it gets further depends on the machine.
@@ -43,9 +60,25 @@ fn the_gpu_workload_compiles_and_reaches_hip() {
         return;
     }
     let sandbox = Sandbox::new();
-    sandbox.write("kfd/nodes/1/properties", "simd_count 4\ngfx_target_version 90010\n");
-    let line = format!("run --sanitizer asan --filter '^hip-streams$' '{}'", repository("suites/rocprof.yaml"));
-    let run = sandbox.harness_with(&line, &[("HARNESS_KFD_TOPOLOGY", "kfd"), ("HCC_AMDGPU_TARGET", "gfx90a")]);
+    sandbox.write(
+        "kfd/nodes/1/properties",
+        "simd_count 4\ngfx_target_version 90010\n",
+    );
+    let line = format!(
+        "run --sanitizer asan --filter '^hip-streams$' '{}'",
+        repository("suites/rocprof.yaml")
+    );
+    let run = sandbox.harness_with(
+        &line,
+        &[
+            ("HARNESS_KFD_TOPOLOGY", "kfd"),
+            ("HCC_AMDGPU_TARGET", "gfx90a"),
+        ],
+    );
     let test = run.test("hip-streams");
-    assert!(test["checked"] == true && (test["status"] == "passed" || run.output().contains("HIP error")), "{run}");
+    assert!(
+        test["checked"] == true
+            && (test["status"] == "passed" || run.output().contains("HIP error")),
+        "{run}"
+    );
 }

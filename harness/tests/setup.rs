@@ -10,19 +10,41 @@ use crate::support::{Cc, Sandbox, repository};
 #[test]
 fn init_writes_every_shipped_file() {
     let sandbox = Sandbox::new();
-    sandbox.harness("init 'new/a b'").exits(0).says("kept 0").says("--sanitizer lsan 'new/a b/suites/rocprof.yaml'");
+    sandbox
+        .harness("init 'new/a b'")
+        .exits(0)
+        .says("kept 0")
+        .says("--sanitizer lsan 'new/a b/suites/rocprof.yaml'");
     for folder in ["suites", "suppressions"] {
-        duct::cmd!("diff", "-r", repository(folder), sandbox.path("new/a b").join(folder)).run().unwrap();
+        duct::cmd!(
+            "diff",
+            "-r",
+            repository(folder),
+            sandbox.path("new/a b").join(folder)
+        )
+        .run()
+        .unwrap();
     }
-    sandbox.harness("list 'new/a b/suites/planted-bugs.yaml'").exits(0).says("no-bug");
+    sandbox
+        .harness("list 'new/a b/suites/planted-bugs.yaml'")
+        .exits(0)
+        .says("no-bug");
 }
 
 #[test]
 fn init_overwrites_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("suites/rocprof.yaml", "mine");
-    sandbox.harness("init").exits(0).says("kept  suites/rocprof.yaml (differs").says("wrote suites/planted-bugs.yaml");
-    sandbox.harness("init").exits(0).says("Wrote 0 files").says("planted-bugs.yaml (same as shipped)");
+    sandbox
+        .harness("init")
+        .exits(0)
+        .says("kept  suites/rocprof.yaml (differs")
+        .says("wrote suites/planted-bugs.yaml");
+    sandbox
+        .harness("init")
+        .exits(0)
+        .says("Wrote 0 files")
+        .says("planted-bugs.yaml (same as shipped)");
     assert_eq!(sandbox.read("suites/rocprof.yaml"), "mine");
 }
 
@@ -34,31 +56,58 @@ fn init_writes_through_no_link() {
     }
     symlink("elsewhere", sandbox.path("suppressions")).unwrap();
     symlink("../elsewhere/absent", sandbox.path("suites/rocprof.yaml")).unwrap();
-    sandbox.harness("init").exits(0).says("kept  suppressions (a symbolic link").says("kept 2");
+    sandbox
+        .harness("init")
+        .exits(0)
+        .says("kept  suppressions (a symbolic link")
+        .says("kept 2");
     assert_eq!(fs::read_dir(sandbox.path("elsewhere")).unwrap().count(), 0);
 }
 
 #[test]
 fn init_refuses_a_file_for_its_folder() {
-    Sandbox::new().write("file", "").harness("init file").exits(2).says("cannot create file");
+    Sandbox::new()
+        .write("file", "")
+        .harness("init file")
+        .exits(2)
+        .says("cannot create file");
 }
 
 #[rstest]
-fn completions_offer_only_public_commands(#[values("bash", "zsh", "fish", "elvish", "powershell")] shell: &str) {
-    let outcome = Sandbox::new().harness(&format!("completions {shell}")).exits(0).says("doctor").says("sanitizer");
-    assert!(!outcome.stdout.contains("__supervise") && !outcome.stdout.contains("__host"), "{outcome}");
+fn completions_offer_only_public_commands(
+    #[values("bash", "zsh", "fish", "elvish", "powershell")] shell: &str,
+) {
+    let outcome = Sandbox::new()
+        .harness(&format!("completions {shell}"))
+        .exits(0)
+        .says("doctor")
+        .says("sanitizer");
+    assert!(
+        !outcome.stdout.contains("__supervise") && !outcome.stdout.contains("__host"),
+        "{outcome}"
+    );
 }
 
 #[test]
 fn bash_completes_commands_and_flags() {
     let sandbox = Sandbox::new();
-    sandbox.write("script", sandbox.harness("completions bash").exits(0).stdout);
+    sandbox.write(
+        "script",
+        sandbox.harness("completions bash").exits(0).stdout,
+    );
     let complete = |words: &str| {
         let call = r#"COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _harness harness "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}""#;
-        let script = format!(". ./script; COMP_WORDS=(harness {words}); {call}; echo ${{COMPREPLY[*]}}");
-        duct::cmd!("bash", "-c", script).dir(sandbox.path("")).read().unwrap()
+        let script =
+            format!(". ./script; COMP_WORDS=(harness {words}); {call}; echo ${{COMPREPLY[*]}}");
+        duct::cmd!("bash", "-c", script)
+            .dir(sandbox.path(""))
+            .read()
+            .unwrap()
     };
-    assert_eq!([complete("doc"), complete("run --sani"), complete("_")], ["doctor", "--sanitizer", ""]);
+    assert_eq!(
+        [complete("doc"), complete("run --sani"), complete("_")],
+        ["doctor", "--sanitizer", ""]
+    );
 }
 
 #[rstest]
@@ -66,19 +115,30 @@ fn doctor_finds_and_then_suppresses_its_leak(#[values("gcc", "clang")] family: &
     let Some(cc) = Cc::named(family) else { return };
     let sandbox = Sandbox::new();
     let summary = sandbox.path("summary.md");
-    let in_ci = [("GITHUB_ACTIONS", "true"), ("GITHUB_STEP_SUMMARY", summary.to_str().unwrap())];
+    let in_ci = [
+        ("GITHUB_ACTIONS", "true"),
+        ("GITHUB_STEP_SUMMARY", summary.to_str().unwrap()),
+    ];
     sandbox
         .harness_with(&format!("doctor --cc {}", cc.0), &in_ci)
         .exits(0)
         .says(&format!("found in doctor_planted_leak, built by {}", cc.0))
         .says("suppressed by leak:doctor_planted_leak");
-    assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 0, "it left something behind");
+    assert_eq!(
+        fs::read_dir(sandbox.path("")).unwrap().count(),
+        0,
+        "it left something behind"
+    );
 }
 
 #[test]
 fn doctor_gives_the_cure_for_a_missing_compiler() {
     let outcome = Sandbox::new().harness_with("doctor", &[("CC", "./absent")]);
-    outcome.exits(3).says("cannot run the compiler `./absent`").says("cure: install gcc").says("does not work");
+    outcome
+        .exits(3)
+        .says("cannot run the compiler `./absent`")
+        .says("cure: install gcc")
+        .says("does not work");
 }
 
 #[rstest]
@@ -87,14 +147,28 @@ fn doctor_gives_the_cure_for_a_missing_compiler() {
 fn doctor_fails_when_the_chain_is_broken(#[case] flag: &str, #[case] diagnosis: &str) {
     let sandbox = Sandbox::new();
     sandbox.write("cc.sh", format!("exec {} \"$@\" {flag}\n", Cc::gcc().0));
-    sandbox.harness("doctor --cc 'sh ./cc.sh'").exits(3).says(diagnosis).says("cure: ");
+    sandbox
+        .harness("doctor --cc 'sh ./cc.sh'")
+        .exits(3)
+        .says(diagnosis)
+        .says("cure: ");
 }
 
 #[test]
 fn doctor_describes_rocm_and_gpus() {
     let sandbox = Sandbox::new();
     sandbox.write("rocm/.info/version", "7.0.2-56\n");
-    sandbox.write("kfd/nodes/1/properties", "cpu_cores_count 0\nsimd_count 4\ngfx_target_version 90010\n");
-    let outcome = sandbox.harness_with("doctor", &[("ROCM_PATH", "rocm"), ("HARNESS_KFD_TOPOLOGY", "kfd")]);
-    outcome.exits(0).says("7.0.2 in rocm").says("no shared ASan runtime").says("1: gfx90a");
+    sandbox.write(
+        "kfd/nodes/1/properties",
+        "cpu_cores_count 0\nsimd_count 4\ngfx_target_version 90010\n",
+    );
+    let outcome = sandbox.harness_with(
+        "doctor",
+        &[("ROCM_PATH", "rocm"), ("HARNESS_KFD_TOPOLOGY", "kfd")],
+    );
+    outcome
+        .exits(0)
+        .says("7.0.2 in rocm")
+        .says("no shared ASan runtime")
+        .says("1: gfx90a");
 }

@@ -13,7 +13,9 @@ tests:
 fn machines() -> Sandbox {
     let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
     for folder in ["one", "two"] {
-        sandbox.write(&format!("{folder}/suite.yaml"), SUITE).write(&format!("{folder}/a.supp"), "leak:vendor_leak\n");
+        sandbox
+            .write(&format!("{folder}/suite.yaml"), SUITE)
+            .write(&format!("{folder}/a.supp"), "leak:vendor_leak\n");
         std::fs::hard_link(sandbox.path("app"), sandbox.path(folder).join("app")).unwrap();
     }
     sandbox
@@ -24,7 +26,11 @@ fn merged_shards_equal_the_whole_run() {
     let sandbox = machines();
     let whole = sandbox.harness("run --out whole one/suite.yaml").exits(1);
     for (shard, folder, code) in [(1, "one", 0), (2, "two", 1), (3, "one", 1), (4, "two", 0)] {
-        sandbox.harness(&format!("run --shard {shard}/4 --out s{shard} {folder}/suite.yaml")).exits(code);
+        sandbox
+            .harness(&format!(
+                "run --shard {shard}/4 --out s{shard} {folder}/suite.yaml"
+            ))
+            .exits(code);
     }
     let merged = sandbox.harness("merge s4 s2 s3 s1").exits(1);
     for (list, field) in [
@@ -35,21 +41,38 @@ fn merged_shards_equal_the_whole_run() {
         ("findings", "tests"),
         ("rules", "hits"),
     ] {
-        let column = |run: &Outcome| run.list(list).iter().map(|item| item[field].clone()).collect::<Vec<_>>();
+        let column = |run: &Outcome| {
+            run.list(list)
+                .iter()
+                .map(|item| item[field].clone())
+                .collect::<Vec<_>>()
+        };
         assert_eq!(column(&merged), column(&whole), "{list} {field}");
     }
-    sandbox.harness("merge --baseline whole s1 s2 s3 s4").exits(0);
-    assert_eq!(sandbox.harness("list --shard 1/4 one/suite.yaml").stdout, "setup\nuser\n");
+    sandbox
+        .harness("merge --baseline whole s1 s2 s3 s4")
+        .exits(0);
+    assert_eq!(
+        sandbox.harness("list --shard 1/4 one/suite.yaml").stdout,
+        "setup\nuser\n"
+    );
     sandbox.harness("list --shard 0/4 one/suite.yaml").exits(2);
 }
 
 #[test]
 fn a_merge_is_never_green_with_a_shard_missing_doubled_or_split_differently() {
     let sandbox = machines();
-    for (shard, selection, out) in
-        [(1, "leaky", "a"), (2, "leaky", "b"), (2, "leaky", "b2"), (2, "'leaky|user'", "other")]
-    {
-        sandbox.harness(&format!("run --shard {shard}/2 --exclude {selection} --out {out} one/suite.yaml")).exits(0);
+    for (shard, selection, out) in [
+        (1, "leaky", "a"),
+        (2, "leaky", "b"),
+        (2, "leaky", "b2"),
+        (2, "'leaky|user'", "other"),
+    ] {
+        sandbox
+            .harness(&format!(
+                "run --shard {shard}/2 --exclude {selection} --out {out} one/suite.yaml"
+            ))
+            .exits(0);
     }
     sandbox.harness("merge a b").exits(0);
     for (runs, cause) in [
@@ -59,11 +82,16 @@ fn a_merge_is_never_green_with_a_shard_missing_doubled_or_split_differently() {
         ("a b a", "given twice"),
         ("a other", "split differently"),
     ] {
-        let merged = sandbox.harness(&format!("merge --findings-only {runs}")).exits(3).says(cause);
+        let merged = sandbox
+            .harness(&format!("merge --findings-only {runs}"))
+            .exits(3)
+            .says(cause);
         assert!(
             ["junit.xml", "report.html", "report.sarif"]
                 .iter()
-                .all(|name| merged.file(name).contains(cause.rsplit("2/2").next().unwrap()))
+                .all(|name| merged
+                    .file(name)
+                    .contains(cause.rsplit("2/2").next().unwrap()))
         );
     }
     sandbox.harness("merge --out a a b").exits(2);
@@ -79,6 +107,14 @@ fn a_retry_shows_as_flaky_and_never_erases_a_finding() {
   - {name: leaks once, command: './app; [ -e 2 ] || { touch 2; ./app leak; exit 1; }'}
   - {name: hopeless, command: 'echo >> 3; ./app exit 1'}",
     );
-    let run = run.has_statuses(&["passed", "failed", "broken"]).says("1 of them flaky");
-    assert_eq!((sandbox.read("3").len(), run.file("junit.xml").matches("<flakyError").count()), (3, 1));
+    let run = run
+        .has_statuses(&["passed", "failed", "broken"])
+        .says("1 of them flaky");
+    assert_eq!(
+        (
+            sandbox.read("3").len(),
+            run.file("junit.xml").matches("<flakyError").count()
+        ),
+        (3, 1)
+    );
 }

@@ -23,8 +23,13 @@ tests:
     command: ls; ../app ${words} print "$FROM_DEFAULTS $REPLACED $VERSION $OUTER $${GONE-gone}"
 "#,
     );
-    let run = sandbox.harness_with("run suite.yaml", &[("GONE", "here"), ("OUTER", "outer")]).exits(0);
-    assert_eq!(run.output(), "marker\na 'b' $c\nyes 010 1.10 outer-none gone\n");
+    let run = sandbox
+        .harness_with("run suite.yaml", &[("GONE", "here"), ("OUTER", "outer")])
+        .exits(0);
+    assert_eq!(
+        run.output(),
+        "marker\na 'b' $c\nyes 010 1.10 outer-none gone\n"
+    );
 }
 
 #[test]
@@ -39,8 +44,13 @@ fn status_and_output_must_be_as_expected_and_never_hide_a_finding() {
   - {name: absent, command: [./nothing]}
   - {name: leaky, command: [./app, leak, exit, 3], expect_exit: nonzero}",
     );
-    let run = run.exits(1).has_statuses(&["passed", "broken", "broken", "broken", "broken", "failed"]);
-    assert_eq!(run.test("status")["reason"], "exited with status 3; expected 0");
+    let run = run
+        .exits(1)
+        .has_statuses(&["passed", "broken", "broken", "broken", "broken", "failed"]);
+    assert_eq!(
+        run.test("status")["reason"],
+        "exited with status 3; expected 0"
+    );
 }
 
 #[test]
@@ -53,9 +63,14 @@ fn an_ending_without_a_check_can_be_declared() {
   - {name: validator, command: test -f app, helper: true}
   - {name: other name, command: ./app; ./app raw-exit, allow_unchecked: [worker]}",
     );
-    let run = run.has_statuses(&["passed", "passed", "passed", "unchecked"]).says("1 passed, 2 passed without a check");
+    let run = run
+        .has_statuses(&["passed", "passed", "passed", "unchecked"])
+        .says("1 passed, 2 passed without a check");
     assert_eq!(
-        run.list("tests").iter().map(|test| test["checked"] == true).collect::<Vec<_>>(),
+        run.list("tests")
+            .iter()
+            .map(|test| test["checked"] == true)
+            .collect::<Vec<_>>(),
         [true, false, false, false]
     );
 }
@@ -78,7 +93,10 @@ fn unmet_requirements_skip_with_the_reason() {
         "it depends on `file`, which was skipped",
     ];
     assert_eq!(run.column("tests", "reason"), reasons);
-    sandbox.run_suite("--filter program", suite).exits(3).says("No test was checked");
+    sandbox
+        .run_suite("--filter program", suite)
+        .exits(3)
+        .says("No test was checked");
 }
 
 #[test]
@@ -87,7 +105,9 @@ fn findings_only_waives_broken_and_unchecked_tests_and_nothing_else() {
     let suite = "tests: [{name: good, command: [./app]}, {name: broken, command: [./app, exit, 1]}, {name: unchecked, command: [./app, raw-exit]}]";
     sandbox.run_suite("", suite).exits(3);
     sandbox.run_suite("--findings-only", suite).exits(0);
-    sandbox.run_suite("--findings-only --filter unchecked", suite).exits(3);
+    sandbox
+        .run_suite("--findings-only --filter unchecked", suite)
+        .exits(3);
 }
 
 #[test]
@@ -101,9 +121,20 @@ fn list_applies_the_selection_and_keeps_dependencies() {
   - {name: fast-two, command: a, labels: [fast, gpu]}
   - {name: slow, command: a}",
     );
-    let list = |flags: &str| sandbox.harness(&format!("list {flags} suite.yaml")).exits(0).stdout;
-    assert_eq!(list("--label fast --exclude-label gpu"), "setup\nfast-one\n");
-    assert_eq!(list("--filter '^(fast|slow)' --exclude one"), "fast-two\nslow\n");
+    let list = |flags: &str| {
+        sandbox
+            .harness(&format!("list {flags} suite.yaml"))
+            .exits(0)
+            .stdout
+    };
+    assert_eq!(
+        list("--label fast --exclude-label gpu"),
+        "setup\nfast-one\n"
+    );
+    assert_eq!(
+        list("--filter '^(fast|slow)' --exclude one"),
+        "fast-two\nslow\n"
+    );
 }
 
 #[test]
@@ -114,8 +145,15 @@ fn the_reproduce_command_reproduces() {
         "tests: [{name: \"it's (a) $x; ../b\", command: [./app, leak]}, {name: b, command: [./app]}]",
     );
     let line = run.list("tests")[0]["reproduce"].as_str().unwrap();
-    let again = duct::cmd!("sh", "-c", line).dir(sandbox.path("")).unchecked().read().unwrap();
-    assert!(again.contains("1 test under lsan") && again.contains("direct-leak"), "{again}");
+    let again = duct::cmd!("sh", "-c", line)
+        .dir(sandbox.path(""))
+        .unchecked()
+        .read()
+        .unwrap();
+    assert!(
+        again.contains("1 test under lsan") && again.contains("direct-leak"),
+        "{again}"
+    );
 }
 
 #[test]

@@ -64,8 +64,13 @@ impl Binary {
         if name.contains('/') {
             return Some(name.into());
         }
-        let folders = library_path.into_iter().flat_map(std::env::split_paths).chain(self.runpath.iter().cloned());
-        folders.map(|folder| folder.join(name)).find(|path| path.is_file())
+        let folders = library_path
+            .into_iter()
+            .flat_map(std::env::split_paths)
+            .chain(self.runpath.iter().cloned());
+        folders
+            .map(|folder| folder.join(name))
+            .find(|path| path.is_file())
     }
 }
 
@@ -77,9 +82,13 @@ pub fn runtime_kind(path: &str) -> Option<Sanitizer> {
             .and_then(|rest| rest.strip_prefix(sanitizer.name()))
             .is_some_and(|rest| rest.starts_with(".so"))
     };
-    let is_clangs =
-        |sanitizer: Sanitizer| name.strip_prefix("libclang_rt.").is_some_and(|rest| rest.starts_with(sanitizer.name()));
-    Sanitizer::ALL.into_iter().find(|&sanitizer| is_gccs(sanitizer) || is_clangs(sanitizer))
+    let is_clangs = |sanitizer: Sanitizer| {
+        name.strip_prefix("libclang_rt.")
+            .is_some_and(|rest| rest.starts_with(sanitizer.name()))
+    };
+    Sanitizer::ALL
+        .into_iter()
+        .find(|&sanitizer| is_gccs(sanitizer) || is_clangs(sanitizer))
 }
 
 /// Device, inode, size and change time: a test may rebuild a file in place.
@@ -90,7 +99,13 @@ impl FileIdentity {
     /// `None` for what is not a file.
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok().filter(|file| file.is_file())?;
-        Some(Self(file.dev(), file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+        Some(Self(
+            file.dev(),
+            file.ino(),
+            file.size(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ))
     }
 }
 

@@ -18,14 +18,23 @@ const SYMBOLS: &[(&str, Option<Sanitizer>)] = &[
 
 /// Little-endian numbers, each with its width.
 fn fields(values: &[(u64, usize)]) -> Vec<u8> {
-    values.iter().flat_map(|&(value, width)| value.to_le_bytes().into_iter().take(width)).collect()
+    values
+        .iter()
+        .flat_map(|&(value, width)| value.to_le_bytes().into_iter().take(width))
+        .collect()
 }
 
 /// An ELF file of these sections, all at one address.
 fn elf(sections: &[(&str, Vec<u8>)], address: u64) -> Vec<u8> {
-    let names: Vec<u8> = sections.iter().flat_map(|(name, _)| name.bytes().chain([0])).collect();
+    let names: Vec<u8> = sections
+        .iter()
+        .flat_map(|(name, _)| name.bytes().chain([0]))
+        .collect();
     let (mut body, mut table, mut name_at) = (Vec::new(), vec![0; 64], 1);
-    for (name, bytes) in sections.iter().chain([&("", [b"\0", &names[..], b"\0"].concat())]) {
+    for (name, bytes) in sections
+        .iter()
+        .chain([&("", [b"\0", &names[..], b"\0"].concat())])
+    {
         let (offset, size) = (64 + body.len() as u64, bytes.len() as u64);
         table.extend(fields(&[
             (name_at, 4),
@@ -43,20 +52,52 @@ fn elf(sections: &[(&str, Vec<u8>)], address: u64) -> Vec<u8> {
         body.resize(body.len().next_multiple_of(8), 0);
     }
     let (table_at, count) = (64 + body.len() as u64, sections.len() as u64 + 2);
-    let start = fields(&[(3, 2), (62, 2), (1, 4), (0, 8), (0, 8), (table_at, 8), (0, 4), (64, 2), (56, 2), (0, 2)]);
+    let start = fields(&[
+        (3, 2),
+        (62, 2),
+        (1, 4),
+        (0, 8),
+        (0, 8),
+        (table_at, 8),
+        (0, 4),
+        (64, 2),
+        (56, 2),
+        (0, 2),
+    ]);
     let end = fields(&[(64, 2), (count, 2), (count - 1, 2)]);
-    [b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec(), start, end, body, table].concat()
+    [
+        b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec(),
+        start,
+        end,
+        body,
+        table,
+    ]
+    .concat()
 }
 
 /// Imports or defines each of `symbols`.
 fn program(symbols: &[(&str, bool)], clang: u32, code: &[u8], address: u64) -> Vec<u8> {
     let (mut table, mut names) = (Vec::new(), vec![0]);
     for &(name, is_import) in symbols {
-        table.extend(fields(&[(names.len() as u64, 4), (0x12, 2), (u64::from(!is_import), 2), (0, 8), (0, 8)]));
+        table.extend(fields(&[
+            (names.len() as u64, 4),
+            (0x12, 2),
+            (u64::from(!is_import), 2),
+            (0, 8),
+            (0, 8),
+        ]));
         names.extend(name.bytes().chain([0]));
     }
     let comment = format!("Debian clang version {clang}.1.7\0").into_bytes();
-    elf(&[(".dynsym", table), (".dynstr", names), (".comment", comment), (".text", code.into())], address)
+    elf(
+        &[
+            (".dynsym", table),
+            (".dynstr", names),
+            (".comment", comment),
+            (".text", code.into()),
+        ],
+        address,
+    )
 }
 
 fn inspected(bytes: &[u8]) -> Option<Binary> {
@@ -68,7 +109,15 @@ fn inspected(bytes: &[u8]) -> Option<Binary> {
 
 #[test]
 fn code_may_lie_at_the_end_of_the_address_space() {
-    assert!(inspected(&program(&[(SYMBOLS[0].0, true)], 19, b"..\xfe\xca\x05\xc1", u64::MAX)).is_some());
+    assert!(
+        inspected(&program(
+            &[(SYMBOLS[0].0, true)],
+            19,
+            b"..\xfe\xca\x05\xc1",
+            u64::MAX
+        ))
+        .is_some()
+    );
 }
 
 proptest! {

@@ -16,12 +16,22 @@ use crate::text;
 const KEY_CHARACTERS: usize = 20;
 
 pub fn default_folder() -> PathBuf {
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let preferred =
-        variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache"))).map(|base| base.join("harness"));
-    let is_writable =
-        |folder: &PathBuf| fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).is_ok();
-    preferred.filter(is_writable).unwrap_or_else(|| ".harness-cache".into())
+    let variable = |name| {
+        std::env::var_os(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
+    let preferred = variable("XDG_CACHE_HOME")
+        .or_else(|| Some(variable("HOME")?.join(".cache")))
+        .map(|base| base.join("harness"));
+    let is_writable = |folder: &PathBuf| {
+        fs::create_dir_all(folder)
+            .and_then(|()| tempfile::tempfile_in(folder))
+            .is_ok()
+    };
+    preferred
+        .filter(is_writable)
+        .unwrap_or_else(|| ".harness-cache".into())
 }
 
 /// One recipe's part of the cache, locked against other runs.
@@ -32,16 +42,22 @@ pub struct Entry {
 
 impl Entry {
     pub fn lock(cache: &Path, recipe: &str) -> io::Result<Self> {
-        let folder = std::path::absolute(cache)?.join(&text::sha256(recipe.as_bytes())[..KEY_CHARACTERS]);
+        let folder =
+            std::path::absolute(cache)?.join(&text::sha256(recipe.as_bytes())[..KEY_CHARACTERS]);
         fs::create_dir_all(&folder)?;
         let lock = File::create(folder.join("lock"))?;
         // Another run's build may take long, and a blocking lock would not hear a signal.
         while let Err(error) = lock.try_lock() {
-            let TryLockError::WouldBlock = error else { return Err(error.into()) };
+            let TryLockError::WouldBlock = error else {
+                return Err(error.into());
+            };
             Interrupted::check()?;
             std::thread::sleep(Duration::from_millis(20));
         }
-        Ok(Self { folder, _lock: lock })
+        Ok(Self {
+            folder,
+            _lock: lock,
+        })
     }
 
     /// The folder of the product, if one was made from the inputs as they are now.
@@ -56,17 +72,27 @@ impl Entry {
     }
 
     pub fn workspace(&self) -> io::Result<tempfile::TempDir> {
-        let workspace = tempfile::Builder::new().prefix("building-").tempdir_in(&self.folder)?;
+        let workspace = tempfile::Builder::new()
+            .prefix("building-")
+            .tempdir_in(&self.folder)?;
         guard::remove_if_killed(workspace.path());
         Ok(workspace)
     }
 
     /// Moves a finished workspace into place.
-    pub fn store(&self, workspace: tempfile::TempDir, inputs: &[PathBuf], started: SystemTime) -> io::Result<PathBuf> {
+    pub fn store(
+        &self,
+        workspace: tempfile::TempDir,
+        inputs: &[PathBuf],
+        started: SystemTime,
+    ) -> io::Result<PathBuf> {
         let folder = self.product_folder(inputs);
         let now = SystemTime::now();
         let was_edited = |input: &PathBuf| {
-            input.metadata().and_then(|file| file.modified()).is_ok_and(|at| started < at && at <= now)
+            input
+                .metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|at| started < at && at <= now)
         };
         if inputs.iter().any(was_edited) {
             // The product may be of either version: good for this run, but not to be found again.
@@ -80,15 +106,24 @@ impl Entry {
                 fs::rename(workspace.path().join(&name), folder.join(&name))?;
             }
         }
-        let paths: Vec<&[u8]> = inputs.iter().map(|path| path.as_os_str().as_bytes()).collect();
+        let paths: Vec<&[u8]> = inputs
+            .iter()
+            .map(|path| path.as_os_str().as_bytes())
+            .collect();
         fs::write(self.folder.join("inputs.new"), paths.join(&0))?;
         fs::rename(self.folder.join("inputs.new"), self.folder.join("inputs"))?;
         Ok(folder)
     }
 
     /// For a build that runs every time: equal products share a folder, so the cache does not grow.
-    pub fn store_by_content(&self, workspace: tempfile::TempDir, product: &str) -> io::Result<PathBuf> {
-        let Ok(content) = fs::read(workspace.path().join(product)) else { return Ok(workspace.keep()) };
+    pub fn store_by_content(
+        &self,
+        workspace: tempfile::TempDir,
+        product: &str,
+    ) -> io::Result<PathBuf> {
+        let Ok(content) = fs::read(workspace.path().join(product)) else {
+            return Ok(workspace.keep());
+        };
         let folder = self.folder.join(&text::sha256(&content)[..KEY_CHARACTERS]);
         if !folder.is_dir() {
             fs::rename(workspace.path(), &folder)?;
@@ -98,7 +133,8 @@ impl Entry {
 
     fn product_folder(&self, inputs: &[PathBuf]) -> PathBuf {
         let hashes: String = inputs.iter().map(|input| content_hash(input, 0)).collect();
-        self.folder.join(&text::sha256(hashes.as_bytes())[..KEY_CHARACTERS])
+        self.folder
+            .join(&text::sha256(hashes.as_bytes())[..KEY_CHARACTERS])
     }
 }
 
@@ -109,9 +145,14 @@ fn content_hash(path: &Path, depth: usize) -> String {
         Ok(entries) if depth < MAX_DEPTH => {
             let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
             paths.sort();
-            paths.iter().map(|path| content_hash(path, depth + 1)).collect()
+            paths
+                .iter()
+                .map(|path| content_hash(path, depth + 1))
+                .collect()
         }
-        _ if path.is_file() => fs::read(path).map(|bytes| text::sha256(&bytes)).unwrap_or_default(),
+        _ if path.is_file() => fs::read(path)
+            .map(|bytes| text::sha256(&bytes))
+            .unwrap_or_default(),
         _ => String::new(),
     };
     format!("{}={content}\n", path.display())

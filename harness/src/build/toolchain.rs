@@ -36,31 +36,54 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(command: &str) -> Self {
-        let words =
-            if Path::new(command).is_file() { None } else { shlex::split(command).filter(|words| !words.is_empty()) };
+        let words = if Path::new(command).is_file() {
+            None
+        } else {
+            shlex::split(command).filter(|words| !words.is_empty())
+        };
         // Builds run in the suite's folder.
         let anchored = |word: String| match Path::new(&word).is_file() && word.contains('/') {
             true => std::path::absolute(&word).map_or_else(|_| word.into(), Into::into),
             false => word.into(),
         };
         Self {
-            words: words.unwrap_or_else(|| vec![command.into()]).into_iter().map(anchored).collect(),
+            words: words
+                .unwrap_or_else(|| vec![command.into()])
+                .into_iter()
+                .map(anchored)
+                .collect(),
             version: OnceLock::new(),
         }
     }
 
     fn ask(&self, question: &str) -> Result<String, String> {
         let arguments = self.words[1..].iter().cloned().chain([question.into()]);
-        let answer = helper::read(&duct::cmd(&self.words[0], arguments).stdin_null().stderr_null());
-        answer.map_err(|error| format!("cannot run the compiler `{}`: {error}", text::shell_line(&self.words)))
+        let answer = helper::read(
+            &duct::cmd(&self.words[0], arguments)
+                .stdin_null()
+                .stderr_null(),
+        );
+        answer.map_err(|error| {
+            format!(
+                "cannot run the compiler `{}`: {error}",
+                text::shell_line(&self.words)
+            )
+        })
     }
 
     pub fn version(&self) -> Result<&str, String> {
-        self.version.get_or_init(|| self.ask("--version")).as_deref().map_err(Clone::clone)
+        self.version
+            .get_or_init(|| self.ask("--version"))
+            .as_deref()
+            .map_err(Clone::clone)
     }
 
     pub fn family(&self) -> Result<Family, String> {
-        Ok(if self.version()?.contains("clang version") { Family::Clang } else { Family::Gcc })
+        Ok(if self.version()?.contains("clang version") {
+            Family::Clang
+        } else {
+            Family::Gcc
+        })
     }
 
     /// The shared runtime. clang has none for LSan alone, and finds gcc's.
@@ -68,8 +91,15 @@ impl Compiler {
         let names = match (self.family().ok()?, sanitizer) {
             (Family::Gcc, _) | (_, Sanitizer::Lsan) => vec![format!("lib{sanitizer}.so")],
             (Family::Clang, _) => {
-                let stem = if sanitizer == Sanitizer::Ubsan { "ubsan_standalone" } else { sanitizer.name() };
-                vec![format!("libclang_rt.{stem}-{}.so", std::env::consts::ARCH), format!("libclang_rt.{stem}.so")]
+                let stem = if sanitizer == Sanitizer::Ubsan {
+                    "ubsan_standalone"
+                } else {
+                    sanitizer.name()
+                };
+                vec![
+                    format!("libclang_rt.{stem}-{}.so", std::env::consts::ARCH),
+                    format!("libclang_rt.{stem}.so"),
+                ]
             }
         };
         names.iter().find_map(|name| self.library(name))
@@ -88,7 +118,10 @@ impl Compiler {
 
 /// The first file that a linker script names by an absolute path.
 fn library_in_script(script: &str) -> Option<PathBuf> {
-    script.split(['(', ')', ' ']).map(PathBuf::from).find(|word| word.is_absolute() && word.is_file())
+    script
+        .split(['(', ')', ' '])
+        .map(PathBuf::from)
+        .find(|word| word.is_absolute() && word.is_file())
 }
 
 #[derive(Debug)]
@@ -105,12 +138,27 @@ impl Toolchain {
     pub fn new(cc: Option<&str>, cxx: Option<&str>, linkage: Option<Linkage>) -> Self {
         const SIBLINGS: [(&str, &str); 2] = [("clang", "clang++"), ("gcc", "g++")];
         let swap = |given: &str, from: &str, to: &str| {
-            let (before, after) = given.rsplit_once(from).filter(|(_, after)| !after.contains('/'))?;
+            let (before, after) = given
+                .rsplit_once(from)
+                .filter(|(_, after)| !after.contains('/'))?;
             Some(format!("{before}{to}{after}"))
         };
-        let (cc, cxx) = (cc.filter(|name| !name.trim().is_empty()), cxx.filter(|name| !name.trim().is_empty()));
-        let cc_sibling = || SIBLINGS.iter().find_map(|(c, cpp)| swap(cxx?, cpp, c)).unwrap_or_else(|| "cc".into());
-        let cxx_sibling = || SIBLINGS.iter().find_map(|(c, cpp)| swap(cc?, c, cpp)).unwrap_or_else(|| "c++".into());
+        let (cc, cxx) = (
+            cc.filter(|name| !name.trim().is_empty()),
+            cxx.filter(|name| !name.trim().is_empty()),
+        );
+        let cc_sibling = || {
+            SIBLINGS
+                .iter()
+                .find_map(|(c, cpp)| swap(cxx?, cpp, c))
+                .unwrap_or_else(|| "cc".into())
+        };
+        let cxx_sibling = || {
+            SIBLINGS
+                .iter()
+                .find_map(|(c, cpp)| swap(cc?, c, cpp))
+                .unwrap_or_else(|| "c++".into())
+        };
         Self {
             cc: Compiler::new(&cc.map_or_else(cc_sibling, Into::into)),
             cxx: Compiler::new(&cxx.map_or_else(cxx_sibling, Into::into)),
@@ -121,37 +169,67 @@ impl Toolchain {
 
     /// Findings stay recoverable, so that rules apply and one finding does not hide the next.
     pub fn compile_flags(&self, sanitizers: &Sanitizers) -> Vec<OsString> {
-        let is_implied = |sanitizer| sanitizer == Sanitizer::Lsan && sanitizers.contains(Sanitizer::Asan);
-        let words: Vec<_> = sanitizers.iter().filter(|&one| !is_implied(one)).map(Sanitizer::compiler_word).collect();
-        let mut flags = Vec::from(["-g", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"].map(OsString::from));
+        let is_implied =
+            |sanitizer| sanitizer == Sanitizer::Lsan && sanitizers.contains(Sanitizer::Asan);
+        let words: Vec<_> = sanitizers
+            .iter()
+            .filter(|&one| !is_implied(one))
+            .map(Sanitizer::compiler_word)
+            .collect();
+        let mut flags = Vec::from(
+            [
+                "-g",
+                "-fno-omit-frame-pointer",
+                "-fno-optimize-sibling-calls",
+            ]
+            .map(OsString::from),
+        );
         flags.extend((!words.is_empty()).then(|| format!("-fsanitize={}", words.join(",")).into()));
         if self.adds_coverage
             && !sanitizers.is_empty()
-            && [&self.cc, &self.cxx].iter().all(|compiler| compiler.family() == Ok(Family::Clang))
+            && [&self.cc, &self.cxx]
+                .iter()
+                .all(|compiler| compiler.family() == Ok(Family::Clang))
         {
-            flags.extend(["-fprofile-instr-generate", "-fprofile-update=atomic"].map(OsString::from));
+            flags.extend(
+                ["-fprofile-instr-generate", "-fprofile-update=atomic"].map(OsString::from),
+            );
         }
         flags
     }
 
-    pub fn link_flags(&self, sanitizers: &Sanitizers, library: bool) -> Result<Vec<OsString>, String> {
+    pub fn link_flags(
+        &self,
+        sanitizers: &Sanitizers,
+        library: bool,
+    ) -> Result<Vec<OsString>, String> {
         let mut flags = self.compile_flags(sanitizers);
         match (self.cc.family()?, self.linkage, sanitizers.main()) {
             (Family::Gcc, Some(Linkage::Static), Some(Sanitizer::Lsan)) => {
                 return Err("gcc's static LSan runtime dies at start-up: use --runtime-linkage shared, or asan".into());
             }
             (Family::Gcc, Some(Linkage::Static), Some(_)) => {
-                flags.extend(sanitizers.iter().map(|sanitizer| format!("-static-lib{sanitizer}").into()));
+                flags.extend(
+                    sanitizers
+                        .iter()
+                        .map(|sanitizer| format!("-static-lib{sanitizer}").into()),
+                );
                 // Libraries that are loaded late find the runtime in the executable.
                 flags.extend((!library).then(|| "-rdynamic".into()));
             }
             (Family::Clang, Some(Linkage::Shared), Some(Sanitizer::Lsan)) => {
-                return Err("clang has no shared LSan runtime: use --runtime-linkage static, or asan".into());
+                return Err(
+                    "clang has no shared LSan runtime: use --runtime-linkage static, or asan"
+                        .into(),
+                );
             }
             (Family::Clang, Some(Linkage::Shared), Some(sanitizer)) => {
-                let runtime =
-                    self.cc.runtime(sanitizer).ok_or(format!("clang's shared {sanitizer} runtime is not installed"))?;
-                flags.extend(["-shared-libsan", "-Xlinker", "-rpath", "-Xlinker"].map(OsString::from));
+                let runtime = self.cc.runtime(sanitizer).ok_or(format!(
+                    "clang's shared {sanitizer} runtime is not installed"
+                ))?;
+                flags.extend(
+                    ["-shared-libsan", "-Xlinker", "-rpath", "-Xlinker"].map(OsString::from),
+                );
                 flags.extend(runtime.parent().map(Into::into));
             }
             _ => {}
@@ -190,8 +268,14 @@ mod tests {
             let toolchain = Toolchain::new(cc, cxx, None);
             [toolchain.cc, toolchain.cxx].map(|compiler| text::shell_line(compiler.words))
         };
-        assert_eq!(names(Some("/x/gcc/amdclang-19"), None), ["/x/gcc/amdclang-19", "/x/gcc/amdclang++-19"]);
-        assert_eq!(names(None, Some("ccache g++-13")), ["ccache gcc-13", "ccache g++-13"]);
+        assert_eq!(
+            names(Some("/x/gcc/amdclang-19"), None),
+            ["/x/gcc/amdclang-19", "/x/gcc/amdclang++-19"]
+        );
+        assert_eq!(
+            names(None, Some("ccache g++-13")),
+            ["ccache gcc-13", "ccache g++-13"]
+        );
         assert_eq!(names(None, Some("clang++")), ["clang", "clang++"]);
         assert_eq!(names(None, None), ["cc", "c++"]);
     }

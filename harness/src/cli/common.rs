@@ -48,7 +48,9 @@ pub struct RocmArgs {
 
 impl RocmArgs {
     pub fn catalog(&self) -> Catalog {
-        Catalog::new(Circumstances::now(self.rocm_version.clone().or_else(rocm::version)))
+        Catalog::new(Circumstances::now(
+            self.rocm_version.clone().or_else(rocm::version),
+        ))
     }
 }
 
@@ -76,11 +78,27 @@ impl CommonArgs {
 
     /// The start of a command line that judges a test as this one does.
     pub fn again(&self, command: &str) -> Vec<OsString> {
-        let mut words = vec![std::env::args_os().next().unwrap_or_else(|| "harness".into()), command.into()];
-        words.extend(self.sanitizer.iter().flat_map(|list| ["--sanitizer".into(), list.to_string().into()]));
-        words.extend(self.suppressions.iter().flat_map(|path| ["--suppressions".into(), path.into()]));
+        let mut words = vec![
+            std::env::args_os()
+                .next()
+                .unwrap_or_else(|| "harness".into()),
+            command.into(),
+        ];
         words.extend(
-            self.rocm.rocm_version.iter().flat_map(|version| ["--rocm-version".into(), version.to_string().into()]),
+            self.sanitizer
+                .iter()
+                .flat_map(|list| ["--sanitizer".into(), list.to_string().into()]),
+        );
+        words.extend(
+            self.suppressions
+                .iter()
+                .flat_map(|path| ["--suppressions".into(), path.into()]),
+        );
+        words.extend(
+            self.rocm
+                .rocm_version
+                .iter()
+                .flat_map(|version| ["--rocm-version".into(), version.to_string().into()]),
         );
         words
     }
@@ -91,7 +109,10 @@ pub fn run_info(name: &str, sanitizers: &Sanitizers, catalog: &Catalog) -> RunIn
     RunInfo {
         name: name.into(),
         harness_version: env!("CARGO_PKG_VERSION").into(),
-        host: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+        host: nix::unistd::gethostname()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
         started: format!("{now:.0}"),
         sanitizers: sanitizers.clone(),
         notices: catalog.warnings(),
@@ -101,7 +122,10 @@ pub fn run_info(name: &str, sanitizers: &Sanitizers, catalog: &Catalog) -> RunIn
 
 /// Writes the reports, prints the conclusion, and gives the exit code.
 pub fn conclude(report: &Report, out: &OutDir, args: &OutArgs, console: &Console) -> Result<Exit> {
-    let here = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
+    let here = std::env::current_dir()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned();
     report::write_all(report, out, &here)?;
     let named = Path::new(&args.out).components().collect::<PathBuf>();
     let conclusion = terminal::conclusion(report, &named.to_string_lossy(), &here);
@@ -115,6 +139,7 @@ pub fn conclude(report: &Report, out: &OutDir, args: &OutArgs, console: &Console
         console.print(&conclusion);
     }
     let (exit, word) = exit::of_report(report, args.findings_only);
-    word.iter().for_each(|word| console.print(&format!("{word}\n")));
+    word.iter()
+        .for_each(|word| console.print(&format!("{word}\n")));
     Ok(exit)
 }

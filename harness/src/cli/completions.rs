@@ -19,7 +19,10 @@ pub fn completions(args: &CompletionsArgs, console: &Console) -> Exit {
     let mut public = Command::new("harness")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())
-        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
+        .subcommands(
+            all.get_subcommands()
+                .filter(|command| !command.is_hide_set()),
+        );
     // Into memory first: clap_complete panics if a write fails.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public, all.get_name(), &mut script);

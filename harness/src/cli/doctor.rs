@@ -15,10 +15,17 @@ pub struct DoctorArgs {
 
 pub fn doctor(args: &DoctorArgs, console: &Console) -> Result<Exit> {
     let toolchain = Toolchain::new(args.cc.as_deref(), None, None);
-    let (exit, conclusion) = match doctor::examine(&toolchain, |check| console.print(&check.to_string()))? {
-        doctor::Chain::Works => (Exit::Success, "The chain works: a planted leak was found, and a rule excused it."),
-        doctor::Chain::Broken => (Exit::Inconclusive, "The chain does not work here: see the cures above."),
-    };
+    let (exit, conclusion) =
+        match doctor::examine(&toolchain, |check| console.print(&check.to_string()))? {
+            doctor::Chain::Works => (
+                Exit::Success,
+                "The chain works: a planted leak was found, and a rule excused it.",
+            ),
+            doctor::Chain::Broken => (
+                Exit::Inconclusive,
+                "The chain does not work here: see the cures above.",
+            ),
+        };
     console.print(&format!("\n{conclusion}\n"));
     Ok(exit)
 }

@@ -14,7 +14,10 @@ use crate::{files, text};
 
 static SHIPPED: [(&str, Dir<'_>); 2] = [
     ("suites", include_dir!("$CARGO_MANIFEST_DIR/suites")),
-    ("suppressions", include_dir!("$CARGO_MANIFEST_DIR/suppressions")),
+    (
+        "suppressions",
+        include_dir!("$CARGO_MANIFEST_DIR/suppressions"),
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -26,16 +29,28 @@ pub struct InitArgs {
 
 pub fn init(args: &InitArgs, console: &Console) -> Result<Exit> {
     fs::create_dir_all(&args.folder).cannot("create", &args.folder)?;
-    let mut unpacker = Unpacker { console, written: 0, kept: 0 };
+    let mut unpacker = Unpacker {
+        console,
+        written: 0,
+        kept: 0,
+    };
     for (name, shipped) in &SHIPPED {
         unpacker.folder(shipped, &args.folder.join(name))?;
     }
     let suite = from_here(&args.folder.join("suites/rocprof.yaml"));
     // So that a folder named `-x` is not taken for a flag.
-    let suite = if suite.starts_with('-') { format!("./{suite}") } else { suite };
+    let suite = if suite.starts_with('-') {
+        format!("./{suite}")
+    } else {
+        suite
+    };
     let next = text::shell_line(["harness", "run", "--sanitizer", "lsan", &suite]);
     let written = text::count(unpacker.written, "file");
-    console.print(&format!("\nWrote {written}, kept {}. Next:\n  {}\n", unpacker.kept, text::printable(&next)));
+    console.print(&format!(
+        "\nWrote {written}, kept {}. Next:\n  {}\n",
+        unpacker.kept,
+        text::printable(&next)
+    ));
     Ok(Exit::Success)
 }
 
@@ -50,7 +65,11 @@ impl Unpacker<'_> {
         match path.symlink_metadata() {
             Ok(existing) if existing.is_dir() => {}
             Ok(existing) => {
-                let what = if existing.is_symlink() { "a symbolic link" } else { "not a folder" };
+                let what = if existing.is_symlink() {
+                    "a symbolic link"
+                } else {
+                    "not a folder"
+                };
                 self.keep(path, &format!("{what}, so nothing was written below it"));
                 return Ok(());
             }
@@ -69,16 +88,22 @@ impl Unpacker<'_> {
     fn file(&mut self, content: &[u8], path: &Path) -> Result<()> {
         match path.symlink_metadata() {
             Ok(existing) if existing.is_symlink() => self.keep(path, "a symbolic link"),
-            Ok(existing) if existing.is_file() && files::read_input(path).is_ok_and(|theirs| theirs == content) => {
+            Ok(existing)
+                if existing.is_file()
+                    && files::read_input(path).is_ok_and(|theirs| theirs == content) =>
+            {
                 self.keep(path, "same as shipped");
             }
             Ok(_) => self.keep(path, "differs from the shipped one"),
             Err(_) => match write_new(path, content) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => self.keep(path, "appeared meanwhile"),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    self.keep(path, "appeared meanwhile")
+                }
                 outcome => {
                     outcome.cannot("write", path)?;
                     self.written += 1;
-                    self.console.print(&format!("wrote {}\n", text::printable(&from_here(path))));
+                    self.console
+                        .print(&format!("wrote {}\n", text::printable(&from_here(path))));
                 }
             },
         }
@@ -87,14 +112,21 @@ impl Unpacker<'_> {
 
     fn keep(&mut self, path: &Path, remark: &str) {
         self.kept += 1;
-        self.console.print(&format!("kept  {} ({remark})\n", text::printable(&from_here(path))));
+        self.console.print(&format!(
+            "kept  {} ({remark})\n",
+            text::printable(&from_here(path))
+        ));
     }
 }
 
 /// Whole or not at all: the next `init` would keep half a file.
 fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
     // Embedding loses the modes.
-    let mode = if content.starts_with(b"#!") { 0o777 } else { 0o666 };
+    let mode = if content.starts_with(b"#!") {
+        0o777
+    } else {
+        0o666
+    };
     let mut file = tempfile::Builder::new()
         .prefix(".partial-")
         .permissions(Permissions::from_mode(mode))
@@ -105,5 +137,8 @@ fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 fn from_here(path: &Path) -> String {
-    path.strip_prefix(".").unwrap_or(path).to_string_lossy().into_owned()
+    path.strip_prefix(".")
+        .unwrap_or(path)
+        .to_string_lossy()
+        .into_owned()
 }

@@ -44,10 +44,18 @@ pub fn list(args: &ListArgs, console: &Console) -> Result<Exit> {
             labels: &test.labels,
             timeout_seconds: test.timeout.as_secs_f64(),
         });
-        console.print(&format!("{:#}\n", serde_json::json!({ "tests": tests.collect::<Vec<_>>() })));
+        console.print(&format!(
+            "{:#}\n",
+            serde_json::json!({ "tests": tests.collect::<Vec<_>>() })
+        ));
     } else {
-        console
-            .print(&suite.tests.iter().map(|test| text::one_line(&test.name, usize::MAX) + "\n").collect::<String>());
+        console.print(
+            &suite
+                .tests
+                .iter()
+                .map(|test| text::one_line(&test.name, usize::MAX) + "\n")
+                .collect::<String>(),
+        );
     }
     Ok(Exit::Success)
 }

@@ -63,7 +63,12 @@ pub struct RunArgs {
     #[arg(long, value_name = "HOW")]
     runtime_linkage: Option<Linkage>,
     /// Where builds are kept [default: ~/.cache/harness]
-    #[arg(long, value_name = "DIR", env = "HARNESS_CACHE_DIR", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "HARNESS_CACHE_DIR",
+        hide_env_values = true
+    )]
     cache_dir: Option<PathBuf>,
     /// How many tests run at a time [default: one per core; for a CTest tree, 1]
     #[arg(short, long, value_name = "N")]
@@ -94,15 +99,20 @@ pub struct ExecArgs {
 }
 
 fn positive_number(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number: &f64| number.is_finite() && *number > 0.0).ok_or("expected a number above 0")
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number > 0.0)
+        .ok_or("expected a number above 0")
 }
 
 impl LiveArgs {
     fn again(&self, command: &str) -> Vec<OsString> {
         let mut words = self.common.again(command);
         words.extend(self.no_leak_check.then(|| "--no-leak-check".into()));
-        words
-            .extend(flag("--timeout-multiplier", Some(self.timeout_multiplier.to_string()).filter(|text| text != "1")));
+        words.extend(flag(
+            "--timeout-multiplier",
+            Some(self.timeout_multiplier.to_string()).filter(|text| text != "1"),
+        ));
         words.extend(self.coverage.then(|| "--coverage".into()));
         words.extend(flag("--unwinder", self.unwinder.and_then(name_of)));
         words.extend(flag("--cc", self.cc.as_ref()));
@@ -115,10 +125,16 @@ impl LiveArgs {
         mut toolchain: Toolchain,
         reproduce: impl Fn(&str) -> Vec<OsString> + Sync + 'static,
     ) -> Result<Settings> {
-        let sanitizers = self.common.sanitizer.clone().or_else(|| suite.sanitizers.clone()).unwrap_or_default();
+        let sanitizers = self
+            .common
+            .sanitizer
+            .clone()
+            .or_else(|| suite.sanitizers.clone())
+            .unwrap_or_default();
         if self.no_leak_check && sanitizers.iter().eq([Sanitizer::Lsan]) {
             return Err(Error::Usage(
-                "lsan checks only for leaks, so --no-leak-check would leave nothing to check".into(),
+                "lsan checks only for leaks, so --no-leak-check would leave nothing to check"
+                    .into(),
             ));
         }
         let builds = suite.builds_behind(suite.tests.iter().flat_map(Test::templates));
@@ -128,7 +144,8 @@ impl LiveArgs {
                     .into(),
             ));
         }
-        toolchain.adds_coverage = self.coverage || suite.tests.iter().any(|test| !test.must_run.is_empty());
+        toolchain.adds_coverage =
+            self.coverage || suite.tests.iter().any(|test| !test.must_run.is_empty());
         let (leak_check, timeout_multiplier) = (!self.no_leak_check, self.timeout_multiplier);
         Ok(Settings {
             sanitizers,
@@ -151,11 +168,15 @@ impl LiveArgs {
 }
 
 fn name_of(value: impl ValueEnum) -> Option<String> {
-    value.to_possible_value().map(|value| value.get_name().to_owned())
+    value
+        .to_possible_value()
+        .map(|value| value.get_name().to_owned())
 }
 
 fn flag(name: &str, value: Option<impl Into<OsString>>) -> Vec<OsString> {
-    value.map(|value| vec![name.into(), value.into()]).unwrap_or_default()
+    value
+        .map(|value| vec![name.into(), value.into()])
+        .unwrap_or_default()
 }
 
 pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
@@ -164,16 +185,37 @@ pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
     let shard = args.selection.apply(&mut suite)?;
 
     let linkage = args.runtime_linkage.and_then(name_of);
-    let again = [args.live.again("run"), flag("--cxx", args.cxx.as_ref()), flag("--runtime-linkage", linkage)].concat();
+    let again = [
+        args.live.again("run"),
+        flag("--cxx", args.cxx.as_ref()),
+        flag("--runtime-linkage", linkage),
+    ]
+    .concat();
     let source = args.source.again();
     let reproduce = move |name: &str| {
-        let only = format!("^{}$", regex::escape(name).replace(r"\-", "-").replace('\n', r"\n"));
-        [again.clone(), vec!["--filter".into(), only.into()], source.clone()].concat()
+        let only = format!(
+            "^{}$",
+            regex::escape(name).replace(r"\-", "-").replace('\n', r"\n")
+        );
+        [
+            again.clone(),
+            vec!["--filter".into(), only.into()],
+            source.clone(),
+        ]
+        .concat()
     };
-    let toolchain = Toolchain::new(args.live.cc.as_deref(), args.cxx.as_deref(), args.runtime_linkage);
+    let toolchain = Toolchain::new(
+        args.live.cc.as_deref(),
+        args.cxx.as_deref(),
+        args.runtime_linkage,
+    );
     let jobs = args
         .jobs
-        .or_else(|| std::thread::available_parallelism().ok().filter(|_| !suite.prefers_one_job))
+        .or_else(|| {
+            std::thread::available_parallelism()
+                .ok()
+                .filter(|_| !suite.prefers_one_job)
+        })
         .map_or(1, NonZeroUsize::get);
     let settings = Settings {
         jobs,
@@ -187,7 +229,11 @@ pub fn run(args: RunArgs, console: &Console) -> Result<Exit> {
 }
 
 pub fn exec(args: ExecArgs, console: &Console) -> Result<Exit> {
-    let name = args.command.first().and_then(|program| Path::new(program).file_name()).unwrap_or("command".as_ref());
+    let name = args
+        .command
+        .first()
+        .and_then(|program| Path::new(program).file_name())
+        .unwrap_or("command".as_ref());
     let mut test = Test::new(
         name.to_string_lossy().into_owned(),
         CommandLine::Words(args.command.iter().map(Template::literal).collect()),
@@ -197,31 +243,61 @@ pub fn exec(args: ExecArgs, console: &Console) -> Result<Exit> {
     if args.preload_runtime {
         test.preload_runtime = PreloadRuntime::Asked;
     }
-    let suite = Suite::of_tests("exec", std::env::current_dir().cannot("find", "the working directory")?, vec![test]);
+    let suite = Suite::of_tests(
+        "exec",
+        std::env::current_dir().cannot("find", "the working directory")?,
+        vec![test],
+    );
 
-    let mut again = [args.live.again("exec"), flag("--timeout", args.timeout.map(text::duration))].concat();
+    let mut again = [
+        args.live.again("exec"),
+        flag("--timeout", args.timeout.map(text::duration)),
+    ]
+    .concat();
     again.extend(args.preload_runtime.then(|| "--preload-runtime".into()));
-    again.extend(args.allow_unchecked.iter().flat_map(|name| flag("--allow-unchecked", Some(name))));
+    again.extend(
+        args.allow_unchecked
+            .iter()
+            .flat_map(|name| flag("--allow-unchecked", Some(name))),
+    );
     again.extend(["--".into()].into_iter().chain(args.command));
-    let settings =
-        args.live.settings(&suite, Toolchain::new(args.live.cc.as_deref(), None, None), move |_| again.clone())?;
+    let settings = args.live.settings(
+        &suite,
+        Toolchain::new(args.live.cc.as_deref(), None, None),
+        move |_| again.clone(),
+    )?;
     run_suite(&suite, &settings, &args.live, console)
 }
 
-fn run_suite(suite: &Suite, settings: &Settings, args: &LiveArgs, console: &Console) -> Result<Exit> {
+fn run_suite(
+    suite: &Suite,
+    settings: &Settings,
+    args: &LiveArgs,
+    console: &Console,
+) -> Result<Exit> {
     let mut catalog = args.common.rocm.catalog();
     let mut rules = TestRules::load(suite, &args.common.suppressions, &mut catalog)?;
     rules.count_ubsan_rules(args.count_ubsan_rules);
     let samples = args.common.samples()?;
     let out = args.common.output.claim()?;
 
-    let (mut info, start) = (common::run_info(&suite.name, &settings.sanitizers, &catalog), Instant::now());
+    let (mut info, start) = (
+        common::run_info(&suite.name, &settings.sanitizers, &catalog),
+        Instant::now(),
+    );
     let ran = run::run(suite, settings, &rules, &out, console, &mut info)?;
     info.seconds = text::seconds(start.elapsed());
     let mut report = ran.assembly.finish(info, &catalog);
-    if settings.coverage || report.tests.iter().any(|test| test.details.coverage.is_some()) {
+    if settings.coverage
+        || report
+            .tests
+            .iter()
+            .any(|test| test.details.coverage.is_some())
+    {
         report::add_coverage(&mut report, ran.profile, samples.as_ref());
     }
-    samples.iter().for_each(|samples| report::order_by_heat(&mut report, samples));
+    samples
+        .iter()
+        .for_each(|samples| report::order_by_heat(&mut report, samples));
     common::conclude(&report, &out, &args.common.output, console)
 }

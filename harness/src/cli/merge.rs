@@ -29,8 +29,17 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
             continue;
         }
         let real = run.canonicalize().cannot("open", run)?;
-        let folder = if real.is_file() { real.parent().unwrap_or(&real) } else { &real };
-        if args.output.out.canonicalize().is_ok_and(|out| out == folder) {
+        let folder = if real.is_file() {
+            real.parent().unwrap_or(&real)
+        } else {
+            &real
+        };
+        if args
+            .output
+            .out
+            .canonicalize()
+            .is_ok_and(|out| out == folder)
+        {
             return Err(Error::Usage(format!(
                 "merging into {} would overwrite that run: choose another --out",
                 run.display()
@@ -44,22 +53,31 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
         profiles.extend(Some(folder.join(PROFILE_FILE)).filter(|profile| profile.is_file()));
         // The logs stay where they are.
         let logs = part.tests.iter_mut().flat_map(|test| {
-            test.details
-                .logs
-                .iter_mut()
-                .chain(test.details.broken_attempts.iter_mut().flat_map(|attempt| &mut attempt.logs))
+            test.details.logs.iter_mut().chain(
+                test.details
+                    .broken_attempts
+                    .iter_mut()
+                    .flat_map(|attempt| &mut attempt.logs),
+            )
         });
         logs.for_each(|logs| *logs = folder.join(&*logs).to_string_lossy().into_owned());
         parts.push(part);
     }
     if parts.is_empty() {
-        return Err(Error::Usage(format!("nothing to merge: {}", gaps.join("; "))));
+        return Err(Error::Usage(format!(
+            "nothing to merge: {}",
+            gaps.join("; ")
+        )));
     }
     let has_coverage = parts.iter().any(|part| part.coverage.is_some());
     let mut merged = report::merge(parts, gaps, args.output.baseline()?.as_ref());
     let out = args.output.claim()?;
     if has_coverage {
-        report::add_coverage(&mut merged, run::store_merged(&Profdata::new(None), &profiles, &out), None);
+        report::add_coverage(
+            &mut merged,
+            run::store_merged(&Profdata::new(None), &profiles, &out),
+            None,
+        );
     }
     common::conclude(&merged, &out, &args.output, console)
 }

@@ -83,7 +83,10 @@ pub fn main() -> Exit {
     let console = Console::default();
     let exit = dispatch(Cli::parse().command, &console).unwrap_or_else(|error| explain(&error));
     guard::dismiss();
-    match (Interrupt::get().signal(), console.close().map_err(|error| explain(&error))) {
+    match (
+        Interrupt::get().signal(),
+        console.close().map_err(|error| explain(&error)),
+    ) {
         (Some(signal), _) => Exit::Signal(signal),
         (None, Err(failure)) if exit == Exit::Success => failure,
         _ => exit,
@@ -91,8 +94,12 @@ pub fn main() -> Exit {
 }
 
 fn dispatch(command: Command, console: &Console) -> Result<Exit> {
-    if matches!(command, Command::Run(_) | Command::Exec(_) | Command::Triage(_) | Command::Merge(_)) {
-        Interrupt::listen().map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
+    if matches!(
+        command,
+        Command::Run(_) | Command::Exec(_) | Command::Triage(_) | Command::Merge(_)
+    ) {
+        Interrupt::listen()
+            .map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
     }
     match command {
         Command::Run(args) => live::run(*args, console),
@@ -127,13 +134,17 @@ fn explain(error: &Error) -> Exit {
     const MAX_MISTAKES: usize = 20;
     match error {
         Error::Mistakes(mistakes) => {
-            mistakes.iter().take(MAX_MISTAKES).for_each(|mistake| print_error(&(mistake.render(Level::ERROR) + "\n")));
+            mistakes
+                .iter()
+                .take(MAX_MISTAKES)
+                .for_each(|mistake| print_error(&(mistake.render(Level::ERROR) + "\n")));
             if let more @ 1.. = mistakes.len().saturating_sub(MAX_MISTAKES) {
                 print_error(&format!("… and {}", text::count(more, "more mistake")));
             }
         }
         _ => {
-            let title = Level::ERROR.primary_title(text::printable(&error.to_string()).into_owned());
+            let title =
+                Level::ERROR.primary_title(text::printable(&error.to_string()).into_owned());
             print_error(&Renderer::styled().render(&[annotate_snippets::Group::with_title(title)]));
         }
     }

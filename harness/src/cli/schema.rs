@@ -18,7 +18,10 @@ pub struct SchemaArgs {
 }
 
 pub fn schema(args: &SchemaArgs, console: &Console) -> Exit {
-    let (suite, report) = (suite::schema().to_value(), schemars::schema_for!(Report).to_value());
+    let (suite, report) = (
+        suite::schema().to_value(),
+        schemars::schema_for!(Report).to_value(),
+    );
     let printed = match args.format {
         Some(Format::Suite) => suite,
         Some(Format::Report) => report,

@@ -17,21 +17,34 @@ pub struct SelectionArgs {
     #[arg(long, value_name = "I/N", help_heading = "Selection")]
     shard: Option<ShardChoice>,
     /// Make the shards even by the times in this earlier report
-    #[arg(long, value_name = "REPORT.json", requires = "shard", help_heading = "Selection")]
+    #[arg(
+        long,
+        value_name = "REPORT.json",
+        requires = "shard",
+        help_heading = "Selection"
+    )]
     balance: Option<PathBuf>,
 }
 
 impl SelectionArgs {
     pub fn apply(&self, suite: &mut Suite) -> Result<Option<Shard>> {
         suite.tests = self.selection.apply(std::mem::take(&mut suite.tests));
-        let earlier =
-            self.balance.as_deref().map(report::load).transpose()?.map(|report| report.tests).unwrap_or_default();
+        let earlier = self
+            .balance
+            .as_deref()
+            .map(report::load)
+            .transpose()?
+            .map(|report| report.tests)
+            .unwrap_or_default();
         let seconds: HashMap<String, f64> = earlier
             .into_iter()
             .filter(|test| test.status != Status::Skipped)
             .map(|test| (test.name, test.details.seconds))
             .collect();
         // With nothing selected at all, an empty shard is no excuse.
-        Ok(self.shard.filter(|_| !suite.tests.is_empty()).map(|shard| shard.apply(&mut suite.tests, &seconds)))
+        Ok(self
+            .shard
+            .filter(|_| !suite.tests.is_empty())
+            .map(|shard| shard.apply(&mut suite.tests, &seconds)))
     }
 }

@@ -30,8 +30,14 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
     let logs = triage::find_logs(&args.logs, &args.common.output.out)?;
     let out = args.common.output.claim()?;
 
-    let (mut info, start) =
-        (common::run_info("triage", &args.common.sanitizer.clone().unwrap_or_default(), &catalog), Instant::now());
+    let (mut info, start) = (
+        common::run_info(
+            "triage",
+            &args.common.sanitizer.clone().unwrap_or_default(),
+            &catalog,
+        ),
+        Instant::now(),
+    );
     info.from_saved_logs = true;
     info.notices.insert(
         0,
@@ -45,18 +51,25 @@ pub fn triage(args: &TriageArgs, console: &Console) -> Result<Exit> {
             Ok(()) => triage::judge(log, &rules),
             Err(cause) => Verdict::of_problem(Problem::skipped(format!("{cause} before it"))),
         };
-        let again =
-            args.common.again("triage").into_iter().chain([log.path.as_ref().map_or("-".into(), OsString::from)]);
+        let again = args
+            .common
+            .again("triage")
+            .into_iter()
+            .chain([log.path.as_ref().map_or("-".into(), OsString::from)]);
         let details = TestDetails {
             reproduce: text::shell_line(again),
             seconds: text::seconds(log_start.elapsed()),
             ..TestDetails::default()
         };
-        console.print(&terminal::test_line(assembly.add(position, &log.name, details, verdict)));
+        console.print(&terminal::test_line(
+            assembly.add(position, &log.name, details, verdict),
+        ));
     }
     info.seconds = text::seconds(start.elapsed());
     info.interrupted_by = Interrupt::get().signal();
     let mut report = assembly.finish(info, &catalog);
-    samples.iter().for_each(|samples| report::order_by_heat(&mut report, samples));
+    samples
+        .iter()
+        .for_each(|samples| report::order_by_heat(&mut report, samples));
     common::conclude(&report, &out, &args.common.output, console)
 }

@@ -23,7 +23,9 @@ impl Format {
 
     /// A header that is cut short after its magic has version 0.
     pub fn of(bytes: &[u8]) -> Self {
-        let Some((magic, rest)) = bytes.split_first_chunk::<8>() else { return Self::Text };
+        let Some((magic, rest)) = bytes.split_first_chunk::<8>() else {
+            return Self::Text;
+        };
         let word = rest.first_chunk().copied().unwrap_or_default();
         let halves = |word: u64| (word as u32, (word >> 32) as u32);
         if *magic == INDEXED_MAGIC {

@@ -22,7 +22,14 @@ pub struct Record<'a> {
 }
 
 pub fn records<'a>(file: &'a str, text: &'a str) -> Result<Vec<Record<'a>>, Mistake> {
-    let mut reader = Reader { lines: lines(file, text).peekable(), last: Line { file, number: 1, text: "" } };
+    let mut reader = Reader {
+        lines: lines(file, text).peekable(),
+        last: Line {
+            file,
+            number: 1,
+            text: "",
+        },
+    };
     reader.header()?;
     let mut records = Vec::new();
     while let Some(name) = reader.next_if(|_| true) {
@@ -42,16 +49,24 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         Some(self.last.text.trim_start())
     }
 
-    fn expect<T>(&mut self, what: &str, read: impl FnOnce(&'a str) -> Option<T>) -> Result<T, Mistake> {
+    fn expect<T>(
+        &mut self,
+        what: &str,
+        read: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Result<T, Mistake> {
         let Some(text) = self.next_if(|_| true) else {
-            let mistake = self.last.mistake(format!("the profile ends here, where {what} should follow"));
+            let mistake = self
+                .last
+                .mistake(format!("the profile ends here, where {what} should follow"));
             return Err(mistake.help("the file is truncated, or is no instrumentation profile"));
         };
         read(text).ok_or_else(|| self.unexpected(what))
     }
 
     fn unexpected(&self, what: &str) -> Mistake {
-        self.last.mistake(format!("expected {what}")).help("the file is damaged, or is no instrumentation profile")
+        self.last
+            .mistake(format!("expected {what}"))
+            .help("the file is damaged, or is no instrumentation profile")
     }
 
     fn header(&mut self) -> Result<(), Mistake> {
@@ -60,7 +75,10 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
             if flag == TEMPORAL_TRACES {
                 self.temporal_traces()?;
             } else if !FLAGS.contains(&&*flag) {
-                return Err(self.last.mistake("unknown header flag").help(text::suggest(&flag, FLAGS)));
+                return Err(self
+                    .last
+                    .mistake("unknown header flag")
+                    .help(text::suggest(&flag, FLAGS)));
             }
         }
         Ok(())
@@ -82,7 +100,9 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
             return Err(self.unexpected("a function's name"));
         }
         self.expect("a function's hash", number)?;
-        let counters = self.expect("a number of counters above 0", |text| decimal(text).filter(|&count| count > 0))?;
+        let counters = self.expect("a number of counters above 0", |text| {
+            decimal(text).filter(|&count| count > 0)
+        })?;
         let mut executed = false;
         for index in 0..counters {
             let count = self.expect("a counter", decimal)?;
@@ -90,12 +110,20 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         }
         self.bitmap()?;
         self.value_profile()?;
-        Ok(Record { name, line, executed })
+        Ok(Record {
+            name,
+            line,
+            executed,
+        })
     }
 
     fn bitmap(&mut self) -> Result<(), Mistake> {
         let size = |text: &str| number(text.strip_prefix('$')?.trim_start());
-        for _ in 0..self.next_if(|text| size(text).is_some()).and_then(size).unwrap_or(0) {
+        for _ in 0..self
+            .next_if(|text| size(text).is_some())
+            .and_then(size)
+            .unwrap_or(0)
+        {
             self.expect("a bitmap byte", |text| u8::try_from(number(text)?).ok())?;
         }
         Ok(())
@@ -103,7 +131,12 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
 
     /// No function is named by a number, so one here starts a value profile.
     fn value_profile(&mut self) -> Result<(), Mistake> {
-        let Some(kinds) = self.next_if(|text| decimal(text).is_some()).and_then(decimal) else { return Ok(()) };
+        let Some(kinds) = self
+            .next_if(|text| decimal(text).is_some())
+            .and_then(decimal)
+        else {
+            return Ok(());
+        };
         if kinds == 0 {
             return Err(self.unexpected("a function's name, or a number of value kinds above 0"));
         }

@@ -13,9 +13,15 @@ const MAX_DEMANGLED_BYTES: usize = 256 << 10;
 /// Splits off the file scope of a local function: `path;name`, or the older `file:name`.
 pub fn split_scope(profile_name: &str) -> (Option<&str>, &str) {
     // Objective-C's names, such as `-[A b:]`, have colons of their own.
-    let head = ["-[", "+["].iter().find_map(|start| profile_name.find(start)).unwrap_or(profile_name.len());
+    let head = ["-[", "+["]
+        .iter()
+        .find_map(|start| profile_name.find(start))
+        .unwrap_or(profile_name.len());
     let head = &profile_name[..head];
-    match head.rfind(';').or_else(|| head.rfind(':').filter(|&at| !head[..at].ends_with(':'))) {
+    match head
+        .rfind(';')
+        .or_else(|| head.rfind(':').filter(|&at| !head[..at].ends_with(':')))
+    {
         Some(at) => (Some(&profile_name[..at]), &profile_name[at + 1..]),
         None => (None, profile_name),
     }
@@ -24,14 +30,24 @@ pub fn split_scope(profile_name: &str) -> (Option<&str>, &str) {
 /// Demangled, without file scope or a clone's suffix such as `.llvm.1`. A constructor's variants come out alike.
 pub fn signature(profile_name: &str) -> String {
     let symbol = split_scope(profile_name).1;
-    let stem = symbol.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(symbol);
+    let stem = symbol
+        .split('.')
+        .next()
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or(symbol);
     // Without the prefix, a C function named `f` would be read as the type `float`.
-    stem.starts_with("_Z").then(|| demangled(stem)).flatten().unwrap_or_else(|| stem.into())
+    stem.starts_with("_Z")
+        .then(|| demangled(stem))
+        .flatten()
+        .unwrap_or_else(|| stem.into())
 }
 
 fn demangled(symbol: &str) -> Option<String> {
     let mut text = Bounded(String::new());
-    cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut text, &Default::default()).ok()?;
+    cpp_demangle::Symbol::new(symbol)
+        .ok()?
+        .structured_demangle(&mut text, &Default::default())
+        .ok()?;
     Some(text.0)
 }
 
@@ -41,7 +57,11 @@ struct Bounded(String);
 impl fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > MAX_DEMANGLED_BYTES { Err(fmt::Error) } else { Ok(()) }
+        if self.0.len() > MAX_DEMANGLED_BYTES {
+            Err(fmt::Error)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -58,15 +78,22 @@ pub fn readable_names(profile_name: &str) -> Vec<String> {
 /// For people: demangled, and followed by its file if it is local to one.
 pub fn shown_name(profile_name: &str) -> String {
     let (scope, symbol) = split_scope(profile_name);
-    let suffix = symbol.find('.').filter(|&at| at > 0).map_or("", |at| &symbol[at..]);
-    let place = scope.map(|scope| format!(" in {}", base_name(scope))).unwrap_or_default();
+    let suffix = symbol
+        .find('.')
+        .filter(|&at| at > 0)
+        .map_or("", |at| &symbol[at..]);
+    let place = scope
+        .map(|scope| format!(" in {}", base_name(scope)))
+        .unwrap_or_default();
     format!("{}{suffix}{place}", signature(symbol))
 }
 
 pub fn bare_name(qualified: &str) -> &str {
     // A conversion operator's type may have namespaces too.
     let head = qualified.find("operator ").unwrap_or(qualified.len());
-    qualified[..head].rfind("::").map_or(qualified, |at| &qualified[at + 2..])
+    qualified[..head]
+        .rfind("::")
+        .map_or(qualified, |at| &qualified[at + 2..])
 }
 
 /// A function as a person names it.
@@ -83,12 +110,23 @@ impl<'a> Query<'a> {
     pub fn new(text: &'a str) -> Self {
         let text = text.trim();
         let scope_end = text.find(';').or_else(|| lone_colon(text));
-        let (scope, name) = scope_end.map_or((None, text), |at| (Some(&text[..at]), &text[at + 1..]));
+        let (scope, name) =
+            scope_end.map_or((None, text), |at| (Some(&text[..at]), &text[at + 1..]));
         let name = name.strip_prefix("::").unwrap_or(name);
-        let readable = if name.starts_with("_Z") { signature(name) } else { name.into() };
+        let readable = if name.starts_with("_Z") {
+            signature(name)
+        } else {
+            name.into()
+        };
         let qualified = qualified_name(&readable).into_owned();
         let exact = Some(normalized(&readable)).filter(|exact| *exact != normalized(&qualified));
-        Self { text, scope, name, qualified, exact }
+        Self {
+            text,
+            scope,
+            name,
+            qualified,
+            exact,
+        }
     }
 
     pub fn matches(&self, profile_name: &str) -> bool {
@@ -120,25 +158,36 @@ impl<'a> Query<'a> {
             return false;
         }
         // A C function's symbol does not tell its parameters.
-        let Some(exact) = self.exact.as_ref().filter(|_| qualified != signature) else { return true };
+        let Some(exact) = self.exact.as_ref().filter(|_| qualified != signature) else {
+            return true;
+        };
         let (full, bare) = (normalized(signature), normalized(bare_name(&qualified)));
         // From the function's own name on, since a return type is rarely typed and rarely mangled.
-        let own = exact.match_indices(&bare).find(|(at, _)| exact[at + bare.len()..].starts_with(['(', '<']));
+        let own = exact
+            .match_indices(&bare)
+            .find(|(at, _)| exact[at + bare.len()..].starts_with(['(', '<']));
         full.contains(own.map_or(exact.as_str(), |(at, _)| &exact[at..]))
     }
 }
 
 fn lone_colon(text: &str) -> Option<usize> {
-    text.find(':').filter(|&at| !text[at + 1..].starts_with(':') && !text[..at].contains(['[', '(']))
+    text.find(':')
+        .filter(|&at| !text[at + 1..].starts_with(':') && !text[..at].contains(['[', '(']))
 }
 
 fn ends_with_parts(whole: &str, end: &str, separator: &str) -> bool {
-    whole.strip_suffix(end).is_some_and(|before| before.is_empty() || before.ends_with(separator))
+    whole
+        .strip_suffix(end)
+        .is_some_and(|before| before.is_empty() || before.ends_with(separator))
 }
 
 /// Without what people and demanglers write differently.
 fn normalized(signature: &str) -> String {
-    static LEADING_CONST: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([(,<] *)const +([A-Za-z0-9_: ]+)").unwrap());
+    static LEADING_CONST: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([(,<] *)const +([A-Za-z0-9_: ]+)").unwrap());
     let text = LEADING_CONST.replace_all(signature, "$1$2 const");
-    text.replace("(anonymous namespace)::", "").replace(' ', "").replace("(void)", "()").replace("[abi:cxx11]", "")
+    text.replace("(anonymous namespace)::", "")
+        .replace(' ', "")
+        .replace("(void)", "()")
+        .replace("[abi:cxx11]", "")
 }

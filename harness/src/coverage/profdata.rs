@@ -32,15 +32,25 @@ enum Failure {
 impl Profdata {
     /// Runs nothing yet.
     pub fn new(compiler: Option<&Compiler>) -> Self {
-        Self { compiler: compiler.map(|compiler| compiler.words.clone()).unwrap_or_default(), proven: Mutex::default() }
+        Self {
+            compiler: compiler
+                .map(|compiler| compiler.words.clone())
+                .unwrap_or_default(),
+            proven: Mutex::default(),
+        }
     }
 
     /// Merges raw, indexed and text profiles. Empty files add nothing, and it is an error if there are no others.
-    pub fn to_text(&self, profiles: &[PathBuf], clang_major: Option<u32>) -> Result<String, String> {
+    pub fn to_text(
+        &self,
+        profiles: &[PathBuf],
+        clang_major: Option<u32>,
+    ) -> Result<String, String> {
         // No one tool reads two raw versions, or merges two kinds of instrumentation.
         let mut groups = BTreeMap::<Format, Vec<&Path>>::new();
         for path in profiles {
-            let header = header(path).map_err(|error| format!("cannot read {}: {error}", files::shown(path)))?;
+            let header = header(path)
+                .map_err(|error| format!("cannot read {}: {error}", files::shown(path)))?;
             if !header.is_empty() {
                 groups.entry(Format::of(&header)).or_default().push(path);
             }
@@ -50,23 +60,37 @@ impl Profdata {
         }
         let mut merged = String::new();
         for (&format, paths) in &groups {
-            let text = self.convert(format, paths, clang_major).map_err(|error| text::one_line(&error, 600))?;
+            let text = self
+                .convert(format, paths, clang_major)
+                .map_err(|error| text::one_line(&error, 600))?;
             if merged.is_empty() {
                 merged = text;
                 continue;
             }
             // Only the first text may have a header.
-            let records = instrumentation::records(TOOL, &text).map_err(|mistake| mistake.to_string())?;
-            merged.extend(text.split_inclusive('\n').skip(records.first().map_or(usize::MAX, |first| first.line - 1)));
+            let records =
+                instrumentation::records(TOOL, &text).map_err(|mistake| mistake.to_string())?;
+            merged.extend(
+                text.split_inclusive('\n')
+                    .skip(records.first().map_or(usize::MAX, |first| first.line - 1)),
+            );
         }
         Ok(merged)
     }
 
-    fn convert(&self, format: Format, paths: &[&Path], clang_major: Option<u32>) -> Result<String, String> {
+    fn convert(
+        &self,
+        format: Format,
+        paths: &[&Path],
+        clang_major: Option<u32>,
+    ) -> Result<String, String> {
         let proven = || lock(&self.proven);
         let known = proven().get(&format).cloned();
         let (mut tried, mut seen, mut first_error) = (Vec::new(), HashSet::new(), None);
-        for tool in known.into_iter().chain(std::iter::once_with(|| self.candidates(clang_major)).flatten()) {
+        for tool in known
+            .into_iter()
+            .chain(std::iter::once_with(|| self.candidates(clang_major)).flatten())
+        {
             if !seen.insert(tool.canonicalize().unwrap_or_else(|_| tool.clone())) {
                 continue;
             }
@@ -92,7 +116,10 @@ impl Profdata {
         };
         Err(first_error.unwrap_or_else(|| match &*tried {
             [] => format!("no {TOOL} was found: {cure}"),
-            _ => format!("version mismatch: the profile has {found}, unlike {}: {cure}", text::listing(&tried, 3)),
+            _ => format!(
+                "version mismatch: the profile has {found}, unlike {}: {cure}",
+                text::listing(&tried, 3)
+            ),
         }))
     }
 
@@ -102,33 +129,57 @@ impl Profdata {
             return vec![named.into()];
         }
         let numbered = clang_major.and_then(|major| which::which(format!("{TOOL}-{major}")).ok());
-        let rocms =
-            gpu::rocm::root().into_iter().flat_map(|root| ["llvm/bin", "lib/llvm/bin"].map(|bin| root.join(bin)));
-        let likely = self.beside_compiler().into_iter().chain(numbered).chain(rocms.map(|bin| bin.join(TOOL)));
-        likely.chain(on_path()).filter(|tool| tool.is_file()).collect()
+        let rocms = gpu::rocm::root()
+            .into_iter()
+            .flat_map(|root| ["llvm/bin", "lib/llvm/bin"].map(|bin| root.join(bin)));
+        let likely = self
+            .beside_compiler()
+            .into_iter()
+            .chain(numbered)
+            .chain(rocms.map(|bin| bin.join(TOOL)));
+        likely
+            .chain(on_path())
+            .filter(|tool| tool.is_file())
+            .collect()
     }
 
     /// The compiler is asked, because the command may be a wrapper or a link.
     fn beside_compiler(&self) -> Option<PathBuf> {
         let (program, arguments) = self.compiler.split_first()?;
-        let arguments = arguments.iter().cloned().chain([format!("-print-prog-name={TOOL}").into()]);
-        let answer = PathBuf::from(helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?);
+        let arguments = arguments
+            .iter()
+            .cloned()
+            .chain([format!("-print-prog-name={TOOL}").into()]);
+        let answer = PathBuf::from(
+            helper::read(&duct::cmd(program, arguments).stdin_null().stderr_null()).ok()?,
+        );
         answer.is_absolute().then_some(answer)
     }
 }
 
 fn header(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(Format::HEADER_BYTES).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(Format::HEADER_BYTES)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 /// Every `llvm-profdata*` on `PATH`, the newest first.
 fn on_path() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let entries = std::env::split_paths(&path).filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
+    let entries = std::env::split_paths(&path)
+        .filter_map(|folder| fs::read_dir(folder).ok())
+        .flatten()
+        .flatten();
     let with_major = |entry: fs::DirEntry| {
-        let major = entry.file_name().to_str()?.strip_prefix(TOOL)?.trim_start_matches('-').parse::<u32>().ok();
+        let major = entry
+            .file_name()
+            .to_str()?
+            .strip_prefix(TOOL)?
+            .trim_start_matches('-')
+            .parse::<u32>()
+            .ok();
         Some((major, entry.path()))
     };
     let mut tools: Vec<_> = entries.filter_map(with_major).collect();
@@ -137,20 +188,34 @@ fn on_path() -> Vec<PathBuf> {
 }
 
 fn merge(tool: &Path, paths: &[&Path]) -> Result<String, Failure> {
-    let cannot_run = |error| Failure::Other(format!("cannot run {}: {error}: check {OVERRIDE}", tool.display()));
+    let cannot_run = |error| {
+        Failure::Other(format!(
+            "cannot run {}: {error}: check {OVERRIDE}",
+            tool.display()
+        ))
+    };
     // A list on standard input, since a large run's files would overflow a command line.
     let mut list = Vec::new();
-    let mut arguments = Vec::from(["merge", "--text", "--output=-", "--input-files=-"].map(OsString::from));
+    let mut arguments =
+        Vec::from(["merge", "--text", "--output=-", "--input-files=-"].map(OsString::from));
     for path in paths {
         let mut weighted = OsString::from("1,");
         weighted.push(Path::new(".").join(path));
-        if weighted.as_bytes().contains(&b'\n') || weighted.as_bytes().last().is_some_and(u8::is_ascii_whitespace) {
+        if weighted.as_bytes().contains(&b'\n')
+            || weighted
+                .as_bytes()
+                .last()
+                .is_some_and(u8::is_ascii_whitespace)
+        {
             arguments.extend(["--weighted-input".into(), weighted]);
         } else {
             list.extend(weighted.as_bytes().iter().chain(b"\n"));
         }
     }
-    let command = duct::cmd(tool.as_os_str(), arguments).stdin_bytes(list).stdout_capture().stderr_capture();
+    let command = duct::cmd(tool.as_os_str(), arguments)
+        .stdin_bytes(list)
+        .stdout_capture()
+        .stderr_capture();
     let output = helper::run(&command.unchecked()).map_err(cannot_run)?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
@@ -159,6 +224,12 @@ fn merge(tool: &Path, paths: &[&Path]) -> Result<String, Failure> {
     if said.contains("version mismatch") || said.contains("format version") {
         return Err(Failure::Version);
     }
-    let reason = said.lines().next().map_or_else(|| output.status.to_string(), |line| line.replace("warning: ", ""));
-    Err(Failure::Other(format!("{} failed: {reason}: if the profile is truncated, record it again", tool.display())))
+    let reason = said.lines().next().map_or_else(
+        || output.status.to_string(),
+        |line| line.replace("warning: ", ""),
+    );
+    Err(Failure::Other(format!(
+        "{} failed: {reason}: if the profile is truncated, record it again",
+        tool.display()
+    )))
 }

@@ -16,7 +16,9 @@ impl Profile {
     /// Reads the instrumentation text format. `file` is for messages.
     pub fn parse(file: &str, text: &str) -> Result<Self, Mistake> {
         let mut profile = Self::default();
-        instrumentation::records(file, text)?.iter().for_each(|record| profile.add(record.name, record.executed));
+        instrumentation::records(file, text)?
+            .iter()
+            .for_each(|record| profile.add(record.name, record.executed));
         Ok(profile)
     }
 
@@ -25,7 +27,9 @@ impl Profile {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        other.functions().for_each(|(name, executed)| self.add(name, executed));
+        other
+            .functions()
+            .for_each(|(name, executed)| self.add(name, executed));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -34,13 +38,18 @@ impl Profile {
 
     /// In the order of their names, each with whether it ran.
     pub fn functions(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.executed.iter().map(|(name, &executed)| (name.as_str(), executed))
+        self.executed
+            .iter()
+            .map(|(name, &executed)| (name.as_str(), executed))
     }
 
     /// Whether any function of that name ran; `None` if there is none. The name may be mangled or not, and may leave
     /// out parameters, outer namespaces and the file scope.
     pub fn has_run(&self, name: &str) -> Option<bool> {
         let query = Query::new(name);
-        self.functions().filter(|(name, _)| query.matches(name)).map(|(_, executed)| executed).max()
+        self.functions()
+            .filter(|(name, _)| query.matches(name))
+            .map(|(_, executed)| executed)
+            .max()
     }
 }

@@ -58,7 +58,8 @@ fn unreadable(line: &Line, is_first: bool) -> Mistake {
         return line.mistake("expected `FUNCTION:TOTAL:HEAD`").help(help);
     }
     let forms = "`FUNCTION:TOTAL:HEAD`, `OFFSET: SAMPLES [TARGET:CALLS]...`, `OFFSET: INLINEE:TOTAL` or metadata";
-    line.mistake(format!("expected {forms}")).help("the file is truncated or damaged")
+    line.mistake(format!("expected {forms}"))
+        .help("the file is truncated or damaged")
 }
 
 /// `name:total:head`, or `[caller:offset @ name]:total:head`.
@@ -83,7 +84,11 @@ fn body_entry(text: &str) -> Option<Entry<'_>> {
     let (first, targets) = rest.split_once(' ').unwrap_or((rest, ""));
     if first == "vtables" || decimal(first).is_some() {
         // Names that are not mangled hold spaces and colons, so only the end of the list is certain.
-        let is_whole = if targets.is_empty() { first != "vtables" } else { counted(targets).is_some() };
+        let is_whole = if targets.is_empty() {
+            first != "vtables"
+        } else {
+            counted(targets).is_some()
+        };
         return is_whole.then_some(Entry::Detail);
     }
     counted(rest).map(|(name, total)| Entry::Inlinee(name, total))

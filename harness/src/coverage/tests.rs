@@ -8,7 +8,11 @@ use super::*;
 use crate::finding::Frame;
 
 fn functions(text: &str) -> Vec<(String, bool)> {
-    Profile::parse("p", text).unwrap().functions().map(|(name, ran)| (name.into(), ran)).collect()
+    Profile::parse("p", text)
+        .unwrap()
+        .functions()
+        .map(|(name, ran)| (name.into(), ran))
+        .collect()
 }
 
 fn ran(name: &str) -> Profile {
@@ -17,12 +21,18 @@ fn ran(name: &str) -> Profile {
 
 fn hot(text: &str, profile: &Profile) -> String {
     let hot = Samples::parse("s", text).unwrap().hot_unexercised(profile);
-    hot.iter().map(|function| format!("{}={}", function.name, function.samples)).collect::<Vec<_>>().join(" ")
+    hot.iter()
+        .map(|function| format!("{}={}", function.name, function.samples))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[rstest]
 #[case::flags(":IR\n# note\n:entry_first\nf\n0xAb\n2\n0\n3\n", true)]
-#[case::traces(":ir\n:temporal_prof_traces\n2\n9\n1\nf,g,\n1\ng,\n\nf\n1\n1\n0\n", false)]
+#[case::traces(
+    ":ir\n:temporal_prof_traces\n2\n9\n1\nf,g,\n1\ng,\n\nf\n1\n1\n0\n",
+    false
+)]
 #[case::bitmap("f\n1\n1\n0\n$2\n0x1f\n7\n", false)]
 #[case::values("f\n1\n1\n0\n2\n0\n2\n0\n1\na.c;g:5\n1\n1\n1\n8:9\n", false)]
 #[case::two_hashes("f\n1\n1\n4\n\nf\n2\n1\n0\n", true)]
@@ -53,36 +63,57 @@ fn a_bad_profile_names_its_line(#[case] text: &str, #[case] line: usize) {
 #[case("f.llvm.7", &["f", "f.llvm.7"], &["float", "llvm"])]
 fn names_match_whole(#[case] function: &str, #[case] matching: &[&str], #[case] others: &[&str]) {
     let profile = ran(function);
-    matching.iter().for_each(|name| assert_eq!(profile.has_run(name), Some(true), "{name}"));
-    others.iter().for_each(|name| assert_eq!(profile.has_run(name), None, "{name}"));
+    matching
+        .iter()
+        .for_each(|name| assert_eq!(profile.has_run(name), Some(true), "{name}"));
+    others
+        .iter()
+        .for_each(|name| assert_eq!(profile.has_run(name), None, "{name}"));
 }
 
 #[test]
 fn any_overload_answers_for_a_name_without_parameters() {
     let profile = Profile::parse("p", "_Z1fi\n1\n1\n0\n_Z1fv\n1\n1\n1\n").unwrap();
-    assert_eq!(["f", "f()", "f(int)"].map(|name| profile.has_run(name)), [Some(true), Some(true), Some(false)]);
+    assert_eq!(
+        ["f", "f()", "f(int)"].map(|name| profile.has_run(name)),
+        [Some(true), Some(true), Some(false)]
+    );
 }
 
 #[test]
 fn a_name_that_would_demangle_to_gigabytes_stays_mangled() {
-    let doubling = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY".chars().map(|last| format!("S_IS{last}_S{last}_E"));
+    let doubling = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"
+        .chars()
+        .map(|last| format!("S_IS{last}_S{last}_E"));
     let name = format!("_Z1f1AIiE{}", doubling.collect::<String>());
     assert_eq!(shown_name(&name), name);
 }
 
 #[test]
 fn names_are_made_readable() {
-    assert_eq!(readable_names("a.cc;_ZN2nsL1fEi"), ["ns::f(int)", "ns::f", "f"]);
+    assert_eq!(
+        readable_names("a.cc;_ZN2nsL1fEi"),
+        ["ns::f(int)", "ns::f", "f"]
+    );
     assert_eq!(readable_names("a.m:-[A b:]")[0], "-[A b:]");
     assert_eq!(shown_name("/src/a.cc;_ZL1fi.1"), "f(int).1 in a.cc");
 }
 
 #[rstest]
-#[case::details("f:9:1\n 1.2: 4 g:3 ns::h(int, int):1\n 1: vtables _ZTV1A:3\n !CFGChecksum: 1\n !Flat\n", "f=9")]
+#[case::details(
+    "f:9:1\n 1.2: 4 g:3 ns::h(int, int):1\n 1: vtables _ZTV1A:3\n !CFGChecksum: 1\n !Flat\n",
+    "f=9"
+)]
 #[case::inlinees("f:9:1\n 1: g:5\n  1: h:2\n 2: h:1\nh:4:1\n", "f=9 h=7 g=5")]
 #[case::recursion("f:9:1\n 1: g:5\n  1: f:2\n 2: g:1\n", "f=9 g=6")]
-#[case::contexts("[main:1 @ f]:3:0\n 1: 3\n[main:2.1 @ g:1 @ f]:4:0\n[main]:1:0\n", "f=7 main=1")]
-#[case::saturation("f:18446744073709551615:0\nf:1:0\ncold:0:0\n", "f=18446744073709551615")]
+#[case::contexts(
+    "[main:1 @ f]:3:0\n 1: 3\n[main:2.1 @ g:1 @ f]:4:0\n[main]:1:0\n",
+    "f=7 main=1"
+)]
+#[case::saturation(
+    "f:18446744073709551615:0\nf:1:0\ncold:0:0\n",
+    "f=18446744073709551615"
+)]
 #[case::unindented("f:9:1\n1: g:5\n1: 5 h:2\nk:3:0\n", "f=9 k=3")]
 fn samples_are_summed_by_function(#[case] text: &str, #[case] expected: &str) {
     assert_eq!(hot(text, &Profile::default()), expected);
@@ -103,7 +134,10 @@ fn bad_samples_name_their_line(#[case] text: &str, #[case] line: usize) {
 fn clones_variants_and_local_functions_count_as_run_but_overloads_do_not() {
     let mut profile = ran("a.c;f");
     profile.merge(&ran("_ZN1AC2Ev"));
-    assert_eq!(hot("f.part.0:4:0\n_ZN1AC1Ev:3:0\n_ZN1AC1Ei:2:0\n", &profile), "_ZN1AC1Ei=2");
+    assert_eq!(
+        hot("f.part.0:4:0\n_ZN1AC1Ev:3:0\n_ZN1AC1Ei:2:0\n", &profile),
+        "_ZN1AC1Ei=2"
+    );
 }
 
 #[rstest]
@@ -116,7 +150,13 @@ fn clones_variants_and_local_functions_count_as_run_but_overloads_do_not() {
 #[case(&["malloc", "main"], 100)]
 fn heat_goes_by_the_innermost_frames(#[case] stack: &[&str], #[case] heat: u64) {
     let samples = Samples::parse("s", "main:100:0\n_ZN2ns1fEi:5:0\n_ZN2ns1fEl:2:0\n").unwrap();
-    let frames: Vec<_> = stack.iter().map(|&name| Frame { function: name.into(), ..Frame::default() }).collect();
+    let frames: Vec<_> = stack
+        .iter()
+        .map(|&name| Frame {
+            function: name.into(),
+            ..Frame::default()
+        })
+        .collect();
     assert_eq!(samples.heat(&frames), heat);
 }
 

@@ -60,7 +60,9 @@ fn from_pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Properties, 
         name: String,
         value: Value,
     }
-    let pairs = Vec::<Pair>::deserialize(deserializer)?.into_iter().map(|pair| (pair.name, pair.value));
+    let pairs = Vec::<Pair>::deserialize(deserializer)?
+        .into_iter()
+        .map(|pair| (pair.name, pair.value));
     serde_json::from_value(Value::Object(pairs.collect())).map_err(de::Error::custom)
 }
 

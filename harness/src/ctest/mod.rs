@@ -21,7 +21,11 @@ pub struct Import {
 }
 
 /// `defaults` is applied to each test before its properties are.
-pub fn import(build_dir: &Path, config: Option<&str>, defaults: &dyn Fn(&mut Test)) -> Result<Import> {
+pub fn import(
+    build_dir: &Path,
+    config: Option<&str>,
+    defaults: &dyn Fn(&mut Test),
+) -> Result<Import> {
     let tree = tree::Tree::read(build_dir, config)?;
     let surroundings = convert::Surroundings {
         defaults,
@@ -34,5 +38,9 @@ pub fn import(build_dir: &Path, config: Option<&str>, defaults: &dyn Fn(&mut Tes
 pub fn load(build_dir: &Path, config: Option<&str>) -> Result<Suite> {
     let Import { tests, notices } = import(build_dir, config, &|_| {})?;
     // Not named after the folder, which differs between the machines of one run.
-    Ok(Suite { prefers_one_job: true, notices, ..Suite::of_tests("ctest", tree::locate(build_dir)?, tests) })
+    Ok(Suite {
+        prefers_one_job: true,
+        notices,
+        ..Suite::of_tests("ctest", tree::locate(build_dir)?, tests)
+    })
 }

@@ -22,7 +22,11 @@ pub fn unique_names(entries: &[Entry]) -> Vec<String> {
             return numbered;
         }
     };
-    entries.iter().map(|entry| entry.name.as_str()).map(name).collect()
+    entries
+        .iter()
+        .map(|entry| entry.name.as_str())
+        .map(name)
+        .collect()
 }
 
 /// For each name, the positions of the entries that give it.
@@ -32,14 +36,18 @@ impl<'a> Index<'a> {
     fn new(entries: &'a [Entry], names: impl Fn(&'a Entry) -> &'a [String]) -> Self {
         let mut index: HashMap<&str, Vec<usize>> = HashMap::new();
         for (at, entry) in entries.iter().enumerate() {
-            names(entry).iter().for_each(|name| index.entry(name).or_default().push(at));
+            names(entry)
+                .iter()
+                .for_each(|name| index.entry(name).or_default().push(at));
         }
         Self(index)
     }
 
     fn find(&self, names: &[String], limit: usize) -> Vec<usize> {
         let lists = names.iter().filter_map(|name| self.0.get(name.as_str()));
-        lists.flat_map(|positions| positions.iter().copied().take(limit)).collect()
+        lists
+            .flat_map(|positions| positions.iter().copied().take(limit))
+            .collect()
     }
 }
 
@@ -61,14 +69,26 @@ fn link_namesakes(entries: &[Entry], tests: &mut [Test], namesakes: usize) {
     let cleanups = Index::new(entries, |entry| &entry.properties.fixtures_cleanup);
     let names: Vec<String> = tests.iter().map(|test| test.name.clone()).collect();
     for (own, (entry, test)) in entries.iter().zip(tests).enumerate() {
-        let Properties { depends, fixtures_required, fixtures_cleanup, .. } = &entry.properties;
+        let Properties {
+            depends,
+            fixtures_required,
+            fixtures_cleanup,
+            ..
+        } = &entry.properties;
         let names_of = |lists: &[Vec<usize>]| -> Vec<String> {
-            let others: IndexSet<usize> = lists.iter().flatten().copied().filter(|&at| at != own).collect();
+            let others: IndexSet<usize> = lists
+                .iter()
+                .flatten()
+                .copied()
+                .filter(|&at| at != own)
+                .collect();
             others.into_iter().map(|at| names[at].clone()).collect()
         };
         // A disabled setup does not stop the fixture's users.
-        let (disabled, needed): (Vec<_>, Vec<_>) =
-            setups.find(fixtures_required, ALL).into_iter().partition(|&at| entries[at].properties.disabled);
+        let (disabled, needed): (Vec<_>, Vec<_>) = setups
+            .find(fixtures_required, ALL)
+            .into_iter()
+            .partition(|&at| entries[at].properties.disabled);
         test.depends_on = names_of(&[needed]);
         test.brings = names_of(&[disabled, cleanups.find(fixtures_required, ALL)]);
         test.after = names_of(&[
@@ -81,9 +101,17 @@ fn link_namesakes(entries: &[Entry], tests: &mut [Test], namesakes: usize) {
 
 /// Describes tests that wait for each other, if there are any.
 pub fn find_cycle(tests: &[Test]) -> Option<String> {
-    let positions: HashMap<&str, usize> = tests.iter().enumerate().map(|(at, test)| (test.name.as_str(), at)).collect();
+    let positions: HashMap<&str, usize> = tests
+        .iter()
+        .enumerate()
+        .map(|(at, test)| (test.name.as_str(), at))
+        .collect();
     let awaited = |at: usize| {
-        tests[at].depends_on.iter().chain(&tests[at].after).filter_map(|name| positions.get(name.as_str()).copied())
+        tests[at]
+            .depends_on
+            .iter()
+            .chain(&tests[at].after)
+            .filter_map(|name| positions.get(name.as_str()).copied())
     };
     let mut is_clear = vec![false; tests.len()];
     for start in 0..tests.len() {
@@ -96,8 +124,15 @@ pub fn find_cycle(tests: &[Test]) -> Option<String> {
                 continue;
             };
             if let (first, false) = path.insert_full(next) {
-                let names = path.iter().skip(first).chain([&next]).map(|&at| format!("`{}`", tests[at].name));
-                return Some(format!("these tests wait for each other: {}", names.collect::<Vec<_>>().join(" -> ")));
+                let names = path
+                    .iter()
+                    .skip(first)
+                    .chain([&next])
+                    .map(|&at| format!("`{}`", tests[at].name));
+                return Some(format!(
+                    "these tests wait for each other: {}",
+                    names.collect::<Vec<_>>().join(" -> ")
+                ));
             }
             rests.push(awaited(next));
         }

@@ -25,9 +25,17 @@ pub enum Flaw {
 }
 
 pub fn translate(pattern: &str) -> Result<String, Flaw> {
-    let mut parser = Parser { rest: pattern.as_bytes(), groups: 0, out: String::new() };
+    let mut parser = Parser {
+        rest: pattern.as_bytes(),
+        groups: 0,
+        out: String::new(),
+    };
     parser.alternatives()?;
-    if parser.rest.is_empty() { Ok(parser.out) } else { Err(Flaw::Parenthesis) }
+    if parser.rest.is_empty() {
+        Ok(parser.out)
+    } else {
+        Err(Flaw::Parenthesis)
+    }
 }
 
 /// Whether a part of a pattern always takes at least one byte. Only such a part may have `*` or `+`.
@@ -70,9 +78,15 @@ impl Parser<'_> {
 
     fn repeated(&mut self) -> Result<Consumes, Flaw> {
         let consumes = self.single()?;
-        let Some(repeat) = self.take_one_of(b"*+?") else { return Ok(consumes) };
+        let Some(repeat) = self.take_one_of(b"*+?") else {
+            return Ok(consumes);
+        };
         self.out.push(repeat.into());
-        if consumes || repeat == b'?' { Ok(repeat == b'+') } else { Err(Flaw::Repeat) }
+        if consumes || repeat == b'?' {
+            Ok(repeat == b'+')
+        } else {
+            Err(Flaw::Repeat)
+        }
     }
 
     fn single(&mut self) -> Result<Consumes, Flaw> {
@@ -85,7 +99,10 @@ impl Parser<'_> {
             }
             Some(b'.') => self.out += "(?s:.)",
             Some(b'[') => self.class()?,
-            Some(b'\\') => self.take().map(|byte| self.literal(byte)).ok_or(Flaw::Backslash)?,
+            Some(b'\\') => self
+                .take()
+                .map(|byte| self.literal(byte))
+                .ok_or(Flaw::Backslash)?,
             Some(byte) => self.literal(byte),
         }
         Ok(true)
@@ -99,11 +116,17 @@ impl Parser<'_> {
         self.out += "(?:";
         let consumes = self.alternatives()?;
         self.out.push(')');
-        self.take_one_of(b")").map(|_| consumes).ok_or(Flaw::Parenthesis)
+        self.take_one_of(b")")
+            .map(|_| consumes)
+            .ok_or(Flaw::Parenthesis)
     }
 
     fn class(&mut self) -> Result<(), Flaw> {
-        let opening = if self.take_one_of(b"^").is_some() { "[^" } else { "[" };
+        let opening = if self.take_one_of(b"^").is_some() {
+            "[^"
+        } else {
+            "["
+        };
         self.out += opening;
         // The first byte is a member whatever it is, and the end of one range may start the next.
         let mut previous = self.take().ok_or(Flaw::Bracket)?;

@@ -25,15 +25,31 @@ pub struct Check {
 
 impl Check {
     pub fn fine(subject: &'static str, seen: impl Into<String>) -> Self {
-        Self { subject, seen: seen.into(), state: State::Fine }
+        Self {
+            subject,
+            seen: seen.into(),
+            state: State::Fine,
+        }
     }
 
     pub fn note(subject: &'static str, seen: impl Into<String>) -> Self {
-        Self { subject, seen: seen.into(), state: State::Note }
+        Self {
+            subject,
+            seen: seen.into(),
+            state: State::Note,
+        }
     }
 
-    pub fn problem(subject: &'static str, seen: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { subject, seen: seen.into(), state: State::Problem { cure: cure.into() } }
+    pub fn problem(
+        subject: &'static str,
+        seen: impl Into<String>,
+        cure: impl Into<String>,
+    ) -> Self {
+        Self {
+            subject,
+            seen: seen.into(),
+            state: State::Problem { cure: cure.into() },
+        }
     }
 }
 
@@ -46,9 +62,16 @@ impl fmt::Display for Check {
             State::Problem { .. } => ("problem", AnsiColor::Red),
         };
         let style = colour.on_default().bold();
-        writeln!(f, "{style}{word:<8}{style:#}{:<12}{}", self.subject, text::one_line(&self.seen, MAX_CHARACTERS))?;
+        writeln!(
+            f,
+            "{style}{word:<8}{style:#}{:<12}{}",
+            self.subject,
+            text::one_line(&self.seen, MAX_CHARACTERS)
+        )?;
         match &self.state {
-            State::Problem { cure } => writeln!(f, "{:20}cure: {}", "", text::one_line(cure, MAX_CHARACTERS)),
+            State::Problem { cure } => {
+                writeln!(f, "{:20}cure: {}", "", text::one_line(cure, MAX_CHARACTERS))
+            }
             State::Fine | State::Note => Ok(()),
         }
     }

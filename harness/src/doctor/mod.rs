@@ -17,7 +17,9 @@ use crate::error::Result;
 /// Shows the checks as they are made.
 pub fn examine(toolchain: &Toolchain, show: impl Fn(Check)) -> Result<Chain> {
     let bench = Workbench::new()?;
-    compilers::check(toolchain, &bench).into_iter().for_each(&show);
+    compilers::check(toolchain, &bench)
+        .into_iter()
+        .for_each(&show);
     if let Some(other) = compilers::of_other_family(&toolchain.cc) {
         compilers::check(&other, &bench).into_iter().for_each(&show);
     }

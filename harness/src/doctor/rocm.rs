@@ -12,10 +12,15 @@ pub fn installation() -> Check {
     let shown = root.display();
     match rocm::version() {
         Some(version) => Check::fine(SUBJECT, format!("{version} in {shown}")),
-        None if root.is_dir() => {
-            Check::note(SUBJECT, format!("in {shown}, of unknown version: `rocm=` rules need --rocm-version"))
-        }
-        None => Check::problem(SUBJECT, format!("{shown} is not a folder"), "correct or unset ROCM_PATH"),
+        None if root.is_dir() => Check::note(
+            SUBJECT,
+            format!("in {shown}, of unknown version: `rocm=` rules need --rocm-version"),
+        ),
+        None => Check::problem(
+            SUBJECT,
+            format!("{shown} is not a folder"),
+            "correct or unset ROCM_PATH",
+        ),
     }
 }
 
@@ -25,9 +30,10 @@ pub fn amdclang() -> Option<Check> {
     let root = rocm::root()?;
     Some(match gpu::device_asan::runtime(&root) {
         Some(runtime) => Check::fine(SUBJECT, format!("ASan runtime: {}", runtime.display())),
-        None => {
-            Check::note(SUBJECT, "no shared ASan runtime; for device ASan, install ROCm's own LLVM or set ROCM_PATH")
-        }
+        None => Check::note(
+            SUBJECT,
+            "no shared ASan runtime; for device ASan, install ROCm's own LLVM or set ROCM_PATH",
+        ),
     })
 }
 
@@ -36,9 +42,16 @@ pub fn gpus() -> Check {
     let discovery = gpu::discover();
     let found = match discovery.gpus.len() {
         0 => "none, so tests that need one are skipped".into(),
-        count => format!("{count}: {}", text::listing(discovery.gpus.iter().map(|gpu| &gpu.target), 16)),
+        count => format!(
+            "{count}: {}",
+            text::listing(discovery.gpus.iter().map(|gpu| &gpu.target), 16)
+        ),
     };
     let is_fine = !discovery.gpus.is_empty() && discovery.remarks.is_empty();
     let seen = [vec![found], discovery.remarks].concat().join("; ");
-    if is_fine { Check::fine(SUBJECT, seen) } else { Check::note(SUBJECT, seen) }
+    if is_fine {
+        Check::fine(SUBJECT, seen)
+    } else {
+        Check::note(SUBJECT, seen)
+    }
 }

@@ -29,7 +29,10 @@ impl Workbench {
             let path = folder.path().join(name);
             std::fs::write(&path, content).cannot("write", path)?;
         }
-        Ok(Self { folder, harness: std::env::current_exe().cannot("find", "this executable")? })
+        Ok(Self {
+            folder,
+            harness: std::env::current_exe().cannot("find", "this executable")?,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -44,14 +47,24 @@ impl Workbench {
     pub fn build(&self, toolchain: &Toolchain, sanitizer: Sanitizer) -> Result<PathBuf, String> {
         let program = self.path().join(format!("planted-{sanitizer}"));
         let mut arguments = toolchain.link_flags(&[sanitizer].into_iter().collect(), false)?;
-        arguments.extend([self.path().join(SOURCE).into(), "-o".into(), program.clone().into()]);
+        arguments.extend([
+            self.path().join(SOURCE).into(),
+            "-o".into(),
+            program.clone().into(),
+        ]);
         ask(&toolchain.cc, arguments).map(|_| program)
     }
 }
 
 /// What the compiler prints, or its complaint.
-pub fn ask(compiler: &Compiler, arguments: impl IntoIterator<Item = OsString>) -> Result<String, String> {
-    let output = finish(&duct::cmd(&compiler.words[0], compiler.words[1..].iter().cloned().chain(arguments)))?;
+pub fn ask(
+    compiler: &Compiler,
+    arguments: impl IntoIterator<Item = OsString>,
+) -> Result<String, String> {
+    let output = finish(&duct::cmd(
+        &compiler.words[0],
+        compiler.words[1..].iter().cloned().chain(arguments),
+    ))?;
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
         false => Err(complaint(&output)),
@@ -60,14 +73,24 @@ pub fn ask(compiler: &Compiler, arguments: impl IntoIterator<Item = OsString>) -
 
 pub fn finish(command: &duct::Expression) -> Result<Output, String> {
     let attempt = || {
-        let handle = command.stdin_null().stdout_capture().stderr_capture().unchecked().start()?;
+        let handle = command
+            .stdin_null()
+            .stdout_capture()
+            .stderr_capture()
+            .unchecked()
+            .start()?;
         let output = handle.wait_timeout(PATIENCE)?.cloned();
-        output.map_or_else(|| handle.kill().and(Err(std::io::ErrorKind::TimedOut.into())), Ok)
+        output.map_or_else(
+            || handle.kill().and(Err(std::io::ErrorKind::TimedOut.into())),
+            Ok,
+        )
     };
     attempt().map_err(|error| error.to_string())
 }
 
 pub fn complaint(output: &Output) -> String {
     let said = String::from_utf8_lossy(&output.stderr);
-    said.lines().find(|line| !line.trim().is_empty()).map_or_else(|| output.status.to_string(), Into::into)
+    said.lines()
+        .find(|line| !line.trim().is_empty())
+        .map_or_else(|| output.status.to_string(), Into::into)
 }

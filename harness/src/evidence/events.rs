@@ -99,11 +99,15 @@ impl Image {
     }
 
     pub fn has_runtime(&self, wanted: impl Fn(Sanitizer) -> bool) -> bool {
-        self.runtime.as_ref().is_some_and(|runtime| wanted(runtime.kind))
+        self.runtime
+            .as_ref()
+            .is_some_and(|runtime| wanted(runtime.kind))
     }
 
     pub fn is_instrumented_for(&self, sanitizer: Sanitizer) -> bool {
-        self.instrumented.iter().any(|(_, sanitizers)| sanitizers.contains(sanitizer))
+        self.instrumented
+            .iter()
+            .any(|(_, sanitizers)| sanitizers.contains(sanitizer))
     }
 }
 
@@ -126,7 +130,10 @@ struct Replay {
 pub fn read(launched: &Launched<'_>, evidence: &mut Evidence) {
     let mut replay = Replay::default();
     if evidence.outcome.pid != 0 {
-        replay.expected.insert(evidence.outcome.pid, launched.program.to_string_lossy().into_owned());
+        replay.expected.insert(
+            evidence.outcome.pid,
+            launched.program.to_string_lossy().into_owned(),
+        );
     }
     let path = launched.folder.join(EVENTS_FILE);
     // probe/record.c tells of a failed write by the sticky bit, or by a hole, which reads as empty records.
@@ -142,13 +149,21 @@ pub fn read(launched: &Launched<'_>, evidence: &mut Evidence) {
     evidence.note_unreadable(&path, result);
     evidence.images = replay.images;
     evidence.pids = replay.current.into_keys().collect();
-    evidence.unentered = replay.expected.into_values().map(|path| Unentered { path, ..Unentered::default() }).collect();
+    evidence.unentered = replay
+        .expected
+        .into_values()
+        .map(|path| Unentered {
+            path,
+            ..Unentered::default()
+        })
+        .collect();
 }
 
 impl Replay {
     fn add(&mut self, record: &str) {
         let mut fields = record.splitn(3, '\t');
-        let (Some(Ok(pid)), Some(event), Some(detail)) = (fields.next().map(str::parse), fields.next(), fields.next())
+        let (Some(Ok(pid)), Some(event), Some(detail)) =
+            (fields.next().map(str::parse), fields.next(), fields.next())
         else {
             return;
         };
@@ -157,7 +172,9 @@ impl Replay {
             "fork" => self.fork(pid, detail),
             "exec" => drop(self.expected.insert(pid, detail.into())),
             // The parent writes this, perhaps after the child has started.
-            "spawned" if !self.current.contains_key(&pid) => drop(self.expected.insert(pid, detail.into())),
+            "spawned" if !self.current.contains_key(&pid) => {
+                drop(self.expected.insert(pid, detail.into()))
+            }
             "resumed" => drop(self.expected.swap_remove(&pid)),
             _ => {}
         }
@@ -168,25 +185,44 @@ impl Replay {
 
     fn start(&mut self, pid: u32, executable: &str) {
         self.expected.swap_remove(&pid);
-        let mut image = Image { pid, executable: executable.into(), ..Image::default() };
+        let mut image = Image {
+            pid,
+            executable: executable.into(),
+            ..Image::default()
+        };
         match self.current.get(&pid).map(|&at| &mut self.images[at]) {
             // TSan starts its program again to get the address layout that it needs.
-            Some(earlier) if !earlier.reached_main && !earlier.died && earlier.executable == executable => {
+            Some(earlier)
+                if !earlier.reached_main && !earlier.died && earlier.executable == executable =>
+            {
                 *earlier = image
             }
             earlier => {
-                image.changed_options =
-                    earlier.map(|earlier| std::mem::take(&mut earlier.changed_options)).unwrap_or_default();
+                image.changed_options = earlier
+                    .map(|earlier| std::mem::take(&mut earlier.changed_options))
+                    .unwrap_or_default();
                 self.push(image);
             }
         }
     }
 
     fn fork(&mut self, pid: u32, parent: &str) {
-        let parent = parent.parse().ok().and_then(|parent| self.current.get(&parent)).map(|&at| &self.images[at]);
-        let (executable, runtime) =
-            parent.map(|parent| (parent.executable.clone(), parent.runtime.clone())).unwrap_or_default();
-        self.push(Image { pid, lineage: Lineage::Forked, executable, runtime, reached_main: true, ..Image::default() });
+        let parent = parent
+            .parse()
+            .ok()
+            .and_then(|parent| self.current.get(&parent))
+            .map(|&at| &self.images[at]);
+        let (executable, runtime) = parent
+            .map(|parent| (parent.executable.clone(), parent.runtime.clone()))
+            .unwrap_or_default();
+        self.push(Image {
+            pid,
+            lineage: Lineage::Forked,
+            executable,
+            runtime,
+            reached_main: true,
+            ..Image::default()
+        });
     }
 
     fn push(&mut self, image: Image) {
@@ -199,13 +235,22 @@ fn apply(image: &mut Image, event: &str, detail: &str) {
     let checks = &mut image.checks;
     match event {
         "asan" | "lsan" | "tsan" | "ubsan" => {
-            image.runtime = event.parse().ok().map(|kind| Runtime { kind, path: detail.into(), preloaded: false });
+            image.runtime = event.parse().ok().map(|kind| Runtime {
+                kind,
+                path: detail.into(),
+                preloaded: false,
+            });
         }
-        "preloaded" => image.runtime.iter_mut().for_each(|runtime| runtime.preloaded = true),
+        "preloaded" => image
+            .runtime
+            .iter_mut()
+            .for_each(|runtime| runtime.preloaded = true),
         "mixed-runtimes" => image.has_mixed_runtimes = true,
         "main" => image.reached_main = true,
         "module" => drop(image.modules.insert(detail.into())),
-        "dlopen" | "deepbind" => *image.requested.entry(detail.into()).or_default() |= event == "deepbind",
+        "dlopen" | "deepbind" => {
+            *image.requested.entry(detail.into()).or_default() |= event == "deepbind"
+        }
         "options-changed" => drop(image.changed_options.insert(detail.into())),
         "unflushed" => drop(image.unflushed.insert(detail.into())),
         "foreign-log" => drop(image.foreign_logs.insert(detail.into())),
@@ -224,7 +269,9 @@ fn apply(image: &mut Image, event: &str, detail: &str) {
         "end" => image.ended = true,
         // An `exec` failed, so the image runs on and owes another check.
         "resumed" => (image.ended, checks.returned) = (false, false),
-        "died" if image.ended && image.has_runtime(|kind| kind == Sanitizer::Tsan) => image.has_reported_races = true,
+        "died" if image.ended && image.has_runtime(|kind| kind == Sanitizer::Tsan) => {
+            image.has_reported_races = true
+        }
         "died" => image.died = true,
         _ => {}
     }

@@ -25,18 +25,34 @@ pub fn read(folder: &Path, evidence: &mut Evidence) {
     let was_stopped = evidence.outcome.interrupted || evidence.outcome.timed_out.is_some();
     evidence.lost_writes |= !was_stopped && logs.values().flatten().any(|path| is_cut_short(path));
     for image in &evidence.images {
-        let foreign = image.foreign_logs.iter().map(PathBuf::from).filter(|path| path.is_file());
+        let foreign = image
+            .foreign_logs
+            .iter()
+            .map(PathBuf::from)
+            .filter(|path| path.is_file());
         logs.entry(image.pid).or_default().extend(foreign);
     }
     // A program may run leak checks of its own, which the probe's then repeat.
     let mut early_leaks: BTreeMap<u32, Sightings> = BTreeMap::new();
-    for (pid, path) in logs.iter().flat_map(|(pid, paths)| paths.iter().map(move |path| (*pid, path))) {
-        early_leaks.entry(pid).or_default().supersede_with(read_log(path, pid, evidence).leaks);
+    for (pid, path) in logs
+        .iter()
+        .flat_map(|(pid, paths)| paths.iter().map(move |path| (*pid, path)))
+    {
+        early_leaks
+            .entry(pid)
+            .or_default()
+            .supersede_with(read_log(path, pid, evidence).leaks);
     }
     for at in (0..evidence.images.len()).rev() {
-        let (pid, names) = (evidence.images[at].pid, evidence.images[at].checks.logs.clone());
-        let mut leaks =
-            if names.is_empty() { Sightings::default() } else { early_leaks.remove(&pid).unwrap_or_default() };
+        let (pid, names) = (
+            evidence.images[at].pid,
+            evidence.images[at].checks.logs.clone(),
+        );
+        let mut leaks = if names.is_empty() {
+            Sightings::default()
+        } else {
+            early_leaks.remove(&pid).unwrap_or_default()
+        };
         for name in names {
             let log = read_log(&folder.join(name), pid, evidence);
             leaks.supersede_with(log.leaks);
@@ -45,19 +61,37 @@ pub fn read(folder: &Path, evidence: &mut Evidence) {
         }
         evidence.sightings.merge(leaks);
     }
-    early_leaks.into_values().for_each(|leaks| evidence.sightings.merge(leaks));
+    early_leaks
+        .into_values()
+        .for_each(|leaks| evidence.sightings.merge(leaks));
     read_output(&folder.join(OUTPUT_FILE), evidence);
 }
 
 /// `after-cycle.N`. One that did not finish is left out: it only informs a figure.
 pub fn snapshots(folder: &Path) -> Vec<Snapshot> {
     let read = |entry: fs::DirEntry| {
-        let cycle = entry.file_name().to_str()?.strip_prefix("after-cycle.")?.parse().ok()?;
-        let is_complete = excerpt(&entry.path(), 256).ok()?.ends_with("snapshot complete\n");
+        let cycle = entry
+            .file_name()
+            .to_str()?
+            .strip_prefix("after-cycle.")?
+            .parse()
+            .ok()?;
+        let is_complete = excerpt(&entry.path(), 256)
+            .ok()?
+            .ends_with("snapshot complete\n");
         let log = read_log(&entry.path(), 0, &mut Evidence::default());
-        is_complete.then_some(Snapshot { cycle, leaks: log.leaks, rule_rows: log.rule_rows })
+        is_complete.then_some(Snapshot {
+            cycle,
+            leaks: log.leaks,
+            rule_rows: log.rule_rows,
+        })
     };
-    let mut snapshots: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(read).collect();
+    let mut snapshots: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(read)
+        .collect();
     snapshots.sort_by_key(|snapshot| snapshot.cycle);
     snapshots
 }
@@ -69,7 +103,10 @@ fn report_logs(folder: &Path, evidence: &mut Evidence) -> BTreeMap<u32, BTreeSet
         entries.try_for_each(|entry| {
             let name = entry?.file_name();
             if let Some(rest) = name.to_string_lossy().strip_prefix("report") {
-                let pid = rest.split('.').find_map(|part| part.parse().ok()).unwrap_or_default();
+                let pid = rest
+                    .split('.')
+                    .find_map(|part| part.parse().ok())
+                    .unwrap_or_default();
                 logs.entry(pid).or_default().insert(folder.join(&name));
             }
             Ok(())
@@ -83,9 +120,12 @@ fn report_logs(folder: &Path, evidence: &mut Evidence) -> BTreeMap<u32, BTreeSet
 fn is_cut_short(path: &Path) -> bool {
     let last_byte = |file: File| {
         let mut byte = [0];
-        file.read_at(&mut byte, file.metadata()?.len().saturating_sub(1)).map(|_| byte[0])
+        file.read_at(&mut byte, file.metadata()?.len().saturating_sub(1))
+            .map(|_| byte[0])
     };
-    File::open(path).and_then(last_byte).is_ok_and(|byte| byte != b'\n')
+    File::open(path)
+        .and_then(last_byte)
+        .is_ok_and(|byte| byte != b'\n')
 }
 
 fn parse_file(path: &Path, emit: impl FnMut(Item)) -> io::Result<()> {
@@ -97,7 +137,12 @@ fn add_trouble(evidence: &mut Evidence, pid: Option<u32>, trouble: Trouble) {
     const MAX_OF_A_KIND: usize = 100;
     // gcc's libubsan sends its SUMMARY to ASan's log. A report that really was cut off ends its process, which shows.
     if trouble.kind != TroubleKind::Fragment
-        && evidence.troubles.iter().filter(|(_, known)| known.kind == trouble.kind).count() < MAX_OF_A_KIND
+        && evidence
+            .troubles
+            .iter()
+            .filter(|(_, known)| known.kind == trouble.kind)
+            .count()
+            < MAX_OF_A_KIND
     {
         evidence.troubles.insert((pid, trouble));
     }
@@ -107,8 +152,14 @@ fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
     let mut log = LeakLog::default();
     let mut this_check = Sightings::default();
     let result = parse_file(path, |item| match item {
-        Item::Block(block) if block.is_leak() => this_check.add(Block { pid: Some(pid), ..*block }),
-        Item::Block(block) => evidence.sightings.add(Block { pid: Some(pid), ..*block }),
+        Item::Block(block) if block.is_leak() => this_check.add(Block {
+            pid: Some(pid),
+            ..*block
+        }),
+        Item::Block(block) => evidence.sightings.add(Block {
+            pid: Some(pid),
+            ..*block
+        }),
         Item::Scanning => {
             log.scanned = true;
             log.leaks.supersede_with(std::mem::take(&mut this_check));
@@ -133,7 +184,10 @@ fn read_output(path: &Path, evidence: &mut Evidence) {
             let is_echo = is_repeat && block.pid.is_some() && !block.is_leak();
             shares += usize::from(!is_repeat);
             if !is_echo {
-                printed.add(Block { pid: block.pid.filter(|_| is_repeat || shares <= MAX_SHARES), ..*block });
+                printed.add(Block {
+                    pid: block.pid.filter(|_| is_repeat || shares <= MAX_SHARES),
+                    ..*block
+                });
             }
         }
         Item::Trouble(trouble) => add_trouble(evidence, None, trouble),
@@ -149,7 +203,9 @@ fn read_output(path: &Path, evidence: &mut Evidence) {
 fn is_more_than_prose(block: &Block) -> bool {
     match block.reporter {
         Reporter::Gpu => true,
-        Reporter::Ubsan => !block.stacks.is_empty() || ubsan::rule_type_of_kind(&block.kind).is_some(),
+        Reporter::Ubsan => {
+            !block.stacks.is_empty() || ubsan::rule_type_of_kind(&block.kind).is_some()
+        }
         _ => !block.stacks.is_empty() || block.device.is_some(),
     }
 }

@@ -61,7 +61,11 @@ pub struct Launched<'a> {
 
 impl Evidence {
     pub fn collect(launched: &Launched<'_>, outcome: Outcome, binaries: &Binaries) -> Self {
-        let mut evidence = Self { lost_writes: outcome.lacked_room, outcome, ..Self::default() };
+        let mut evidence = Self {
+            lost_writes: outcome.lacked_room,
+            outcome,
+            ..Self::default()
+        };
         events::read(launched, &mut evidence);
         modules::inspect(launched, binaries, &mut evidence);
         logs::read(launched.folder, &mut evidence);
@@ -84,16 +88,27 @@ impl Evidence {
 
     /// Whether a runtime said that it failed. That alone keeps a test from passing.
     pub fn has_failed_runtime(&self) -> bool {
-        self.troubles.iter().any(|(_, trouble)| trouble.kind != TroubleKind::ThreadNotSuspended)
+        self.troubles
+            .iter()
+            .any(|(_, trouble)| trouble.kind != TroubleKind::ThreadNotSuspended)
     }
 
     /// Running again never erases a finding, except those of a process that lacked its runtime.
     pub fn keep_findings_of(&mut self, earlier: Self) {
-        let unsound: HashSet<u32> =
-            earlier.images.iter().filter(|image| !image.stranded.is_empty()).map(|image| image.pid).collect();
+        let unsound: HashSet<u32> = earlier
+            .images
+            .iter()
+            .filter(|image| !image.stranded.is_empty())
+            .map(|image| image.pid)
+            .collect();
         self.lost_writes |= earlier.lost_writes;
         let mut sightings = earlier.sightings;
-        sightings.retain(|sighting| sighting.shares.keys().any(|pid| !pid.is_some_and(|pid| unsound.contains(&pid))));
+        sightings.retain(|sighting| {
+            sighting
+                .shares
+                .keys()
+                .any(|pid| !pid.is_some_and(|pid| unsound.contains(&pid)))
+        });
         sightings.supersede_with(std::mem::take(&mut self.sightings));
         self.sightings = sightings;
     }

@@ -16,7 +16,11 @@ pub struct Share {
 
 impl Share {
     pub fn of(block: &Block) -> Self {
-        Self { blocks: 1, bytes: block.bytes, objects: block.objects }
+        Self {
+            blocks: 1,
+            bytes: block.bytes,
+            objects: block.objects,
+        }
     }
 
     fn plus(self, other: Self) -> Self {
@@ -39,7 +43,10 @@ pub struct Sighting {
 
 impl Sighting {
     pub fn total(&self) -> Share {
-        self.shares.values().copied().fold(Share::default(), Share::plus)
+        self.shares
+            .values()
+            .copied()
+            .fold(Share::default(), Share::plus)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -74,13 +81,20 @@ impl Sightings {
         let (pid, share) = (block.pid, Share::of(&block));
         match self.held.get_full_mut2(&Identity(&block)) {
             Some((_, known)) => known.0.add(pid, share),
-            None => self.put(Sighting { block, shares: [(pid, share)].into(), excused_by: None }),
+            None => self.put(Sighting {
+                block,
+                shares: [(pid, share)].into(),
+                excused_by: None,
+            }),
         }
     }
 
     pub fn insert(&mut self, sighting: Sighting) {
         match self.held.get_full_mut2(&Identity(&sighting.block)) {
-            Some((_, known)) => sighting.shares.into_iter().for_each(|(pid, share)| known.0.add(pid, share)),
+            Some((_, known)) => sighting
+                .shares
+                .into_iter()
+                .for_each(|(pid, share)| known.0.add(pid, share)),
             None => self.put(sighting),
         }
     }
@@ -96,7 +110,10 @@ impl Sightings {
 
     pub fn merge(&mut self, other: Self) {
         self.has_overflowed |= other.has_overflowed;
-        other.held.into_iter().for_each(|keyed| self.insert(keyed.0));
+        other
+            .held
+            .into_iter()
+            .for_each(|keyed| self.insert(keyed.0));
     }
 
     /// For the checks of one process: each repeats the leaks of the one before.

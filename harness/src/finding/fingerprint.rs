@@ -11,7 +11,9 @@ use crate::text;
 pub const FINGERPRINT_VERSION: u32 = 1;
 const FRAMES: usize = 3;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 pub struct Fingerprint(String);
 
 impl Fingerprint {
@@ -46,14 +48,22 @@ pub fn call_path(block: &Block) -> Option<String> {
         .filter(|frame| block.is_leak() && frame.owner() == Owner::Program)
         .take(FRAMES)
         .enumerate();
-    let lines = frames.filter(|(at, frame)| frame.line > 0 && (*at == 0 || frame.function != "main"));
-    let lines: Vec<String> =
-        lines.map(|(_, frame)| format!("{}:{}", text::base_name(&frame.file), frame.line)).collect();
+    let lines =
+        frames.filter(|(at, frame)| frame.line > 0 && (*at == 0 || frame.function != "main"));
+    let lines: Vec<String> = lines
+        .map(|(_, frame)| format!("{}:{}", text::base_name(&frame.file), frame.line))
+        .collect();
     (!lines.is_empty()).then(|| lines.join(" < "))
 }
 
 fn signature(frames: &[Frame]) -> String {
-    let names_of = |owner| frames.iter().filter(move |frame| frame.owner() == owner).take(FRAMES).map(name);
+    let names_of = |owner| {
+        frames
+            .iter()
+            .filter(move |frame| frame.owner() == owner)
+            .take(FRAMES)
+            .map(name)
+    };
     let mut names: Vec<String> = names_of(Owner::Program).collect();
     if names.is_empty() {
         // A stack that ends inside libc still tells `strdup` from `fopen`.
@@ -66,8 +76,14 @@ fn name(frame: &Frame) -> String {
     if !frame.function.is_empty() {
         return qualified_name(&frame.function).into_owned();
     }
-    let file = text::base_name(if frame.module.is_empty() { &frame.file } else { &frame.module });
-    file.find(".so.").map_or(file, |version| &file[..version + ".so".len()]).to_owned()
+    let file = text::base_name(if frame.module.is_empty() {
+        &frame.file
+    } else {
+        &frame.module
+    });
+    file.find(".so.")
+        .map_or(file, |version| &file[..version + ".so".len()])
+        .to_owned()
 }
 
 #[cfg(test)]
@@ -82,18 +98,40 @@ mod tests {
             line,
             ..Frame::default()
         };
-        let stacks =
-            stacks.iter().map(|names| Stack { title: String::new(), frames: names.iter().map(frame).collect() });
-        Fingerprint::of(&Block { stacks: stacks.collect(), ..Block::new(reporter, kind, "") }).to_string()
+        let stacks = stacks.iter().map(|names| Stack {
+            title: String::new(),
+            frames: names.iter().map(frame).collect(),
+        });
+        Fingerprint::of(&Block {
+            stacks: stacks.collect(),
+            ..Block::new(reporter, kind, "")
+        })
+        .to_string()
     }
 
     #[test]
     fn only_the_kind_and_the_programs_function_names_count() {
-        let leak = |names: &[&str], line| fingerprint(Reporter::Lsan, "direct-leak", &[names], line);
+        let leak =
+            |names: &[&str], line| fingerprint(Reporter::Lsan, "direct-leak", &[names], line);
         let known = leak(&["__interceptor_malloc", "grow(int)", "main"], 1);
         assert_eq!(known, text::sha256(b"direct-leak\ngrow\nmain")[..16]);
-        assert_eq!(known, leak(&["operator new(unsigned long)", "std::f<int>()", "grow", "main", "_start"], 9));
-        assert_ne!(known, leak(&["__interceptor_malloc", "shrink(int)", "main"], 1));
+        assert_eq!(
+            known,
+            leak(
+                &[
+                    "operator new(unsigned long)",
+                    "std::f<int>()",
+                    "grow",
+                    "main",
+                    "_start"
+                ],
+                9
+            )
+        );
+        assert_ne!(
+            known,
+            leak(&["__interceptor_malloc", "shrink(int)", "main"], 1)
+        );
     }
 
     #[test]

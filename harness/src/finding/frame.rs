@@ -12,7 +12,9 @@ use crate::text::base_name;
 pub const PROBE_FILE_NAME: &str = "hrn-q7.so";
 
 /// What is not known is empty, or 0.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 pub struct Frame {
     pub function: String,
     pub file: String,
@@ -33,8 +35,14 @@ pub enum Owner {
     Unknown,
 }
 
-const RUNTIME_MODULES: &[&str] =
-    &["libasan.so", "liblsan.so", "libtsan.so", "libubsan.so", "libclang_rt.", PROBE_FILE_NAME];
+const RUNTIME_MODULES: &[&str] = &[
+    "libasan.so",
+    "liblsan.so",
+    "libtsan.so",
+    "libubsan.so",
+    "libclang_rt.",
+    PROBE_FILE_NAME,
+];
 const RUNTIME_FOLDERS: &[&str] = &["libsanitizer/", "compiler-rt/"];
 const RUNTIME_PREFIXES: &[&str] = &["interceptor_", "asan", "lsan", "tsan", "ubsan", "sanitizer"];
 /// A static runtime's interceptors print under libc's names, in the executable's module.
@@ -53,11 +61,34 @@ const SYSTEM_MODULES: &[&str] = &[
     "libc.so", "libc-2.", "libm.so", "libpthread", "libdl.so", "librt.so", "ld-linux", "ld-2.", "libstdc++", "libc++",
     "libgcc_s", "linux-vdso",
 ];
-const SYSTEM_FOLDERS: &[&str] = &["sysdeps/", "/glibc-", "include/c++/", "libstdc++-v3/", "/bits/"];
+const SYSTEM_FOLDERS: &[&str] = &[
+    "sysdeps/",
+    "/glibc-",
+    "include/c++/",
+    "libstdc++-v3/",
+    "/bits/",
+];
 /// glibc's debug info has paths such as `elf/dl-init.c` and `./nptl/pthread_create.c`.
-const GLIBC_FOLDERS: &[&str] =
-    &["csu/", "nptl/", "elf/dl-", "elf/rtld", "libio/", "stdio-common/", "dlfcn/", "stdlib/exit"];
-const SYSTEM_PREFIXES: &[&str] = &["std::", "__gnu_cxx::", "__libc_", "__GI_", "_IO_", "_dl_", "__cxa_", "__pthread_"];
+const GLIBC_FOLDERS: &[&str] = &[
+    "csu/",
+    "nptl/",
+    "elf/dl-",
+    "elf/rtld",
+    "libio/",
+    "stdio-common/",
+    "dlfcn/",
+    "stdlib/exit",
+];
+const SYSTEM_PREFIXES: &[&str] = &[
+    "std::",
+    "__gnu_cxx::",
+    "__libc_",
+    "__GI_",
+    "_IO_",
+    "_dl_",
+    "__cxa_",
+    "__pthread_",
+];
 #[rustfmt::skip]
 const SYSTEM_FUNCTIONS: &[&str] = &[
     "_start", "start_thread", "clone", "clone3", "__clone", "__clone3", "call_init", "exit", "__run_exit_handlers",
@@ -67,14 +98,19 @@ const SYSTEM_FUNCTIONS: &[&str] = &[
 impl Frame {
     pub fn owner(&self) -> Owner {
         let (module, name) = (base_name(&self.module), qualified_name(&self.function));
-        let starts_with_any = |text: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
+        let starts_with_any =
+            |text: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
         let file_is_in = |folders: &[&str]| folders.iter().any(|folder| self.file.contains(folder));
         let is_intercepted = || INTERCEPTED.contains(&&*name) || name.starts_with("pthread_");
 
         if starts_with_any(module, RUNTIME_MODULES)
             || file_is_in(RUNTIME_FOLDERS)
-            || (name.starts_with("__") && starts_with_any(name.trim_start_matches('_'), RUNTIME_PREFIXES))
-            || starts_with_any(&name, &["operator new", "operator delete", "asan_thread_start"])
+            || (name.starts_with("__")
+                && starts_with_any(name.trim_start_matches('_'), RUNTIME_PREFIXES))
+            || starts_with_any(
+                &name,
+                &["operator new", "operator delete", "asan_thread_start"],
+            )
             || (self.line == 0 && is_intercepted())
         {
             Owner::Runtime
@@ -94,14 +130,20 @@ impl Frame {
 
     /// In a library that came with the system or with ROCm, or without source.
     pub fn is_installed(&self) -> bool {
-        self.file.is_empty() || ["/usr/lib", "/lib", "/opt/rocm"].iter().any(|folder| self.module.starts_with(folder))
+        self.file.is_empty()
+            || ["/usr/lib", "/lib", "/opt/rocm"]
+                .iter()
+                .any(|folder| self.module.starts_with(folder))
     }
 
     /// What rules are compared with, in the order of credit. Newer runtimes print `malloc` but match its real name.
     pub fn names(&self) -> [Cow<'_, str>; 3] {
         let is_shortened = INTERCEPTED.contains(&&*self.function) && self.owner() == Owner::Runtime;
-        let function =
-            if is_shortened { format!("__interceptor_{}", self.function).into() } else { Cow::from(&self.function) };
+        let function = if is_shortened {
+            format!("__interceptor_{}", self.function).into()
+        } else {
+            Cow::from(&self.function)
+        };
         [Cow::from(&self.module), function, Cow::from(&self.file)]
     }
 
@@ -137,18 +179,43 @@ mod tests {
 
     #[rstest]
     #[case("malloc", "", "/build/app", Owner::Runtime)]
-    #[case("__interceptor_calloc", "../src/libsanitizer/asan/x.cpp", "", Owner::Runtime)]
+    #[case(
+        "__interceptor_calloc",
+        "../src/libsanitizer/asan/x.cpp",
+        "",
+        Owner::Runtime
+    )]
     #[case("operator new[](unsigned long)", "", "/build/app", Owner::Runtime)]
-    #[case("int* std::allocator<int>::allocate(unsigned long)", "", "/build/app", Owner::System)]
-    #[case("std::string app::name()", "/src/app.cpp", "/build/app", Owner::Program)]
+    #[case(
+        "int* std::allocator<int>::allocate(unsigned long)",
+        "",
+        "/build/app",
+        Owner::System
+    )]
+    #[case(
+        "std::string app::name()",
+        "/src/app.cpp",
+        "/build/app",
+        Owner::Program
+    )]
     #[case("read", "/src/stream.cpp", "/build/app", Owner::Program)]
     #[case("", "", "/lib/x86_64-linux-gnu/libc.so.6", Owner::System)]
     #[case("", "", "/opt/rocm/lib/libhsa-runtime64.so.1", Owner::Program)]
     #[case("", "", "", Owner::Unknown)]
-    fn frames_have_owners(#[case] function: &str, #[case] file: &str, #[case] module: &str, #[case] owner: Owner) {
+    fn frames_have_owners(
+        #[case] function: &str,
+        #[case] file: &str,
+        #[case] module: &str,
+        #[case] owner: Owner,
+    ) {
         let line = u32::from(!file.is_empty());
-        let frame =
-            Frame { function: function.into(), file: file.into(), line, module: module.into(), ..Frame::default() };
+        let frame = Frame {
+            function: function.into(),
+            file: file.into(),
+            line,
+            module: module.into(),
+            ..Frame::default()
+        };
         assert_eq!(frame.owner(), owner);
     }
 }

@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 /// The name with its namespaces, but without return type, template arguments, parameters or clone suffix.
 pub fn qualified_name(function: &str) -> Cow<'_, str> {
-    if function.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+    if function
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    {
         return function.into();
     }
     let mut name = String::new();
@@ -45,8 +48,21 @@ pub fn qualified_name(function: &str) -> Cow<'_, str> {
             }
         };
     }
-    let parts: Vec<_> = name.split("::").map(|part| if is_clang_lambda(part) { "{lambda}" } else { part }).collect();
-    if name.is_empty() { function.into() } else { parts.join("::").into() }
+    let parts: Vec<_> = name
+        .split("::")
+        .map(|part| {
+            if is_clang_lambda(part) {
+                "{lambda}"
+            } else {
+                part
+            }
+        })
+        .collect();
+    if name.is_empty() {
+        function.into()
+    } else {
+        parts.join("::").into()
+    }
 }
 
 fn is_clang_lambda(part: &str) -> bool {
@@ -61,7 +77,9 @@ fn operator_length(text: &str) -> Option<usize> {
     } else if symbol.starts_with(' ') {
         symbol.find(['(', '<']).unwrap_or(symbol.len())
     } else {
-        symbol.find(|c| !"+-*/%^&|~!=<>,".contains(c)).unwrap_or(symbol.len())
+        symbol
+            .find(|c| !"+-*/%^&|~!=<>,".contains(c))
+            .unwrap_or(symbol.len())
     };
     (length > 0).then_some("operator".len() + length)
 }
@@ -98,9 +116,15 @@ mod tests {
     #[case("ns::A::operator<<(int)", "ns::A::operator<<")]
     #[case("operator new[](unsigned long)", "operator new[]")]
     #[case("operator_table(int)", "operator_table")]
-    #[case("run(int)::{lambda()#1}::operator()() const", "run::{lambda}::operator()")]
+    #[case(
+        "run(int)::{lambda()#1}::operator()() const",
+        "run::{lambda}::operator()"
+    )]
     #[case("run(int)::$_0::operator()() const", "run::{lambda}::operator()")]
-    #[case("A::run() const::'lambda'(int)::operator()(int) const", "A::run::{lambda}::operator()")]
+    #[case(
+        "A::run() const::'lambda'(int)::operator()(int) const",
+        "A::run::{lambda}::operator()"
+    )]
     fn names_lose_what_varies(#[case] function: &str, #[case] name: &str) {
         assert_eq!(qualified_name(function), name);
     }

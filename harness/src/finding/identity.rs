@@ -12,25 +12,35 @@ pub struct Identity<'a>(pub &'a Block);
 
 impl<'a> Identity<'a> {
     fn frames(self) -> impl Iterator<Item = &'a Frame> {
-        self.0.stacks.iter().flat_map(|stack| &stack.frames).chain(&self.0.position)
+        self.0
+            .stacks
+            .iter()
+            .flat_map(|stack| &stack.frames)
+            .chain(&self.0.position)
     }
 
     /// A rule may name the global or the type that a report quotes.
     fn quoted(self) -> impl Iterator<Item = &'a str> {
-        self.0.details.iter().filter_map(|line| line.split('\'').nth(1))
+        self.0
+            .details
+            .iter()
+            .filter_map(|line| line.split('\'').nth(1))
     }
 }
 
 impl PartialEq for Identity<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.0.kind == other.0.kind && self.frames().eq(other.frames()) && self.quoted().eq(other.quoted())
+        self.0.kind == other.0.kind
+            && self.frames().eq(other.frames())
+            && self.quoted().eq(other.quoted())
     }
 }
 
 impl Hash for Identity<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.kind.hash(state);
-        self.frames().for_each(|frame| (&frame.function, frame.line, frame.offset).hash(state));
+        self.frames()
+            .for_each(|frame| (&frame.function, frame.line, frame.offset).hash(state));
         self.quoted().for_each(|name| name.hash(state));
     }
 }

@@ -5,11 +5,16 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, fingerprint, leading_frame, qualified_name};
+use super::{
+    Block, DeviceAccess, Fingerprint, Frame, Reporter, Stack, fingerprint, leading_frame,
+    qualified_name,
+};
 use crate::text;
 
 /// Gravest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Disposition {
     Unsuppressed,
@@ -57,18 +62,30 @@ pub struct Finding {
 impl Finding {
     pub fn new(mut block: Block, suppressed_by: Option<Excuse>) -> Self {
         let fingerprint = Fingerprint::of(&block);
-        let source = leading_frame(block.frames()).filter(|frame| !frame.file.is_empty()).or(block.position.as_ref());
+        let source = leading_frame(block.frames())
+            .filter(|frame| !frame.file.is_empty())
+            .or(block.position.as_ref());
         let locations = source.map(Frame::place).into_iter().collect();
         let call_paths = fingerprint::call_path(&block).into_iter().collect();
         if let (true, Some(position)) = (block.stacks.is_empty(), block.position) {
-            block.stacks.push(Stack { title: String::new(), frames: vec![position] });
+            block.stacks.push(Stack {
+                title: String::new(),
+                frames: vec![position],
+            });
         }
-        block.stacks.iter_mut().for_each(|stack| stack.frames.retain(|frame| !frame.is_probe()));
+        block
+            .stacks
+            .iter_mut()
+            .for_each(|stack| stack.frames.retain(|frame| !frame.is_probe()));
         Self {
             fingerprint,
             sanitizer: block.reporter,
             kind: block.kind,
-            disposition: if suppressed_by.is_some() { Disposition::Suppressed } else { Disposition::Unsuppressed },
+            disposition: if suppressed_by.is_some() {
+                Disposition::Suppressed
+            } else {
+                Disposition::Unsuppressed
+            },
             occurrences: 1,
             bytes: block.bytes,
             objects: block.objects,
@@ -86,7 +103,11 @@ impl Finding {
 
     /// The first occurrence, as far as rules look at it.
     pub fn as_block(&self) -> Block {
-        let position = self.frames().first().filter(|_| self.sanitizer == Reporter::Ubsan).cloned();
+        let position = self
+            .frames()
+            .first()
+            .filter(|_| self.sanitizer == Reporter::Ubsan)
+            .cloned();
         Block {
             details: self.details.clone(),
             stacks: self.stacks.clone(),
@@ -106,7 +127,9 @@ impl Finding {
     /// "direct-leak in grow at buffer.c:12".
     pub fn headline(&self) -> String {
         let Some(frame) = self.leading_frame() else {
-            return format!("{}: {}", self.kind, self.message).trim_end_matches([':', ' ']).into();
+            return format!("{}: {}", self.kind, self.message)
+                .trim_end_matches([':', ' '])
+                .into();
         };
         let place = frame.place();
         match &*qualified_name(&frame.function) {
@@ -157,12 +180,19 @@ impl Findings {
             None => finding.locations.len().max(finding.call_paths.len()).max(1),
             Some(known) => {
                 let unknown = |new: &BTreeSet<_>, old: &BTreeSet<String>| {
-                    new.iter().filter(|&one| !old.contains::<String>(one)).count()
+                    new.iter()
+                        .filter(|&one| !old.contains::<String>(one))
+                        .count()
                 };
-                unknown(&finding.locations, &known.locations).max(unknown(&finding.call_paths, &known.call_paths))
+                unknown(&finding.locations, &known.locations)
+                    .max(unknown(&finding.call_paths, &known.call_paths))
             }
         };
-        let distinct = if is_suppressed(&finding) { &mut self.distinct_suppressed } else { &mut self.distinct_others };
+        let distinct = if is_suppressed(&finding) {
+            &mut self.distinct_suppressed
+        } else {
+            &mut self.distinct_others
+        };
         if news > 0 && *distinct >= limit {
             return false;
         }

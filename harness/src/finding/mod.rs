@@ -43,7 +43,9 @@ impl Reporter {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema,
+)]
 pub struct Stack {
     /// The line above it, such as "freed by thread T0 here:".
     pub title: String,
@@ -99,13 +101,21 @@ impl Block {
 
     /// Where it happened, or where the leaked memory was allocated.
     pub fn frames(&self) -> &[Frame] {
-        self.stacks.first().map_or(self.position.as_slice(), |stack| &stack.frames)
+        self.stacks
+            .first()
+            .map_or(self.position.as_slice(), |stack| &stack.frames)
     }
 }
 
 /// The first frame in the user's code, or failing that the first outside the runtime.
 pub fn leading_frame(frames: &[Frame]) -> Option<&Frame> {
-    let program = || frames.iter().filter(|frame| frame.owner() == Owner::Program);
+    let program = || {
+        frames
+            .iter()
+            .filter(|frame| frame.owner() == Owner::Program)
+    };
     let own_code = program().find(|frame| !frame.is_installed());
-    own_code.or_else(|| program().next()).or_else(|| frames.iter().find(|frame| frame.owner() == Owner::System))
+    own_code
+        .or_else(|| program().next())
+        .or_else(|| frames.iter().find(|frame| frame.owner() == Owner::System))
 }

@@ -8,8 +8,13 @@ use crate::sanitizer::Sanitizer;
 
 /// The shared ASan runtime of ROCm's own compiler.
 pub fn runtime(root: &Path) -> Option<PathBuf> {
-    let compilers =
-        ["llvm/bin/amdclang", "lib/llvm/bin/amdclang", "bin/amdclang", "llvm/bin/clang"].map(|path| root.join(path));
+    let compilers = [
+        "llvm/bin/amdclang",
+        "lib/llvm/bin/amdclang",
+        "bin/amdclang",
+        "llvm/bin/clang",
+    ]
+    .map(|path| root.join(path));
     compilers
         .iter()
         .filter(|path| path.is_file())
@@ -18,12 +23,18 @@ pub fn runtime(root: &Path) -> Option<PathBuf> {
 
 /// The instrumented ROCm libraries and the runtime that they need, for the front of `LD_LIBRARY_PATH`.
 pub fn library_folders() -> Vec<PathBuf> {
-    let (root, own_tree) = (rocm::root(), std::env::var_os("ROCM_ASAN_PATH").map(PathBuf::from));
+    let (root, own_tree) = (
+        rocm::root(),
+        std::env::var_os("ROCM_ASAN_PATH").map(PathBuf::from),
+    );
     let candidates = own_tree
         .iter()
         .flat_map(|tree| [tree.join("lib/asan"), tree.join("lib")])
         .chain(root.iter().map(|root| root.join("lib/asan")));
     let libraries = candidates.into_iter().find(|folder| folder.is_dir());
-    let runtime = own_tree.iter().chain(&root).find_map(|root| Some(runtime(root)?.parent()?.to_owned()));
+    let runtime = own_tree
+        .iter()
+        .chain(&root)
+        .find_map(|root| Some(runtime(root)?.parent()?.to_owned()));
     libraries.into_iter().chain(runtime).collect()
 }

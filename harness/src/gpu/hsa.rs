@@ -25,7 +25,10 @@ pub enum Answer {
 
 pub fn ask_child() -> Answer {
     let ask = || -> std::io::Result<Answer> {
-        let command = duct::cmd!(std::env::current_exe()?, "__hsa").stdin_null().stderr_null().stdout_capture();
+        let command = duct::cmd!(std::env::current_exe()?, "__hsa")
+            .stdin_null()
+            .stderr_null()
+            .stdout_capture();
         let output = match helper::run_within(&command.unchecked(), PATIENCE) {
             Err(error) if error.kind() == std::io::ErrorKind::TimedOut => {
                 return Ok(Answer::Failed("HSA did not answer within a minute".into()));
@@ -33,8 +36,10 @@ pub fn ask_child() -> Answer {
             output => output?,
         };
         // The runtime may print too.
-        let answer =
-            String::from_utf8_lossy(&output.stdout).lines().rev().find_map(|line| serde_json::from_str(line).ok());
+        let answer = String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .rev()
+            .find_map(|line| serde_json::from_str(line).ok());
         Ok(answer.unwrap_or_else(|| Answer::Failed(format!("HSA crashed ({})", output.status))))
     };
     ask().unwrap_or_else(|error| Answer::Failed(format!("HSA could not be asked: {error}")))
@@ -44,10 +49,15 @@ pub fn ask_child() -> Answer {
 pub fn answer() -> Answer {
     const NAME: &str = "libhsa-runtime64.so.1";
     let installed = rocm::root().map(|root| root.join("lib").join(NAME).into_os_string());
-    let names: Vec<OsString> = std::env::var_os(LIBRARY_VARIABLE)
-        .map_or_else(|| installed.into_iter().chain([NAME.into()]).collect(), |name| vec![name]);
+    let names: Vec<OsString> = std::env::var_os(LIBRARY_VARIABLE).map_or_else(
+        || installed.into_iter().chain([NAME.into()]).collect(),
+        |name| vec![name],
+    );
     // SAFETY: this process exists only to run the library, so whatever its constructors do harms nothing else.
-    let Some(library) = names.iter().find_map(|name| unsafe { Library::new(name) }.ok()) else {
+    let Some(library) = names
+        .iter()
+        .find_map(|name| unsafe { Library::new(name) }.ok())
+    else {
         return Answer::NoLibrary;
     };
     // It has threads, so it is never unloaded.
@@ -64,13 +74,19 @@ fn list_gpus(library: &Library) -> Result<Vec<String>, String> {
         0
     }
     let succeeded = |call: &str, status: Status| {
-        if status == 0 { Ok(()) } else { Err(format!("{call} failed with status {status:#x}")) }
+        if status == 0 {
+            Ok(())
+        } else {
+            Err(format!("{call} failed with status {status:#x}"))
+        }
     };
     let incomplete = |_| "the HSA library lacks its entry points".to_owned();
     // SAFETY: the types are those of hsa.h, where an agent is a struct of one 64-bit handle. A name is 64
     // bytes and a device type an enum, which is what the buffers hold.
     unsafe {
-        let init = library.get::<unsafe extern "C" fn() -> Status>("hsa_init").map_err(incomplete)?;
+        let init = library
+            .get::<unsafe extern "C" fn() -> Status>("hsa_init")
+            .map_err(incomplete)?;
         type Visit = unsafe extern "C" fn(Agent, *mut c_void) -> Status;
         let iterate = library
             .get::<unsafe extern "C" fn(Visit, *mut c_void) -> Status>("hsa_iterate_agents")
@@ -81,11 +97,20 @@ fn list_gpus(library: &Library) -> Result<Vec<String>, String> {
 
         succeeded("hsa_init", init())?;
         let (mut agents, mut targets) = (Vec::<Agent>::new(), Vec::new());
-        succeeded("hsa_iterate_agents", iterate(collect, (&raw mut agents).cast()))?;
+        succeeded(
+            "hsa_iterate_agents",
+            iterate(collect, (&raw mut agents).cast()),
+        )?;
         for agent in agents {
             let (mut device, mut name): (c_int, [u8; 65]) = (0, [0; 65]);
-            succeeded("hsa_agent_get_info", info(agent, INFO_DEVICE, (&raw mut device).cast()))?;
-            succeeded("hsa_agent_get_info", info(agent, INFO_NAME, name.as_mut_ptr().cast()))?;
+            succeeded(
+                "hsa_agent_get_info",
+                info(agent, INFO_DEVICE, (&raw mut device).cast()),
+            )?;
+            succeeded(
+                "hsa_agent_get_info",
+                info(agent, INFO_NAME, name.as_mut_ptr().cast()),
+            )?;
             targets.extend(
                 CStr::from_bytes_until_nul(&name)
                     .ok()

@@ -28,8 +28,10 @@ pub struct Gpu {
 impl Gpu {
     /// `wanted` holds targets, each perhaps ending in `*`. If it is empty, any GPU fits.
     pub fn fits(&self, wanted: &[String]) -> bool {
-        let is_named =
-            |name: &String| name.strip_suffix('*').map_or(self.target == *name, |start| self.target.starts_with(start));
+        let is_named = |name: &String| {
+            name.strip_suffix('*')
+                .map_or(self.target == *name, |start| self.target.starts_with(start))
+        };
         wanted.is_empty() || wanted.iter().any(is_named)
     }
 }
@@ -45,29 +47,41 @@ pub struct Discovery {
 }
 
 pub fn discover() -> Discovery {
-    let supplied = std::env::var_os(TOPOLOGY_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let supplied = std::env::var_os(TOPOLOGY_VARIABLE)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
     let root = supplied.clone().unwrap_or_else(|| KERNELS_TOPOLOGY.into());
     let all = topology::read(&root, supplied.is_none());
-    let mut discovery = Discovery { has_hardware: !all.is_empty(), ..Discovery::default() };
+    let mut discovery = Discovery {
+        has_hardware: !all.is_empty(),
+        ..Discovery::default()
+    };
     if all.is_empty() {
-        discovery.remarks.push(format!("{} lists no usable GPU", root.display()));
+        discovery
+            .remarks
+            .push(format!("{} lists no usable GPU", root.display()));
         return discovery;
     }
 
-    let variable = |name: &str| std::env::var_os(name).map(|list| list.to_string_lossy().into_owned());
-    let mut gpus = variable(visibility::ROCR).map_or_else(|| all.clone(), |list| visibility::select(&all, &list));
+    let variable =
+        |name: &str| std::env::var_os(name).map(|list| list.to_string_lossy().into_owned());
+    let mut gpus = variable(visibility::ROCR)
+        .map_or_else(|| all.clone(), |list| visibility::select(&all, &list));
     // A supplied tree describes another machine, of which this one's HSA knows nothing.
     if !gpus.is_empty() && (supplied.is_none() || variable(hsa::LIBRARY_VARIABLE).is_some()) {
-        discovery.remarks.extend(confirm(&mut gpus, hsa::ask_child()));
+        discovery
+            .remarks
+            .extend(confirm(&mut gpus, hsa::ask_child()));
     }
     let confirmed = gpus.len();
     if let Some(list) = visibility::ON_TOP.into_iter().find_map(variable) {
         gpus = visibility::select(&gpus, &list);
     }
     if gpus.is_empty() && (confirmed > 0 || discovery.remarks.is_empty()) {
-        discovery
-            .remarks
-            .push(format!("the *_VISIBLE_DEVICES variables hide all of the {}", text::count(all.len(), "GPU")));
+        discovery.remarks.push(format!(
+            "the *_VISIBLE_DEVICES variables hide all of the {}",
+            text::count(all.len(), "GPU")
+        ));
     }
     Discovery { gpus, ..discovery }
 }
@@ -84,10 +98,16 @@ fn confirm(gpus: &mut Vec<Gpu>, answer: hsa::Answer) -> Option<String> {
         }
         hsa::Answer::Gpus(targets) => {
             let remark = (targets.len() < gpus.len()).then(|| {
-                format!("the kernel lists {}, but HSA sees {}", text::count(gpus.len(), "GPU"), targets.len())
+                format!(
+                    "the kernel lists {}, but HSA sees {}",
+                    text::count(gpus.len(), "GPU"),
+                    targets.len()
+                )
             });
             gpus.truncate(targets.len());
-            gpus.iter_mut().zip(targets).for_each(|(gpu, target)| gpu.target = target);
+            gpus.iter_mut()
+                .zip(targets)
+                .for_each(|(gpu, target)| gpu.target = target);
             remark
         }
     }

@@ -9,11 +9,27 @@ const USUAL_ROOT: &str = "/opt/rocm";
 
 /// `ROCM_PATH`, else `/opt/rocm`, else the prefix of the ROCm programs on `PATH`.
 pub fn root() -> Option<PathBuf> {
-    let named = std::env::var_os("ROCM_PATH").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let prefix_of = |program| Some(which::which(program).ok()?.canonicalize().ok()?.parent()?.parent()?.to_owned());
+    let named = std::env::var_os("ROCM_PATH")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
+    let prefix_of = |program| {
+        Some(
+            which::which(program)
+                .ok()?
+                .canonicalize()
+                .ok()?
+                .parent()?
+                .parent()?
+                .to_owned(),
+        )
+    };
     named
         .or_else(|| Some(PathBuf::from(USUAL_ROOT)).filter(|path| path.is_dir()))
-        .or_else(|| ["rocprofv3", "hipcc", "rocminfo"].into_iter().find_map(prefix_of))
+        .or_else(|| {
+            ["rocprofv3", "hipcc", "rocminfo"]
+                .into_iter()
+                .find_map(prefix_of)
+        })
 }
 
 /// For a path that must be spelt out even where there is no ROCm.
@@ -27,17 +43,28 @@ pub fn version() -> Option<Version> {
     let headers = ["include/rocm-core/rocm_version.h", "include/rocm_version.h"];
     read(".info/version")
         .and_then(|text| text.parse().ok())
-        .or_else(|| headers.into_iter().filter_map(read).find_map(|header| version_in_header(&header)))
+        .or_else(|| {
+            headers
+                .into_iter()
+                .filter_map(read)
+                .find_map(|header| version_in_header(&header))
+        })
 }
 
 fn version_in_header(header: &str) -> Option<Version> {
     let part = |name: &str| {
         header
             .lines()
-            .find_map(|line| line.trim().strip_prefix("#define ROCM_VERSION_")?.strip_prefix(name))
+            .find_map(|line| {
+                line.trim()
+                    .strip_prefix("#define ROCM_VERSION_")?
+                    .strip_prefix(name)
+            })
             .map(str::trim)
     };
-    format!("{}.{}.{}", part("MAJOR")?, part("MINOR")?, part("PATCH")?).parse().ok()
+    format!("{}.{}.{}", part("MAJOR")?, part("MINOR")?, part("PATCH")?)
+        .parse()
+        .ok()
 }
 
 #[cfg(test)]

@@ -24,14 +24,20 @@ fn find<'a>(gpus: &'a [Gpu], entry: &str) -> Option<&'a Gpu> {
     }
     let is_named = |gpu: &&Gpu| {
         entry.len() > "GPU-".len()
-            && gpu.uuid.as_ref().is_some_and(|uuid| uuid.to_lowercase().starts_with(&entry.to_lowercase()))
+            && gpu
+                .uuid
+                .as_ref()
+                .is_some_and(|uuid| uuid.to_lowercase().starts_with(&entry.to_lowercase()))
     };
     let mut named = gpus.iter().filter(is_named);
     named.next().filter(|_| named.next().is_none())
 }
 
 pub fn list(gpus: &[Gpu]) -> String {
-    gpus.iter().map(|gpu| gpu.index.to_string()).collect::<Vec<_>>().join(",")
+    gpus.iter()
+        .map(|gpu| gpu.index.to_string())
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 #[cfg(test)]
@@ -45,10 +51,25 @@ mod tests {
         let gpus: Vec<Gpu> = ["GPU-aa01", "GPU-aa02", "GPU-bb03"]
             .into_iter()
             .enumerate()
-            .map(|(index, id)| Gpu { index, target: String::new(), uuid: Some(id.into()) })
+            .map(|(index, id)| Gpu {
+                index,
+                target: String::new(),
+                uuid: Some(id.into()),
+            })
             .collect();
-        let lists = ["2, 0", "1,7,0", "1,1,0", "", "GPU-BB,GPU-aa02", "GPU-aa,0", "-1,0"];
-        assert_eq!(lists.map(|text| list(&select(&gpus, text))), ["2,0", "1", "1", "", "2,1", "", ""]);
+        let lists = [
+            "2, 0",
+            "1,7,0",
+            "1,1,0",
+            "",
+            "GPU-BB,GPU-aa02",
+            "GPU-aa,0",
+            "-1,0",
+        ];
+        assert_eq!(
+            lists.map(|text| list(&select(&gpus, text))),
+            ["2,0", "1", "1", "", "2,1", "", ""]
+        );
     }
 
     proptest! {

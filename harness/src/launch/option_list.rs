@@ -43,13 +43,21 @@ impl UserOptions {
         self.add_nested(variable, list, folder, 0, &mut 0);
     }
 
-    fn add_nested(&mut self, variable: Sanitizer, list: &str, folder: &Path, depth: usize, includes: &mut usize) {
+    fn add_nested(
+        &mut self,
+        variable: Sanitizer,
+        list: &str,
+        folder: &Path,
+        depth: usize,
+        includes: &mut usize,
+    ) {
         let source = variable.options_variable();
         for option in split(list) {
             match option {
-                Err(word) => self
-                    .notices
-                    .push(format!("{source}: dropped `{}`, which is not NAME=VALUE", text::one_line(word, 60))),
+                Err(word) => self.notices.push(format!(
+                    "{source}: dropped `{}`, which is not NAME=VALUE",
+                    text::one_line(word, 60)
+                )),
                 Ok(("suppressions", "")) => {}
                 Ok(("suppressions", path)) => self.rule_files.push(folder.join(path)),
                 // Read here, so that what the file holds is vetted like the rest.
@@ -60,7 +68,8 @@ impl UserOptions {
                     }
                     *includes += 1;
                     let text = if depth < MAX_INCLUDE_DEPTH && *includes <= MAX_INCLUDES {
-                        files::read_text(&file, Limit::WRITTEN_BY_HAND).map_err(|_| "cannot be read")
+                        files::read_text(&file, Limit::WRITTEN_BY_HAND)
+                            .map_err(|_| "cannot be read")
                     } else {
                         Err("is past the limit on includes")
                     };
@@ -74,7 +83,11 @@ impl UserOptions {
                         }
                     }
                 }
-                Ok((name, value)) => self.options.push(UserOption { variable, name: name.into(), value: value.into() }),
+                Ok((name, value)) => self.options.push(UserOption {
+                    variable,
+                    name: name.into(),
+                    value: value.into(),
+                }),
             }
         }
     }
@@ -89,7 +102,10 @@ impl UserOptions {
     }
 
     pub fn values<'a>(&'a self, name: &str) -> impl DoubleEndedIterator<Item = &'a str> {
-        self.options.iter().filter(move |option| option.name == name).map(|option| option.value.as_str())
+        self.options
+            .iter()
+            .filter(move |option| option.name == name)
+            .map(|option| option.value.as_str())
     }
 }
 
@@ -102,12 +118,14 @@ fn split(mut list: &str) -> Vec<Result<(&str, &str), &str>> {
             return options;
         }
         let (word, after_word) = list.split_at(list.find(SEPARATORS).unwrap_or(list.len()));
-        let option = word.split_once('=').and_then(|(name, bare)| match bare.chars().next() {
-            Some(quote @ ('"' | '\'')) => {
-                list[name.len() + 2..].split_once(quote).map(|(value, rest)| (name, value, rest))
-            }
-            _ => Some((name, bare, after_word)),
-        });
+        let option = word
+            .split_once('=')
+            .and_then(|(name, bare)| match bare.chars().next() {
+                Some(quote @ ('"' | '\'')) => list[name.len() + 2..]
+                    .split_once(quote)
+                    .map(|(value, rest)| (name, value, rest)),
+                _ => Some((name, bare, after_word)),
+            });
         options.push(option.map(|(name, value, _)| (name, value)).ok_or(word));
         list = option.map_or(after_word, |(.., rest)| rest);
     }
@@ -121,13 +139,21 @@ pub fn write(name: &str, value: &str) -> String {
 pub fn join<'a>(options: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let mut list = String::new();
     for (name, value) in options {
-        let is_bare = !value.is_empty() && !value.contains(SEPARATORS) && !value.starts_with(['"', '\'']);
+        let is_bare =
+            !value.is_empty() && !value.contains(SEPARATORS) && !value.starts_with(['"', '\'']);
         let quote = match is_bare {
             true => "",
             false if value.contains('\'') => "\"",
             false => "'",
         };
-        list.extend([if list.is_empty() { "" } else { ":" }, name, "=", quote, value, quote]);
+        list.extend([
+            if list.is_empty() { "" } else { ":" },
+            name,
+            "=",
+            quote,
+            value,
+            quote,
+        ]);
     }
     list
 }
@@ -150,7 +176,16 @@ mod tests {
     #[test]
     fn lists_split_as_the_runtimes_split_them() {
         let found = split("a=1:b='x: \"y' c=,stray\td=\"open");
-        assert_eq!(found, [Ok(("a", "1")), Ok(("b", "x: \"y")), Ok(("c", "")), Err("stray"), Err("d=\"open")]);
+        assert_eq!(
+            found,
+            [
+                Ok(("a", "1")),
+                Ok(("b", "x: \"y")),
+                Ok(("c", "")),
+                Err("stray"),
+                Err("d=\"open")
+            ]
+        );
     }
 
     #[test]

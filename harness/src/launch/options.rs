@@ -17,8 +17,12 @@ const STACK_DEPTH: u32 = 128;
 const MAX_STACK_DEPTH: u32 = 255;
 
 /// 2 keeps the runtime's handler in place when a library such as glog installs its own.
-const DEFAULTS: &[(&str, &str)] =
-    &[("handle_segv", "2"), ("handle_sigbus", "2"), ("handle_sigfpe", "2"), ("handle_sigill", "2")];
+const DEFAULTS: &[(&str, &str)] = &[
+    ("handle_segv", "2"),
+    ("handle_sigbus", "2"),
+    ("handle_sigfpe", "2"),
+    ("handle_sigill", "2"),
+];
 
 const SHARED: &[(&str, &str)] = &[
     ("verbosity", "0"),
@@ -77,7 +81,10 @@ fn is_dropped(option: &UserOption) -> bool {
         symbolizer::OPTION => option.value.is_empty(),
         "ignore_interceptors_accesses" => !is_off,
         "intercept_tls_get_addr" => false,
-        "demangle" | "quarantine_size" | "quarantine_size_mb" | "thread_local_quarantine_size_kb" => is_off,
+        "demangle"
+        | "quarantine_size"
+        | "quarantine_size_mb"
+        | "thread_local_quarantine_size_kb" => is_off,
         name => name.starts_with("intercept_") && is_off,
     }
 }
@@ -112,32 +119,62 @@ pub struct Options {
 
 impl OptionRequest<'_> {
     pub fn generate(&self) -> Options {
-        let mut options = Options { notices: self.user.notices.clone(), ..Options::default() };
+        let mut options = Options {
+            notices: self.user.notices.clone(),
+            ..Options::default()
+        };
         let every_forced = Sanitizer::ALL.map(|variable| (variable, self.forced(variable)));
         for (variable, forced) in &every_forced {
             let variable = *variable;
-            let defaults = DEFAULTS.iter().filter(|(name, _)| self.user.get(name).is_none());
-            let mut words: Vec<String> = defaults.map(|(name, value)| option_list::write(name, value)).collect();
-            for option in self.user.options.iter().filter(|option| option.variable == variable) {
-                let said =
-                    format!("{}: `{}`", variable.options_variable(), option_list::write(&option.name, &option.value));
-                match every_forced.iter().flat_map(|(_, forced)| forced).find(|(name, _)| *name == option.name) {
+            let defaults = DEFAULTS
+                .iter()
+                .filter(|(name, _)| self.user.get(name).is_none());
+            let mut words: Vec<String> = defaults
+                .map(|(name, value)| option_list::write(name, value))
+                .collect();
+            for option in self
+                .user
+                .options
+                .iter()
+                .filter(|option| option.variable == variable)
+            {
+                let said = format!(
+                    "{}: `{}`",
+                    variable.options_variable(),
+                    option_list::write(&option.name, &option.value)
+                );
+                match every_forced
+                    .iter()
+                    .flat_map(|(_, forced)| forced)
+                    .find(|(name, _)| *name == option.name)
+                {
                     Some((_, value))
                         if *value == option.value
-                            || truth(value).is_some_and(|ours| truth(&option.value) == Some(ours)) => {}
+                            || truth(value)
+                                .is_some_and(|ours| truth(&option.value) == Some(ours)) => {}
                     None if !is_dropped(option) => {
                         words.push(option_list::write(&option.name, &option.value));
-                        if NARROWING.contains(&option.name.as_str()) && truth(&option.value) == Some(false) {
-                            options.notices.push(format!("{said} is kept, so findings of that kind go unseen"));
+                        if NARROWING.contains(&option.name.as_str())
+                            && truth(&option.value) == Some(false)
+                        {
+                            options.notices.push(format!(
+                                "{said} is kept, so findings of that kind go unseen"
+                            ));
                         }
                     }
-                    _ => options.notices.push(format!("{said} is overridden: {}", why_overridden(&option.name))),
+                    _ => options.notices.push(format!(
+                        "{said} is overridden: {}",
+                        why_overridden(&option.name)
+                    )),
                 }
             }
             // First: probe/overrides.c looks for it there.
             let stand_in = self.symbolizer.map(|path| (symbolizer::OPTION, path));
-            let forced =
-                option_list::join(stand_in.into_iter().chain(forced.iter().map(|(name, value)| (*name, &**value))));
+            let forced = option_list::join(
+                stand_in
+                    .into_iter()
+                    .chain(forced.iter().map(|(name, value)| (*name, &**value))),
+            );
             words.push(forced.clone());
             options.whole.insert(variable, words.join(":"));
             options.forced.insert(variable, forced);
@@ -146,17 +183,43 @@ impl OptionRequest<'_> {
     }
 
     fn forced(&self, variable: Sanitizer) -> Vec<(&'static str, Cow<'_, str>)> {
-        let asked_depth = self.user.get("malloc_context_size").and_then(|depth| depth.parse().ok()).unwrap_or(0);
-        let depth = if self.slow_unwinder { MAX_STACK_DEPTH } else { asked_depth.clamp(STACK_DEPTH, MAX_STACK_DEPTH) };
-        let mut forced: Vec<_> =
-            SHARED.iter().chain(own_options(variable)).map(|&(name, value)| (name, value.into())).collect();
-        forced.extend(self.slow_unwinder.then(|| ("fast_unwind_on_malloc", "0".into())));
-        forced.extend(self.rule_files.get(&variable).map(|path| ("suppressions", path.into())));
+        let asked_depth = self
+            .user
+            .get("malloc_context_size")
+            .and_then(|depth| depth.parse().ok())
+            .unwrap_or(0);
+        let depth = if self.slow_unwinder {
+            MAX_STACK_DEPTH
+        } else {
+            asked_depth.clamp(STACK_DEPTH, MAX_STACK_DEPTH)
+        };
+        let mut forced: Vec<_> = SHARED
+            .iter()
+            .chain(own_options(variable))
+            .map(|&(name, value)| (name, value.into()))
+            .collect();
+        forced.extend(
+            self.slow_unwinder
+                .then(|| ("fast_unwind_on_malloc", "0".into())),
+        );
+        forced.extend(
+            self.rule_files
+                .get(&variable)
+                .map(|path| ("suppressions", path.into())),
+        );
         forced.extend([
             ("malloc_context_size", depth.to_string().into()),
             ("log_path", self.log_prefix.into()),
             ("exitcode", SANITIZER_EXIT_CODE.to_string().into()),
-            ("detect_leaks", if self.leak_check == LeakCheck::Off { "0" } else { "1" }.into()),
+            (
+                "detect_leaks",
+                if self.leak_check == LeakCheck::Off {
+                    "0"
+                } else {
+                    "1"
+                }
+                .into(),
+            ),
             // Last: probe/overrides.c looks for it there.
             ("leak_check_at_exit", "1".into()),
         ]);
@@ -168,7 +231,9 @@ fn why_overridden(name: &str) -> &'static str {
     match name {
         "detect_leaks" => "the leak check is set by --no-leak-check, or `leak_check` in the suite",
         "log_path" | "log_exe_name" | "log_suffix" => "reports go into each test's log folder",
-        "exitcode" | "abort_on_error" => "tests are judged by their reports, and keep their own exit status",
+        "exitcode" | "abort_on_error" => {
+            "tests are judged by their reports, and keep their own exit status"
+        }
         "malloc_context_size" => "rules need whole stacks",
         _ => "it would blind the run or change the form of the reports",
     }
@@ -188,7 +253,11 @@ mod tests {
             "use_sigaltstack=0 detect_leaks=0 print_summary=true handle_segv=1 intercept_strlen=0",
             Path::new(""),
         );
-        user.add(Sanitizer::Ubsan, "suppressions=own.supp:malloc_context_size=200", Path::new("/suite"));
+        user.add(
+            Sanitizer::Ubsan,
+            "suppressions=own.supp:malloc_context_size=200",
+            Path::new("/suite"),
+        );
         let rule_files = BTreeMap::from([(Sanitizer::Lsan, "/out dir/lsan.supp".to_owned())]);
         let request = OptionRequest {
             user: &user,
@@ -202,11 +271,14 @@ mod tests {
 
         let asan = &options.whole[&Sanitizer::Asan];
         assert!(
-            asan.contains("use_sigaltstack=0:handle_segv=1:") && asan.contains("malloc_context_size=200"),
+            asan.contains("use_sigaltstack=0:handle_segv=1:")
+                && asan.contains("malloc_context_size=200"),
             "{asan}"
         );
         assert!(
-            !asan.contains("detect_leaks=0") && !asan.contains("intercept_strlen") && !asan.contains("suppressions='"),
+            !asan.contains("detect_leaks=0")
+                && !asan.contains("intercept_strlen")
+                && !asan.contains("suppressions='"),
             "{asan}"
         );
         assert!(options.whole[&Sanitizer::Lsan].contains("suppressions='/out dir/lsan.supp'"));

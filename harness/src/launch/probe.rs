@@ -41,13 +41,19 @@ impl ProbeSettings<'_> {
             .filter(|_| runtime_first)
             .map(|runtime| [runtime.as_os_str(), ": :".as_ref()].join(OsStr::new("")))
             .unwrap_or_default();
-        list.push([&[self.library.as_os_str()], &*split_preload(own).1].concat().join(OsStr::new(":")));
+        list.push(
+            [&[self.library.as_os_str()], &*split_preload(own).1]
+                .concat()
+                .join(OsStr::new(":")),
+        );
         list
     }
 
     pub fn encode(&self) -> Vec<u8> {
         let mut file = Vec::new();
-        let mut set = |key: &str, value: &OsStr| file.extend([key.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+        let mut set = |key: &str, value: &OsStr| {
+            file.extend([key.as_bytes(), b"=", value.as_bytes(), b"\0"].concat())
+        };
         let list = |words: &mut dyn Iterator<Item = &str>| {
             OsString::from(words.flat_map(|word| [word, ":"]).collect::<String>())
         };
@@ -56,22 +62,46 @@ impl ProbeSettings<'_> {
         set("folder", self.folder.as_ref());
         set("real_folder", self.real_folder.as_ref());
         set("library", self.library.as_ref());
-        set("runtime", self.runtime.map(Path::as_os_str).unwrap_or_default());
-        set("subject", self.subject.map(Path::as_os_str).unwrap_or_default());
+        set(
+            "runtime",
+            self.runtime.map(Path::as_os_str).unwrap_or_default(),
+        );
+        set(
+            "subject",
+            self.subject.map(Path::as_os_str).unwrap_or_default(),
+        );
         set("proof_prefix", self.proof_prefix.as_ref());
         set("symbolizer", self.symbolizer.unwrap_or_default().as_ref());
-        set("stop_signal", self.stop_signal.map_or(0, |signal| signal as i32).to_string().as_ref());
+        set(
+            "stop_signal",
+            self.stop_signal
+                .map_or(0, |signal| signal as i32)
+                .to_string()
+                .as_ref(),
+        );
         set("harness_pid", std::process::id().to_string().as_ref());
         set("preload_interpreters", flag(self.preload_interpreters));
         set("coverage", flag(self.coverage));
         set("check_leaks", flag(self.leak_check != LeakCheck::Off));
         set("prove_leak_check", flag(self.leak_check == LeakCheck::Owed));
-        set("system_folders", &list(&mut programs::SYSTEM_FOLDERS.iter().copied()));
-        set("interpreters", &list(&mut programs::INTERPRETERS.iter().copied()));
+        set(
+            "system_folders",
+            &list(&mut programs::SYSTEM_FOLDERS.iter().copied()),
+        );
+        set(
+            "interpreters",
+            &list(&mut programs::INTERPRETERS.iter().copied()),
+        );
         set("utilities", &list(&mut programs::utilities()));
-        for (group, values) in [("whole", &self.options.whole), ("forced", &self.options.forced)] {
+        for (group, values) in [
+            ("whole", &self.options.whole),
+            ("forced", &self.options.forced),
+        ] {
             for (variable, value) in values {
-                set(&format!("{group}.{}", variable.options_variable()), value.as_ref());
+                set(
+                    &format!("{group}.{}", variable.options_variable()),
+                    value.as_ref(),
+                );
             }
         }
         file
@@ -82,13 +112,19 @@ impl ProbeSettings<'_> {
 ///
 /// The probe gives that runtime only to processes that have none, so that two never meet.
 pub fn split_preload(list: &OsStr) -> (Option<&OsStr>, Vec<&OsStr>) {
-    let entries =
-        list.as_bytes().split(|byte| b": ".contains(byte)).filter(|entry| !entry.is_empty()).map(OsStr::from_bytes);
+    let entries = list
+        .as_bytes()
+        .split(|byte| b": ".contains(byte))
+        .filter(|entry| !entry.is_empty())
+        .map(OsStr::from_bytes);
     let is_runtime = |entry: &&OsStr| {
         let name = entry.to_string_lossy();
-        runtime_kind(&name).is_some_and(|kind| kind != Sanitizer::Ubsan || name.contains("libclang_rt"))
+        runtime_kind(&name)
+            .is_some_and(|kind| kind != Sanitizer::Ubsan || name.contains("libclang_rt"))
     };
     let is_outer_probe = |entry: &&OsStr| entry.as_bytes().ends_with(PROBE_FILE_NAME.as_bytes());
-    let (runtimes, others): (Vec<_>, Vec<_>) = entries.filter(|entry| !is_outer_probe(entry)).partition(is_runtime);
+    let (runtimes, others): (Vec<_>, Vec<_>) = entries
+        .filter(|entry| !is_outer_probe(entry))
+        .partition(is_runtime);
     (runtimes.first().copied(), others)
 }

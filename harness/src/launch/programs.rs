@@ -5,10 +5,28 @@
 
 use crate::text;
 
-pub const SYSTEM_FOLDERS: &[&str] =
-    &["/bin/", "/sbin/", "/lib/", "/lib64/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/"];
-pub const INTERPRETERS: &[&str] =
-    &["python", "pypy", "platform-python", "perl", "ruby", "tclsh", "lua", "node", "java"];
+pub const SYSTEM_FOLDERS: &[&str] = &[
+    "/bin/",
+    "/sbin/",
+    "/lib/",
+    "/lib64/",
+    "/usr/bin/",
+    "/usr/sbin/",
+    "/usr/lib/",
+    "/usr/lib64/",
+    "/usr/libexec/",
+];
+pub const INTERPRETERS: &[&str] = &[
+    "python",
+    "pypy",
+    "platform-python",
+    "perl",
+    "ruby",
+    "tclsh",
+    "lua",
+    "node",
+    "java",
+];
 
 /// They start the program that matters, wherever they are installed.
 #[rustfmt::skip]
@@ -35,10 +53,20 @@ pub fn utilities() -> impl Iterator<Item = &'static str> {
 /// The name may be followed by a version: `python3.12`, `clang-19`. It counts only for an installed
 /// program, since a test's own may well be called `timeout` or `sort2`.
 fn is_named<'a>(path: &str, mut names: impl Iterator<Item = &'a str>) -> bool {
-    let is_version =
-        |rest: &str| rest.strip_prefix('-').unwrap_or(rest).chars().next().is_none_or(|first| first.is_ascii_digit());
+    let is_version = |rest: &str| {
+        rest.strip_prefix('-')
+            .unwrap_or(rest)
+            .chars()
+            .next()
+            .is_none_or(|first| first.is_ascii_digit())
+    };
     let is_installed = !path.contains('/') || path.contains("/bin/") || path.contains("/libexec/");
-    is_installed && names.any(|name| text::base_name(path).strip_prefix(name).is_some_and(is_version))
+    is_installed
+        && names.any(|name| {
+            text::base_name(path)
+                .strip_prefix(name)
+                .is_some_and(is_version)
+        })
 }
 
 pub fn is_interpreter(path: &str) -> bool {

@@ -26,12 +26,16 @@ pub struct Runtimes<'a> {
 
 impl<'a> Runtimes<'a> {
     pub fn new(toolchain: &'a Toolchain) -> Self {
-        Self { toolchain, found: Mutex::default() }
+        Self {
+            toolchain,
+            found: Mutex::default(),
+        }
     }
 
     /// For plain code. An ASan runtime checks leaks too.
     pub fn any(&self, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let stand_in = || (sanitizer == Sanitizer::Lsan).then(|| self.find(Maker::Anyone, Sanitizer::Asan))?;
+        let stand_in =
+            || (sanitizer == Sanitizer::Lsan).then(|| self.find(Maker::Anyone, Sanitizer::Asan))?;
         self.find(Maker::Anyone, sanitizer).or_else(stand_in)
     }
 
@@ -52,14 +56,22 @@ impl<'a> Runtimes<'a> {
 
     fn find(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
         let mut found = lock(&self.found);
-        found.entry((maker, sanitizer)).or_insert_with(|| self.search(maker, sanitizer)).clone()
+        found
+            .entry((maker, sanitizer))
+            .or_insert_with(|| self.search(maker, sanitizer))
+            .clone()
     }
 
     fn search(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
         let rocm = rocm::root_or_usual().to_string_lossy().into_owned();
         let names = match maker {
             Maker::Clang { major } => {
-                vec![format!("clang-{major}"), "amdclang".into(), format!("{rocm}/llvm/bin/clang"), "clang".into()]
+                vec![
+                    format!("clang-{major}"),
+                    "amdclang".into(),
+                    format!("{rocm}/llvm/bin/clang"),
+                    "clang".into(),
+                ]
             }
             Maker::Gcc | Maker::Anyone => vec!["gcc".into()],
         };
@@ -67,9 +79,9 @@ impl<'a> Runtimes<'a> {
         let fits = |compiler: &&Compiler| match maker {
             Maker::Anyone => true,
             Maker::Gcc => compiler.family() == Ok(Family::Gcc),
-            Maker::Clang { major } => {
-                compiler.version().is_ok_and(|version| version.contains(&format!("clang version {major}.")))
-            }
+            Maker::Clang { major } => compiler
+                .version()
+                .is_ok_and(|version| version.contains(&format!("clang version {major}."))),
         };
         let from_compiler = std::iter::once(&self.toolchain.cc)
             .chain(&others)
@@ -81,10 +93,21 @@ impl<'a> Runtimes<'a> {
 
 /// A machine that only runs tests may have gcc's runtimes without gcc.
 fn installed(sanitizer: Sanitizer) -> Option<PathBuf> {
-    let folders = [format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH), "/usr/lib64".into()];
-    let files = folders.iter().flat_map(|folder| Path::new(folder).read_dir()).flatten().flatten();
+    let folders = [
+        format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH),
+        "/usr/lib64".into(),
+    ];
+    let files = folders
+        .iter()
+        .flat_map(|folder| Path::new(folder).read_dir())
+        .flatten()
+        .flatten();
     files
-        .filter(|file| file.file_name().to_string_lossy().starts_with(&format!("lib{sanitizer}.so.")))
+        .filter(|file| {
+            file.file_name()
+                .to_string_lossy()
+                .starts_with(&format!("lib{sanitizer}.so."))
+        })
         .map(|file| file.path())
         .max()
 }

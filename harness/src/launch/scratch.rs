@@ -26,11 +26,20 @@ impl Scratch {
     /// `/tmp` comes before `TMPDIR`, and the name is digits: the probe's path is in every stack,
     /// where a word such as `python` would match a rule.
     pub fn create() -> Result<Self> {
-        let places = ["/tmp".into(), "/var/tmp".into(), std::env::temp_dir(), "/dev/shm".into()];
+        let places = [
+            "/tmp".into(),
+            "/var/tmp".into(),
+            std::env::temp_dir(),
+            "/dev/shm".into(),
+        ];
         let is_usable = |place: &&PathBuf| {
-            is_plain(place) && statvfs(*place).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_NOEXEC))
+            is_plain(place)
+                && statvfs(*place).is_ok_and(|mount| !mount.flags().contains(FsFlags::ST_NOEXEC))
         };
-        let scratch = places.iter().filter(is_usable).find_map(|place| Self::create_in(place).ok());
+        let scratch = places
+            .iter()
+            .filter(is_usable)
+            .find_map(|place| Self::create_in(place).ok());
         scratch.ok_or_else(|| {
             Error::Usage(
                 "no temporary folder can hold the probe: set TMPDIR to one that is writable, not full, and not mounted noexec"
@@ -40,7 +49,10 @@ impl Scratch {
     }
 
     fn create_in(place: &Path) -> io::Result<Self> {
-        let nanos = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().subsec_nanos();
+        let nanos = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .subsec_nanos();
         let name = format!("hrn-{}-{nanos}", std::process::id());
         let folder = tempfile::Builder::new()
             .prefix(&name)
@@ -68,7 +80,9 @@ impl Scratch {
     /// A name for `folder` that options can hold. They cannot hold both kinds of quote, and newer runtimes expand `%`.
     pub fn for_options(&self, folder: &Path) -> io::Result<String> {
         let is_fine = |name: &&str| {
-            name.len() <= MAX_OPTION_PATH_BYTES && !name.contains('%') && !(name.contains('"') && name.contains('\''))
+            name.len() <= MAX_OPTION_PATH_BYTES
+                && !name.contains('%')
+                && !(name.contains('"') && name.contains('\''))
         };
         match folder.to_str().filter(is_fine) {
             Some(name) => Ok(name.into()),
@@ -97,5 +111,6 @@ impl Scratch {
 }
 
 fn is_plain(path: &Path) -> bool {
-    path.to_str().is_some_and(|path| !path.contains(|c: char| c.is_whitespace() || ":;$%'\"".contains(c)))
+    path.to_str()
+        .is_some_and(|path| !path.contains(|c: char| c.is_whitespace() || ":;$%'\"".contains(c)))
 }

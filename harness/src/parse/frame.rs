@@ -19,17 +19,29 @@ impl<'a> FrameLine<'a> {
         for at in memchr::memchr_iter(b'#', line.as_bytes()) {
             let after = &line[at + 1..];
             let digits = after.bytes().take_while(u8::is_ascii_digit).count();
-            let (Ok(number), Some(rest)) = (after[..digits].parse(), after[digits..].strip_prefix([' ', '\t'])) else {
+            let (Ok(number), Some(rest)) = (
+                after[..digits].parse(),
+                after[digits..].strip_prefix([' ', '\t']),
+            ) else {
                 continue;
             };
             let (prefix, rest) = (&line[..at], rest.trim_start());
             if let Some(pc) = rest.strip_prefix("0x") {
-                return Some(Self { prefix, number, rest: pc.trim_start_matches(|c: char| c.is_ascii_hexdigit()) });
+                return Some(Self {
+                    prefix,
+                    number,
+                    rest: pc.trim_start_matches(|c: char| c.is_ascii_hexdigit()),
+                });
             }
-            without_pc = Some(Self { prefix, number, rest });
+            without_pc = Some(Self {
+                prefix,
+                number,
+                rest,
+            });
         }
         without_pc.filter(|line| {
-            line.rest.starts_with("<unavailable>") || (line.rest.ends_with(')') && line.rest.contains("0x"))
+            line.rest.starts_with("<unavailable>")
+                || (line.rest.ends_with(')') && line.rest.contains("0x"))
         })
     }
 
@@ -53,9 +65,13 @@ pub fn inlined_by(line: &str) -> Option<(&str, Frame)> {
 /// Parses `in FUNCTION FILE:LINE:COLUMN (MODULE+0xOFFSET)`, any part of which may be missing.
 pub fn describe(text: &str) -> Frame {
     let text = text.trim();
-    let text = text.around_last(" (BuildId: ").map_or(text, |(before, _)| before.trim_end());
+    let text = text
+        .around_last(" (BuildId: ")
+        .map_or(text, |(before, _)| before.trim_end());
     let (text, named) = match text.strip_prefix("in") {
-        Some(rest) if rest.is_empty() || rest.starts_with([' ', '\t']) => (rest.trim_start_matches(' '), true),
+        Some(rest) if rest.is_empty() || rest.starts_with([' ', '\t']) => {
+            (rest.trim_start_matches(' '), true)
+        }
         _ => (text, false),
     };
     let (text, module, offset) = split_module(text);
@@ -77,14 +93,28 @@ pub fn position(text: &str) -> Frame {
         Some((rest, digits.parse().ok()?))
     }
     let (file, line, column) = match split_number(text) {
-        Some((rest, last)) => split_number(rest).map_or((rest, last, 0), |(file, line)| (file, line, last)),
+        Some((rest, last)) => {
+            split_number(rest).map_or((rest, last, 0), |(file, line)| (file, line, last))
+        }
         None => (text, 0, 0),
     };
-    Frame { file: known(file).into(), line, column, ..Frame::default() }
+    Frame {
+        file: known(file).into(),
+        line,
+        column,
+        ..Frame::default()
+    }
 }
 
 fn known(text: &str) -> &str {
-    if matches!(text, "<null>" | "??" | "<unknown module>" | "<unavailable>" | "<unknown>" | "...") { "" } else { text }
+    if matches!(
+        text,
+        "<null>" | "??" | "<unknown module>" | "<unavailable>" | "<unknown>" | "..."
+    ) {
+        ""
+    } else {
+        text
+    }
 }
 
 fn split_module(text: &str) -> (&str, &str, u64) {
@@ -96,7 +126,10 @@ fn split_module(text: &str) -> (&str, &str, u64) {
         let offset = u64::from_str_radix(offset, 16).ok()?;
         // A path may hold parentheses, but only its start follows a tab or begins with a slash.
         let last = |word| rest.around_last(word).map(|(before, _)| before.len());
-        let open = last("\t(").map(|at| at + 1).or_else(|| last("(/")).or_else(|| last("("))?;
+        let open = last("\t(")
+            .map(|at| at + 1)
+            .or_else(|| last("(/"))
+            .or_else(|| last("("))?;
         Some((rest[..open].trim_end(), &rest[open + 1..], offset))
     };
     split().unwrap_or((text, "", 0))
@@ -106,7 +139,9 @@ fn split_module(text: &str) -> (&str, &str, u64) {
 fn split_source(text: &str, named: bool) -> (&str, &str) {
     let last_word = text.rfind(' ').map_or(0, |at| at + 1);
     let word = &text[last_word..];
-    let has_line = word.rsplit_once(':').is_some_and(|(_, digits)| digits.parse::<u32>().is_ok());
+    let has_line = word
+        .rsplit_once(':')
+        .is_some_and(|(_, digits)| digits.parse::<u32>().is_ok());
     let is_file = word.contains(['/', '.']) && !word.contains([')', '>', ']']) && last_word > 0;
     if !(has_line || is_file || word == "<null>") || (last_word == 0 && named && !has_line) {
         return (text, "");
@@ -126,8 +161,20 @@ mod tests {
     use super::*;
 
     #[rstest]
-    #[case("    #1 0x55 in f(int, char) const /a b/x.cpp:12:3", "f(int, char) const", "/a b/x.cpp", 12, "")]
-    #[case("#0 0x55 in malloc (/o/app+0x4c) (BuildId: 12ab)", "malloc", "", 0, "/o/app")]
+    #[case(
+        "    #1 0x55 in f(int, char) const /a b/x.cpp:12:3",
+        "f(int, char) const",
+        "/a b/x.cpp",
+        12,
+        ""
+    )]
+    #[case(
+        "#0 0x55 in malloc (/o/app+0x4c) (BuildId: 12ab)",
+        "malloc",
+        "",
+        0,
+        "/o/app"
+    )]
     #[case(
         "#0 0x55 in operator new(unsigned long) (/o (2)/app+0x4c)",
         "operator new(unsigned long)",
@@ -139,11 +186,29 @@ mod tests {
     #[case("#0 0x0  (<unknown module>)", "", "", 0, "")]
     #[case("#0 0x52 in", "", "", 0, "")]
     #[case("#3 0x52 in grow.part.0 x.c:7", "grow.part.0", "x.c", 7, "")]
-    #[case("  #0 0x7b in kernel(int*) at /s/k.hip:69:8", "kernel(int*)", "/s/k.hip", 69, "")]
+    #[case(
+        "  #0 0x7b in kernel(int*) at /s/k.hip:69:8",
+        "kernel(int*)",
+        "/s/k.hip",
+        69,
+        ""
+    )]
     #[case("#0 0xfc in ?? at ??:0:0", "", "", 0, "")]
-    #[case("#12 1.5     #0 close <null> (libtsan.so.0+0x2f447)", "close", "", 0, "libtsan.so.0")]
+    #[case(
+        "#12 1.5     #0 close <null> (libtsan.so.0+0x2f447)",
+        "close",
+        "",
+        0,
+        "libtsan.so.0"
+    )]
     #[case("#1 index /s/a.c:8 (app+0x126c)", "index", "/s/a.c", 8, "app")]
-    #[case("#1 0x5 in f(int)\tsrc dir/a at b.c:8:0\t(/o (x)/app+0x12)", "f(int)", "src dir/a at b.c", 8, "/o (x)/app")]
+    #[case(
+        "#1 0x5 in f(int)\tsrc dir/a at b.c:8:0\t(/o (x)/app+0x12)",
+        "f(int)",
+        "src dir/a at b.c",
+        8,
+        "/o (x)/app"
+    )]
     #[case("#1 0x5 in <null>\t<null>:0:0\t(<null>+0x0)", "", "", 0, "")]
     fn frames_parse(
         #[case] line: &str,
@@ -153,7 +218,10 @@ mod tests {
         #[case] module: &str,
     ) {
         let frame = FrameLine::find(line).unwrap().parse();
-        assert_eq!((&*frame.function, &*frame.file, frame.line, &*frame.module), (function, file, number, module));
+        assert_eq!(
+            (&*frame.function, &*frame.file, frame.line, &*frame.module),
+            (function, file, number, module)
+        );
     }
 
     #[test]

@@ -38,7 +38,12 @@ pub struct OpenBlock {
 
 impl OpenReport {
     pub fn block(block: Box<Block>) -> Self {
-        Self::Block(OpenBlock { block, last_frame_number: None, latest_line: None, is_past_stacks: false })
+        Self::Block(OpenBlock {
+            block,
+            last_frame_number: None,
+            latest_line: None,
+            is_past_stacks: false,
+        })
     }
 
     /// The pid that a following leak entry belongs to.
@@ -68,7 +73,11 @@ impl OpenReport {
         };
         let Some(row) = row else { return otherwise };
         rows.push(row);
-        if rows.len() > MAX_ROWS { Line::End } else { Line::Row }
+        if rows.len() > MAX_ROWS {
+            Line::End
+        } else {
+            Line::Row
+        }
     }
 
     pub fn close(self) -> Item {
@@ -79,10 +88,12 @@ impl OpenReport {
                 line: "LeakSanitizer: detected memory leaks".into(),
             }),
             // A row that is lost may be the one that breaks a budget.
-            Self::LeakRuleTable(rows) | Self::RaceRuleTable(rows) if rows.len() > MAX_ROWS => Item::Trouble(Trouble {
-                kind: TroubleKind::PastLimit,
-                line: format!("its table of rules is longer than the limit of {MAX_ROWS} rows"),
-            }),
+            Self::LeakRuleTable(rows) | Self::RaceRuleTable(rows) if rows.len() > MAX_ROWS => {
+                Item::Trouble(Trouble {
+                    kind: TroubleKind::PastLimit,
+                    line: format!("its table of rules is longer than the limit of {MAX_ROWS} rows"),
+                })
+            }
             Self::LeakRuleTable(rows) => Item::LeakRuleTable(rows),
             Self::RaceRuleTable(rows) => Item::RaceRuleTable(rows),
         }
@@ -97,18 +108,30 @@ fn number_and_rest(text: &str) -> Option<(u64, &str)> {
 fn leak_row(line: &str) -> Option<RuleRow> {
     let (objects, rest) = number_and_rest(line)?;
     let (bytes, pattern) = number_and_rest(rest)?;
-    Some(RuleRow { pattern: pattern.into(), objects, bytes })
+    Some(RuleRow {
+        pattern: pattern.into(),
+        objects,
+        bytes,
+    })
 }
 
 fn race_row(line: &str) -> Option<RuleRow> {
-    number_and_rest(line).map(|(objects, rule)| RuleRow { pattern: rule.into(), objects, bytes: 0 })
+    number_and_rest(line).map(|(objects, rule)| RuleRow {
+        pattern: rule.into(),
+        objects,
+        bytes: 0,
+    })
 }
 
 impl OpenBlock {
     /// Returns the bytes of text that it kept.
     pub fn add_frame(&mut self, number: u32, frame: Frame) -> usize {
         let begins_stack = self.last_frame_number.is_none_or(|last| number <= last);
-        let most_stacks = if self.block.is_leak() || self.block.position.is_some() { 1 } else { MAX_STACKS };
+        let most_stacks = if self.block.is_leak() || self.block.position.is_some() {
+            1
+        } else {
+            MAX_STACKS
+        };
         self.is_past_stacks |= begins_stack && self.block.stacks.len() == most_stacks;
         if self.is_past_stacks {
             return 0;
@@ -118,7 +141,10 @@ impl OpenBlock {
             if self.block.position.is_some() {
                 self.keep_latest_line();
             }
-            self.block.stacks.push(Stack { title: self.latest_line.take().unwrap_or_default(), frames: Vec::new() });
+            self.block.stacks.push(Stack {
+                title: self.latest_line.take().unwrap_or_default(),
+                frames: Vec::new(),
+            });
         }
         self.last_frame_number = Some(number);
         self.push_frame(frame)
@@ -126,7 +152,12 @@ impl OpenBlock {
 
     /// Returns the bytes of text that it kept.
     pub fn push_frame(&mut self, frame: Frame) -> usize {
-        let Some(stack) = self.block.stacks.last_mut().filter(|stack| stack.frames.len() < MAX_FRAMES) else {
+        let Some(stack) = self
+            .block
+            .stacks
+            .last_mut()
+            .filter(|stack| stack.frames.len() < MAX_FRAMES)
+        else {
             return 0;
         };
         let bytes = frame.function.len() + frame.file.len() + frame.module.len();
@@ -136,11 +167,21 @@ impl OpenBlock {
 
     /// The SUMMARY line names UBSan's check more exactly than the message does, and carries its path whole.
     pub fn add_summary(&mut self, summary: &str) {
-        let Some(position) = &mut self.block.position else { return };
+        let Some(position) = &mut self.block.position else {
+            return;
+        };
         let (kind, place) = summary.split_once(' ').unwrap_or((summary, ""));
-        let named =
-            frame::position(place.split(" in").find(|part| part.contains(&position.file)).unwrap_or_default().trim());
-        if named.line == position.line && named.file.ends_with(&position.file) && place.starts_with(&named.file) {
+        let named = frame::position(
+            place
+                .split(" in")
+                .find(|part| part.contains(&position.file))
+                .unwrap_or_default()
+                .trim(),
+        );
+        if named.line == position.line
+            && named.file.ends_with(&position.file)
+            && place.starts_with(&named.file)
+        {
             position.file = named.file;
         }
         if ubsan::rule_type_of_kind(kind).is_some() || self.block.kind == ubsan::UNKNOWN_CHECK {
@@ -150,48 +191,79 @@ impl OpenBlock {
 
     fn add_line(&mut self, line: &str) {
         self.is_past_stacks |= line.starts_with("Shadow bytes around");
-        if self.is_past_stacks || line.is_empty() || self.block.is_leak() || line.starts_with("=====") {
+        if self.is_past_stacks
+            || line.is_empty()
+            || self.block.is_leak()
+            || line.starts_with("=====")
+        {
             return;
         }
         if self.block.reporter == Reporter::Ubsan && self.block.message.is_empty() {
             self.block.kind = ubsan::kind_of_message(line).into();
             self.block.message = text::one_line(line, 1000);
-        } else if !self.add_lanes(line) && (self.block.position.is_none() || line.contains("note: ")) {
+        } else if !self.add_lanes(line)
+            && (self.block.position.is_none() || line.contains("note: "))
+        {
             self.note_workgroup(line);
             self.keep_latest_line();
-            let without_pid =
-                line.strip_prefix("==").and_then(|rest| rest.split_once("==")).map_or(line, |(_, rest)| rest);
+            let without_pid = line
+                .strip_prefix("==")
+                .and_then(|rest| rest.split_once("=="))
+                .map_or(line, |(_, rest)| rest);
             self.latest_line = Some(text::one_line(without_pid, 400));
         }
     }
 
     fn keep_latest_line(&mut self) {
-        if let Some(line) = self.latest_line.take().filter(|_| self.block.details.len() < MAX_DETAILS) {
+        if let Some(line) = self
+            .latest_line
+            .take()
+            .filter(|_| self.block.details.len() < MAX_DETAILS)
+        {
             self.block.details.push(line);
         }
     }
 
     fn note_workgroup(&mut self, line: &str) {
-        let (Some(device), Some((_, rest))) = (&mut self.block.device, line.split_once("in workgroup id (")) else {
+        let (Some(device), Some((_, rest))) =
+            (&mut self.block.device, line.split_once("in workgroup id ("))
+        else {
             return;
         };
-        let ids: Vec<u64> = rest.split([',', ')']).map_while(|id| id.trim().parse().ok()).collect();
+        let ids: Vec<u64> = rest
+            .split([',', ')'])
+            .map_while(|id| id.trim().parse().ok())
+            .collect();
         device.workgroup = ids.try_into().ok();
     }
 
     /// Rows of `LANE : 0xADDRESS`.
     fn add_lanes(&mut self, line: &str) -> bool {
-        let Some(device) = &mut self.block.device else { return false };
+        let Some(device) = &mut self.block.device else {
+            return false;
+        };
         let words: Vec<&str> = line.split_whitespace().collect();
         let is_lane = |row: &&[&str]| row[1] == ":" && row[2].starts_with("0x");
-        let lanes: Vec<u32> = words.windows(3).filter(is_lane).filter_map(|row| row[0].parse().ok()).collect();
-        device.lanes.extend(lanes.iter().take(MAX_LANES.saturating_sub(device.lanes.len())));
+        let lanes: Vec<u32> = words
+            .windows(3)
+            .filter(is_lane)
+            .filter_map(|row| row[0].parse().ok())
+            .collect();
+        device.lanes.extend(
+            lanes
+                .iter()
+                .take(MAX_LANES.saturating_sub(device.lanes.len())),
+        );
         !lanes.is_empty() || line.starts_with("Thread ids and accessed addresses")
     }
 
     fn close(mut self) -> Box<Block> {
         self.keep_latest_line();
-        let first_frame = self.block.stacks.first().and_then(|stack| stack.frames.first());
+        let first_frame = self
+            .block
+            .stacks
+            .first()
+            .and_then(|stack| stack.frames.first());
         if let (Some(position), Some(frame)) = (&mut self.block.position, first_frame)
             && frame.file.ends_with(text::base_name(&position.file))
             && !position.file.is_empty()

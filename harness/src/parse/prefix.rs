@@ -8,7 +8,10 @@ fn significant(text: &str) -> impl Iterator<Item = (usize, char)> + '_ {
         loop {
             let next = text[at..].chars().next()?;
             if next.is_ascii_digit() && at >= number_end {
-                let length = text[at..].bytes().take_while(|byte| b"0123456789:.,-+/TZ".contains(byte)).count();
+                let length = text[at..]
+                    .bytes()
+                    .take_while(|byte| b"0123456789:.,-+/TZ".contains(byte))
+                    .count();
                 number_end = at + length;
                 if is_time(&text[at..number_end]) {
                     at = number_end;
@@ -25,10 +28,15 @@ fn significant(text: &str) -> impl Iterator<Item = (usize, char)> + '_ {
 
 /// `12:00:01` with anything around it, or seconds such as `3.141`.
 fn is_time(number: &str) -> bool {
-    let is_clock = |w: &[u8]| w[1] == b':' && w[4] == b':' && [0, 2, 3, 5].iter().all(|&at| w[at].is_ascii_digit());
+    let is_clock = |w: &[u8]| {
+        w[1] == b':' && w[4] == b':' && [0, 2, 3, 5].iter().all(|&at| w[at].is_ascii_digit())
+    };
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     number.as_bytes().windows(6).any(is_clock)
-        || number.trim_end_matches(':').split_once('.').is_some_and(|(whole, part)| is_digits(whole) && is_digits(part))
+        || number
+            .trim_end_matches(':')
+            .split_once('.')
+            .is_some_and(|(whole, part)| is_digits(whole) && is_digits(part))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -49,7 +57,8 @@ impl Writer {
         // A time that follows the name is still prefix.
         let rest = line[end..].trim_start();
         let word = rest.split_whitespace().next().unwrap_or_default();
-        let is_stamp = word.contains([':', '.']) && significant(word).all(|(_, c)| "[]()".contains(c));
+        let is_stamp =
+            word.contains([':', '.']) && significant(word).all(|(_, c)| "[]()".contains(c));
         Some(if is_stamp { &rest[word.len()..] } else { rest }.trim())
     }
 
@@ -83,7 +92,10 @@ pub fn append_without_escapes(plain: &mut Vec<u8>, mut line: &[u8]) {
     while let Some(escape) = memchr::memchr(ESCAPE, line) {
         plain.extend_from_slice(&line[..escape]);
         line = match &line[escape + 1..] {
-            [b'[', tail @ ..] => tail.iter().position(u8::is_ascii_alphabetic).map_or(&[], |end| &tail[end + 1..]),
+            [b'[', tail @ ..] => tail
+                .iter()
+                .position(u8::is_ascii_alphabetic)
+                .map_or(&[], |end| &tail[end + 1..]),
             [b'(', set, tail @ ..] if set.is_ascii() => tail,
             sequence => sequence,
         };
@@ -97,7 +109,10 @@ mod tests {
 
     #[test]
     fn times_do_not_name_a_writer_but_ranks_do() {
-        assert_eq!(Writer::of("2026-01-02T03:04:05.678Z 7: "), Writer::of("2026-01-02T03:04:06.001Z 7:     "));
+        assert_eq!(
+            Writer::of("2026-01-02T03:04:05.678Z 7: "),
+            Writer::of("2026-01-02T03:04:06.001Z 7:     ")
+        );
         assert_eq!(Writer::of("#12 9.98 "), Writer::of("#12 10.02 "));
         assert_ne!(Writer::of("[1,0]<stderr>:"), Writer::of("[1,1]<stderr>:"));
     }
@@ -105,8 +120,14 @@ mod tests {
     #[test]
     fn a_writer_strips_only_its_own_lines() {
         let writer = Writer::of("[10:00:00] 1: ");
-        assert_eq!(writer.strip("[10:00:07] 1: READ of size 4"), Some("READ of size 4"));
+        assert_eq!(
+            writer.strip("[10:00:07] 1: READ of size 4"),
+            Some("READ of size 4")
+        );
         assert_eq!(writer.strip("[10:00:07] 12: READ of size 4"), None);
-        assert_eq!(Writer::of("2026-01-02T03:04:05Z ").strip("2026-01-02T03:04:06Z 64 : 0x7b"), Some("64 : 0x7b"));
+        assert_eq!(
+            Writer::of("2026-01-02T03:04:05Z ").strip("2026-01-02T03:04:06Z 64 : 0x7b"),
+            Some("64 : 0x7b")
+        );
     }
 }

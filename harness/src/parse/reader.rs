@@ -40,15 +40,23 @@ pub fn parse(mut input: impl Read, emit: impl FnMut(Item)) -> io::Result<()> {
 /// Reads the start of a line that fills the buffer, and returns how much that was.
 fn add_piece<F: FnMut(Item)>(streams: &mut Streams<F>, buffer: &[u8]) -> usize {
     let latest = buffer.len() - OVERLAP_BYTES;
-    let near_end = TRIGGERS.find(&buffer[latest - OVERLAP_BYTES..]).map(|found| latest - OVERLAP_BYTES + found.start());
+    let near_end = TRIGGERS
+        .find(&buffer[latest - OVERLAP_BYTES..])
+        .map(|found| latest - OVERLAP_BYTES + found.start());
     let end = near_end.map_or(latest, |trigger| latest.min(trigger - OVERLAP_BYTES));
     // Stepping back from one trigger may lead to another.
-    let seam = prefix::strip_escapes(&String::from_utf8_lossy(&buffer[end - SEAM_BYTES..end + SEAM_BYTES]));
-    let cuts_token = TRIGGERS.is_match(&seam) && (token::recognize(&seam).is_some() || token::reports_begun(&seam) > 0);
+    let seam = prefix::strip_escapes(&String::from_utf8_lossy(
+        &buffer[end - SEAM_BYTES..end + SEAM_BYTES],
+    ));
+    let cuts_token = TRIGGERS.is_match(&seam)
+        && (token::recognize(&seam).is_some() || token::reports_begun(&seam) > 0);
     // A rule could match the stump of a frame, though not the frame.
     let cuts_frame = || FrameLine::may_begin(&String::from_utf8_lossy(&buffer[..end]));
     if cuts_token || (!streams.is_idle() && cuts_frame()) {
-        streams.pass_limit(format!("a line of it is longer than the limit of {} KiB", MAX_LINE_BYTES >> 10));
+        streams.pass_limit(format!(
+            "a line of it is longer than the limit of {} KiB",
+            MAX_LINE_BYTES >> 10
+        ));
     }
     add_lines(streams, &buffer[..end]);
     end
@@ -58,7 +66,10 @@ fn add_piece<F: FnMut(Item)>(streams: &mut Streams<F>, buffer: &[u8]) -> usize {
 fn add_lines<F: FnMut(Item)>(streams: &mut Streams<F>, mut bytes: &[u8]) {
     let mut plain = Vec::new();
     while let Some(escape) = memchr::memchr(prefix::ESCAPE, bytes) {
-        let (start, end) = (line_start(&bytes[..escape]), escape + line_end(&bytes[escape..]));
+        let (start, end) = (
+            line_start(&bytes[..escape]),
+            escape + line_end(&bytes[escape..]),
+        );
         add_plain_lines(streams, &bytes[..start]);
         plain.clear();
         prefix::append_without_escapes(&mut plain, &bytes[start..end]);
@@ -70,18 +81,27 @@ fn add_lines<F: FnMut(Item)>(streams: &mut Streams<F>, mut bytes: &[u8]) {
 
 fn add_plain_lines<F: FnMut(Item)>(streams: &mut Streams<F>, bytes: &[u8]) {
     // One search through all the lines is much faster than one for each.
-    let mut triggers = TRIGGERS.find_iter(bytes).map(|trigger| trigger.start()).peekable();
+    let mut triggers = TRIGGERS
+        .find_iter(bytes)
+        .map(|trigger| trigger.start())
+        .peekable();
     let mut start = 0;
     while start < bytes.len() {
         if streams.is_idle() {
-            let Some(&trigger) = triggers.peek() else { return };
+            let Some(&trigger) = triggers.peek() else {
+                return;
+            };
             start += line_start(&bytes[start..trigger]);
         }
         let end = start + line_end(&bytes[start..]);
         let line = &bytes[start..end];
         if !line.is_empty() {
-            let text = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
-            streams.add_line(text.trim_end(), std::iter::from_fn(|| triggers.next_if(|&at| at < end)).count());
+            let text =
+                str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Into::into);
+            streams.add_line(
+                text.trim_end(),
+                std::iter::from_fn(|| triggers.next_if(|&at| at < end)).count(),
+            );
         }
         start = end + 1;
     }

@@ -36,7 +36,13 @@ pub struct Streams<F> {
 
 impl<F: FnMut(Item)> Streams<F> {
     pub fn new(emit: F) -> Self {
-        Self { open: IndexMap::new(), line_number: 0, announced: None, has_seen_leak: false, emit }
+        Self {
+            open: IndexMap::new(),
+            line_number: 0,
+            announced: None,
+            has_seen_leak: false,
+            emit,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -46,10 +52,21 @@ impl<F: FnMut(Item)> Streams<F> {
     /// `triggers` is how many of `TRIGGERS` the line holds.
     pub fn add_line(&mut self, line: &str, triggers: usize) {
         self.line_number += 1;
-        let token = if triggers > 0 { token::recognize(line) } else { None };
-        let reports_read = usize::from(token.as_ref().is_some_and(|(_, token)| token.begins_report()));
+        let token = if triggers > 0 {
+            token::recognize(line)
+        } else {
+            None
+        };
+        let reports_read = usize::from(
+            token
+                .as_ref()
+                .is_some_and(|(_, token)| token.begins_report()),
+        );
         if triggers > 1 && token::reports_begun(line) > reports_read {
-            (self.emit)(Item::Trouble(Trouble { kind: TroubleKind::Fragment, line: text::one_line(line, 400) }));
+            (self.emit)(Item::Trouble(Trouble {
+                kind: TroubleKind::Fragment,
+                line: text::one_line(line, 400),
+            }));
         }
         if let Some((prefix, token)) = token {
             self.add_token(Writer::of(prefix), token);
@@ -63,7 +80,13 @@ impl<F: FnMut(Item)> Streams<F> {
         if self.line_number.is_multiple_of(1024) {
             let oldest_alive = self.line_number.saturating_sub(MAX_IDLE_LINES);
             self.close_where(|stream| stream.last_active < oldest_alive);
-            if self.open.iter().map(|(writer, stream)| writer.len() + stream.bytes).sum::<usize>() > MAX_OPEN_BYTES {
+            if self
+                .open
+                .iter()
+                .map(|(writer, stream)| writer.len() + stream.bytes)
+                .sum::<usize>()
+                > MAX_OPEN_BYTES
+            {
                 self.close_where(|_| true);
                 self.pass_limit(format!(
                     "the unfinished ones are larger than the limit of {} MiB",
@@ -75,12 +98,18 @@ impl<F: FnMut(Item)> Streams<F> {
 
     /// Says that a limit has lost part of a report, so that the rest cannot pass for the whole.
     pub fn pass_limit(&mut self, what: String) {
-        (self.emit)(Item::Trouble(Trouble { kind: TroubleKind::PastLimit, line: what }));
+        (self.emit)(Item::Trouble(Trouble {
+            kind: TroubleKind::PastLimit,
+            line: what,
+        }));
     }
 
     pub fn finish(mut self) {
         self.close_where(|_| true);
-        self.announced.map(Item::Trouble).into_iter().for_each(self.emit);
+        self.announced
+            .map(Item::Trouble)
+            .into_iter()
+            .for_each(self.emit);
     }
 
     fn close_where(&mut self, is_over: impl Fn(&Stream) -> bool) {
@@ -101,7 +130,14 @@ impl<F: FnMut(Item)> Streams<F> {
             let median = self.line_number - MAX_OPEN_REPORTS as u64 / 2;
             self.close_where(|stream| stream.last_active < median);
         }
-        self.open.insert(writer, Stream { report, last_active: self.line_number, bytes: 0 });
+        self.open.insert(
+            writer,
+            Stream {
+                report,
+                last_active: self.line_number,
+                bytes: 0,
+            },
+        );
     }
 
     /// The most recently active stream that `fits`.
@@ -134,7 +170,9 @@ impl<F: FnMut(Item)> Streams<F> {
             Token::Summary(summary) => self.add_summary(&writer, summary),
             Token::Aborting => self.close(&writer),
             Token::Scanning => (self.emit)(Item::Scanning),
-            Token::Trouble(trouble) if trouble.kind == TroubleKind::Fragment => self.announced = Some(trouble),
+            Token::Trouble(trouble) if trouble.kind == TroubleKind::Fragment => {
+                self.announced = Some(trouble)
+            }
             Token::Trouble(trouble) => (self.emit)(Item::Trouble(trouble)),
         }
     }
@@ -142,7 +180,10 @@ impl<F: FnMut(Item)> Streams<F> {
     /// A leak entry follows its header or the entry before it, and has their pid.
     fn take_leak_header(&mut self, writer: &Writer) -> Option<u32> {
         let is_header = |stream: &Stream| matches!(stream.report, OpenReport::Leaks { .. });
-        let at = self.open.get_index_of(writer).or_else(|| self.latest(|_, stream| is_header(stream)))?;
+        let at = self
+            .open
+            .get_index_of(writer)
+            .or_else(|| self.latest(|_, stream| is_header(stream)))?;
         let pid = self.open[at].report.leak_pid();
         if is_header(&self.open[at]) {
             self.open.swap_remove_index(at);
@@ -156,19 +197,30 @@ impl<F: FnMut(Item)> Streams<F> {
                 block.add_summary(summary);
             }
             self.close(writer);
-        } else if let Some(at) = self.latest(|other, _| other.resembles(writer) || other.overlaps(writer)) {
+        } else if let Some(at) =
+            self.latest(|other, _| other.resembles(writer) || other.overlaps(writer))
+        {
             if let OpenReport::Block(block) = &mut self.open[at].report {
                 block.add_summary(summary);
             }
         } else if !(self.has_seen_leak && summary.contains(" leaked in ")) {
             let line = text::one_line(&format!("SUMMARY: {summary}"), 400);
-            (self.emit)(Item::Trouble(Trouble { kind: TroubleKind::Fragment, line }));
+            (self.emit)(Item::Trouble(Trouble {
+                kind: TroubleKind::Fragment,
+                line,
+            }));
         }
     }
 
     fn add_frame(&mut self, line: &FrameLine<'_>) {
         let writer = Writer::of(line.prefix);
-        let Some(at) = self.open.get_index_of(&writer).or_else(|| self.adopt(writer, line.number)) else { return };
+        let Some(at) = self
+            .open
+            .get_index_of(&writer)
+            .or_else(|| self.adopt(writer, line.number))
+        else {
+            return;
+        };
         let stream = &mut self.open[at];
         if let OpenReport::Block(block) = &mut stream.report {
             stream.last_active = self.line_number;
@@ -177,8 +229,15 @@ impl<F: FnMut(Item)> Streams<F> {
     }
 
     fn add_inlined_frame(&mut self, writer: Writer, frame: Frame) {
-        if let Some(at) = self.open.get_index_of(&writer).or_else(|| self.adopt(writer, 1))
-            && let Stream { report: OpenReport::Block(block), bytes, .. } = &mut self.open[at]
+        if let Some(at) = self
+            .open
+            .get_index_of(&writer)
+            .or_else(|| self.adopt(writer, 1))
+            && let Stream {
+                report: OpenReport::Block(block),
+                bytes,
+                ..
+            } = &mut self.open[at]
         {
             *bytes += block.push_frame(frame);
         }
@@ -189,20 +248,29 @@ impl<F: FnMut(Item)> Streams<F> {
         let is_first = |stream: &Stream| number == 0 && stream.report.awaits_first_frame();
         let at = (self.latest(|other, stream| is_first(stream) && other.overlaps(&writer)))
             .or_else(|| {
-                self.latest(|other, stream| other.resembles(&writer) && matches!(stream.report, OpenReport::Block(_)))
+                self.latest(|other, stream| {
+                    other.resembles(&writer) && matches!(stream.report, OpenReport::Block(_))
+                })
             })
             .or_else(|| self.latest(|_, stream| is_first(stream)))?;
         self.open.replace_index(at, writer).ok().map(|_| at)
     }
 
     fn add_prose(&mut self, line: &str) {
-        let stripped =
-            self.open.keys().enumerate().filter_map(|(at, writer)| Some((writer.len(), at, writer.strip(line)?)));
-        let Some((_, at, rest)) = stripped.max() else { return };
+        let stripped = self
+            .open
+            .keys()
+            .enumerate()
+            .filter_map(|(at, writer)| Some((writer.len(), at, writer.strip(line)?)));
+        let Some((_, at, rest)) = stripped.max() else {
+            return;
+        };
         let stream = &mut self.open[at];
         match stream.report.add_line(rest) {
             Line::Prose => {}
-            Line::Row => (stream.last_active, stream.bytes) = (self.line_number, stream.bytes + line.len()),
+            Line::Row => {
+                (stream.last_active, stream.bytes) = (self.line_number, stream.bytes + line.len())
+            }
             Line::End => {
                 if let Some((_, stream)) = self.open.swap_remove_index(at) {
                     (self.emit)(stream.report.close());

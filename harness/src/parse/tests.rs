@@ -75,14 +75,31 @@ fn items(text: impl AsRef<[u8]>) -> Vec<Item> {
 }
 
 fn blocks(text: impl AsRef<[u8]>) -> Vec<Block> {
-    items(text).into_iter().filter_map(|item| if let Item::Block(block) = item { Some(*block) } else { None }).collect()
+    items(text)
+        .into_iter()
+        .filter_map(|item| {
+            if let Item::Block(block) = item {
+                Some(*block)
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 /// Sorted, with each block's bytes and number of stacks. Anything that is not a block or a table is an error.
 fn identities(text: &str) -> Vec<(Fingerprint, u64, usize)> {
-    assert!(!items(text).iter().any(|item| matches!(item, Item::Trouble(_))), "{:?}", items(text));
-    let mut found: Vec<_> =
-        blocks(text).iter().map(|block| (Fingerprint::of(block), block.bytes, block.stacks.len())).collect();
+    assert!(
+        !items(text)
+            .iter()
+            .any(|item| matches!(item, Item::Trouble(_))),
+        "{:?}",
+        items(text)
+    );
+    let mut found: Vec<_> = blocks(text)
+        .iter()
+        .map(|block| (Fingerprint::of(block), block.bytes, block.stacks.len()))
+        .collect();
     found.sort();
     found
 }
@@ -94,8 +111,18 @@ fn everything() -> String {
 #[test]
 fn each_kind_of_report_is_typed() {
     let found = blocks(everything());
-    let seen: Vec<_> =
-        found.iter().map(|block| (block.reporter, &*block.kind, block.pid, block.stacks.len(), block.bytes)).collect();
+    let seen: Vec<_> = found
+        .iter()
+        .map(|block| {
+            (
+                block.reporter,
+                &*block.kind,
+                block.pid,
+                block.stacks.len(),
+                block.bytes,
+            )
+        })
+        .collect();
     let expected = [
         (Reporter::Asan, "heap-use-after-free", Some(71), 2, 0),
         (Reporter::Lsan, "direct-leak", Some(72), 1, 24),
@@ -108,7 +135,12 @@ fn each_kind_of_report_is_typed() {
     assert_eq!(seen, expected);
     let device = found[6].device.as_ref().unwrap();
     assert_eq!(
-        (device.device, device.workgroup, &*device.lanes, found[6].frames().len()),
+        (
+            device.device,
+            device.workgroup,
+            &*device.lanes,
+            found[6].frames().len()
+        ),
         (1, Some([3, 0, 7]), &[8, 9][..], 2)
     );
     assert!(items(LEAKS).contains(&Item::LeakRuleTable(vec![RuleRow {
@@ -132,27 +164,56 @@ fn each_kind_of_report_is_typed() {
 #[case::colour(|_, line: &str| format!("\x1b[1m\x1b[31m{line}\x1b[0m\n"))]
 #[case::double_spaced(|_, line: &str| format!("{line}\r\r\n\n"))]
 fn a_report_is_the_same_however_it_is_dressed(#[case] dress: fn(usize, &str) -> String) {
-    let dressed: String = everything().lines().enumerate().map(|(number, line)| dress(number, line)).collect();
+    let dressed: String = everything()
+        .lines()
+        .enumerate()
+        .map(|(number, line)| dress(number, line))
+        .collect();
     assert_eq!(identities(&dressed), identities(&everything()));
 }
 
 #[rstest]
-#[case("==1==ERROR: LeakSanitizer: detected memory leaks", TroubleKind::Fragment)]
+#[case(
+    "==1==ERROR: LeakSanitizer: detected memory leaks",
+    TroubleKind::Fragment
+)]
 #[case("AddressSanitizer:DEADLYSIGNAL", TroubleKind::Fragment)]
-#[case("SUMMARY: AddressSanitizer: SEGV (<unknown module>)", TroubleKind::Fragment)]
-#[case("==1==LeakSanitizer has encountered a fatal error.", TroubleKind::LeakCheckFailed)]
-#[case("AddressSanitizer: CHECK failed: asan_rtl.cpp:12 \"((0)) != (0)\"", TroubleKind::CheckFailed)]
+#[case(
+    "SUMMARY: AddressSanitizer: SEGV (<unknown module>)",
+    TroubleKind::Fragment
+)]
+#[case(
+    "==1==LeakSanitizer has encountered a fatal error.",
+    TroubleKind::LeakCheckFailed
+)]
+#[case(
+    "AddressSanitizer: CHECK failed: asan_rtl.cpp:12 \"((0)) != (0)\"",
+    TroubleKind::CheckFailed
+)]
 #[case(
     "==1==ERROR: AddressSanitizer failed to allocate 0xdfff0001000 (15392894357504) bytes",
     TroubleKind::AddressSpace
 )]
-#[case("LeakSanitizer: failed to parse suppressions", TroubleKind::BadRulesOrOptions)]
+#[case(
+    "LeakSanitizer: failed to parse suppressions",
+    TroubleKind::BadRulesOrOptions
+)]
 fn a_runtime_in_trouble_is_noticed(#[case] line: &str, #[case] kind: TroubleKind) {
-    assert!(matches!(&*items(line), [Item::Trouble(trouble)] if trouble.kind == kind), "{:?}", items(line));
+    assert!(
+        matches!(&*items(line), [Item::Trouble(trouble)] if trouble.kind == kind),
+        "{:?}",
+        items(line)
+    );
 }
 
 fn troubles(text: &str) -> Vec<TroubleKind> {
-    let kind = |item| if let Item::Trouble(trouble) = item { Some(trouble.kind) } else { None };
+    let kind = |item| {
+        if let Item::Trouble(trouble) = item {
+            Some(trouble.kind)
+        } else {
+            None
+        }
+    };
     items(text).into_iter().filter_map(kind).collect()
 }
 
@@ -172,7 +233,10 @@ fn a_cut_through_a_long_line_loses_no_report_silently() {
     for cut in (0..report.len()).step_by(3) {
         let flood = "x".repeat(MAX_LINE_BYTES - 10_000);
         let line = format!("{flood}{report:<0$}ASAN: {flood}", 4096 + cut);
-        assert!(troubles(&line) == [TroubleKind::PastLimit] || blocks(&line).len() == 1, "{cut}");
+        assert!(
+            troubles(&line) == [TroubleKind::PastLimit] || blocks(&line).len() == 1,
+            "{cut}"
+        );
     }
 }
 
@@ -185,16 +249,29 @@ fn every_row_of_a_table_counts_or_none_does() {
 
 #[test]
 fn a_report_outlives_a_long_silence_as_far_as_it_goes() {
-    let log =
-        format!("==1==ERROR: AddressSanitizer: SEGV\n#0 0x1 in f a.c:1\n{}#1 0x1 in g a.c:2", "=====\n".repeat(22_000));
+    let log = format!(
+        "==1==ERROR: AddressSanitizer: SEGV\n#0 0x1 in f a.c:1\n{}#1 0x1 in g a.c:2",
+        "=====\n".repeat(22_000)
+    );
     assert_eq!(blocks(log)[0].frames().len(), 1);
 }
 
 #[test]
 fn frames_and_stacks_past_their_limits_are_dropped_but_the_report_is_not() {
-    let stack = |frames: usize| (0..frames).map(|number| format!("#{number} 0x1 in f a.c:1\n")).collect::<String>();
-    let found = blocks(format!("==1==ERROR: AddressSanitizer: SEGV\n{}{}", stack(300), stack(1).repeat(40)));
-    assert_eq!((found.len(), found[0].stacks.len(), found[0].frames().len()), (1, 32, 256));
+    let stack = |frames: usize| {
+        (0..frames)
+            .map(|number| format!("#{number} 0x1 in f a.c:1\n"))
+            .collect::<String>()
+    };
+    let found = blocks(format!(
+        "==1==ERROR: AddressSanitizer: SEGV\n{}{}",
+        stack(300),
+        stack(1).repeat(40)
+    ));
+    assert_eq!(
+        (found.len(), found[0].stacks.len(), found[0].frames().len()),
+        (1, 32, 256)
+    );
 }
 
 proptest! {

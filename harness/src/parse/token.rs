@@ -72,7 +72,11 @@ fn compile<T: Copy>(table: &[(T, &str)]) -> Vec<(T, Regex)> {
     table
         .iter()
         .map(|&(value, pattern)| {
-            (value, Regex::new(&pattern.replace(r"\w", "[A-Za-z]").replace(r"\d", "[0-9]")).expect("a fixed pattern"))
+            (
+                value,
+                Regex::new(&pattern.replace(r"\w", "[A-Za-z]").replace(r"\d", "[0-9]"))
+                    .expect("a fixed pattern"),
+            )
         })
         .collect()
 }
@@ -96,15 +100,27 @@ pub fn reports_begun(line: &str) -> usize {
             r"WARNING: ThreadSanitizer: ",
             r":[0-9]+: runtime error:",
         ];
-        let faults = GPU_FAULTS.iter().map(|(_, pattern)| pattern.trim_end_matches(".*"));
-        Regex::new(&starts.into_iter().chain(faults).collect::<Vec<_>>().join("|")).expect("a fixed pattern")
+        let faults = GPU_FAULTS
+            .iter()
+            .map(|(_, pattern)| pattern.trim_end_matches(".*"));
+        Regex::new(
+            &starts
+                .into_iter()
+                .chain(faults)
+                .collect::<Vec<_>>()
+                .join("|"),
+        )
+        .expect("a fixed pattern")
     });
     START.find_iter(line).count()
 }
 
 impl Token<'_> {
     pub fn begins_report(&self) -> bool {
-        matches!(self, Self::Opens(_) | Self::Whole(_) | Self::LeaksFollow { .. })
+        matches!(
+            self,
+            Self::Opens(_) | Self::Whole(_) | Self::LeaksFollow { .. }
+        )
     }
 }
 
@@ -114,12 +130,21 @@ fn message(text: &str) -> String {
 
 fn leak_entry(line: &str) -> Option<(&str, Token<'_>)> {
     let (before, rest) = line.around_first("irect leak of ")?;
-    let (prefix, kind) =
-        before.strip_suffix('D').zip(Some(DIRECT_LEAK)).or(before.strip_suffix("Ind").zip(Some(INDIRECT_LEAK)))?;
+    let (prefix, kind) = before
+        .strip_suffix('D')
+        .zip(Some(DIRECT_LEAK))
+        .or(before.strip_suffix("Ind").zip(Some(INDIRECT_LEAK)))?;
     let (bytes, rest) = rest.around_first(" byte(s) in ")?;
     let (objects, _) = rest.around_first(" object(s)")?;
     let (bytes, objects) = (bytes.parse().ok()?, objects.parse().ok()?);
-    Some((prefix, Token::Opens(Box::new(Block { bytes, objects, ..Block::new(Reporter::Lsan, kind, "") }))))
+    Some((
+        prefix,
+        Token::Opens(Box::new(Block {
+            bytes,
+            objects,
+            ..Block::new(Reporter::Lsan, kind, "")
+        })),
+    ))
 }
 
 /// Splits "AddressSanitizer: REST".
@@ -152,7 +177,9 @@ fn split_pid(text: &str) -> (&str, Option<u32>) {
 
 fn header(line: &str) -> Option<(&str, Token<'_>)> {
     let name = line.around_first("Sanitizer: ")?.0.len();
-    let start = line[..name].trim_end_matches(|c: char| c.is_ascii_alphabetic()).len();
+    let start = line[..name]
+        .trim_end_matches(|c: char| c.is_ascii_alphabetic())
+        .len();
     let (reporter, description) = tool(&line[start..])?;
     let error = line[..start].strip_suffix("ERROR: ");
     let (prefix, mut pid) = split_pid(error.or(line[..start].strip_suffix("WARNING: "))?);
@@ -163,16 +190,32 @@ fn header(line: &str) -> Option<(&str, Token<'_>)> {
         (None, Reporter::Tsan) => {
             let (description, tail) = description.around_last(" (pid=")?;
             pid = tail.split(')').next()?.parse().ok();
-            (description, description.split(" (").next()?.replace(' ', "-"))
+            (
+                description,
+                description.split(" (").next()?.replace(' ', "-"),
+            )
         }
         (None, Reporter::Other) | (Some(_), _) => (description, error_kind(description)),
         (None, _) => return None,
     };
-    let device = description.around_first(" on amdgpu device ").map(|(_, rest)| DeviceAccess {
-        device: rest.split(' ').next().and_then(|number| number.parse().ok()).unwrap_or_default(),
-        ..DeviceAccess::default()
-    });
-    Some((prefix, Token::Opens(Box::new(Block { pid, device, ..Block::new(reporter, kind, message(description)) }))))
+    let device = description
+        .around_first(" on amdgpu device ")
+        .map(|(_, rest)| DeviceAccess {
+            device: rest
+                .split(' ')
+                .next()
+                .and_then(|number| number.parse().ok())
+                .unwrap_or_default(),
+            ..DeviceAccess::default()
+        });
+    Some((
+        prefix,
+        Token::Opens(Box::new(Block {
+            pid,
+            device,
+            ..Block::new(reporter, kind, message(description))
+        })),
+    ))
 }
 
 /// The word that the SUMMARY line would use, which a cut log lacks.
@@ -180,30 +223,64 @@ fn error_kind(description: &str) -> String {
     const PHRASES: &[(&str, &str)] = &[
         ("attempting double-free", "double-free"),
         ("attempting free on address", "bad-free"),
-        ("attempting to call malloc_usable_size", "bad-malloc_usable_size"),
+        (
+            "attempting to call malloc_usable_size",
+            "bad-malloc_usable_size",
+        ),
         ("requested allocation size", "allocation-size-too-big"),
         ("allocator is out of memory", "out-of-memory"),
         ("out of memory", "out-of-memory"),
         ("calloc parameters overflow", "calloc-overflow"),
         ("reallocarray parameters overflow", "reallocarray-overflow"),
-        ("invalid allocation alignment", "invalid-allocation-alignment"),
-        ("invalid alignment requested in aligned_alloc", "invalid-aligned-alloc-alignment"),
-        ("invalid alignment requested in posix_memalign", "invalid-posix-memalign-alignment"),
+        (
+            "invalid allocation alignment",
+            "invalid-allocation-alignment",
+        ),
+        (
+            "invalid alignment requested in aligned_alloc",
+            "invalid-aligned-alloc-alignment",
+        ),
+        (
+            "invalid alignment requested in posix_memalign",
+            "invalid-posix-memalign-alignment",
+        ),
     ];
-    let phrase = PHRASES.iter().find(|(phrase, _)| description.starts_with(phrase)).map(|(_, kind)| *kind);
-    text::one_line(phrase.or(description.split([' ', ':']).next()).unwrap_or_default(), 80)
+    let phrase = PHRASES
+        .iter()
+        .find(|(phrase, _)| description.starts_with(phrase))
+        .map(|(_, kind)| *kind);
+    text::one_line(
+        phrase
+            .or(description.split([' ', ':']).next())
+            .unwrap_or_default(),
+        80,
+    )
 }
 
 fn undefined_behavior(line: &str) -> Option<(&str, Token<'_>)> {
     let (before, description) = line.around_first(": runtime error:")?;
     let start = position_start(before);
     let place = &before[start..];
-    let position = if place.starts_with('(') { frame::describe(place) } else { frame::position(place) };
+    let position = if place.starts_with('(') {
+        frame::describe(place)
+    } else {
+        frame::position(place)
+    };
     if position.line == 0 && position.module.is_empty() && !place.starts_with("<unknown>") {
         return None;
     }
-    let block = Block::new(Reporter::Ubsan, ubsan::kind_of_message(description), message(description));
-    Some((&before[..start], Token::Opens(Box::new(Block { position: Some(position), ..block }))))
+    let block = Block::new(
+        Reporter::Ubsan,
+        ubsan::kind_of_message(description),
+        message(description),
+    );
+    Some((
+        &before[..start],
+        Token::Opens(Box::new(Block {
+            position: Some(position),
+            ..block
+        })),
+    ))
 }
 
 /// Where `FILE:LINE:COLUMN` begins. The stack, if one follows, corrects a path with blanks.
@@ -212,7 +289,8 @@ fn position_start(before: &str) -> usize {
         return unknown;
     }
     let file = before.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
-    file.rfind([' ', '\t', ':', '>', '|', ']']).map_or(0, |at| at + 1)
+    file.rfind([' ', '\t', ':', '>', '|', ']'])
+        .map_or(0, |at| at + 1)
 }
 
 fn landmark(line: &str) -> Option<(&str, Token<'_>)> {
@@ -220,22 +298,36 @@ fn landmark(line: &str) -> Option<(&str, Token<'_>)> {
         let (prefix, pid) = split_pid(line.around_first(word)?.0);
         pid.map(|_| prefix)
     };
-    (line.strip_suffix("Suppressions used:").map(|prefix| (prefix, Token::LeakRuleTable)))
-        .or_else(|| line.around_first("ThreadSanitizer: Matched ").map(|(prefix, _)| (prefix, Token::RaceRuleTable)))
-        .or_else(|| after_pid("Processing thread ").map(|prefix| (prefix, Token::Scanning)))
-        .or_else(|| after_pid("ABORTING").map(|prefix| (prefix, Token::Aborting)))
+    (line
+        .strip_suffix("Suppressions used:")
+        .map(|prefix| (prefix, Token::LeakRuleTable)))
+    .or_else(|| {
+        line.around_first("ThreadSanitizer: Matched ")
+            .map(|(prefix, _)| (prefix, Token::RaceRuleTable))
+    })
+    .or_else(|| after_pid("Processing thread ").map(|prefix| (prefix, Token::Scanning)))
+    .or_else(|| after_pid("ABORTING").map(|prefix| (prefix, Token::Aborting)))
 }
 
 fn rare_line(line: &str) -> Option<Token<'_>> {
-    static TROUBLE_PATTERNS: LazyLock<Vec<(TroubleKind, Regex)>> = LazyLock::new(|| compile(TROUBLES));
+    static TROUBLE_PATTERNS: LazyLock<Vec<(TroubleKind, Regex)>> =
+        LazyLock::new(|| compile(TROUBLES));
     static FAULT_PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| compile(GPU_FAULTS));
     let fault = FAULT_PATTERNS.iter().find_map(|(kind, pattern)| {
-        Some(Token::Whole(Box::new(Block::new(Reporter::Gpu, *kind, message(pattern.find(line)?.as_str())))))
+        Some(Token::Whole(Box::new(Block::new(
+            Reporter::Gpu,
+            *kind,
+            message(pattern.find(line)?.as_str()),
+        ))))
     });
     fault.or_else(|| {
         TROUBLE_PATTERNS.iter().find_map(|(kind, pattern)| {
-            let said = line[pattern.find(line)?.start()..].trim_start_matches(|c: char| c == '=' || c.is_ascii_digit());
-            Some(Token::Trouble(Trouble { kind: *kind, line: message(said) }))
+            let said = line[pattern.find(line)?.start()..]
+                .trim_start_matches(|c: char| c == '=' || c.is_ascii_digit());
+            Some(Token::Trouble(Trouble {
+                kind: *kind,
+                line: message(said),
+            }))
         })
     })
 }

@@ -35,7 +35,8 @@ impl Attaching<'_, '_> {
     /// Returns the target, once it has been sent the stop signal.
     pub fn run(&mut self, failure: &mut Option<AttachFailure>) -> Option<Pid> {
         let target = self.await_target().map_err(|cause| *failure = cause).ok()?;
-        if let Err(cause) = (1..=self.attach.cycles).try_for_each(|cycle| self.cycle(target, cycle)) {
+        if let Err(cause) = (1..=self.attach.cycles).try_for_each(|cycle| self.cycle(target, cycle))
+        {
             // After a failed attacher the target still ends in good order, so that its findings are seen.
             *failure = Some(cause?);
         }
@@ -48,7 +49,11 @@ impl Attaching<'_, '_> {
         self.job.timeout.saturating_sub(self.start.elapsed())
     }
 
-    fn look_until<T>(&mut self, limit: Duration, mut look: impl FnMut(&Watch<'_>) -> Option<T>) -> Result<T, Waited> {
+    fn look_until<T>(
+        &mut self,
+        limit: Duration,
+        mut look: impl FnMut(&Watch<'_>) -> Option<T>,
+    ) -> Result<T, Waited> {
         let start = Instant::now();
         loop {
             if let Some(found) = look(self.watch) {
@@ -63,8 +68,14 @@ impl Attaching<'_, '_> {
 
     fn await_target(&mut self) -> Step<Pid> {
         let (attach, root) = (self.attach, self.root);
-        let pattern = attach.ready_output.as_deref().and_then(|pattern| OutputPattern::new(pattern).ok());
-        let (mut search, mut output) = (pattern.as_ref().map(OutputPattern::search), File::open(&self.job.output).ok());
+        let pattern = attach
+            .ready_output
+            .as_deref()
+            .and_then(|pattern| OutputPattern::new(pattern).ok());
+        let (mut search, mut output) = (
+            pattern.as_ref().map(OutputPattern::search),
+            File::open(&self.job.output).ok(),
+        );
         let mut chunk = vec![0; 64 << 10];
         let found = self.look_until(self.time_left(), |watch| {
             if let (Some(search), Some(output)) = (&mut search, &mut output) {
@@ -73,8 +84,14 @@ impl Attaching<'_, '_> {
                 }
             }
             let has_spoken = search.as_ref().is_none_or(|search| search.has_matched());
-            let target = has_spoken.then(|| find_target(root, attach.ready_thread.as_deref())).flatten();
-            if watch.is_deserted() { Some(None) } else { target.map(Some) }
+            let target = has_spoken
+                .then(|| find_target(root, attach.ready_thread.as_deref()))
+                .flatten();
+            if watch.is_deserted() {
+                Some(None)
+            } else {
+                target.map(Some)
+            }
         });
         match found {
             Ok(target) => target.ok_or(Some(AttachFailure::EndedEarly)),
@@ -86,15 +103,29 @@ impl Attaching<'_, '_> {
         let log = Path::new(&self.job.output).with_file_name(format!("attacher.{cycle}.log"));
         let failed = |how: String| {
             let said = evidence::excerpt(&log, 4096).unwrap_or_default();
-            let last_words = said.lines().rfind(|line| !line.trim().is_empty()).map(|line| text::one_line(line, 200));
-            let lacks_rights =
-                !tree::may_trace(target) || said.contains("Operation not permitted") || said.contains("EPERM");
-            Some(AttachFailure::Attacher { cycle, how, last_words, lacks_rights })
+            let last_words = said
+                .lines()
+                .rfind(|line| !line.trim().is_empty())
+                .map(|line| text::one_line(line, 200));
+            let lacks_rights = !tree::may_trace(target)
+                || said.contains("Operation not permitted")
+                || said.contains("EPERM");
+            Some(AttachFailure::Attacher {
+                cycle,
+                how,
+                last_words,
+                lacks_rights,
+            })
         };
-        let (attacher, stdin) =
-            self.start_attacher(target, &log).map_err(|error| failed(format!("could not be started: {error}")))?;
+        let (attacher, stdin) = self
+            .start_attacher(target, &log)
+            .map_err(|error| failed(format!("could not be started: {error}")))?;
         let has_ended = |watch: &Watch<'_>| watch.exit_of(attacher).is_some();
-        if self.watch.wait(self.attach.hold.min(self.time_left()), has_ended) == Waited::TooLong {
+        if self
+            .watch
+            .wait(self.attach.hold.min(self.time_left()), has_ended)
+            == Waited::TooLong
+        {
             // An attacher without a duration detaches on a line; any other need not read it.
             let _ = (&stdin).write_all(b"\n");
         }
@@ -104,10 +135,19 @@ impl Attaching<'_, '_> {
         let was_released = self.await_release(target, attacher)?;
 
         let exit = self.watch.exit_of(attacher).cloned().unwrap_or_default();
-        let patterns: Vec<_> =
-            self.attach.expect_output.iter().filter_map(|pattern| OutputPattern::new(pattern).ok()).collect();
-        let found = evidence::search_output(&log, &patterns.iter().collect::<Vec<_>>()).unwrap_or_default();
-        match patterns.iter().enumerate().find(|(at, _)| found.get(*at) != Some(&true)) {
+        let patterns: Vec<_> = self
+            .attach
+            .expect_output
+            .iter()
+            .filter_map(|pattern| OutputPattern::new(pattern).ok())
+            .collect();
+        let found =
+            evidence::search_output(&log, &patterns.iter().collect::<Vec<_>>()).unwrap_or_default();
+        match patterns
+            .iter()
+            .enumerate()
+            .find(|(at, _)| found.get(*at) != Some(&true))
+        {
             _ if exit != Exit::Code(0) => Err(failed(exit.to_string())),
             Some((_, pattern)) => Err(failed(format!("did not print `{pattern}`"))),
             None if !was_released => Err(Some(AttachFailure::StillTraced)),
@@ -117,7 +157,10 @@ impl Attaching<'_, '_> {
 
     fn start_attacher(&mut self, target: Pid, log: &Path) -> io::Result<(Pid, io::PipeWriter)> {
         let with_pid = |word: &OsString| {
-            let pieces: Vec<&[u8]> = word.as_encoded_bytes().split(|&byte| byte == PID_PLACEHOLDER).collect();
+            let pieces: Vec<&[u8]> = word
+                .as_encoded_bytes()
+                .split(|&byte| byte == PID_PLACEHOLDER)
+                .collect();
             OsString::from_vec(pieces.join(target.to_string().as_bytes()))
         };
         let attacher = Invocation {
@@ -126,7 +169,11 @@ impl Attaching<'_, '_> {
         };
         let (reader, writer) = io::pipe()?;
         let output = File::options().append(true).create(true).open(log)?;
-        Ok((self.watch.start_writing_to(&attacher, reader.into(), output.into())?, writer))
+        Ok((
+            self.watch
+                .start_writing_to(&attacher, reader.into(), output.into())?,
+            writer,
+        ))
     }
 
     /// A thread that is held by ptrace escapes the leak check, and what it holds shows as leaked.
@@ -137,7 +184,9 @@ impl Attaching<'_, '_> {
             Err(Waited::TooLong) => {
                 // Only this test's own processes are ours to end.
                 let tracers = tree::tracers(target);
-                let ours = tree::descendants().into_iter().filter(|process| tracers.contains(&process.pid));
+                let ours = tree::descendants()
+                    .into_iter()
+                    .filter(|process| tracers.contains(&process.pid));
                 ours.for_each(|tracer| _ = kill(tracer.pid, Signal::SIGKILL));
                 let _ = killpg(attacher, Signal::SIGKILL);
                 let _ = self.look_until(self.job.kill_grace, is_free);
@@ -154,7 +203,10 @@ fn find_target(root: Pid, ready_thread: Option<&str>) -> Option<Pid> {
     match ready_thread {
         Some(name) => processes.find(|&pid| tree::has_thread(pid, name)),
         None => processes
-            .find(|&pid| tree::executable(pid).is_some_and(|path| !programs::is_utility(&path.to_string_lossy())))
+            .find(|&pid| {
+                tree::executable(pid)
+                    .is_some_and(|path| !programs::is_utility(&path.to_string_lossy()))
+            })
             .or(Some(root)),
     }
 }

@@ -31,7 +31,12 @@ fn summon() -> MutexGuard<'static, Option<Child>> {
     let mut guard = lock(&GUARD);
     if guard.is_none() && is_wanted && Interrupt::get().signal().is_none() {
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("harness").arg("__guard").process_group(0).stdin(Stdio::piped()).stdout(Stdio::null());
+        command
+            .arg0("harness")
+            .arg("__guard")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null());
         *guard = command.spawn().ok();
     }
     guard
@@ -45,7 +50,10 @@ pub(super) fn start_in_group<T>(start: impl FnOnce(Option<i32>) -> T) -> T {
 
 /// For a temporary folder that harness has made, by its absolute path.
 pub fn remove_if_killed(folder: &Path) {
-    tell(&mut summon(), &[folder.as_os_str().as_bytes(), b"\0"].concat());
+    tell(
+        &mut summon(),
+        &[folder.as_os_str().as_bytes(), b"\0"].concat(),
+    );
 }
 
 /// Returns once no helper is left.
@@ -58,7 +66,10 @@ pub fn dismiss() {
 
 fn tell(guard: &mut Option<Child>, message: &[u8]) {
     // A guard that is gone costs only the cleaning.
-    let _ = guard.as_mut().and_then(|guard| guard.stdin.as_mut()).map(|stdin| stdin.write_all(message));
+    let _ = guard
+        .as_mut()
+        .and_then(|guard| guard.stdin.as_mut())
+        .map(|stdin| stdin.write_all(message));
 }
 
 /// The guard's own side.
@@ -68,21 +79,31 @@ pub fn serve() {
     let mut said = Vec::new();
     let _ = io::stdin().read_to_end(&mut said);
     stop_group();
-    let folders: Vec<_> = said.split_inclusive(|&byte| byte == 0).filter_map(|name| name.strip_suffix(b"\0")).collect();
+    let folders: Vec<_> = said
+        .split_inclusive(|&byte| byte == 0)
+        .filter_map(|name| name.strip_suffix(b"\0"))
+        .collect();
     if folders.last().is_some_and(|last| !last.is_empty()) {
-        folders.into_iter().for_each(|folder| _ = std::fs::remove_dir_all(OsStr::from_bytes(folder)));
+        folders
+            .into_iter()
+            .for_each(|folder| _ = std::fs::remove_dir_all(OsStr::from_bytes(folder)));
     }
 }
 
 fn stop_group() {
     let group = Pid::this();
-    let _ = (killpg(group, Signal::SIGTERM), killpg(group, Signal::SIGCONT));
+    let _ = (
+        killpg(group, Signal::SIGTERM),
+        killpg(group, Signal::SIGCONT),
+    );
     let start = Instant::now();
     while let members @ [_, ..] = &*tree::led_by_this_process()
         && start.elapsed() < 2 * PATIENCE
     {
         if start.elapsed() > PATIENCE {
-            members.iter().for_each(|&member| _ = kill(member, Signal::SIGKILL));
+            members
+                .iter()
+                .for_each(|&member| _ = kill(member, Signal::SIGKILL));
         }
         std::thread::sleep(Duration::from_millis(10));
     }

@@ -16,13 +16,17 @@ pub fn run(command: &duct::Expression) -> io::Result<Output> {
 
 /// What it printed, as `Expression::read`.
 pub fn read(command: &duct::Expression) -> io::Result<String> {
-    let text = String::from_utf8(run(&command.stdout_capture())?.stdout).map_err(io::Error::other)?;
+    let text =
+        String::from_utf8(run(&command.stdout_capture())?.stdout).map_err(io::Error::other)?;
     Ok(text.trim_end_matches(['\n', '\r']).into())
 }
 
 /// Past `limit`, the error is `TimedOut`.
 pub fn run_within(command: &duct::Expression, limit: Duration) -> io::Result<Output> {
-    let (child, start) = (guard::start_in_group(|group| joining(command, group)?.start())?, Instant::now());
+    let (child, start) = (
+        guard::start_in_group(|group| joining(command, group)?.start())?,
+        Instant::now(),
+    );
     while child.wait_timeout(BETWEEN_LOOKS)?.is_none() {
         // The guard stops it, gently enough for a compiler to remove its temporary files.
         Interrupted::check()?;

@@ -21,7 +21,9 @@ pub struct Interrupted;
 
 impl Interrupted {
     pub fn check() -> io::Result<()> {
-        INTERRUPT.signal().map_or(Ok(()), |_| Err(io::Error::other(Self)))
+        INTERRUPT
+            .signal()
+            .map_or(Ok(()), |_| Err(io::Error::other(Self)))
     }
 
     pub fn caused(error: &io::Error) -> bool {
@@ -44,8 +46,11 @@ pub struct Interrupt {
     lines: Mutex<Vec<Weak<Line>>>,
 }
 
-static INTERRUPT: Interrupt =
-    Interrupt { signal: AtomicI32::new(0), response: Mutex::new(Response::Default), lines: Mutex::new(Vec::new()) };
+static INTERRUPT: Interrupt = Interrupt {
+    signal: AtomicI32::new(0),
+    response: Mutex::new(Response::Default),
+    lines: Mutex::new(Vec::new()),
+};
 
 impl Interrupt {
     pub fn get() -> &'static Self {

@@ -25,17 +25,32 @@ pub struct Interruptible {
 impl Interruptible {
     /// One of a test's logs.
     pub fn regular(path: &Path) -> io::Result<Self> {
-        Ok(Self { file: File::open(path)?, may_block: false, bytes_after_signal: 0 })
+        Ok(Self {
+            file: File::open(path)?,
+            may_block: false,
+            bytes_after_signal: 0,
+        })
     }
 
     /// It may be a FIFO, whose opening would wait for a writer.
     pub fn any(path: &Path) -> io::Result<Self> {
-        let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
-        Ok(Self { file: files::unless_endless(file)?, may_block: true, bytes_after_signal: 0 })
+        let file = File::options()
+            .read(true)
+            .custom_flags(nix::libc::O_NONBLOCK)
+            .open(path)?;
+        Ok(Self {
+            file: files::unless_endless(file)?,
+            may_block: true,
+            bytes_after_signal: 0,
+        })
     }
 
     pub fn stdin() -> io::Result<Self> {
-        Ok(Self { file: io::stdin().as_fd().try_clone_to_owned()?.into(), may_block: true, bytes_after_signal: 0 })
+        Ok(Self {
+            file: io::stdin().as_fd().try_clone_to_owned()?.into(),
+            may_block: true,
+            bytes_after_signal: 0,
+        })
     }
 }
 

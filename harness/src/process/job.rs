@@ -49,7 +49,12 @@ pub struct AttachJob {
 pub enum AttachFailure {
     EndedEarly,
     NeverReady,
-    Attacher { cycle: u32, how: String, last_words: Option<String>, lacks_rights: bool },
+    Attacher {
+        cycle: u32,
+        how: String,
+        last_words: Option<String>,
+        lacks_rights: bool,
+    },
     StillTraced,
     DidNotStop,
 }
@@ -99,7 +104,12 @@ pub struct Outcome {
 
 /// `INT`, `SIGINT` or `sigint`.
 pub fn parse_signal(name: &str) -> Option<Signal> {
-    format!("SIG{}", name.trim().to_uppercase().trim_start_matches("SIG")).parse().ok()
+    format!(
+        "SIG{}",
+        name.trim().to_uppercase().trim_start_matches("SIG")
+    )
+    .parse()
+    .ok()
 }
 
 impl Invocation {

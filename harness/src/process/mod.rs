@@ -17,6 +17,8 @@ mod wire;
 
 pub use interrupt::{Interrupt, Interrupted};
 pub use interruptible::{Interruptible, wait_until_writable};
-pub use job::{AttachFailure, AttachJob, Exit, Invocation, Job, Outcome, PID_PLACEHOLDER, parse_signal};
+pub use job::{
+    AttachFailure, AttachJob, Exit, Invocation, Job, Outcome, PID_PLACEHOLDER, parse_signal,
+};
 pub use slot::Slot;
 pub use supervisor::serve;

@@ -19,7 +19,10 @@ pub fn serve() -> io::Result<()> {
     while let Some(job) = wire::receive(io::stdin().lock())? {
         let could_not_start = |error: io::Error| Outcome {
             failure: Some(format!("could not be started: {error}")),
-            lacked_room: matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded),
+            lacked_room: matches!(
+                error.kind(),
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+            ),
             ..Outcome::default()
         };
         let outcome = supervise(&job, &alarms).unwrap_or_else(could_not_start);
@@ -31,13 +34,23 @@ pub fn serve() -> io::Result<()> {
 fn supervise(job: &Job, alarms: &Alarms) -> io::Result<Outcome> {
     let mut watch = Watch::new(alarms, File::create(&job.output)?)?;
     let root = watch.start(&job.command, Stdio::null())?;
-    let mut outcome = Outcome { pid: root.as_raw().cast_unsigned(), ..Outcome::default() };
+    let mut outcome = Outcome {
+        pid: root.as_raw().cast_unsigned(),
+        ..Outcome::default()
+    };
 
     let start = Instant::now();
     let has_ended = match &job.attach {
         None => watch.wait(job.timeout, |watch| watch.exit_of(root).is_some()) == Waited::Done,
         Some(attach) => {
-            let target = Attaching { watch: &mut watch, job, attach, root, start }.run(&mut outcome.attach_failure);
+            let target = Attaching {
+                watch: &mut watch,
+                job,
+                attach,
+                root,
+                start,
+            }
+            .run(&mut outcome.attach_failure);
             outcome.target = target.map(|pid| pid.as_raw().cast_unsigned());
             target.is_some()
         }
@@ -49,8 +62,14 @@ fn supervise(job: &Job, alarms: &Alarms) -> io::Result<Outcome> {
             .into_iter()
             .map(|process| (process.pid.as_raw().cast_unsigned(), process.name))
             .collect();
-        if outcome.stragglers.iter().any(|(pid, _)| Some(*pid) == outcome.target || *pid == outcome.pid) {
-            outcome.attach_failure.get_or_insert(AttachFailure::DidNotStop);
+        if outcome
+            .stragglers
+            .iter()
+            .any(|(pid, _)| Some(*pid) == outcome.target || *pid == outcome.pid)
+        {
+            outcome
+                .attach_failure
+                .get_or_insert(AttachFailure::DidNotStop);
         }
     }
     outcome.interrupted = watch.interrupted;

@@ -34,10 +34,13 @@ pub fn descendants() -> Vec<Descendant> {
 /// The other living members of this process's group.
 pub fn led_by_this_process() -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
-    let is_alive = |pid| status_field(&folder_of(pid), "State").is_some_and(|state| !state.starts_with('Z'));
+    let pids =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
+    let is_alive =
+        |pid| status_field(&folder_of(pid), "State").is_some_and(|state| !state.starts_with('Z'));
     let this = Pid::this();
-    pids.filter(|&pid| pid != this && nix::unistd::getpgid(Some(pid)) == Ok(this) && is_alive(pid)).collect()
+    pids.filter(|&pid| pid != this && nix::unistd::getpgid(Some(pid)) == Ok(this) && is_alive(pid))
+        .collect()
 }
 
 /// Parses "PID (NAME) STATE PARENT …", where NAME may hold anything.
@@ -46,7 +49,13 @@ fn read_stat(folder: &Path) -> Option<(Pid, Descendant)> {
     let stat = fs::read(folder.join("stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    Some((Pid::from_raw(rest.split(' ').nth(1)?.parse().ok()?), Descendant { pid, name: name.into() }))
+    Some((
+        Pid::from_raw(rest.split(' ').nth(1)?.parse().ok()?),
+        Descendant {
+            pid,
+            name: name.into(),
+        },
+    ))
 }
 
 fn status_field(folder: &Path, name: &str) -> Option<String> {
@@ -57,7 +66,8 @@ fn status_field(folder: &Path, name: &str) -> Option<String> {
 }
 
 pub fn this_process_ignores(signal: i32) -> bool {
-    let mask = status_field(Path::new("/proc/self"), "SigIgn").and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+    let mask = status_field(Path::new("/proc/self"), "SigIgn")
+        .and_then(|mask| u64::from_str_radix(&mask, 16).ok());
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
@@ -66,7 +76,11 @@ fn folder_of(pid: Pid) -> PathBuf {
 }
 
 fn threads(pid: Pid) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder_of(pid).join("task")).into_iter().flatten().flatten().map(|task| task.path())
+    fs::read_dir(folder_of(pid).join("task"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|task| task.path())
 }
 
 pub fn executable(pid: Pid) -> Option<PathBuf> {
@@ -81,13 +95,21 @@ pub fn has_thread(pid: Pid, name: &str) -> bool {
 
 /// The processes that trace any thread of `pid`.
 pub fn tracers(pid: Pid) -> Vec<Pid> {
-    let number =
-        |folder: &Path, field| status_field(folder, field)?.parse().ok().filter(|&pid| pid != 0).map(Pid::from_raw);
+    let number = |folder: &Path, field| {
+        status_field(folder, field)?
+            .parse()
+            .ok()
+            .filter(|&pid| pid != 0)
+            .map(Pid::from_raw)
+    };
     let tracing_threads = threads(pid).filter_map(|thread| number(&thread, "TracerPid"));
-    tracing_threads.map(|thread| number(&folder_of(thread), "Tgid").unwrap_or(thread)).collect()
+    tracing_threads
+        .map(|thread| number(&folder_of(thread), "Tgid").unwrap_or(thread))
+        .collect()
 }
 
 /// Opening a process's memory takes the rights that ptrace takes, and disturbs nothing.
 pub fn may_trace(pid: Pid) -> bool {
-    !fs::File::open(folder_of(pid).join("mem")).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    !fs::File::open(folder_of(pid).join("mem"))
+        .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
 }

@@ -111,7 +111,12 @@ impl<'a> Watch<'a> {
                 None => command.env_remove(name),
             };
         }
-        command.current_dir(&invocation.cwd).process_group(0).stdin(stdin).stdout(output.try_clone()?).stderr(output);
+        command
+            .current_dir(&invocation.cwd)
+            .process_group(0)
+            .stdin(stdin)
+            .stdout(output.try_clone()?)
+            .stderr(output);
         let pid = Pid::from_raw(command.spawn()?.id().cast_signed());
         self.started.insert(pid, None);
         self.has_children = true;
@@ -127,7 +132,9 @@ impl<'a> Watch<'a> {
     }
 
     pub fn wait(&mut self, limit: Duration, is_done: impl FnMut(&Self) -> bool) -> Waited {
-        self.wait_unless(limit, is_done, |watch| watch.interrupted || watch.failure.is_some())
+        self.wait_unless(limit, is_done, |watch| {
+            watch.interrupted || watch.failure.is_some()
+        })
     }
 
     fn wait_unless(
@@ -160,8 +167,14 @@ impl<'a> Watch<'a> {
             return;
         }
         self.last_disk_look = Instant::now();
-        let Ok(disk) = nix::sys::statvfs::fstatvfs(&self.output) else { return };
-        let free = if nix::unistd::geteuid().is_root() { disk.blocks_free() } else { disk.blocks_available() };
+        let Ok(disk) = nix::sys::statvfs::fstatvfs(&self.output) else {
+            return;
+        };
+        let free = if nix::unistd::geteuid().is_root() {
+            disk.blocks_free()
+        } else {
+            disk.blocks_available()
+        };
         // Some file systems give no figures at all.
         self.lacked_room |= disk.blocks() > 0 && free == 0;
     }
@@ -191,7 +204,9 @@ impl<'a> Watch<'a> {
                 let leaders = self.started.iter().filter(|(_, exit)| exit.is_none());
                 leaders.for_each(|(&leader, _)| _ = killpg(leader, signal));
             }
-            processes.iter().for_each(|process| _ = kill(process.pid, signal));
+            processes
+                .iter()
+                .for_each(|process| _ = kill(process.pid, signal));
         }
     }
 
@@ -209,16 +224,19 @@ impl<'a> Watch<'a> {
                 (_, true) => Exit::Signal(libc::WTERMSIG(status)),
                 _ => continue,
             };
-            self.started.entry(Pid::from_raw(pid)).and_modify(|known| _ = known.get_or_insert(exit));
+            self.started
+                .entry(Pid::from_raw(pid))
+                .and_modify(|known| _ = known.get_or_insert(exit));
         }
     }
 
     fn poll(&mut self, limit: Duration) {
         let stdin = io::stdin();
-        let mut watched =
-            [self.pipe.0.as_fd(), self.alarms.wake.as_fd(), stdin.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let mut watched = [self.pipe.0.as_fd(), self.alarms.wake.as_fd(), stdin.as_fd()]
+            .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         let count = if self.interrupted { 2 } else { 3 };
-        let timeout = PollTimeout::try_from(limit.saturating_add(Duration::from_millis(1))).unwrap_or(PollTimeout::MAX);
+        let timeout = PollTimeout::try_from(limit.saturating_add(Duration::from_millis(1)))
+            .unwrap_or(PollTimeout::MAX);
         // On EINTR nothing is ready, and the caller looks again.
         let _ = poll(&mut watched[..count], timeout);
         let [has_output, was_woken, harness_hung_up] = watched.map(|fd| fd.any().unwrap_or(true));
@@ -233,14 +251,21 @@ impl<'a> Watch<'a> {
 
     /// Returns whether there was any.
     fn copy_output(&mut self) -> bool {
-        let Ok(length @ 1..) = self.pipe.0.read(&mut self.buffer) else { return false };
+        let Ok(length @ 1..) = self.pipe.0.read(&mut self.buffer) else {
+            return false;
+        };
         self.output_bytes += length as u64;
         if self.output_bytes > MAX_OUTPUT_BYTES {
-            self.failure
-                .get_or_insert_with(|| format!("printed more than the limit of {} GiB", MAX_OUTPUT_BYTES >> 30));
+            self.failure.get_or_insert_with(|| {
+                format!(
+                    "printed more than the limit of {} GiB",
+                    MAX_OUTPUT_BYTES >> 30
+                )
+            });
         } else if let Err(error) = self.output.write_all(&self.buffer[..length]) {
             self.lacked_room = true;
-            self.failure.get_or_insert_with(|| format!("its output could not be saved: {error}"));
+            self.failure
+                .get_or_insert_with(|| format!("its output could not be saved: {error}"));
         }
         true
     }

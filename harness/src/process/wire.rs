@@ -15,5 +15,8 @@ pub fn send(mut pipe: impl Write, message: &impl Serialize) -> io::Result<()> {
 pub fn receive<T: DeserializeOwned>(mut pipe: impl BufRead) -> io::Result<Option<T>> {
     let mut frame = Vec::new();
     pipe.read_until(0, &mut frame)?;
-    frame.ends_with(&[0]).then(|| postcard::from_bytes_cobs(&mut frame).map_err(io::Error::other)).transpose()
+    frame
+        .ends_with(&[0])
+        .then(|| postcard::from_bytes_cobs(&mut frame).map_err(io::Error::other))
+        .transpose()
 }

@@ -58,7 +58,10 @@ pub fn rule_keys(rules: &[RuleResult]) -> Vec<RuleKey> {
         (
             name.to_owned(),
             rule.rule.clone(),
-            *seen.entry((name, &rule.rule)).and_modify(|repeat| *repeat += 1).or_default(),
+            *seen
+                .entry((name, &rule.rule))
+                .and_modify(|repeat| *repeat += 1)
+                .or_default(),
         )
     });
     keys.collect()
@@ -66,7 +69,8 @@ pub fn rule_keys(rules: &[RuleResult]) -> Vec<RuleKey> {
 
 /// Unknown only if both are.
 pub fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
-    more.map(|more| more.saturating_add(total.unwrap_or(0))).or(total)
+    more.map(|more| more.saturating_add(total.unwrap_or(0)))
+        .or(total)
 }
 
 #[derive(Default)]
@@ -88,12 +92,23 @@ impl Audit {
         let add_rule = |(key, rule): (RuleKey, &RuleResult)| {
             let entry = self.rules.entry(key);
             let position = entry.index();
-            entry.or_insert_with(|| AuditedRule::unseen(rule)).add(rule, today);
+            entry
+                .or_insert_with(|| AuditedRule::unseen(rule))
+                .add(rule, today);
             position
         };
-        let positions: Vec<usize> = rule_keys(&report.rules).into_iter().zip(&report.rules).map(add_rule).collect();
+        let positions: Vec<usize> = rule_keys(&report.rules)
+            .into_iter()
+            .zip(&report.rules)
+            .map(add_rule)
+            .collect();
         for test in &report.tests {
-            for &position in test.details.rule_hits.iter().filter_map(|hit| positions.get(hit.rule.0)) {
+            for &position in test
+                .details
+                .rule_hits
+                .iter()
+                .filter_map(|hit| positions.get(hit.rule.0))
+            {
                 self.rules[position].tests.insert(test.name.clone());
             }
         }
@@ -101,10 +116,20 @@ impl Audit {
 
     /// A rule can go only if every function that it names ran.
     pub fn explain_unused(&mut self, profile: &Profile) {
-        let functions: Vec<_> = profile.functions().map(|(name, executed)| (readable_names(name), executed)).collect();
-        for rule in self.rules.values_mut().filter(|rule| rule.state == State::Unused) {
-            let pattern = Pattern::new(rule.rule.split_once(':').map_or("", |(_, pattern)| pattern));
-            let named = functions.iter().filter(|(names, _)| names.iter().any(|name| pattern.matches(name)));
+        let functions: Vec<_> = profile
+            .functions()
+            .map(|(name, executed)| (readable_names(name), executed))
+            .collect();
+        for rule in self
+            .rules
+            .values_mut()
+            .filter(|rule| rule.state == State::Unused)
+        {
+            let pattern =
+                Pattern::new(rule.rule.split_once(':').map_or("", |(_, pattern)| pattern));
+            let named = functions
+                .iter()
+                .filter(|(names, _)| names.iter().any(|name| pattern.matches(name)));
             rule.code = named
                 .map(|(_, executed)| *executed)
                 .min()
@@ -135,9 +160,17 @@ impl AuditedRule {
     }
 
     fn add(&mut self, rule: &RuleResult, today: Date) {
-        (self.hits, self.bytes, self.runs) = (sum(self.hits, rule.hits), sum(self.bytes, rule.bytes), self.runs + 1);
+        (self.hits, self.bytes, self.runs) = (
+            sum(self.hits, rule.hits),
+            sum(self.bytes, rule.bytes),
+            self.runs + 1,
+        );
         let has_expired = rule.inactive == Some(Inactive::Expired)
-            || rule.until.as_ref().and_then(|until| until.parse::<Date>().ok()).is_some_and(|until| until < today);
+            || rule
+                .until
+                .as_ref()
+                .and_then(|until| until.parse::<Date>().ok())
+                .is_some_and(|until| until < today);
         self.state = match self.hits {
             _ if has_expired => State::Expired,
             Some(1..) => State::Used,

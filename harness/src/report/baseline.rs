@@ -17,18 +17,28 @@ pub struct Baseline {
 impl Baseline {
     /// What a rule excused then is not known: it is new once the rule is gone.
     pub fn load(path: &Path) -> Result<Self> {
-        let findings =
-            load(path)?.findings.into_iter().filter(|finding| finding.disposition != Disposition::Suppressed);
+        let findings = load(path)?
+            .findings
+            .into_iter()
+            .filter(|finding| finding.disposition != Disposition::Suppressed);
         Ok(Self {
             path: path.to_string_lossy().into_owned(),
-            findings: findings.map(|finding| (finding.fingerprint.clone(), finding)).collect(),
+            findings: findings
+                .map(|finding| (finding.fingerprint.clone(), finding))
+                .collect(),
         })
     }
 
     /// Lines shift and folders move, so places are only counted.
     pub fn knows(&self, finding: &Finding) -> bool {
         let places = |finding: &Finding| {
-            finding.locations.iter().map(|place| text::base_name(place)).collect::<BTreeSet<_>>().len().max(1)
+            finding
+                .locations
+                .iter()
+                .map(|place| text::base_name(place))
+                .collect::<BTreeSet<_>>()
+                .len()
+                .max(1)
         };
         let paths = |finding: &Finding| finding.call_paths.len().max(1);
         self.findings
@@ -40,7 +50,11 @@ impl Baseline {
         if finding.disposition == Disposition::Suppressed {
             return;
         }
-        finding.disposition = if self.knows(finding) { Disposition::Known } else { Disposition::Unsuppressed };
+        finding.disposition = if self.knows(finding) {
+            Disposition::Known
+        } else {
+            Disposition::Unsuppressed
+        };
         let note = "it is in the baseline, but has gained source locations".to_owned();
         if finding.disposition == Disposition::Unsuppressed
             && self.findings.contains_key(&finding.fingerprint)
@@ -53,7 +67,11 @@ impl Baseline {
     /// Silence means "fixed" only from a run that could have met the finding.
     pub fn fixed(&self, report: &Report) -> Vec<Finding> {
         let (run, present) = (&report.run, report.findings_by_fingerprint());
-        let checked: HashMap<&str, bool> = report.tests.iter().map(|test| (test.name.as_str(), test.checked)).collect();
+        let checked: HashMap<&str, bool> = report
+            .tests
+            .iter()
+            .map(|test| (test.name.as_str(), test.checked))
+            .collect();
         let could_see = |reporter| match reporter {
             _ if run.sanitizers.is_empty() => true,
             Reporter::Lsan => run.sanitizers.checks_leaks() && !run.no_leak_check,
@@ -63,7 +81,10 @@ impl Baseline {
             Reporter::Gpu | Reporter::Other => true,
         };
         let was_checked = |test: &String| {
-            checked.get(test.as_str()).copied().unwrap_or(!run.is_partial && report.summary.checked > 0)
+            checked
+                .get(test.as_str())
+                .copied()
+                .unwrap_or(!run.is_partial && report.summary.checked > 0)
         };
         let is_fixed = |old: &&Finding| {
             !present.contains_key(&old.fingerprint)

@@ -35,13 +35,29 @@ pub struct TestCoverage {
 }
 
 /// `profile` is the merged one, or why there is none.
-pub fn add_coverage(report: &mut Report, profile: Result<Profile, String>, samples: Option<&Samples>) {
-    let of_tests = report.tests.iter().filter_map(|test| Some((&test.name, &test.details.coverage.as_ref()?.missing)));
-    let of_tests = of_tests.flat_map(|(name, causes)| causes.iter().map(move |cause| format!("{name}: {cause}")));
-    let missing = profile.as_ref().err().cloned().into_iter().chain(of_tests).take(MAX_LISTED).collect();
+pub fn add_coverage(
+    report: &mut Report,
+    profile: Result<Profile, String>,
+    samples: Option<&Samples>,
+) {
+    let of_tests = report
+        .tests
+        .iter()
+        .filter_map(|test| Some((&test.name, &test.details.coverage.as_ref()?.missing)));
+    let of_tests = of_tests
+        .flat_map(|(name, causes)| causes.iter().map(move |cause| format!("{name}: {cause}")));
+    let missing = profile
+        .as_ref()
+        .err()
+        .cloned()
+        .into_iter()
+        .chain(of_tests)
+        .take(MAX_LISTED)
+        .collect();
     let profile = profile.unwrap_or_default();
-    let (functions, never_ran) =
-        (profile.functions().count(), || profile.functions().filter(|(_, executed)| !executed));
+    let (functions, never_ran) = (profile.functions().count(), || {
+        profile.functions().filter(|(_, executed)| !executed)
+    });
     let executed = functions - never_ran().count();
     report.coverage = Some(match functions {
         0 => Coverage {
@@ -50,10 +66,16 @@ pub fn add_coverage(report: &mut Report, profile: Result<Profile, String>, sampl
             ..Coverage::default()
         },
         _ => Coverage {
-            summary: format!("{executed} of {} ran under the sanitizer", text::count(functions, "function")),
+            summary: format!(
+                "{executed} of {} ran under the sanitizer",
+                text::count(functions, "function")
+            ),
             functions: Some(functions),
             executed: Some(executed),
-            never_ran: never_ran().take(MAX_LISTED).map(|(name, _)| name.into()).collect(),
+            never_ran: never_ran()
+                .take(MAX_LISTED)
+                .map(|(name, _)| name.into())
+                .collect(),
             hot_unexercised: samples
                 .into_iter()
                 .flat_map(|samples| samples.hot_unexercised(&profile))
@@ -66,7 +88,12 @@ pub fn add_coverage(report: &mut Report, profile: Result<Profile, String>, sampl
 
 /// Within each disposition, the findings in the hottest code come first.
 pub fn order_by_heat(report: &mut Report, samples: &Samples) {
-    report.findings.iter_mut().for_each(|finding| finding.samples = Some(samples.heat(finding.frames())));
-    report.findings.sort_by_key(|finding| (finding.disposition, Reverse(finding.samples)));
+    report
+        .findings
+        .iter_mut()
+        .for_each(|finding| finding.samples = Some(samples.heat(finding.frames())));
+    report
+        .findings
+        .sort_by_key(|finding| (finding.disposition, Reverse(finding.samples)));
     report.run.notices.extend(samples.warnings.iter().cloned());
 }

@@ -24,13 +24,19 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let summary = &report.summary;
     let name = suite_name(report);
-    let interruption = report.run.interrupted_by.map(|signal| format!("the run was stopped by signal {signal}"));
+    let interruption = report
+        .run
+        .interrupted_by
+        .map(|signal| format!("the run was stopped by signal {signal}"));
     let gaps: Vec<&String> = report.run.gaps.iter().chain(&interruption).collect();
     let totals = [
         ("name", name.clone()),
         ("tests", (summary.tests + gaps.len()).to_string()),
         ("failures", summary.failed.to_string()),
-        ("errors", (summary.broken + summary.unchecked + gaps.len()).to_string()),
+        (
+            "errors",
+            (summary.broken + summary.unchecked + gaps.len()).to_string(),
+        ),
         ("time", format!("{:.3}", report.run.seconds)),
     ];
     let more = [
@@ -44,7 +50,10 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             let (findings, mut taken) = (report.findings_by_fingerprint(), HashSet::new());
             // A dashboard that reads only this file must not show an incomplete run as green.
             gaps.iter().try_for_each(|gap| {
-                let names = [("name", unique_name("the run is complete", &mut taken)), ("classname", name.clone())];
+                let names = [
+                    ("name", unique_name("the run is complete", &mut taken)),
+                    ("classname", name.clone()),
+                ];
                 parent(xml, "testcase", &names, |xml| {
                     leaf(xml, "error", &[("type", "unchecked"), ("message", gap)], "")
                 })
@@ -55,7 +64,9 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
                     ("classname", name.clone()),
                     ("time", format!("{:.3}", test.details.seconds)),
                 ];
-                parent(xml, "testcase", &names, |xml| test_case(xml, report, test, &findings))
+                parent(xml, "testcase", &names, |xml| {
+                    test_case(xml, report, test, &findings)
+                })
             })
         })
     })?;
@@ -65,14 +76,21 @@ pub fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 /// With the sanitizer in it, the reports of a job matrix can be shown together.
 fn suite_name(report: &Report) -> String {
     let sanitizers = report.run.sanitizers.to_string().replace(',', "+");
-    if sanitizers.is_empty() { report.run.name.clone() } else { format!("{}.{sanitizers}", report.run.name) }
+    if sanitizers.is_empty() {
+        report.run.name.clone()
+    } else {
+        format!("{}.{sanitizers}", report.run.name)
+    }
 }
 
 /// Names that differ may look alike once they are fit for an attribute.
 fn unique_name(name: &str, taken: &mut HashSet<String>) -> String {
     let name = attribute(name);
     let numbered = (2..).map(|number| format!("{name} ({number})"));
-    std::iter::once(name.clone()).chain(numbered).find(|candidate| taken.insert(candidate.clone())).unwrap_or_default()
+    std::iter::once(name.clone())
+        .chain(numbered)
+        .find(|candidate| taken.insert(candidate.clone()))
+        .unwrap_or_default()
 }
 
 fn attribute(value: &str) -> String {
@@ -87,14 +105,23 @@ fn parent(
 ) -> io::Result<()> {
     let element = attributes
         .iter()
-        .fold(xml.create_element(tag), |element, (name, value)| element.with_attribute((*name, &*attribute(value))));
+        .fold(xml.create_element(tag), |element, (name, value)| {
+            element.with_attribute((*name, &*attribute(value)))
+        });
     element.write_inner_content(children).map(drop)
 }
 
-fn leaf(xml: &mut Xml<'_>, tag: &str, attributes: &[(&str, &str)], content: &str) -> io::Result<()> {
+fn leaf(
+    xml: &mut Xml<'_>,
+    tag: &str,
+    attributes: &[(&str, &str)],
+    content: &str,
+) -> io::Result<()> {
     let element = attributes
         .iter()
-        .fold(xml.create_element(tag), |element, (name, value)| element.with_attribute((*name, &*attribute(value))));
+        .fold(xml.create_element(tag), |element, (name, value)| {
+            element.with_attribute((*name, &*attribute(value)))
+        });
     if content.is_empty() {
         element.write_empty()
     } else {
@@ -104,33 +131,63 @@ fn leaf(xml: &mut Xml<'_>, tag: &str, attributes: &[(&str, &str)], content: &str
 }
 
 fn properties(xml: &mut Xml<'_>, report: &Report) -> io::Result<()> {
-    let mut property = |name: &str, value: &str| leaf(xml, "property", &[("name", name), ("value", value)], "");
+    let mut property =
+        |name: &str, value: &str| leaf(xml, "property", &[("name", name), ("value", value)], "");
     property("sanitizers", &report.run.sanitizers.to_string())?;
-    report
-        .rule_files
-        .iter()
-        .try_for_each(|file| property(&format!("rules:{}", file.path), &format!("sha256:{}", file.sha256)))
+    report.rule_files.iter().try_for_each(|file| {
+        property(
+            &format!("rules:{}", file.path),
+            &format!("sha256:{}", file.sha256),
+        )
+    })
 }
 
-fn test_case(xml: &mut Xml<'_>, report: &Report, test: &TestResult, findings: &Index<'_>) -> io::Result<()> {
+fn test_case(
+    xml: &mut Xml<'_>,
+    report: &Report,
+    test: &TestResult,
+    findings: &Index<'_>,
+) -> io::Result<()> {
     let message = ("message", test.reason.as_str());
     match test.status {
         Status::Failed => {
             let (kind, body) = failure(test, findings);
-            leaf(xml, "failure", &[("type", kind), message], &(body + &problems(test)))?;
+            leaf(
+                xml,
+                "failure",
+                &[("type", kind), message],
+                &(body + &problems(test)),
+            )?;
         }
-        Status::Broken | Status::Unchecked => {
-            leaf(xml, "error", &[("type", test.status.name()), message], &problems(test))?
-        }
+        Status::Broken | Status::Unchecked => leaf(
+            xml,
+            "error",
+            &[("type", test.status.name()), message],
+            &problems(test),
+        )?,
         Status::Skipped => leaf(xml, "skipped", &[message], "")?,
         Status::Passed => {}
     }
-    let tag = if test.is_flaky() { "flakyError" } else { "rerunError" };
+    let tag = if test.is_flaky() {
+        "flakyError"
+    } else {
+        "rerunError"
+    };
     test.details
         .broken_attempts
         .iter()
-        .try_for_each(|attempt| leaf(xml, tag, &[("type", "broken"), ("message", &attempt.reason)], ""))?;
-    let streams = [("system-out", test.details.output.clone()), ("system-err", remarks(report, test, findings))];
+        .try_for_each(|attempt| {
+            leaf(
+                xml,
+                tag,
+                &[("type", "broken"), ("message", &attempt.reason)],
+                "",
+            )
+        })?;
+    let streams = [
+        ("system-out", test.details.output.clone()),
+        ("system-err", remarks(report, test, findings)),
+    ];
     streams
         .iter()
         .filter(|(_, content)| !content.is_empty())
@@ -139,8 +196,14 @@ fn test_case(xml: &mut Xml<'_>, report: &Report, test: &TestResult, findings: &I
 
 /// The first finding's kind, and all the findings as text.
 fn failure<'a>(test: &TestResult, findings: &Index<'a>) -> (&'a str, String) {
-    let shares = test.details.unsuppressed.iter().filter_map(|share| Some((share, *findings.get(&share.fingerprint)?)));
-    let shares: Vec<_> = shares.filter(|(_, finding)| finding.disposition == Disposition::Unsuppressed).collect();
+    let shares = test
+        .details
+        .unsuppressed
+        .iter()
+        .filter_map(|share| Some((share, *findings.get(&share.fingerprint)?)));
+    let shares: Vec<_> = shares
+        .filter(|(_, finding)| finding.disposition == Disposition::Unsuppressed)
+        .collect();
     let mut body = String::new();
     for (share, finding) in shares.iter().take(MAX_LISTED_FINDINGS) {
         let _ = writeln!(
@@ -157,30 +220,55 @@ fn failure<'a>(test: &TestResult, findings: &Index<'a>) -> (&'a str, String) {
                 finding.message.clone()
             };
             let stacks = describe::body(finding);
-            let _ = writeln!(body, "  {what}\n{}", &stacks[..stacks.floor_char_boundary(MAX_FAILURE_BYTES)]);
+            let _ = writeln!(
+                body,
+                "  {what}\n{}",
+                &stacks[..stacks.floor_char_boundary(MAX_FAILURE_BYTES)]
+            );
         }
     }
     if let more @ 1.. = shares.len().saturating_sub(MAX_LISTED_FINDINGS) {
         let _ = writeln!(body, "… and {more} more in report.json");
     }
-    (shares.first().map_or("finding", |(_, finding)| &finding.kind), body)
+    (
+        shares
+            .first()
+            .map_or("finding", |(_, finding)| &finding.kind),
+        body,
+    )
 }
 
 fn problems(test: &TestResult) -> String {
     let mut body = String::new();
     for problem in &test.details.problems {
         let _ = writeln!(body, "{}: {}", problem.status.name(), problem.cause);
-        let _ = problem.cure.iter().try_for_each(|cure| writeln!(body, "  cure: {cure}"));
+        let _ = problem
+            .cure
+            .iter()
+            .try_for_each(|cure| writeln!(body, "  cure: {cure}"));
     }
-    let _ = test.details.logs.iter().try_for_each(|logs| writeln!(body, "logs: {logs}"));
+    let _ = test
+        .details
+        .logs
+        .iter()
+        .try_for_each(|logs| writeln!(body, "logs: {logs}"));
     body + &format!("reproduce: {}\n", test.details.reproduce)
 }
 
 /// What harness has to say about a test that is no failure.
 fn remarks(report: &Report, test: &TestResult, findings: &Index<'_>) -> String {
     let mut remarks = String::new();
-    for (hit, rule) in test.details.rule_hits.iter().filter_map(|hit| Some((hit, report.rules.get(hit.rule.0)?))) {
-        let group = if rule.window { "shutdown window" } else { "suppressed" };
+    for (hit, rule) in test
+        .details
+        .rule_hits
+        .iter()
+        .filter_map(|hit| Some((hit, report.rules.get(hit.rule.0)?)))
+    {
+        let group = if rule.window {
+            "shutdown window"
+        } else {
+            "suppressed"
+        };
         let _ = writeln!(
             remarks,
             "{group}: {} by {} ({}:{})",
@@ -195,10 +283,21 @@ fn remarks(report: &Report, test: &TestResult, findings: &Index<'_>) -> String {
         .iter()
         .filter_map(|fingerprint| findings.get(fingerprint))
         .filter(|finding| finding.disposition == Disposition::Known);
-    let _ = known
-        .take(MAX_LISTED_FINDINGS)
-        .try_for_each(|finding| writeln!(remarks, "known: {} [{}]", finding.headline(), finding.fingerprint));
-    let _ = describe::growth(test).iter().try_for_each(|growth| writeln!(remarks, "shutdown window: {growth}"));
-    let _ = test.details.notices.iter().try_for_each(|notice| writeln!(remarks, "notice: {notice}"));
+    let _ = known.take(MAX_LISTED_FINDINGS).try_for_each(|finding| {
+        writeln!(
+            remarks,
+            "known: {} [{}]",
+            finding.headline(),
+            finding.fingerprint
+        )
+    });
+    let _ = describe::growth(test)
+        .iter()
+        .try_for_each(|growth| writeln!(remarks, "shutdown window: {growth}"));
+    let _ = test
+        .details
+        .notices
+        .iter()
+        .try_for_each(|notice| writeln!(remarks, "notice: {notice}"));
     remarks
 }

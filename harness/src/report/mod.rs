@@ -36,10 +36,16 @@ use crate::files::write_atomically;
 /// `report.json` comes last, so that its presence means that the run was reported in full.
 /// Paths below `here` are written relative to it.
 pub fn write_all(report: &Report, out: &OutDir, here: &str) -> Result<()> {
-    write_atomically(&out.path().join(out_dir::JUNIT), |file| junit::write(report, file))?;
-    write_atomically(&out.path().join(out_dir::SARIF), |file| sarif::write(report, here, file))?;
+    write_atomically(&out.path().join(out_dir::JUNIT), |file| {
+        junit::write(report, file)
+    })?;
+    write_atomically(&out.path().join(out_dir::SARIF), |file| {
+        sarif::write(report, here, file)
+    })?;
     let snippets = html::Snippets::read(report);
-    write_atomically(&out.path().join(out_dir::HTML), |file| html::write(report, &snippets, here, file))?;
+    write_atomically(&out.path().join(out_dir::HTML), |file| {
+        html::write(report, &snippets, here, file)
+    })?;
     write_atomically(&out.path().join(out_dir::JSON), |file: &mut dyn Write| {
         serde_json::to_writer_pretty(&mut *file, report)?;
         file.write_all(b"\n")

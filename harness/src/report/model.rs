@@ -34,7 +34,10 @@ pub struct Report {
 
 impl Report {
     pub fn findings_by_fingerprint(&self) -> HashMap<&Fingerprint, &Finding> {
-        self.findings.iter().map(|finding| (&finding.fingerprint, finding)).collect()
+        self.findings
+            .iter()
+            .map(|finding| (&finding.fingerprint, finding))
+            .collect()
     }
 }
 
@@ -92,7 +95,10 @@ impl Summary {
             unchecked: count(Status::Unchecked),
             skipped: count(Status::Skipped),
             passed: count(Status::Passed),
-            passed_without_check: tests.iter().filter(|test| test.status == Status::Passed && !test.checked).count(),
+            passed_without_check: tests
+                .iter()
+                .filter(|test| test.status == Status::Passed && !test.checked)
+                .count(),
             flaky: tests.iter().filter(|test| test.is_flaky()).count(),
             checked: tests.iter().filter(|test| test.checked).count(),
         }

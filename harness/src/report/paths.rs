@@ -4,7 +4,10 @@ use std::path::{Component, Path, PathBuf};
 
 /// `path` without the folder `here`, if it starts with it.
 pub fn near<'a>(path: &'a str, here: &str) -> &'a str {
-    path.strip_prefix(here).filter(|_| !here.is_empty()).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
+    path.strip_prefix(here)
+        .filter(|_| !here.is_empty())
+        .and_then(|rest| rest.strip_prefix('/'))
+        .unwrap_or(path)
 }
 
 /// As `near`, but for programs, which do not find `build/../src/a.c` in a repository.

@@ -19,15 +19,25 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(console: &'a Console, tests: usize) -> Self {
-        let in_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty() && value != "false" && value != "0");
+        let in_ci = std::env::var_os("CI")
+            .is_some_and(|value| !value.is_empty() && value != "false" && value != "0");
         let mut bar = ProgressBar::hidden();
         if std::io::stdout().is_terminal() && !in_ci {
-            let style = ProgressStyle::with_template("  [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
+            let style =
+                ProgressStyle::with_template("  [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
             bar = ProgressBar::with_draw_target(Some(tests as u64), ProgressDrawTarget::stdout());
-            bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> "));
+            bar.set_style(
+                style
+                    .unwrap_or_else(|_| ProgressStyle::default_bar())
+                    .progress_chars("=> "),
+            );
             bar.enable_steady_tick(Duration::from_millis(250));
         }
-        Self { console, bar, running: Mutex::default() }
+        Self {
+            console,
+            bar,
+            running: Mutex::default(),
+        }
     }
 
     pub fn started(&self, name: &str) {
@@ -37,13 +47,15 @@ impl<'a> Progress<'a> {
     pub fn finished(&self, test: &TestResult) {
         self.change_running(|running| running.retain(|name| *name != test.name));
         self.bar.inc(1);
-        self.bar.suspend(|| self.console.print(&terminal::test_line(test)));
+        self.bar
+            .suspend(|| self.console.print(&terminal::test_line(test)));
     }
 
     fn change_running(&self, change: impl FnOnce(&mut Vec<String>)) {
         let mut running = lock(&self.running);
         change(&mut running);
-        self.bar.set_message(text::one_line(&running.join(", "), 200));
+        self.bar
+            .set_message(text::one_line(&running.join(", "), 200));
     }
 }
 

@@ -12,11 +12,17 @@ use crate::finding::{Disposition, Finding, Frame, Stack};
 use crate::text;
 use crate::verdict::Status;
 
-const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// Stands for the working directory.
 const ROOT: &str = "%SRCROOT%";
 /// A colon too, which would turn the start of a relative path into a scheme.
-const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 /// GitHub refuses a file with more.
 const MAX_RESULTS: usize = 25_000;
 const MAX_NAMES: usize = 10;
@@ -63,7 +69,12 @@ pub fn write(report: &Report, here: &str, out: &mut dyn Write) -> io::Result<()>
     let mut results = Vec::new();
     for finding in findings {
         let kind = kinds.entry(rule_id(finding));
-        results.push(LazyResult { report, finding, rule_index: kind.index(), here });
+        results.push(LazyResult {
+            report,
+            finding,
+            rule_index: kind.index(),
+            here,
+        });
         kind.or_insert(finding);
     }
     let run = Run {
@@ -78,12 +89,23 @@ pub fn write(report: &Report, here: &str, out: &mut dyn Write) -> io::Result<()>
             .starts_with('/')
             .then(|| json!({ ROOT: { "uri": format!("file://{}/", encode(here.trim_end_matches('/'))) } })),
     };
-    serde_json::to_writer(&mut *out, &Log { schema: SCHEMA, version: "2.1.0", runs: [run] })?;
+    serde_json::to_writer(
+        &mut *out,
+        &Log {
+            schema: SCHEMA,
+            version: "2.1.0",
+            runs: [run],
+        },
+    )?;
     out.write_all(b"\n")
 }
 
 fn rule_id(finding: &Finding) -> String {
-    format!("{}/{}", finding.sanitizer.name(), text::one_line(&finding.kind, 200))
+    format!(
+        "{}/{}",
+        finding.sanitizer.name(),
+        text::one_line(&finding.kind, 200)
+    )
 }
 
 fn rule(finding: &Finding) -> Value {
@@ -110,7 +132,11 @@ fn result(report: &Report, finding: &Finding, rule_index: usize, here: &str) -> 
         None => json!({ "kind": "external" }),
     });
     // The schema wants no two stacks alike.
-    let stacks = finding.stacks.iter().map(|one| stack(finding, one, here)).collect::<IndexSet<_>>();
+    let stacks = finding
+        .stacks
+        .iter()
+        .map(|one| stack(finding, one, here))
+        .collect::<IndexSet<_>>();
     let tests = text::listing(&finding.tests, MAX_NAMES);
     let mut result = json!({
         "ruleId": rule_id(finding),
@@ -132,9 +158,16 @@ fn result(report: &Report, finding: &Finding, rule_index: usize, here: &str) -> 
 
 /// GitHub refuses a result that names no file, so the test stands in for one. A saved log's name is its path.
 fn leading_location(finding: &Finding, here: &str) -> Value {
-    let mut leading = finding.leading_frame().map_or(json!({}), |frame| location(frame, here));
+    let mut leading = finding
+        .leading_frame()
+        .map_or(json!({}), |frame| location(frame, here));
     if leading.get("physicalLocation").is_none() {
-        leading["physicalLocation"] = physical(finding.tests.first().map_or("unknown", String::as_str), 0, 0, here);
+        leading["physicalLocation"] = physical(
+            finding.tests.first().map_or("unknown", String::as_str),
+            0,
+            0,
+            here,
+        );
     }
     leading
 }
@@ -162,7 +195,8 @@ fn location(frame: &Frame, here: &str) -> Value {
         location["physicalLocation"] = physical(&frame.module, 0, 0, here);
     }
     if !frame.function.is_empty() {
-        location["logicalLocations"] = json!([{ "fullyQualifiedName": frame.function, "kind": "function" }]);
+        location["logicalLocations"] =
+            json!([{ "fullyQualifiedName": frame.function, "kind": "function" }]);
     }
     location
 }
@@ -178,7 +212,9 @@ fn physical(path: &str, line: u64, column: u32, here: &str) -> Value {
     match (line, column) {
         (0, _) => json!({ "artifactLocation": artifact }),
         (_, 0) => json!({ "artifactLocation": artifact, "region": { "startLine": line } }),
-        _ => json!({ "artifactLocation": artifact, "region": { "startLine": line, "startColumn": column } }),
+        _ => {
+            json!({ "artifactLocation": artifact, "region": { "startLine": line, "startColumn": column } })
+        }
     }
 }
 
@@ -188,21 +224,40 @@ fn encode(path: &str) -> String {
 
 /// No results must not read as "all clear" where tests went wrong.
 fn invocation(report: &Report) -> Value {
-    let notification = |level: &str, text: &str| json!({ "level": level, "message": message(text) });
+    let notification =
+        |level: &str, text: &str| json!({ "level": level, "message": message(text) });
     let mut notifications = Vec::new();
     for test in &report.tests {
         notifications.extend(problems::of(test).map(|problem| {
-            let level = if problem.status == Status::Broken { "error" } else { "warning" };
+            let level = if problem.status == Status::Broken {
+                "error"
+            } else {
+                "warning"
+            };
             notification(
                 level,
-                &format!("{} is {}: {}", test.name, problem.status.name(), problems::with_cure(problem)),
+                &format!(
+                    "{} is {}: {}",
+                    test.name,
+                    problem.status.name(),
+                    problems::with_cure(problem)
+                ),
             )
         }));
     }
     if let more @ 1.. = report.findings.len().saturating_sub(MAX_RESULTS) {
-        notifications.push(notification("warning", &format!("{} in report.json", text::count(more, "more finding"))));
+        notifications.push(notification(
+            "warning",
+            &format!("{} in report.json", text::count(more, "more finding")),
+        ));
     }
-    notifications.extend(report.run.notices.iter().map(|notice| notification("note", notice)));
+    notifications.extend(
+        report
+            .run
+            .notices
+            .iter()
+            .map(|notice| notification("note", notice)),
+    );
     notifications.extend(report.run.gaps.iter().map(|gap| notification("error", gap)));
     let summary = &report.summary;
     json!({
@@ -220,6 +275,10 @@ fn message(text: &str) -> Value {
 fn sentence(finding: &Finding) -> String {
     match finding.leading_frame() {
         None if !finding.message.is_empty() => finding.headline(),
-        _ => format!("{}: {}", finding.headline(), describe::what_happened(finding)),
+        _ => format!(
+            "{}: {}",
+            finding.headline(),
+            describe::what_happened(finding)
+        ),
     }
 }

@@ -17,14 +17,26 @@ struct Versions {
 
 /// `path` is the file, or the output folder that holds it.
 pub fn load(path: &Path) -> Result<Report> {
-    let path = if path.is_dir() { path.join("report.json") } else { path.into() };
+    let path = if path.is_dir() {
+        path.join("report.json")
+    } else {
+        path.into()
+    };
     let json = files::read_text(&path, Limit::REPORT)?;
     let not_ours = |error: serde_json::Error| {
-        Error::Usage(format!("{} is not a whole report.json of harness: {error}", path.display()))
+        Error::Usage(format!(
+            "{} is not a whole report.json of harness: {error}",
+            path.display()
+        ))
     };
-    let Versions { schema_version, fingerprint_version } = serde_json::from_str(&json).map_err(not_ours)?;
+    let Versions {
+        schema_version,
+        fingerprint_version,
+    } = serde_json::from_str(&json).map_err(not_ours)?;
     if (schema_version, fingerprint_version) != (SCHEMA_VERSION, FINGERPRINT_VERSION) {
-        let versions = format!("schema_version {schema_version} and fingerprint_version {fingerprint_version}");
+        let versions = format!(
+            "schema_version {schema_version} and fingerprint_version {fingerprint_version}"
+        );
         return Err(Error::Usage(format!(
             "{} has {versions}, which this harness does not know: upgrade it",
             path.display()

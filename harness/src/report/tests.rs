@@ -18,13 +18,15 @@ const TRAPS: &[&str] = &[
 ];
 
 fn hostile() -> impl Strategy<Value = String> {
-    let piece = prop_oneof![3 => prop::sample::select(TRAPS).prop_map(String::from), 1 => any::<String>()];
+    let piece =
+        prop_oneof![3 => prop::sample::select(TRAPS).prop_map(String::from), 1 => any::<String>()];
     prop::collection::vec(piece, 0..5).prop_map(|pieces| pieces.concat())
 }
 
 fn reports() -> impl Strategy<Value = Report> {
     let number = prop::sample::select(vec![0, 1, 77, u64::MAX]);
-    (prop::collection::vec(hostile(), 1..12), number).prop_map(|(texts, number)| report(&texts, number))
+    (prop::collection::vec(hostile(), 1..12), number)
+        .prop_map(|(texts, number)| report(&texts, number))
 }
 
 /// Every status and disposition, with `texts` dealt out over all the text fields.
@@ -89,7 +91,11 @@ fn values_of<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
         Value::Object(fields) => fields.values().collect(),
         _ => Vec::new(),
     };
-    value.get(key).into_iter().chain(children.into_iter().flat_map(|child| values_of(child, key))).collect()
+    value
+        .get(key)
+        .into_iter()
+        .chain(children.into_iter().flat_map(|child| values_of(child, key)))
+        .collect()
 }
 
 /// All that the templates use between `<nav>` and the script.
@@ -98,11 +104,18 @@ static OUR_TAG: LazyLock<Regex> = LazyLock::new(|| {
                  small|span|summary|svg|table|tbody|td|th|thead|tr|ul";
     let keys = "class|id|for|type|placeholder|aria-[a-z]+|data-fingerprint|start|width|height|rel";
     let link = r##"href="(#|https?:)[^"<>]*""##;
-    Regex::new(&format!(r#"</?({names})( (open|hidden|({keys})="[^"<>]*"|{link}))*>"#)).unwrap()
+    Regex::new(&format!(
+        r#"</?({names})( (open|hidden|({keys})="[^"<>]*"|{link}))*>"#
+    ))
+    .unwrap()
 });
-static URI: LazyLock<Regex> = LazyLock::new(|| Regex::new("^(file://)?([A-Za-z0-9/._~-]|%[0-9A-F]{2})*$").unwrap());
+static URI: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("^(file://)?([A-Za-z0-9/._~-]|%[0-9A-F]{2})*$").unwrap());
 static ANNOTATION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^::(error|warning) (file=[^:,]*,(line=[1-9]\d*,)?)?title=[^:,]*::([^%\r]|%25|%0A)*$").unwrap()
+    Regex::new(
+        r"^::(error|warning) (file=[^:,]*,(line=[1-9]\d*,)?)?title=[^:,]*::([^%\r]|%25|%0A)*$",
+    )
+    .unwrap()
 });
 
 proptest! {
@@ -190,11 +203,29 @@ proptest! {
 #[test]
 fn the_page_puts_new_findings_first_and_says_what_it_leaves_out() {
     let mut report = report(&["text".into()], 1);
-    let new = report.findings.iter().find(|finding| finding.disposition == Disposition::Unsuppressed).unwrap().clone();
+    let new = report
+        .findings
+        .iter()
+        .find(|finding| finding.disposition == Disposition::Unsuppressed)
+        .unwrap()
+        .clone();
     report.findings.extend(vec![new; 2004]);
     let page = page(&report);
-    let marks = ["2005 new", "Not shown: 5 findings", "1 known", "1 suppressed", "1 fixed", "not counted", "expired"];
+    let marks = [
+        "2005 new",
+        "Not shown: 5 findings",
+        "1 known",
+        "1 suppressed",
+        "1 fixed",
+        "not counted",
+        "expired",
+    ];
     assert!(marks.map(|mark| page.find(mark).expect(mark)).is_sorted());
     assert!(page.len() < 2 << 20, "{}", page.len());
-    assert_eq!(github::annotations(&report, "/repo", "/repo").matches("::error").count(), 10);
+    assert_eq!(
+        github::annotations(&report, "/repo", "/repo")
+            .matches("::error")
+            .count(),
+        10
+    );
 }

@@ -55,33 +55,57 @@ impl Attempt<'_> {
     }
 
     fn value(&self, late: &Late) -> Result<Vec<OsString>, String> {
-        let Late::TestDir = late else { return self.context.builder.value(late) };
+        let Late::TestDir = late else {
+            return self.context.builder.value(late);
+        };
         let folder = self.folder.join("work");
-        fs::create_dir_all(&folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
+        fs::create_dir_all(&folder)
+            .map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
         Ok(vec![folder.into()])
     }
 
     pub fn scaled(&self, limit: Duration) -> Duration {
-        let slowdown = if self.purpose == Purpose::SecondLook { SECOND_LOOK_SLOWDOWN } else { 1.0 };
-        Duration::try_from_secs_f64(limit.as_secs_f64() * self.context.settings.timeout_multiplier * slowdown)
-            .unwrap_or(Duration::MAX)
+        let slowdown = if self.purpose == Purpose::SecondLook {
+            SECOND_LOOK_SLOWDOWN
+        } else {
+            1.0
+        };
+        Duration::try_from_secs_f64(
+            limit.as_secs_f64() * self.context.settings.timeout_multiplier * slowdown,
+        )
+        .unwrap_or(Duration::MAX)
     }
 
-    pub fn run(&self, slot: &mut Slot<'_>, choice: Option<RuntimeChoice>) -> Result<Finished, Problem> {
+    pub fn run(
+        &self,
+        slot: &mut Slot<'_>,
+        choice: Option<RuntimeChoice>,
+    ) -> Result<Finished, Problem> {
         let (context, test) = (self.context, self.test());
         let values: Values<'_> = &|late| self.value(late);
-        let unwritable = |error| Problem::unwritable(format!("cannot prepare {}", self.folder.display()), &error);
+        let unwritable = |error| {
+            Problem::unwritable(format!("cannot prepare {}", self.folder.display()), &error)
+        };
         let mut command = self.command(values).map_err(Problem::broken)?;
-        let choice =
-            choice.map_or_else(|| RuntimeChoice::make(context, test, &command, values), Ok).map_err(Problem::broken)?;
-        self.preload_through_rocprofv3(&mut command, &choice).map_err(unwritable)?;
-        let attach =
-            test.attach.as_ref().map(|attach| self.attach_job(attach, values)).transpose().map_err(Problem::broken)?;
+        let choice = choice
+            .map_or_else(|| RuntimeChoice::make(context, test, &command, values), Ok)
+            .map_err(Problem::broken)?;
+        self.preload_through_rocprofv3(&mut command, &choice)
+            .map_err(unwritable)?;
+        let attach = test
+            .attach
+            .as_ref()
+            .map(|attach| self.attach_job(attach, values))
+            .transpose()
+            .map_err(Problem::broken)?;
 
         let mut user = context.rules.inherited.clone();
         rules::add_options_of(test, context.suite, values, &mut user);
         let unwinder = context.settings.unwinder.unwrap_or(test.unwinder);
-        let mut rule_files = context.rule_files.of_test(context.rules, self.position).clone();
+        let mut rule_files = context
+            .rule_files
+            .of_test(context.rules, self.position)
+            .clone();
         let mut leak_check = leak_check(context, test.leak_check, &user);
         if self.purpose == Purpose::SecondLook {
             // A suppressed leak prints no stack.
@@ -98,15 +122,16 @@ impl Attempt<'_> {
             symbolizer: None,
         };
         let mut options = request.generate();
-        if attach
-            .as_ref()
-            .is_some_and(|attach| attach.expect_output.is_empty() && rocprofv3::is_attacher(&attach.attacher.argv))
-        {
+        if attach.as_ref().is_some_and(|attach| {
+            attach.expect_output.is_empty() && rocprofv3::is_attacher(&attach.attacher.argv)
+        }) {
             options.notices.push("rocprofv3 exits 0 after a failed detach: add `expect_output: 'Detaching from .* :: success'` under `attach`".into());
         }
 
         let outcome = slot.run(&Job {
-            command: self.with_probe(command.clone(), &choice, &request, &options).map_err(unwritable)?,
+            command: self
+                .with_probe(command.clone(), &choice, &request, &options)
+                .map_err(unwritable)?,
             output: self.folder.join(OUTPUT_FILE).into(),
             timeout: self.scaled(test.timeout),
             shutdown_grace: self.scaled(test.shutdown_grace),
@@ -127,17 +152,37 @@ impl Attempt<'_> {
         };
         let evidence = Evidence::collect(&launched, outcome, &context.binaries);
         let wants_second_look = unwinder == Unwinder::Auto && !user.is_off("fast_unwind_on_malloc");
-        Ok(Finished { folder: self.folder.clone(), command, choice, options, leak_check, wants_second_look, evidence })
+        Ok(Finished {
+            folder: self.folder.clone(),
+            command,
+            choice,
+            options,
+            leak_check,
+            wants_second_look,
+            evidence,
+        })
     }
 
     /// The stand-in, unless the test names a symbolizer that it cannot stand in for.
     fn symbolizer(&self, command: &Invocation, user: &UserOptions) -> Option<&str> {
-        let by_variable = Sanitizer::ALL.into_iter().filter_map(|one| command.variable(&one.symbolizer_variable()));
-        let mut named =
-            user.values(symbolizer::OPTION).filter(|path| !path.is_empty()).map(OsString::from).chain(by_variable);
-        let fits = named.all(|path| symbolizer::can_stand_in_for(&Path::new(&command.cwd).join(path)));
-        let may_use_addr2line = user.get("allow_addr2line").is_some() && !user.is_off("allow_addr2line");
-        self.context.symbolizer.as_ref().filter(|_| fits && !may_use_addr2line)?.stand_in().to_str()
+        let by_variable = Sanitizer::ALL
+            .into_iter()
+            .filter_map(|one| command.variable(&one.symbolizer_variable()));
+        let mut named = user
+            .values(symbolizer::OPTION)
+            .filter(|path| !path.is_empty())
+            .map(OsString::from)
+            .chain(by_variable);
+        let fits =
+            named.all(|path| symbolizer::can_stand_in_for(&Path::new(&command.cwd).join(path)));
+        let may_use_addr2line =
+            user.get("allow_addr2line").is_some() && !user.is_off("allow_addr2line");
+        self.context
+            .symbolizer
+            .as_ref()
+            .filter(|_| fits && !may_use_addr2line)?
+            .stand_in()
+            .to_str()
     }
 
     fn with_probe(
@@ -151,8 +196,17 @@ impl Attempt<'_> {
         fs::create_dir_all(&self.folder)?;
         let folder = scratch.for_options(&self.folder)?;
         let symbolizer = self.symbolizer(&command, request.user);
-        let options = OptionRequest { log_prefix: &format!("{folder}/report"), symbolizer, ..*request }.generate();
-        let runtime = choice.runtime.as_deref().map(|runtime| scratch.for_library_list(runtime)).transpose()?;
+        let options = OptionRequest {
+            log_prefix: &format!("{folder}/report"),
+            symbolizer,
+            ..*request
+        }
+        .generate();
+        let runtime = choice
+            .runtime
+            .as_deref()
+            .map(|runtime| scratch.for_library_list(runtime))
+            .transpose()?;
         let settings = ProbeSettings {
             folder: &folder,
             real_folder: &self.folder,
@@ -175,14 +229,20 @@ impl Attempt<'_> {
         }
 
         let preload = command.variable("LD_PRELOAD").unwrap_or_default();
-        command.set("LD_PRELOAD", settings.preload_list(&preload, choice.goes_first));
+        command.set(
+            "LD_PRELOAD",
+            settings.preload_list(&preload, choice.goes_first),
+        );
         // Python keeps small objects in arenas that no leak check scans, so whatever they hold would look leaked.
         if request.leak_check != LeakCheck::Off && command.variable("PYTHONMALLOC").is_none() {
             command.set("PYTHONMALLOC", "malloc");
         }
         self.set_profile_file(&mut command, &folder);
         command.set(launch::SETTINGS_VARIABLE, &folder);
-        options.whole.iter().for_each(|(variable, value)| command.set(variable.options_variable(), value));
+        options
+            .whole
+            .iter()
+            .for_each(|(variable, value)| command.set(variable.options_variable(), value));
         Ok(command)
     }
 }
@@ -215,5 +275,9 @@ pub fn common_options(context: &Context<'_>) -> Options {
 }
 
 pub fn by_name(options: &Options) -> BTreeMap<String, String> {
-    options.whole.iter().map(|(variable, value)| (variable.options_variable().into(), value.clone())).collect()
+    options
+        .whole
+        .iter()
+        .map(|(variable, value)| (variable.options_variable().into(), value.clone()))
+        .collect()
 }

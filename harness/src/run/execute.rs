@@ -26,7 +26,9 @@ pub fn execute(
         return Err(Problem::skipped("it is DISABLED"));
     }
     if !test.leak_check && context.settings.sanitizers.iter().eq([Sanitizer::Lsan]) {
-        return Err(Problem::skipped("its leak check is off, and lsan checks nothing else"));
+        return Err(Problem::skipped(
+            "its leak check is off, and lsan checks nothing else",
+        ));
     }
     if let Some(reason) = context.requirements.unmet(test, &context.builder) {
         return Err(Problem::skipped(reason));
@@ -40,21 +42,43 @@ pub fn execute(
     details.logs = Some(logs);
     build(context, test, &folder, details)?;
 
-    let attempt = Attempt { context, position, folder: folder.clone(), purpose: Purpose::Verdict };
+    let attempt = Attempt {
+        context,
+        position,
+        folder: folder.clone(),
+        purpose: Purpose::Verdict,
+    };
     let mut finished = attempt.run(slot, None)?;
-    if let Some(choice) = finished.choice.corrected(context, &finished.evidence, &finished.command) {
-        let runtime = choice.runtime.as_ref().map(|path| path.display().to_string()).unwrap_or_default();
+    if let Some(choice) = finished
+        .choice
+        .corrected(context, &finished.evidence, &finished.command)
+    {
+        let runtime = choice
+            .runtime
+            .as_ref()
+            .map(|path| path.display().to_string())
+            .unwrap_or_default();
         details.notices.push(format!("ran twice, because a library that it loads needs {runtime} first; `preload_runtime` can name it from the start"));
-        let again = Attempt { folder: folder.join("with-runtime"), ..attempt }.run(slot, Some(choice))?;
+        let again = Attempt {
+            folder: folder.join("with-runtime"),
+            ..attempt
+        }
+        .run(slot, Some(choice))?;
         let first = std::mem::replace(&mut finished, again);
         finished.evidence.keep_findings_of(first.evidence);
     }
-    details.notices.extend(second_look::take(&attempt, slot, &mut finished));
+    details
+        .notices
+        .extend(second_look::take(&attempt, slot, &mut finished));
     let mut verdict = judge(context, position, &finished);
     if attempt.measures_coverage() {
         let measured = profiles::measure(context, &finished);
         details.coverage = Some(profiles::summary(&measured));
-        if !verdict.problems.iter().any(|problem| problem.status == verdict::Status::Skipped) {
+        if !verdict
+            .problems
+            .iter()
+            .any(|problem| problem.status == verdict::Status::Skipped)
+        {
             verdict::must_run::review(&test.must_run, &measured, &mut verdict);
         }
     }
@@ -69,8 +93,17 @@ fn check_startable(test: &Test) -> Result<(), Problem> {
             .with_cure("build it; in a multi-config tree, pass --ctest-config")),
         Some(Obstacle::Invalid(cause)) => Err(Problem::broken(cause)),
         Some(Obstacle::Disabled) | None => {
-            let missing = test.ctest.iter().flat_map(|terms| &terms.required_files).find(|file| !file.exists());
-            missing.map_or(Ok(()), |file| Err(Problem::broken(format!("it requires the missing {}", file.display()))))
+            let missing = test
+                .ctest
+                .iter()
+                .flat_map(|terms| &terms.required_files)
+                .find(|file| !file.exists());
+            missing.map_or(Ok(()), |file| {
+                Err(Problem::broken(format!(
+                    "it requires the missing {}",
+                    file.display()
+                )))
+            })
         }
     }
 }
@@ -81,9 +114,13 @@ fn build(
     folder: &std::path::Path,
     details: &mut TestDetails,
 ) -> Result<(), Problem> {
-    let mut builds =
-        test.templates().flat_map(|template| template.late_variables()).filter(|late| matches!(late, Late::Build(_)));
-    let Some(failure) = builds.find_map(|late| context.builder.value(late).err()) else { return Ok(()) };
+    let mut builds = test
+        .templates()
+        .flat_map(|template| template.late_variables())
+        .filter(|late| matches!(late, Late::Build(_)));
+    let Some(failure) = builds.find_map(|late| context.builder.value(late).err()) else {
+        return Ok(());
+    };
     let (summary, messages) = failure.split_once('\n').unwrap_or((&failure, ""));
     let log = folder.join("build.log");
     details.output = std::fs::write(&log, messages)
@@ -95,7 +132,8 @@ fn build(
 fn judge(context: &Context<'_>, position: usize, finished: &Finished) -> Verdict {
     let test = &context.suite.tests[position];
     let patterns: Vec<_> = test.output_patterns().collect();
-    let output_matches = evidence::search_output(&finished.folder.join(OUTPUT_FILE), &patterns).ok();
+    let output_matches =
+        evidence::search_output(&finished.folder.join(OUTPUT_FILE), &patterns).ok();
     verdict::judge(&Case {
         test,
         asked: &context.settings.sanitizers,
@@ -106,19 +144,39 @@ fn judge(context: &Context<'_>, position: usize, finished: &Finished) -> Verdict
     })
 }
 
-fn describe(context: &Context<'_>, finished: &Finished, verdict: &Verdict, details: &mut TestDetails) {
+fn describe(
+    context: &Context<'_>,
+    finished: &Finished,
+    verdict: &Verdict,
+    details: &mut TestDetails,
+) {
     let images = &finished.evidence.images;
-    let runtimes: indexmap::IndexSet<_> =
-        images.iter().filter_map(|image| Some(image.runtime.as_ref()?.path.clone())).collect();
+    let runtimes: indexmap::IndexSet<_> = images
+        .iter()
+        .filter_map(|image| Some(image.runtime.as_ref()?.path.clone()))
+        .collect();
     let went_well = verdict.problems.is_empty() && !verdict.has_unsuppressed_finding();
-    let limit = if went_well { OUTPUT_BYTES_WHEN_PASSED } else { OUTPUT_BYTES_WHEN_WRONG };
+    let limit = if went_well {
+        OUTPUT_BYTES_WHEN_PASSED
+    } else {
+        OUTPUT_BYTES_WHEN_WRONG
+    };
     details.command = text::shell_line(&finished.command.argv);
     details.exit = Some(finished.evidence.outcome.exit.clone());
-    details.logs =
-        finished.folder.strip_prefix(context.out.path()).ok().map(|logs| logs.to_string_lossy().into_owned());
-    details.output = evidence::excerpt(&finished.folder.join(OUTPUT_FILE), limit).unwrap_or_default();
+    details.logs = finished
+        .folder
+        .strip_prefix(context.out.path())
+        .ok()
+        .map(|logs| logs.to_string_lossy().into_owned());
+    details.output =
+        evidence::excerpt(&finished.folder.join(OUTPUT_FILE), limit).unwrap_or_default();
     details.runtimes = runtimes.into_iter().collect();
-    details.instrumented_modules = images.iter().flat_map(|image| image.instrumented.iter().cloned()).collect();
+    details.instrumented_modules = images
+        .iter()
+        .flat_map(|image| image.instrumented.iter().cloned())
+        .collect();
     details.options = attempt::by_name(&finished.options);
-    details.notices.extend(finished.options.notices.iter().cloned());
+    details
+        .notices
+        .extend(finished.options.notices.iter().cloned());
 }

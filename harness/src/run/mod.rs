@@ -118,9 +118,17 @@ pub fn run<'a>(
         rules,
         rule_files: rules.generate(out, &scratch)?,
         // Without it the run is only slower.
-        symbolizer: settings.shares_symbolizer.then(|| symbolizer::Service::start(scratch.path()).ok()).flatten(),
+        symbolizer: settings
+            .shares_symbolizer
+            .then(|| symbolizer::Service::start(scratch.path()).ok())
+            .flatten(),
         scratch,
-        builder: Builder::new(suite, &settings.toolchain, settings.sanitizers.clone(), settings.cache.clone()),
+        builder: Builder::new(
+            suite,
+            &settings.toolchain,
+            settings.sanitizers.clone(),
+            settings.cache.clone(),
+        ),
         requirements: Requirements::new(suite, &settings.toolchain, &settings.sanitizers),
         runtimes: Runtimes::new(&settings.toolchain),
         binaries: Binaries::default(),
@@ -134,13 +142,17 @@ pub fn run<'a>(
     info.shard.clone_from(&settings.shard);
     info.gpus.clone_from(&gpus.gpus);
     if settings.require_gpu && gpus.gpus.is_empty() {
-        info.gaps.push(format!("--require-gpu found no GPU: {}", gpus.remarks.join("; ")));
+        info.gaps.push(format!(
+            "--require-gpu found no GPU: {}",
+            gpus.remarks.join("; ")
+        ));
     } else if gpus.has_hardware {
         info.notices.extend(gpus.remarks.iter().cloned());
     }
     let common = attempt::common_options(&context);
     info.options = attempt::by_name(&common);
-    info.notices.extend(suite.notices.iter().cloned().chain(common.notices));
+    info.notices
+        .extend(suite.notices.iter().cloned().chain(common.notices));
     (info.is_partial, info.no_leak_check) = (settings.is_partial, !settings.leak_check);
 
     let state = Mutex::new(State {
@@ -159,7 +171,11 @@ pub fn run<'a>(
     });
 
     info.interrupted_by = interrupt.signal();
-    let State { scheduler, mut assembly, failure } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let State {
+        scheduler,
+        mut assembly,
+        failure,
+    } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
     for position in scheduler.waiting() {
         let test = &suite.tests[position];
         assembly.add(
@@ -170,7 +186,12 @@ pub fn run<'a>(
         );
     }
     failure.map_or_else(
-        || Ok(Ran { assembly, profile: store_merged(&context.profdata, &lock(&context.profiles), out) }),
+        || {
+            Ok(Ran {
+                assembly,
+                profile: store_merged(&context.profdata, &lock(&context.profiles), out),
+            })
+        },
         Err,
     )
 }
@@ -215,18 +236,28 @@ fn work(
             None => retry::execute(context, &mut slot, position, &mut details),
         };
         details.seconds = text::seconds(start.elapsed());
-        details.notices.retain(|notice| !info.notices.contains(notice));
+        details
+            .notices
+            .retain(|notice| !info.notices.contains(notice));
         if details.options == info.options {
             details.options.clear();
         }
 
         shared = lock(state);
-        let State { scheduler, assembly, failure } = &mut *shared;
+        let State {
+            scheduler,
+            assembly,
+            failure,
+        } = &mut *shared;
         let result = assembly.add(position, &test.name, details, verdict);
         scheduler.finish(position, &result.details);
         progress.finished(result);
         if let Err(source) = context.out.add_to_journal(result) {
-            *failure = Some(Error::File { action: "write to", path: context.out.path().into(), source });
+            *failure = Some(Error::File {
+                action: "write to",
+                path: context.out.path().into(),
+                source,
+            });
         }
         changed.notify_all();
     }

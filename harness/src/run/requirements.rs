@@ -23,15 +23,29 @@ pub struct Requirements<'a> {
 
 impl<'a> Requirements<'a> {
     pub fn new(suite: &'a Suite, toolchain: &'a Toolchain, sanitizers: &'a Sanitizers) -> Self {
-        Self { suite, toolchain, sanitizers, commands: Mutex::default() }
+        Self {
+            suite,
+            toolchain,
+            sanitizers,
+            commands: Mutex::default(),
+        }
     }
 
     /// The reason to skip `test`. It also needs what its builds need.
     pub fn unmet(&self, test: &Test, builder: &Builder<'_>) -> Option<String> {
-        let of_builds = self.suite.builds_behind(test.templates()).into_iter().flat_map(|build| &build.requires);
+        let of_builds = self
+            .suite
+            .builds_behind(test.templates())
+            .into_iter()
+            .flat_map(|build| &build.requires);
         let mut all = test.requires.iter().chain(of_builds);
-        let reason = all.find_map(|requirement| self.check(requirement, &|late| builder.value(late)).err())?;
-        Some(if Interrupted::check().is_ok() { reason } else { format!("{Interrupted} before it") })
+        let reason =
+            all.find_map(|requirement| self.check(requirement, &|late| builder.value(late)).err())?;
+        Some(if Interrupted::check().is_ok() {
+            reason
+        } else {
+            format!("{Interrupted} before it")
+        })
     }
 
     fn check(&self, requirement: &Requirement, values: Values<'_>) -> Result<(), String> {
@@ -45,7 +59,10 @@ impl<'a> Requirements<'a> {
             }
             Requirement::File(path) => {
                 let path = path.text(values)?;
-                (self.suite.folder.join(&path).exists(), format!("the file {}", path.display()))
+                (
+                    self.suite.folder.join(&path).exists(),
+                    format!("the file {}", path.display()),
+                )
             }
             Requirement::Variable(name) => (
                 std::env::var_os(name).is_some_and(|value| !value.is_empty()),
@@ -54,28 +71,43 @@ impl<'a> Requirements<'a> {
             Requirement::Sanitizer(choices) => {
                 let names: Vec<_> = choices.iter().map(|sanitizer| sanitizer.name()).collect();
                 (
-                    self.sanitizers.is_empty() || choices.iter().any(|&one| self.sanitizers.contains(one)),
+                    self.sanitizers.is_empty()
+                        || choices.iter().any(|&one| self.sanitizers.contains(one)),
                     names.join(" or "),
                 )
             }
-            Requirement::Compiler(family) => (self.toolchain.cc.family() == Ok(*family), family.to_string()),
+            Requirement::Compiler(family) => (
+                self.toolchain.cc.family() == Ok(*family),
+                family.to_string(),
+            ),
             Requirement::Command(command) => {
                 let argv = command.argv(values)?;
                 let shown = text::one_line(&text::shell_line(&argv), 120);
-                let is_met = *lock(&self.commands).entry(argv).or_insert_with_key(|argv| self.succeeds(argv));
+                let is_met = *lock(&self.commands)
+                    .entry(argv)
+                    .or_insert_with_key(|argv| self.succeeds(argv));
                 (is_met, format!("`{shown}` to succeed"))
             }
         };
-        if is_met { Ok(()) } else { Err(format!("needs {what}")) }
+        if is_met {
+            Ok(())
+        } else {
+            Err(format!("needs {what}"))
+        }
     }
 
     fn succeeds(&self, argv: &[OsString]) -> bool {
-        let Some(Ok(program)) =
-            argv.first().map(|name| which::which_in(name, std::env::var_os("PATH"), &self.suite.folder))
+        let Some(Ok(program)) = argv
+            .first()
+            .map(|name| which::which_in(name, std::env::var_os("PATH"), &self.suite.folder))
         else {
             return false;
         };
-        let command = duct::cmd(program, &argv[1..]).dir(&self.suite.folder).stdin_null().stdout_null().stderr_null();
+        let command = duct::cmd(program, &argv[1..])
+            .dir(&self.suite.folder)
+            .stdin_null()
+            .stdout_null()
+            .stderr_null();
         helper::run_within(&command, COMMAND_TIMEOUT).is_ok()
     }
 }

@@ -27,7 +27,12 @@ struct Needs<'a> {
 impl<'a> Needs<'a> {
     fn of(test: &'a Test) -> Self {
         let gpus = (test.gpus.count, &*test.gpus.targets);
-        Self { serial: test.serial, locks: &test.locks, processors: test.processors, gpus }
+        Self {
+            serial: test.serial,
+            locks: &test.locks,
+            processors: test.processors,
+            gpus,
+        }
     }
 }
 
@@ -56,7 +61,10 @@ impl<'a> Scheduler<'a> {
             discovery,
             waiting: (0..tests.len()).collect(),
             blockers: vec![0; tests.len()],
-            followers: tests.iter().map(|test| (test.name.as_str(), Vec::new())).collect(),
+            followers: tests
+                .iter()
+                .map(|test| (test.name.as_str(), Vec::new()))
+                .collect(),
             queues: HashMap::new(),
             heads: BTreeSet::new(),
             running: HashMap::new(),
@@ -76,9 +84,16 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn next(&mut self) -> Step {
-        let Some((position, step)) = self.heads.iter().find_map(|&position| Some((position, self.step(position)?)))
+        let Some((position, step)) = self
+            .heads
+            .iter()
+            .find_map(|&position| Some((position, self.step(position)?)))
         else {
-            return if self.waiting.is_empty() { Step::Done } else { Step::Wait };
+            return if self.waiting.is_empty() {
+                Step::Done
+            } else {
+                Step::Wait
+            };
         };
         self.waiting.remove(&position);
         self.change_queue_of(position, |queue| queue.remove(&position));
@@ -94,17 +109,25 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn change_queue_of(&mut self, position: usize, change: impl FnOnce(&mut BTreeSet<usize>) -> bool) {
+    fn change_queue_of(
+        &mut self,
+        position: usize,
+        change: impl FnOnce(&mut BTreeSet<usize>) -> bool,
+    ) {
         let test = &self.tests[position];
         let needs = self.reason_to_skip(test).is_none().then(|| Needs::of(test));
         let queue = self.queues.entry(needs).or_default();
-        queue.first().into_iter().for_each(|head| _ = self.heads.remove(head));
+        queue
+            .first()
+            .into_iter()
+            .for_each(|head| _ = self.heads.remove(head));
         change(queue);
         self.heads.extend(queue.first());
     }
 
     fn reason_to_skip(&self, test: &Test) -> Option<String> {
-        self.lack_of_gpus(test).or_else(|| self.failed_dependency(test))
+        self.lack_of_gpus(test)
+            .or_else(|| self.failed_dependency(test))
     }
 
     /// `None` if the test must wait.
@@ -114,8 +137,11 @@ impl<'a> Scheduler<'a> {
             return Some(Step::Skip { position, reason });
         }
         let others = || self.running.keys().map(|&position| &self.tests[position]);
-        let gets_along =
-            |other: &Test| !test.serial && !other.serial && !test.locks.iter().any(|lock| other.locks.contains(lock));
+        let gets_along = |other: &Test| {
+            !test.serial
+                && !other.serial
+                && !test.locks.iter().any(|lock| other.locks.contains(lock))
+        };
         let busy: usize = others().map(|other| other.processors.min(self.jobs)).sum();
         let is_free = |gpu: &&Gpu| !self.running.values().flatten().any(|taken| taken == *gpu);
         let gpus: Vec<Gpu> = self
@@ -136,30 +162,49 @@ impl<'a> Scheduler<'a> {
     fn lack_of_gpus(&self, test: &Test) -> Option<String> {
         let (need, all) = (&test.gpus, &self.discovery.gpus);
         (all.iter().filter(|gpu| gpu.fits(&need.targets)).count() < need.count).then(|| {
-            let kind =
-                if need.targets.is_empty() { String::new() } else { format!(" ({})", need.targets.join(" or ")) };
+            let kind = if need.targets.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", need.targets.join(" or "))
+            };
             let have = if all.is_empty() {
                 "there is none".into()
             } else {
-                format!("this job has {}", text::listing(all.iter().map(|gpu| &gpu.target), 8))
+                format!(
+                    "this job has {}",
+                    text::listing(all.iter().map(|gpu| &gpu.target), 8)
+                )
             };
             format!("needs {}{kind}, and {have}", text::count(need.count, "GPU"))
         })
     }
 
     fn failed_dependency(&self, test: &Test) -> Option<String> {
-        let (name, status) = test.depends_on.iter().find_map(|name| self.obstacles.get_key_value(name.as_str()))?;
-        Some(format!("it depends on `{name}`, which was {}", status.name()))
+        let (name, status) = test
+            .depends_on
+            .iter()
+            .find_map(|name| self.obstacles.get_key_value(name.as_str()))?;
+        Some(format!(
+            "it depends on `{name}`, which was {}",
+            status.name()
+        ))
     }
 
     /// A test that only had a finding did its work, so its dependants still run.
     pub fn finish(&mut self, position: usize, details: &TestDetails) {
         self.running.remove(&position);
-        let (test, mut statuses) = (&self.tests[position], details.problems.iter().map(|problem| problem.status));
+        let (test, mut statuses) = (
+            &self.tests[position],
+            details.problems.iter().map(|problem| problem.status),
+        );
         // To ctest, a setup that ran and skipped itself has not failed.
-        let (name, has_run_under_ctest) = (test.name.as_str(), test.ctest.is_some() && details.exit.is_some());
-        let obstacle =
-            statuses.find(|&status| status == Status::Broken || (status == Status::Skipped && !has_run_under_ctest));
+        let (name, has_run_under_ctest) = (
+            test.name.as_str(),
+            test.ctest.is_some() && details.exit.is_some(),
+        );
+        let obstacle = statuses.find(|&status| {
+            status == Status::Broken || (status == Status::Skipped && !has_run_under_ctest)
+        });
         self.obstacles.extend(obstacle.map(|status| (name, status)));
         for follower in self.followers.remove(name).unwrap_or_default() {
             self.blockers[follower] -= 1;

@@ -42,7 +42,10 @@ impl FromStr for ExpectedExit {
         match text.trim() {
             "nonzero" => Ok(Self::NonZero),
             "any" => Ok(Self::Any),
-            text => text.parse().map(Self::Code).or_else(|_| parse_signal(text).map(Self::Signal).ok_or(())),
+            text => text
+                .parse()
+                .map(Self::Code)
+                .or_else(|_| parse_signal(text).map(Self::Signal).ok_or(())),
         }
     }
 }
@@ -76,19 +79,38 @@ impl OutputPattern {
     pub fn translated(written: &str, pattern: &str) -> Result<Self, String> {
         let automaton = DFA::builder()
             .syntax(syntax::Config::new().unicode(false).utf8(false))
-            .thompson(thompson::Config::new().utf8(false).nfa_size_limit(Some(1 << 20)))
+            .thompson(
+                thompson::Config::new()
+                    .utf8(false)
+                    .nfa_size_limit(Some(1 << 20)),
+            )
             .build(pattern)
             .map_err(|error| {
-                let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+                let causes =
+                    std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+                        error.source()
+                    });
                 let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-                cause.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+                cause
+                    .lines()
+                    .last()
+                    .unwrap_or_default()
+                    .trim_start_matches("error: ")
+                    .to_owned()
             })?;
-        Ok(Self { written: written.into(), automaton: Arc::new(automaton), has_plain_line_ends: false })
+        Ok(Self {
+            written: written.into(),
+            automaton: Arc::new(automaton),
+            has_plain_line_ends: false,
+        })
     }
 
     /// Sees the output as ctest does: CR LF and NUL become LF, and the last line ends in one too.
     pub fn with_plain_line_ends(self) -> Self {
-        Self { has_plain_line_ends: true, ..self }
+        Self {
+            has_plain_line_ends: true,
+            ..self
+        }
     }
 
     pub fn memory_usage(&self) -> usize {
@@ -97,7 +119,10 @@ impl OutputPattern {
 
     pub fn search(&self) -> PatternSearch<'_> {
         let mut cache = self.automaton.create_cache();
-        let state = self.automaton.start_state(&mut cache, &start::Config::new()).ok();
+        let state = self
+            .automaton
+            .start_state(&mut cache, &start::Config::new())
+            .ok();
         PatternSearch {
             automaton: &self.automaton,
             cache,
@@ -143,10 +168,16 @@ impl PatternSearch<'_> {
                     self.step(b'\n');
                 }
                 (Some(line), b'\r') => {
-                    self.line = Some(OpenLine { has_begun: true, held_returns: line.held_returns + 1 });
+                    self.line = Some(OpenLine {
+                        has_begun: true,
+                        held_returns: line.held_returns + 1,
+                    });
                 }
                 (Some(line), _) => {
-                    self.line = Some(OpenLine { has_begun: true, held_returns: 0 });
+                    self.line = Some(OpenLine {
+                        has_begun: true,
+                        held_returns: 0,
+                    });
                     self.continue_line(line, byte);
                 }
             }
@@ -154,7 +185,8 @@ impl PatternSearch<'_> {
     }
 
     fn undecided_state(&self) -> Option<LazyStateID> {
-        self.state.filter(|state| !state.is_match() && !state.is_dead())
+        self.state
+            .filter(|state| !state.is_match() && !state.is_dead())
     }
 
     fn step(&mut self, byte: u8) {
@@ -176,7 +208,11 @@ impl PatternSearch<'_> {
             ended.continue_line(line, b'\n');
         }
         ended.state.is_some_and(|state| {
-            state.is_match() || self.automaton.next_eoi_state(&mut ended.cache, state).is_ok_and(|end| end.is_match())
+            state.is_match()
+                || self
+                    .automaton
+                    .next_eoi_state(&mut ended.cache, state)
+                    .is_ok_and(|end| end.is_match())
         })
     }
 }
@@ -195,7 +231,10 @@ mod tests {
             chunks.iter().for_each(|chunk| search.feed(chunk));
             search.has_matched()
         };
-        assert!(matches(r"^\d+ café$", &[b"\xff\n1", "2 café".as_bytes(), b"\r\nmore"]));
+        assert!(matches(
+            r"^\d+ café$",
+            &[b"\xff\n1", "2 café".as_bytes(), b"\r\nmore"]
+        ));
         assert!(matches(r"a\nb$", &[b"a\n", b"b"]));
         assert!(!matches(r"\bok\b", &[b"broken ok", b"ay"]));
         assert_eq!(OutputPattern::new("(").unwrap_err(), "unclosed group");

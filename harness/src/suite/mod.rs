@@ -25,9 +25,15 @@ pub use template::{Late, Template, Values};
 /// A bare number is seconds. The error is advice.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let seconds = text
+        .trim()
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let duration = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
-    duration.filter(|duration| *duration <= LONGEST).ok_or("write `30`, `500ms`, `90s` or `5m`")
+    duration
+        .filter(|duration| *duration <= LONGEST)
+        .ok_or("write `30`, `500ms`, `90s` or `5m`")
 }
 
 pub fn schema() -> schemars::Schema {

@@ -25,8 +25,10 @@ pub struct Selection {
 
 impl Selection {
     fn wants(&self, test: &Test) -> bool {
-        let is_named = |patterns: &[Regex]| patterns.iter().any(|pattern| pattern.is_match(&test.name));
-        let is_labelled = |labels: &[String]| labels.iter().any(|label| test.labels.contains(label));
+        let is_named =
+            |patterns: &[Regex]| patterns.iter().any(|pattern| pattern.is_match(&test.name));
+        let is_labelled =
+            |labels: &[String]| labels.iter().any(|label| test.labels.contains(label));
         (self.filter.is_empty() || is_named(&self.filter))
             && (self.label.is_empty() || is_labelled(&self.label))
             && !is_named(&self.exclude)
@@ -35,10 +37,15 @@ impl Selection {
 
     /// The wanted tests and those that they depend on, in the suite's order.
     pub fn apply(&self, tests: Vec<Test>) -> Vec<Test> {
-        let positions: HashMap<&str, usize> =
-            tests.iter().enumerate().map(|(at, test)| (test.name.as_str(), at)).collect();
+        let positions: HashMap<&str, usize> = tests
+            .iter()
+            .enumerate()
+            .map(|(at, test)| (test.name.as_str(), at))
+            .collect();
         let mut chosen = vec![false; tests.len()];
-        let mut pending: Vec<usize> = (0..tests.len()).filter(|&at| self.wants(&tests[at])).collect();
+        let mut pending: Vec<usize> = (0..tests.len())
+            .filter(|&at| self.wants(&tests[at]))
+            .collect();
         while let Some(at) = pending.pop() {
             if !std::mem::replace(&mut chosen[at], true) {
                 pending.extend(
@@ -50,6 +57,10 @@ impl Selection {
                 );
             }
         }
-        tests.into_iter().zip(chosen).filter_map(|(test, chosen)| chosen.then_some(test)).collect()
+        tests
+            .into_iter()
+            .zip(chosen)
+            .filter_map(|(test, chosen)| chosen.then_some(test))
+            .collect()
     }
 }

@@ -21,7 +21,11 @@ pub struct Placed<T> {
 
 impl<T> Spanned<T> {
     pub fn new(value: T, referenced: Location, defined: Location) -> Self {
-        Self(Box::new(Placed { value, referenced, defined }))
+        Self(Box::new(Placed {
+            value,
+            referenced,
+            defined,
+        }))
     }
 
     pub fn into_value(self) -> T {

@@ -35,7 +35,11 @@ impl CommandLine {
     pub fn argv(&self, values: Values<'_>) -> Result<Vec<OsString>, String> {
         match self {
             Self::Words(words) => Template::all_words(words, values),
-            Self::Shell(script) => Ok(vec!["/bin/sh".into(), "-c".into(), script.shell_script(values)?]),
+            Self::Shell(script) => Ok(vec![
+                "/bin/sh".into(),
+                "-c".into(),
+                script.shell_script(values)?,
+            ]),
         }
     }
 
@@ -121,7 +125,9 @@ pub struct Attach {
 }
 
 /// How the stacks of allocations are taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Unwinder {
     /// By frame pointers, and a leak whose stack is cut off gets one rerun with the slow unwinder
@@ -177,13 +183,27 @@ impl Test {
 
     /// Every pattern that its output is searched for.
     pub fn output_patterns(&self) -> impl Iterator<Item = &OutputPattern> {
-        let of_ctest = self.ctest.iter().flat_map(|terms| [&terms.pass, &terms.fail, &terms.skip]).flatten();
-        self.expect_output.iter().chain(&self.reject_output).chain(of_ctest)
+        let of_ctest = self
+            .ctest
+            .iter()
+            .flat_map(|terms| [&terms.pass, &terms.fail, &terms.skip])
+            .flatten();
+        self.expect_output
+            .iter()
+            .chain(&self.reject_output)
+            .chain(of_ctest)
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        let runtime = if let PreloadRuntime::This(path) = &self.preload_runtime { Some(path) } else { None };
-        let attacher = self.attach.iter().flat_map(|attach| attach.command.templates());
+        let runtime = if let PreloadRuntime::This(path) = &self.preload_runtime {
+            Some(path)
+        } else {
+            None
+        };
+        let attacher = self
+            .attach
+            .iter()
+            .flat_map(|attach| attach.command.templates());
         self.command
             .templates()
             .iter()
@@ -233,14 +253,22 @@ pub struct Build {
 
 #[derive(Debug)]
 pub enum Recipe {
-    Compile { sources: Vec<Template>, flags: Vec<Template>, link: Vec<Template> },
+    Compile {
+        sources: Vec<Template>,
+        flags: Vec<Template>,
+        link: Vec<Template>,
+    },
     Command(CommandLine),
 }
 
 impl Build {
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         let parts: [&[Template]; 3] = match &self.recipe {
-            Recipe::Compile { sources, flags, link } => [sources, flags, link],
+            Recipe::Compile {
+                sources,
+                flags,
+                link,
+            } => [sources, flags, link],
             Recipe::Command(command) => [command.templates(), &[], &[]],
         };
         parts.into_iter().flatten().chain(&self.inputs)
@@ -262,7 +290,10 @@ impl Suite {
     }
 
     /// The builds that `templates` name, and those that they name in turn.
-    pub fn builds_behind<'a>(&'a self, templates: impl Iterator<Item = &'a Template>) -> Vec<&'a Build> {
+    pub fn builds_behind<'a>(
+        &'a self,
+        templates: impl Iterator<Item = &'a Template>,
+    ) -> Vec<&'a Build> {
         let mut pending: Vec<&Template> = templates.collect();
         let mut found = IndexMap::new();
         while let Some(template) = pending.pop() {

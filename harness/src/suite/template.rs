@@ -10,7 +10,10 @@ use crate::text;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Late {
     Build(String),
-    Env { name: String, default: Option<String> },
+    Env {
+        name: String,
+        default: Option<String>,
+    },
     TestDir,
     Output,
     Pid,
@@ -37,9 +40,15 @@ impl Late {
 
     /// The value of `${env.NAME}`; `None` for every other variable.
     pub fn environment_value(&self) -> Option<Result<Vec<OsString>, String>> {
-        let Self::Env { name, default } = self else { return None };
+        let Self::Env { name, default } = self else {
+            return None;
+        };
         let value = std::env::var_os(name).or_else(|| default.as_ref().map(Into::into));
-        Some(value.map(|value| vec![value]).ok_or_else(|| format!("the environment variable {name} is not set")))
+        Some(
+            value
+                .map(|value| vec![value])
+                .ok_or_else(|| format!("the environment variable {name} is not set")),
+        )
     }
 }
 
@@ -65,9 +74,15 @@ impl Template {
         Self(vec![Part::Written(text.into())])
     }
 
-    pub fn parse(text: &str, lookup: impl Fn(&str) -> Result<Part, Complaint>) -> Result<Self, Complaint> {
+    pub fn parse(
+        text: &str,
+        lookup: impl Fn(&str) -> Result<Part, Complaint>,
+    ) -> Result<Self, Complaint> {
         if text.contains('\0') {
-            return Err(("this text holds a NUL character".into(), "no command or path can contain one".into()));
+            return Err((
+                "this text holds a NUL character".into(),
+                "no command or path can contain one".into(),
+            ));
         }
         let mut parts = Vec::new();
         let mut rest = text;
@@ -77,7 +92,12 @@ impl Template {
                 rest = after;
                 continue;
             }
-            let unclosed = || ("this `${` is never closed".into(), "add `}`, or write `$${` for a literal `${`".into());
+            let unclosed = || {
+                (
+                    "this `${` is never closed".into(),
+                    "add `}`, or write `$${` for a literal `${`".into(),
+                )
+            };
             let (name, after) = after.split_once('}').ok_or_else(unclosed)?;
             parts.extend([Part::Written(before.into()), lookup(name.trim())?]);
             rest = after;
@@ -103,10 +123,17 @@ impl Template {
         let of_part = |part: &Part| match part {
             Part::Written(text) => text.len(),
             Part::Words(words) => words.iter().map(Self::weight).sum(),
-            Part::Late(Late::Env { name, default }) => name.len() + default.as_ref().map_or(0, String::len),
+            Part::Late(Late::Env { name, default }) => {
+                name.len() + default.as_ref().map_or(0, String::len)
+            }
             Part::Late(_) => 0,
         };
-        size_of::<Self>() + self.0.iter().map(|part| size_of::<Part>() + of_part(part)).sum::<usize>()
+        size_of::<Self>()
+            + self
+                .0
+                .iter()
+                .map(|part| size_of::<Part>() + of_part(part))
+                .sum::<usize>()
     }
 
     /// How many variables lie within each other.
@@ -142,7 +169,11 @@ impl Template {
     }
 
     pub fn all_words(templates: &[Self], values: Values<'_>) -> Result<Vec<OsString>, String> {
-        Ok(templates.iter().map(|template| template.words(values)).collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(templates
+            .iter()
+            .map(|template| template.words(values))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat())
     }
 
     /// A script for `sh -c`. Values that the shell could misread are passed in shell variables.
@@ -157,13 +188,16 @@ impl Template {
             }
             for (index, word) in part.words(values)?.iter().enumerate() {
                 script.extend((index > 0).then_some(b' '));
-                if text::is_plain_shell_word(&word.to_string_lossy()) || *part == Part::Late(Late::Pid) {
+                if text::is_plain_shell_word(&word.to_string_lossy())
+                    || *part == Part::Late(Late::Pid)
+                {
                     script.extend(word.as_bytes());
                     continue;
                 }
                 let name = format!("harness_{number}_{index}");
                 let pieces: Vec<&[u8]> = word.as_bytes().split(|&byte| byte == b'\'').collect();
-                assignments.extend([name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'; "].concat());
+                assignments
+                    .extend([name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'; "].concat());
                 script.extend(quote.reference(&name).bytes());
             }
         }
@@ -197,8 +231,12 @@ impl Quote {
                 (Self::None | Self::Double, b'\\') => drop(bytes.next()),
                 (Self::None, b'\'') => self = Self::Single,
                 (Self::None, b'"') => self = Self::Double,
-                (Self::None, b'#') if at == 0 || script[at - 1].is_ascii_whitespace() => self = Self::Comment,
-                (Self::Single, b'\'') | (Self::Double, b'"') | (Self::Comment, b'\n') => self = Self::None,
+                (Self::None, b'#') if at == 0 || script[at - 1].is_ascii_whitespace() => {
+                    self = Self::Comment
+                }
+                (Self::Single, b'\'') | (Self::Double, b'"') | (Self::Comment, b'\n') => {
+                    self = Self::None
+                }
                 _ => {}
             }
         }
@@ -224,7 +262,11 @@ mod tests {
     fn a_value_reaches_the_shell_as_text_inside_any_quotes() {
         let value = "a 'b' \"c\" $(exit 9); *";
         let lookup = |_: &str| Ok(Part::Words([Template::literal(value)].into()));
-        let template = Template::parse("# it's\nprintf '%s\\n' ${v} '<${v}>' \"<${v}>\" '$${v}'", lookup).unwrap();
+        let template = Template::parse(
+            "# it's\nprintf '%s\\n' ${v} '<${v}>' \"<${v}>\" '$${v}'",
+            lookup,
+        )
+        .unwrap();
         let script = template.shell_script(&|_| unreachable!()).unwrap();
         let printed = duct::cmd!("sh", "-c", script).read().unwrap();
         assert_eq!(printed, format!("{value}\n<{value}>\n<{value}>\n${{v}}"));

@@ -7,7 +7,12 @@ use crate::error::Mistake;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 
 fn parse(content: &str) -> Result<Suite, Vec<Mistake>> {
-    Source { path: "/suite.yaml".into(), folder: "/".into(), content: content.into() }.parse()
+    Source {
+        path: "/suite.yaml".into(),
+        folder: "/".into(),
+        content: content.into(),
+    }
+    .parse()
 }
 
 #[rstest]
@@ -15,37 +20,73 @@ fn parse(content: &str) -> Result<Suite, Vec<Mistake>> {
 #[case("tests:\n- name: a\n  command: b\n  command: c", 4, "given twice")]
 #[case("tests:\n- name: a", 2, "has no command")]
 #[case("tests:\n- {name: a, command: []}", 2, "command is empty")]
-#[case("tests:\n- {name: a, command: b, expect_output: ''}", 2, "pattern is empty")]
-#[case("tests:\n- {name: a, command: b, expect_output: '('}", 2, "unclosed group")]
+#[case(
+    "tests:\n- {name: a, command: b, expect_output: ''}",
+    2,
+    "pattern is empty"
+)]
+#[case(
+    "tests:\n- {name: a, command: b, expect_output: '('}",
+    2,
+    "unclosed group"
+)]
 #[case("tests:\n- {name: a, command: b, expect_exit: 300}", 2, "0 to 255")]
 #[case("tests:\n- {name: a, command: b, timeout: -1}", 2, "not a duration")]
 #[case("tests:\n- {name: a, command: 'echo ${HOME}'}", 2, "${env.HOME}")]
 #[case("tests:\n- {name: a, command: 'kill ${pid}'}", 2, "no value here")]
 #[case("tests:\n- name: a\n  command: [${suite_dir}/a]", 3, "needs quotes")]
 #[case("tests:\n- {name: a, command: b, depends_on: a}", 2, "no test above")]
-#[case("builds:\n- {name: a, sources: a.c, link: '${build.a}'}\ntests: [{name: a, command: b}]", 2, "not above it")]
-#[case("sanitizer: msan\ntests: [{name: a, command: b}]", 1, "unknown sanitizer")]
-#[case("suppressions: [no-such-folder]\ntests: [{name: a, command: b}]", 1, "does not exist")]
+#[case(
+    "builds:\n- {name: a, sources: a.c, link: '${build.a}'}\ntests: [{name: a, command: b}]",
+    2,
+    "not above it"
+)]
+#[case(
+    "sanitizer: msan\ntests: [{name: a, command: b}]",
+    1,
+    "unknown sanitizer"
+)]
+#[case(
+    "suppressions: [no-such-folder]\ntests: [{name: a, command: b}]",
+    1,
+    "does not exist"
+)]
 #[case("tests: []", 1, "no tests")]
 #[case("", 1, "tests")]
-fn a_mistake_has_its_line_and_advice(#[case] content: &str, #[case] line: usize, #[case] advice: &str) {
+fn a_mistake_has_its_line_and_advice(
+    #[case] content: &str,
+    #[case] line: usize,
+    #[case] advice: &str,
+) {
     let mistake = &parse(content).unwrap_err()[0];
-    assert!(mistake.line == line && mistake.to_string().contains(advice), "{mistake}");
+    assert!(
+        mistake.line == line && mistake.to_string().contains(advice),
+        "{mistake}"
+    );
 }
 
 /// More than the YAML reader allows by default.
 #[test]
 fn one_anchor_may_serve_every_test_of_a_large_suite() {
-    let tests: String = (0..10_001).map(|number| format!("- {{<<: *base, name: t{number}}}\n")).collect();
-    let suite = parse(&format!("tests:\n- &base {{name: base, command: b, timeout: 1.5}}\n{tests}")).unwrap();
+    let tests: String = (0..10_001)
+        .map(|number| format!("- {{<<: *base, name: t{number}}}\n"))
+        .collect();
+    let suite = parse(&format!(
+        "tests:\n- &base {{name: base, command: b, timeout: 1.5}}\n{tests}"
+    ))
+    .unwrap();
     assert_eq!(suite.tests[10_001].timeout, Duration::from_millis(1500));
 }
 
 #[test]
 fn variables_cannot_grow_without_bound() {
-    let doubling: String = (1..64).map(|number| format!("  v{number}: '${{v{0}}}${{v{0}}}'\n", number - 1)).collect();
-    let mistakes =
-        parse(&format!("variables:\n  v0: x\n{doubling}tests: [{{name: a, command: '${{v63}}'}}]")).unwrap_err();
+    let doubling: String = (1..64)
+        .map(|number| format!("  v{number}: '${{v{0}}}${{v{0}}}'\n", number - 1))
+        .collect();
+    let mistakes = parse(&format!(
+        "variables:\n  v0: x\n{doubling}tests: [{{name: a, command: '${{v63}}'}}]"
+    ))
+    .unwrap_err();
     assert!(mistakes[0].message.contains("limit"));
 }
 

@@ -17,8 +17,12 @@ pub fn options(file_bytes: usize) -> Options {
     if let Some(budget) = &mut options.budget {
         budget.enforce_alias_anchor_ratio = false;
         budget.max_depth = MAX_DEPTH;
-        (budget.max_nodes, budget.max_aliases, budget.max_anchors, budget.max_merge_keys) =
-            (nodes, nodes, nodes, nodes);
+        (
+            budget.max_nodes,
+            budget.max_aliases,
+            budget.max_anchors,
+            budget.max_merge_keys,
+        ) = (nodes, nodes, nodes, nodes);
         (budget.max_events, budget.max_recorded_anchor_events) = (events, events);
         budget.max_total_scalar_bytes = (64 << 20) + 64 * file_bytes;
     }
@@ -28,9 +32,13 @@ pub fn options(file_bytes: usize) -> Options {
 /// The message, if `error` is about a limit.
 pub fn breach(error: &Error) -> Option<String> {
     match error {
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } | Error::AliasReplayStackDepthExceeded { .. } => {
-            Some(format!("this is nested deeper than the limit of {MAX_DEPTH} levels"))
+        Error::Budget {
+            breach: BudgetBreach::Depth { .. },
+            ..
         }
+        | Error::AliasReplayStackDepthExceeded { .. } => Some(format!(
+            "this is nested deeper than the limit of {MAX_DEPTH} levels"
+        )),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
             Some("with its aliases written out, this suite is larger than the limit".into())
         }

@@ -8,7 +8,14 @@ use jiff::civil::Date;
 
 use crate::text;
 
-const KEYS: &[&str] = &["window", "max-bytes", "max-objects", "until", "rocm", "issue"];
+const KEYS: &[&str] = &[
+    "window",
+    "max-bytes",
+    "max-objects",
+    "until",
+    "rocm",
+    "issue",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Annotations {
@@ -28,26 +35,44 @@ impl Annotations {
     pub fn add_line(&mut self, line: &str) -> Result<(), Complaint> {
         // People put blanks around `=` and after commas.
         let tight = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        let tight =
-            tight.replace(" =", "=").replace("= ", "=").replace(", ", ",").replace("< ", "<").replace("> ", ">");
+        let tight = tight
+            .replace(" =", "=")
+            .replace("= ", "=")
+            .replace(", ", ",")
+            .replace("< ", "<")
+            .replace("> ", ">");
         tight.split_whitespace().try_for_each(|word| self.add(word))
     }
 
     fn add(&mut self, word: &str) -> Result<(), Complaint> {
         let (key, value) = word.split_once('=').unwrap_or((word, ""));
-        let bad = |example: &str| (format!("`{word}` is not a valid annotation"), format!("write `{example}`"));
+        let bad = |example: &str| {
+            (
+                format!("`{word}` is not a valid annotation"),
+                format!("write `{example}`"),
+            )
+        };
         match key.to_lowercase().replace('_', "-").as_str() {
             "window" if value.eq_ignore_ascii_case("shutdown") => self.window = true,
             "window" => return Err(bad("window=shutdown")),
             "max-bytes" => {
-                self.max_bytes = Some(byte_count(value).ok_or_else(|| bad("max-bytes=65536` or `max-bytes=64KiB"))?)
+                self.max_bytes = Some(
+                    byte_count(value).ok_or_else(|| bad("max-bytes=65536` or `max-bytes=64KiB"))?,
+                )
             }
-            "max-objects" => self.max_objects = Some(value.parse().map_err(|_| bad("max-objects=100"))?),
+            "max-objects" => {
+                self.max_objects = Some(value.parse().map_err(|_| bad("max-objects=100"))?)
+            }
             "until" => self.until = Some(value.parse().map_err(|_| bad("until=2027-06-30"))?),
             "rocm" => self.rocm = Some(value.parse().map_err(|()| bad("rocm=>=7.0,<8"))?),
             "issue" if !value.is_empty() => self.issue = Some(value.into()),
             "issue" => return Err(bad("issue=https://example.org/123")),
-            _ => return Err((format!("unknown annotation `{key}`"), text::suggest(key, KEYS))),
+            _ => {
+                return Err((
+                    format!("unknown annotation `{key}`"),
+                    text::suggest(key, KEYS),
+                ));
+            }
         }
         Ok(())
     }
@@ -58,7 +83,10 @@ impl Annotations {
 }
 
 fn byte_count(text: &str) -> Option<u64> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     let shift = [("", 0), ("B", 0), ("KiB", 10), ("MiB", 20), ("GiB", 30)]
         .iter()
         .find(|(name, _)| name.eq_ignore_ascii_case(unit))?
@@ -74,7 +102,11 @@ impl FromStr for Version {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let numbers = text.trim().split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+        let numbers = text
+            .trim()
+            .split(|c: char| !c.is_ascii_digit() && c != '.')
+            .next()
+            .unwrap_or_default();
         numbers
             .trim_end_matches('.')
             .split('.')
@@ -86,7 +118,14 @@ impl FromStr for Version {
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(u32::to_string).collect::<Vec<_>>().join("."))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(u32::to_string)
+                .collect::<Vec<_>>()
+                .join("."),
+        )
     }
 }
 
@@ -100,7 +139,11 @@ pub struct VersionRange {
 impl VersionRange {
     pub fn contains(&self, version: &Version) -> bool {
         self.bounds.iter().all(|(allowed, bound)| {
-            let padded = version.0.iter().chain(std::iter::repeat(&0)).take(bound.0.len());
+            let padded = version
+                .0
+                .iter()
+                .chain(std::iter::repeat(&0))
+                .take(bound.0.len());
             allowed.contains(&padded.cmp(&bound.0))
         })
     }
@@ -112,7 +155,8 @@ impl FromStr for VersionRange {
     fn from_str(text: &str) -> Result<Self, ()> {
         use Ordering::{Equal, Greater, Less};
         let bound = |part: &str| {
-            let (operator, version) = part.split_at(part.find(|c: char| c.is_ascii_digit()).ok_or(())?);
+            let (operator, version) =
+                part.split_at(part.find(|c: char| c.is_ascii_digit()).ok_or(())?);
             let allowed: &[Ordering] = match operator {
                 ">=" => &[Greater, Equal],
                 "<=" => &[Less, Equal],
@@ -128,7 +172,10 @@ impl FromStr for VersionRange {
                 .then_some((allowed, version.parse()?))
                 .ok_or(())
         };
-        Ok(Self { text: text.into(), bounds: text.split(',').map(bound).collect::<Result<_, _>>()? })
+        Ok(Self {
+            text: text.into(),
+            bounds: text.split(',').map(bound).collect::<Result<_, _>>()?,
+        })
     }
 }
 
@@ -150,9 +197,20 @@ mod tests {
         )
         .unwrap();
         assert!(read.window);
-        assert_eq!((read.max_bytes, read.until), (Some(2048), Some(jiff::civil::date(2027, 6, 30))));
+        assert_eq!(
+            (read.max_bytes, read.until),
+            (Some(2048), Some(jiff::civil::date(2027, 6, 30)))
+        );
         assert_eq!(read.issue.unwrap(), "https://example.org/1?a=b");
-        let applies = |version: &str| read.rocm.as_ref().unwrap().contains(&version.parse().unwrap());
-        assert_eq!(["6.4.9", "7.0.0-42", "7.10", "8.0.1"].map(applies), [false, true, true, false]);
+        let applies = |version: &str| {
+            read.rocm
+                .as_ref()
+                .unwrap()
+                .contains(&version.parse().unwrap())
+        };
+        assert_eq!(
+            ["6.4.9", "7.0.0-42", "7.10", "8.0.1"].map(applies),
+            [false, true, true, false]
+        );
     }
 }

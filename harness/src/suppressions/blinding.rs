@@ -13,11 +13,17 @@ const PROGRAM_START: &[&str] = &[
     "/lib64/libc.so.6",
     "start_thread",
 ];
-const OPERATOR_NEW: &[&str] = &["operator new(unsigned long)", "operator new[](unsigned long)"];
+const OPERATOR_NEW: &[&str] = &[
+    "operator new(unsigned long)",
+    "operator new[](unsigned long)",
+];
 
 /// The start-up frame that a leak pattern names, if any.
 pub fn names_program_start(pattern: &Pattern) -> Option<&'static str> {
-    PROGRAM_START.iter().copied().find(|name| pattern.matches(name))
+    PROGRAM_START
+        .iter()
+        .copied()
+        .find(|name| pattern.matches(name))
 }
 
 /// The canary comes from `malloc`.
@@ -26,7 +32,8 @@ pub fn hides_operator_new(pattern: &Pattern) -> bool {
 }
 
 pub fn hides_every_race(rule: &Rule, program: &str) -> bool {
-    rule.rule_type.name().starts_with("race") && (rule.pattern.matches_everything() || rule.pattern.matches(program))
+    rule.rule_type.name().starts_with("race")
+        && (rule.pattern.matches_everything() || rule.pattern.matches(program))
 }
 
 /// What frame 0 of a leak is called, and where it lies, under gcc, clang and ROCm's clang.

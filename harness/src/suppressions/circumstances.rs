@@ -21,7 +21,12 @@ pub struct Circumstances {
 impl Circumstances {
     /// The day is UTC's, so that all the machines of a job agree on it.
     pub fn now(rocm: Option<Version>) -> Self {
-        Self { today: jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date(), rocm }
+        Self {
+            today: jiff::tz::Offset::UTC
+                .to_datetime(jiff::Timestamp::now())
+                .date(),
+            rocm,
+        }
     }
 
     /// A ROCm version that is not known lies outside no range.
@@ -32,13 +37,22 @@ impl Circumstances {
             .as_ref()
             .zip(self.rocm.as_ref())
             .is_some_and(|(range, version)| !range.contains(version));
-        let has_expired = rule.annotations.until.is_some_and(|until| until < self.today);
-        has_expired.then_some(Inactive::Expired).or(is_outside.then_some(Inactive::OtherRocm))
+        let has_expired = rule
+            .annotations
+            .until
+            .is_some_and(|until| until < self.today);
+        has_expired
+            .then_some(Inactive::Expired)
+            .or(is_outside.then_some(Inactive::OtherRocm))
     }
 
     /// Says so if a rule is applied only because the version is unknown.
     pub fn notice(&self, rule: &Rule) -> Option<String> {
-        let range = rule.annotations.rocm.as_ref().filter(|_| self.rocm.is_none() && self.inactive(rule).is_none())?;
+        let range = rule
+            .annotations
+            .rocm
+            .as_ref()
+            .filter(|_| self.rocm.is_none() && self.inactive(rule).is_none())?;
         Some(format!(
             "{} is for ROCm {range}, and is applied because the version is unknown: pass --rocm-version",
             rule.cited()

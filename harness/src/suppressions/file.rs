@@ -18,16 +18,24 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Rule>, Vec<Mistake>> {
     let mut unused_annotation = None;
 
     for (number, raw) in (1..).zip(text.lines()) {
-        let mistake = |(message, help): Complaint| Mistake::new(file, number, raw, message).help(help);
+        let mistake =
+            |(message, help): Complaint| Mistake::new(file, number, raw, message).help(help);
         if mistakes.len() == Mistake::MOST {
             mistakes.insert(0, Mistake::new(file, number, raw, Mistake::TOO_MANY));
             return Err(mistakes);
         }
-        let line = raw.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}'));
+        let line = raw.trim_matches(|c: char| {
+            c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\u{1a}')
+        });
         if line.is_empty() {
             reason.clear();
         } else if let Some(words) = line.strip_prefix("#:") {
-            mistakes.extend(annotations.add_line(split_comment(words).0).err().map(mistake));
+            mistakes.extend(
+                annotations
+                    .add_line(split_comment(words).0)
+                    .err()
+                    .map(mistake),
+            );
             unused_annotation = Some(mistake((
                 "this annotation has no rule below it".into(),
                 "add the rule, or remove the line".into(),
@@ -48,17 +56,34 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Rule>, Vec<Mistake>> {
                     add_words(&mut reason, comment);
                     reason_bytes += reason.len();
                     if reason_bytes > MAX_REASON_BYTES {
-                        let message = format!("the rules' reasons exceed the limit of {} MiB", MAX_REASON_BYTES >> 20);
-                        return Err(vec![mistake((message, "put a blank line below a long comment".into()))]);
+                        let message = format!(
+                            "the rules' reasons exceed the limit of {} MiB",
+                            MAX_REASON_BYTES >> 20
+                        );
+                        return Err(vec![mistake((
+                            message,
+                            "put a blank line below a long comment".into(),
+                        ))]);
                     }
-                    rules.push(Rule { rule_type, pattern, file: file.into(), line: number, reason, annotations });
+                    rules.push(Rule {
+                        rule_type,
+                        pattern,
+                        file: file.into(),
+                        line: number,
+                        reason,
+                        annotations,
+                    });
                 }
                 Err(complaint) => mistakes.push(mistake(complaint)),
             }
         }
     }
     mistakes.extend(unused_annotation);
-    if mistakes.is_empty() { Ok(rules) } else { Err(mistakes) }
+    if mistakes.is_empty() {
+        Ok(rules)
+    } else {
+        Err(mistakes)
+    }
 }
 
 fn add_words(text: &mut String, words: &str) {
@@ -70,8 +95,13 @@ fn add_words(text: &mut String, words: &str) {
 
 /// A `#` starts a comment only after a blank: `{lambda()#1}` is part of a name.
 fn split_comment(line: &str) -> (&str, &str) {
-    let start = line.match_indices('#').map(|(at, _)| at).find(|&at| line[..at].ends_with(char::is_whitespace));
-    start.map_or((line, ""), |at| (line[..at].trim_end(), line[at + 1..].trim()))
+    let start = line
+        .match_indices('#')
+        .map(|(at, _)| at)
+        .find(|&at| line[..at].ends_with(char::is_whitespace));
+    start.map_or((line, ""), |at| {
+        (line[..at].trim_end(), line[at + 1..].trim())
+    })
 }
 
 fn parse_rule(line: &str, annotations: &Annotations) -> Result<(RuleType, Pattern), Complaint> {
@@ -82,8 +112,11 @@ fn parse_rule(line: &str, annotations: &Annotations) -> Result<(RuleType, Patter
             "save the file as text; UTF-16 needs its byte-order mark",
         );
     }
-    let (word, pattern) =
-        line.split_once(':').map_or((line, None), |(word, pattern)| (word.trim(), Some(pattern.trim())));
+    let (word, pattern) = line
+        .split_once(':')
+        .map_or((line, None), |(word, pattern)| {
+            (word.trim(), Some(pattern.trim()))
+        });
     if (line.starts_with('[') && line.ends_with(']')) || IGNORELIST_TYPES.contains(&word) {
         return complain(
             "this is a compile-time ignorelist, not a suppression file",
@@ -96,7 +129,8 @@ fn parse_rule(line: &str, annotations: &Annotations) -> Result<(RuleType, Patter
             "write for example `leak:my_function`, or start a comment with `#`",
         );
     };
-    let rule_type = RuleType::parse(word).map_err(|advice| (format!("`{word}:` is not a valid rule type"), advice))?;
+    let rule_type = RuleType::parse(word)
+        .map_err(|advice| (format!("`{word}:` is not a valid rule type"), advice))?;
     if pattern.is_empty() {
         return complain(
             "this rule's pattern is empty, which would hide everything",
@@ -104,7 +138,10 @@ fn parse_rule(line: &str, annotations: &Annotations) -> Result<(RuleType, Patter
         );
     }
     if pattern.len() > MAX_PATTERN_BYTES {
-        return complain("this pattern is longer than the limit of 4096 bytes", "a part of the name is enough");
+        return complain(
+            "this pattern is longer than the limit of 4096 bytes",
+            "a part of the name is enough",
+        );
     }
     if rule_type != RuleType::LEAK && annotations.is_for_leak_rules_only() {
         return complain(
@@ -125,14 +162,26 @@ mod tests {
     fn sloppy_lines_become_the_rules_that_were_meant() {
         let text = "# Title\n\n# Why.\n#: window=shutdown\n  Leak : foo  # and more\nleak:f()::{lambda()#1}\n# Other.\nrace:a b\n";
         let rules = parse("f", text).unwrap();
-        let seen: Vec<_> =
-            rules.iter().map(|rule| (rule.to_string(), rule.line, &*rule.reason, rule.annotations.window)).collect();
+        let seen: Vec<_> = rules
+            .iter()
+            .map(|rule| {
+                (
+                    rule.to_string(),
+                    rule.line,
+                    &*rule.reason,
+                    rule.annotations.window,
+                )
+            })
+            .collect();
         let expected = [
             ("leak:foo", 5, "Why. and more", true),
             ("leak:f()::{lambda()#1}", 6, "Why.", false),
             ("race:a b", 8, "Other.", false),
         ];
-        assert_eq!(seen, expected.map(|(rule, line, reason, window)| (rule.to_owned(), line, reason, window)));
+        assert_eq!(
+            seen,
+            expected.map(|(rule, line, reason, window)| (rule.to_owned(), line, reason, window))
+        );
     }
 
     #[rstest]

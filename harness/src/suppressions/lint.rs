@@ -45,7 +45,12 @@ pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Compla
     let shadowing = Shadowing::new(compared);
     for (at, &rule) in rules.iter().enumerate() {
         let mut complain = |fault, message: Option<String>, help| {
-            complaints.extend(message.map(|message| Complaint { rule, fault, message, help }))
+            complaints.extend(message.map(|message| Complaint {
+                rule,
+                fault,
+                message,
+                help,
+            }))
         };
         let error = hides_everything(rule);
         complain(
@@ -53,13 +58,21 @@ pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Compla
             short(rule).filter(|_| error.is_none()),
             "name the whole library file or function, or anchor it with ^ and $",
         );
-        complain(Fault::HidesEverything, error, "name the function or library that is at fault");
+        complain(
+            Fault::HidesEverything,
+            error,
+            "name the function or library that is at fault",
+        );
         complain(
             Fault::Dead,
             dead(rule).map(|why| format!("is dead: {why}")),
             "a pattern is a substring, with only *, a leading ^ and a trailing $",
         );
-        let identity = (rule.rule_type, &rule.pattern, rule.annotations.rocm.as_ref().map(ToString::to_string));
+        let identity = (
+            rule.rule_type,
+            &rule.pattern,
+            rule.annotations.rocm.as_ref().map(ToString::to_string),
+        );
         let first = *firsts.entry(identity).or_insert(at);
         let twin = (first < at).then(|| rules[first]);
         complain(
@@ -79,7 +92,10 @@ pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Compla
             broader.map(|broader| format!("is shadowed by {}", broader.cited())),
             "remove it, or make the other narrower",
         );
-        let expiry = rule.annotations.until.filter(|_| circumstances.inactive(rule) == Some(Inactive::Expired));
+        let expiry = rule
+            .annotations
+            .until
+            .filter(|_| circumstances.inactive(rule) == Some(Inactive::Expired));
         complain(
             Fault::Expired,
             expiry.map(|until| format!("expired on {until}, and is not applied")),
@@ -101,7 +117,12 @@ pub fn hides_everything(rule: &Rule) -> Option<String> {
     if pattern.matches_everything() {
         return Some(format!("hides every finding of the type `{kind}`"));
     }
-    let allocator = || ALLOCATOR_FRAMES.iter().copied().find(|name| pattern.matches(name));
+    let allocator = || {
+        ALLOCATOR_FRAMES
+            .iter()
+            .copied()
+            .find(|name| pattern.matches(name))
+    };
     match kind {
         "leak" => (allocator()
             .map(|name| format!("hides every leak, or nearly: it matches the allocator's frame, `{name}`")))
@@ -120,21 +141,35 @@ fn short(rule: &Rule) -> Option<String> {
     let word = rule.pattern.as_str().trim_matches('*');
     let names_exactly = matches!(rule.rule_type.name(), "interceptor_name" | "odr_violation");
     if rule.rule_type.name() == "leak"
-        && ["__GI___strdup", "__interceptor_strdup"].iter().any(|name| rule.pattern.matches(name))
+        && ["__GI___strdup", "__interceptor_strdup"]
+            .iter()
+            .any(|name| rule.pattern.matches(name))
     {
         return Some("also hides your own leaks through strdup".into());
     }
-    (word.len() <= SHORT_PATTERN && word.chars().all(|c| c.is_ascii_alphanumeric()) && !names_exactly)
-        .then(|| "is a short substring: it matches any function, file or folder that has it in its name".into())
+    (word.len() <= SHORT_PATTERN
+        && word.chars().all(|c| c.is_ascii_alphanumeric())
+        && !names_exactly)
+        .then(|| {
+            "is a short substring: it matches any function, file or folder that has it in its name"
+                .into()
+        })
 }
 
 fn dead(rule: &Rule) -> Option<&'static str> {
     let pattern = rule.pattern.as_str();
-    let ends_in_line =
-        pattern.rsplit_once(':').is_some_and(|(file, line)| !file.ends_with(':') && line.parse::<u32>().is_ok());
+    let ends_in_line = pattern
+        .rsplit_once(':')
+        .is_some_and(|(file, line)| !file.ends_with(':') && line.parse::<u32>().is_ok());
     let checks = [
-        (rule.rule_type.name() == "undefined", "`undefined` is no wildcard, so name the check"),
-        (pattern.trim_start_matches('^').starts_with('$'), "nothing comes before its `$`"),
+        (
+            rule.rule_type.name() == "undefined",
+            "`undefined` is no wildcard, so name the check",
+        ),
+        (
+            pattern.trim_start_matches('^').starts_with('$'),
+            "nothing comes before its `$`",
+        ),
         (
             pattern.trim_end_matches('$').contains('$') && !pattern.contains("*$"),
             "a `$` ends the name, and the text after it is ignored",
@@ -142,13 +177,24 @@ fn dead(rule: &Rule) -> Option<&'static str> {
         (ends_in_line, "rules never see line numbers"),
         (pattern.contains("+0x"), "rules never see offsets"),
         (
-            pattern.contains('\\') || pattern.contains('?') || (pattern.contains('|') && !pattern.contains("operator")),
+            pattern.contains('\\')
+                || pattern.contains('?')
+                || (pattern.contains('|') && !pattern.contains("operator")),
             "`\\`, `?` and `|` are literal",
         ),
-        (pattern.starts_with(['"', '\'']) && pattern.ends_with(['"', '\'']), "its quotes are part of the pattern"),
-        (rule.rule_type.name() == "vptr_check" && pattern.contains("::"), "`vptr_check` sees mangled type names"),
+        (
+            pattern.starts_with(['"', '\'']) && pattern.ends_with(['"', '\'']),
+            "its quotes are part of the pattern",
+        ),
+        (
+            rule.rule_type.name() == "vptr_check" && pattern.contains("::"),
+            "`vptr_check` sees mangled type names",
+        ),
     ];
-    checks.into_iter().find(|(applies, _)| *applies).map(|(_, why)| why)
+    checks
+        .into_iter()
+        .find(|(applies, _)| *applies)
+        .map(|(_, why)| why)
 }
 
 #[cfg(test)]
@@ -178,8 +224,17 @@ mod tests {
         let rules = file::parse("f", &format!("# Why.\n{text}")).unwrap();
         let complaints = lint(
             &rules.iter().collect::<Vec<_>>(),
-            &Circumstances { today: jiff::civil::date(2026, 1, 2), rocm: None },
+            &Circumstances {
+                today: jiff::civil::date(2026, 1, 2),
+                rocm: None,
+            },
         );
-        assert_eq!(complaints.iter().map(|complaint| complaint.fault).collect::<Vec<_>>(), expected);
+        assert_eq!(
+            complaints
+                .iter()
+                .map(|complaint| complaint.fault)
+                .collect::<Vec<_>>(),
+            expected
+        );
     }
 }

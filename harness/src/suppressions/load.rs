@@ -31,7 +31,12 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(circumstances: Circumstances) -> Self {
-        Self { circumstances, files: Vec::new(), rules: Vec::new(), loaded: HashMap::new() }
+        Self {
+            circumstances,
+            files: Vec::new(),
+            rules: Vec::new(),
+            loaded: HashMap::new(),
+        }
     }
 
     /// The rules in `paths`, each a file or a folder, that apply now.
@@ -50,9 +55,13 @@ impl Catalog {
         if !mistakes.is_empty() {
             return Err(Error::Mistakes(mistakes));
         }
-        let active =
-            ranges.into_iter().flatten().filter(|&index| self.circumstances.inactive(&self.rules[index]).is_none());
-        Ok(active.map(|index| (RuleId(index), Arc::clone(&self.rules[index]))).collect())
+        let active = ranges
+            .into_iter()
+            .flatten()
+            .filter(|&index| self.circumstances.inactive(&self.rules[index]).is_none());
+        Ok(active
+            .map(|index| (RuleId(index), Arc::clone(&self.rules[index])))
+            .collect())
     }
 
     fn load_file(&mut self, path: &Path) -> Result<Range<usize>> {
@@ -63,9 +72,16 @@ impl Catalog {
         }
         let (bytes, shown) = (files::read_input(path)?, files::shown(path));
         let rules = file::parse(&shown, &text::decode(&bytes)).map_err(Error::Mistakes)?;
-        let version =
-            real.parent().and_then(Path::file_name).and_then(|name| name.to_str()).filter(|name| is_version(name));
-        self.files.push(RuleFile { path: shown, version: version.map(Into::into), sha256: text::sha256(&bytes) });
+        let version = real
+            .parent()
+            .and_then(Path::file_name)
+            .and_then(|name| name.to_str())
+            .filter(|name| is_version(name));
+        self.files.push(RuleFile {
+            path: shown,
+            version: version.map(Into::into),
+            sha256: text::sha256(&bytes),
+        });
         let range = self.rules.len()..self.rules.len() + rules.len();
         self.rules.extend(rules.into_iter().map(Arc::new));
         self.loaded.insert(real, range.clone());
@@ -75,11 +91,22 @@ impl Catalog {
     /// The lint's complaints, as a run shows them. There the canary decides whether a rule blinds it.
     pub fn warnings(&self) -> Vec<String> {
         let complaints = lint::lint(&self.rules().collect::<Vec<_>>(), &self.circumstances);
-        let (grave, upkeep): (Vec<_>, Vec<_>) = complaints
-            .iter()
-            .partition(|complaint| !matches!(complaint.fault, Fault::Duplicate | Fault::Shadowed | Fault::NoReason));
+        let (grave, upkeep): (Vec<_>, Vec<_>) = complaints.iter().partition(|complaint| {
+            !matches!(
+                complaint.fault,
+                Fault::Duplicate | Fault::Shadowed | Fault::NoReason
+            )
+        });
         let can = |complaint: &lint::Complaint<'_>| {
-            complaint.message.replacen("hides", if complaint.fault.is_error() { "can hide" } else { "hides" }, 1)
+            complaint.message.replacen(
+                "hides",
+                if complaint.fault.is_error() {
+                    "can hide"
+                } else {
+                    "hides"
+                },
+                1,
+            )
         };
         let upkeep = (!upkeep.is_empty()).then(|| {
             format!(
@@ -87,9 +114,16 @@ impl Catalog {
                 text::count(upkeep.len(), "complaint")
             )
         });
-        let grave =
-            grave.into_iter().map(|complaint| format!("warning: {} {}", complaint.rule.cited(), can(complaint)));
-        grave.chain(upkeep).chain(self.rules().filter_map(|rule| self.circumstances.notice(rule))).collect()
+        let grave = grave
+            .into_iter()
+            .map(|complaint| format!("warning: {} {}", complaint.rule.cited(), can(complaint)));
+        grave
+            .chain(upkeep)
+            .chain(
+                self.rules()
+                    .filter_map(|rule| self.circumstances.notice(rule)),
+            )
+            .collect()
     }
 
     pub fn files(&self) -> &[RuleFile] {
@@ -103,7 +137,8 @@ impl Catalog {
 }
 
 fn is_version(name: &str) -> bool {
-    name.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok())
+    name.strip_prefix('v')
+        .is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 /// A folder stands for its `*.supp` files, and for `*.txt` files named as upstream names them.
@@ -111,23 +146,35 @@ fn expand(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+    let entries = fs::read_dir(path)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
     let mut names: Vec<std::ffi::OsString> = entries.cannot("read", path)?;
     names.sort();
     let is_rule_file = |name: &str| {
         let name = name.to_lowercase();
-        !name.starts_with('.') && (name.ends_with(".supp") || (name.ends_with(".txt") && name.contains("supp")))
+        !name.starts_with('.')
+            && (name.ends_with(".supp") || (name.ends_with(".txt") && name.contains("supp")))
     };
-    let found: Vec<_> =
-        names.iter().filter(|name| is_rule_file(&name.to_string_lossy())).map(|name| path.join(name)).collect();
+    let found: Vec<_> = names
+        .iter()
+        .filter(|name| is_rule_file(&name.to_string_lossy()))
+        .map(|name| path.join(name))
+        .collect();
     if !found.is_empty() {
         return Ok(found);
     }
-    let versions: Vec<_> = names.iter().filter_map(|name| name.to_str()).filter(|name| is_version(name)).collect();
+    let versions: Vec<_> = names
+        .iter()
+        .filter_map(|name| name.to_str())
+        .filter(|name| is_version(name))
+        .collect();
     let advice = if versions.is_empty() {
         String::new()
     } else {
         format!("; name one of its versions: {}", versions.join(", "))
     };
-    Err(Error::Usage(format!("the folder {} holds no *.supp file{advice}", files::shown(path))))
+    Err(Error::Usage(format!(
+        "the folder {} holds no *.supp file{advice}",
+        files::shown(path)
+    )))
 }

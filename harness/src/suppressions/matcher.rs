@@ -12,7 +12,9 @@ impl RuleSet {
     /// The rule that the runtime would credit.
     pub fn covering(&self, block: &Block) -> Found<'_> {
         match block.reporter {
-            Reporter::Lsan if block.is_leak() => self.first("leak", block.frames().iter().flat_map(Frame::names)),
+            Reporter::Lsan if block.is_leak() => {
+                self.first("leak", block.frames().iter().flat_map(Frame::names))
+            }
             Reporter::Ubsan => self.covering_undefined_behavior(block),
             Reporter::Tsan => self.covering_thread_error(block),
             Reporter::Asan => self.covering_memory_error(block),
@@ -21,19 +23,34 @@ impl RuleSet {
     }
 
     /// Earlier names win over earlier rules.
-    fn first<S: AsRef<str>>(&self, rule_type: &str, names: impl IntoIterator<Item = S>) -> Found<'_> {
-        let rules = self.iter().filter(|(_, rule)| rule.rule_type.name() == rule_type);
+    fn first<S: AsRef<str>>(
+        &self,
+        rule_type: &str,
+        names: impl IntoIterator<Item = S>,
+    ) -> Found<'_> {
+        let rules = self
+            .iter()
+            .filter(|(_, rule)| rule.rule_type.name() == rule_type);
         rules.clone().next()?;
-        names.into_iter().find_map(|name| rules.clone().find(|(_, rule)| rule.pattern.matches(name.as_ref())))
+        names.into_iter().find_map(|name| {
+            rules
+                .clone()
+                .find(|(_, rule)| rule.pattern.matches(name.as_ref()))
+        })
     }
 
     /// UBSan looks at the innermost frame only.
     fn covering_undefined_behavior(&self, block: &Block) -> Found<'_> {
         let file = Cow::from(&block.position.as_ref()?.file);
-        let names = std::iter::once(file).chain(block.frames().first().into_iter().flat_map(Frame::names));
-        let dynamic_type =
-            block.details.iter().find_map(|note| quoted_after(note, "object is of type ")).and_then(mangled);
-        self.first("vptr_check", dynamic_type).or_else(|| self.first(ubsan::rule_type_of_kind(&block.kind)?, names))
+        let names =
+            std::iter::once(file).chain(block.frames().first().into_iter().flat_map(Frame::names));
+        let dynamic_type = block
+            .details
+            .iter()
+            .find_map(|note| quoted_after(note, "object is of type "))
+            .and_then(mangled);
+        self.first("vptr_check", dynamic_type)
+            .or_else(|| self.first(ubsan::rule_type_of_kind(&block.kind)?, names))
     }
 
     /// TSan looks at the accesses and the threads' creation, but not at where the memory or a mutex came from.
@@ -45,14 +62,24 @@ impl RuleSet {
                 || (title.starts_with("Mutex") && title.contains("created at"))
         };
         let stacks = block.stacks.iter().filter(|stack| !is_aside(&stack.title));
-        let global = block.details.iter().find_map(|line| quoted_after(line, "Location is global ")).map(Cow::from);
+        let global = block
+            .details
+            .iter()
+            .find_map(|line| quoted_after(line, "Location is global "))
+            .map(Cow::from);
         let tops = stacks
             .clone()
             .filter_map(|stack| stack.frames.first())
             .flat_map(Frame::names)
             .filter(|_| rule_type == "race");
-        self.first(rule_type, stacks.flat_map(|stack| &stack.frames).flat_map(Frame::names).chain(global))
-            .or_else(|| self.first("race_top", tops))
+        self.first(
+            rule_type,
+            stacks
+                .flat_map(|stack| &stack.frames)
+                .flat_map(Frame::names)
+                .chain(global),
+        )
+        .or_else(|| self.first("race_top", tops))
     }
 
     /// ASan's rules reach only the range checks of its libc interceptors, and two checks of their own.
@@ -61,23 +88,43 @@ impl RuleSet {
         let functions = || frames.iter().map(|frame| &frame.function);
         match block.kind.as_str() {
             "odr-violation" => {
-                return self.first("odr_violation", block.details.iter().filter_map(|line| quoted_after(line, " ")));
+                return self.first(
+                    "odr_violation",
+                    block
+                        .details
+                        .iter()
+                        .filter_map(|line| quoted_after(line, " ")),
+                );
             }
             "alloc-dealloc-mismatch" => return self.first("alloc_dealloc_mismatch", functions()),
             _ => {}
         }
-        let is_range_check = ["overflow", "underflow", "use-after-", "unknown-crash", "param-overlap"]
-            .iter()
-            .any(|word| block.kind.contains(word));
-        let top = frames
-            .first()
-            .filter(|top| is_range_check && block.kind != "stack-overflow" && top.owner() == Owner::Runtime)?;
-        let name = top.function.trim_start_matches('_').trim_start_matches("interceptor_");
+        let is_range_check = [
+            "overflow",
+            "underflow",
+            "use-after-",
+            "unknown-crash",
+            "param-overlap",
+        ]
+        .iter()
+        .any(|word| block.kind.contains(word));
+        let top = frames.first().filter(|top| {
+            is_range_check && block.kind != "stack-overflow" && top.owner() == Owner::Runtime
+        })?;
+        let name = top
+            .function
+            .trim_start_matches('_')
+            .trim_start_matches("interceptor_");
         if name.starts_with("asan_") {
             return None;
         }
         (self.first("interceptor_name", [name]))
-            .or_else(|| self.first("interceptor_via_lib", frames.iter().map(|frame| &frame.module)))
+            .or_else(|| {
+                self.first(
+                    "interceptor_via_lib",
+                    frames.iter().map(|frame| &frame.module),
+                )
+            })
             .or_else(|| self.first("interceptor_via_fun", functions()))
     }
 }
@@ -92,7 +139,10 @@ pub fn thread_rule_type(kind: &str) -> Option<&'static str> {
         ("mutex", "mutex"),
         ("signal-unsafe", "signal"),
     ];
-    types.into_iter().find(|(word, _)| kind.contains(word)).map(|(_, rule_type)| rule_type)
+    types
+        .into_iter()
+        .find(|(word, _)| kind.contains(word))
+        .map(|(_, rule_type)| rule_type)
 }
 
 pub fn quoted_after<'a>(line: &'a str, lead: &str) -> Option<&'a str> {
@@ -102,9 +152,18 @@ pub fn quoted_after<'a>(line: &'a str, lead: &str) -> Option<&'a str> {
 /// `vptr_check` sees a type's mangled name. This covers plain classes, in namespaces or not.
 fn mangled(name: &str) -> Option<String> {
     let parts: Vec<&str> = name.split("::").collect();
-    let joined: String = parts.iter().map(|part| format!("{}{part}", part.len())).collect();
+    let joined: String = parts
+        .iter()
+        .map(|part| format!("{}{part}", part.len()))
+        .collect();
     joined
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || c == '_')
-        .then(|| if parts.len() > 1 { format!("N{joined}E") } else { joined })
+        .then(|| {
+            if parts.len() > 1 {
+                format!("N{joined}E")
+            } else {
+                joined
+            }
+        })
 }

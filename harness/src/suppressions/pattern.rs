@@ -20,7 +20,10 @@ impl Pattern {
         if name.is_empty() {
             return false;
         }
-        let (mut at_start, mut pattern) = self.0.strip_prefix('^').map_or((false, &*self.0), |rest| (true, rest));
+        let (mut at_start, mut pattern) = self
+            .0
+            .strip_prefix('^')
+            .map_or((false, &*self.0), |rest| (true, rest));
         let (mut rest, mut after_star) = (name, false);
         while !pattern.is_empty() {
             if let Some(after) = pattern.strip_prefix('*') {
@@ -30,7 +33,8 @@ impl Pattern {
             if pattern.starts_with('$') {
                 return rest.is_empty() || after_star;
             }
-            let (piece, after) = pattern.split_at(pattern.find(['*', '$']).unwrap_or(pattern.len()));
+            let (piece, after) =
+                pattern.split_at(pattern.find(['*', '$']).unwrap_or(pattern.len()));
             match rest.find(piece) {
                 Some(at) if at == 0 || !at_start => rest = &rest[at + piece.len()..],
                 _ => return false,
@@ -69,7 +73,11 @@ mod tests {
     #[case("f?o", "foo", false)]
     #[case("^", "foo", true)]
     #[case("*", "", false)]
-    fn matching_has_the_runtimes_quirks(#[case] pattern: &str, #[case] name: &str, #[case] matches: bool) {
+    fn matching_has_the_runtimes_quirks(
+        #[case] pattern: &str,
+        #[case] name: &str,
+        #[case] matches: bool,
+    ) {
         assert_eq!(Pattern::new(pattern).matches(name), matches);
     }
 }

@@ -35,7 +35,12 @@ impl Rule {
     }
 
     pub fn excuse(&self) -> Excuse {
-        Excuse { rule: self.to_string(), file: self.file.clone(), line: self.line, window: self.annotations.window }
+        Excuse {
+            rule: self.to_string(),
+            file: self.file.clone(),
+            line: self.line,
+            window: self.annotations.window,
+        }
     }
 }
 

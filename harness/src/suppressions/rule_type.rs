@@ -25,13 +25,19 @@ const TYPES: &[(Sanitizer, &[&str])] = &[
 /// Names that `-fsanitize=` accepts and a rule file does not.
 const GROUPS: &[(&str, &str)] = &[
     ("shift", "say `shift-base` or `shift-exponent`"),
-    ("integer", "say `signed-integer-overflow`, `unsigned-integer-overflow` or `integer-divide-by-zero`"),
+    (
+        "integer",
+        "say `signed-integer-overflow`, `unsigned-integer-overflow` or `integer-divide-by-zero`",
+    ),
     ("builtin", "say `invalid-builtin-use`"),
     (
         "implicit-conversion",
         "say `implicit-signed-integer-truncation`, `implicit-unsigned-integer-truncation` or `implicit-integer-sign-change`",
     ),
-    ("nullability", "say `nullability-arg`, `nullability-assign` or `nullability-return`"),
+    (
+        "nullability",
+        "say `nullability-arg`, `nullability-assign` or `nullability-return`",
+    ),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,23 +47,35 @@ pub struct RuleType {
 }
 
 impl RuleType {
-    pub const LEAK: Self = Self { name: "leak", sanitizer: Sanitizer::Lsan };
+    pub const LEAK: Self = Self {
+        name: "leak",
+        sanitizer: Sanitizer::Lsan,
+    };
 
     fn all() -> impl Iterator<Item = Self> {
-        TYPES.iter().flat_map(|&(sanitizer, names)| names.iter().map(move |name| Self { name, sanitizer }))
+        TYPES
+            .iter()
+            .flat_map(|&(sanitizer, names)| names.iter().map(move |name| Self { name, sanitizer }))
     }
 
     /// The error is advice on what to write instead.
     pub fn parse(word: &str) -> Result<Self, String> {
-        Self::all().find(|known| known.name.eq_ignore_ascii_case(word)).ok_or_else(|| {
-            if let Some((_, advice)) = GROUPS.iter().find(|(group, _)| group.eq_ignore_ascii_case(word)) {
-                return (*advice).into();
-            }
-            match ubsan::rule_type_of_kind(word) {
-                Some(rule_type) => format!("that is the finding's kind; its rule type is `{rule_type}`"),
-                None => text::suggest(word, &Self::all().map(Self::name).collect::<Vec<_>>()),
-            }
-        })
+        Self::all()
+            .find(|known| known.name.eq_ignore_ascii_case(word))
+            .ok_or_else(|| {
+                if let Some((_, advice)) = GROUPS
+                    .iter()
+                    .find(|(group, _)| group.eq_ignore_ascii_case(word))
+                {
+                    return (*advice).into();
+                }
+                match ubsan::rule_type_of_kind(word) {
+                    Some(rule_type) => {
+                        format!("that is the finding's kind; its rule type is `{rule_type}`")
+                    }
+                    None => text::suggest(word, &Self::all().map(Self::name).collect::<Vec<_>>()),
+                }
+            })
     }
 
     pub fn name(self) -> &'static str {

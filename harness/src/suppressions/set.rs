@@ -9,7 +9,19 @@ use super::rule_type::RuleType;
 use crate::sanitizer::Sanitizer;
 
 /// A rule's position in the catalog, and in the report's `rules`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    schemars::JsonSchema,
+)]
 pub struct RuleId(pub usize);
 
 #[derive(Clone, Debug, Default)]
@@ -21,7 +33,10 @@ pub struct RuleSet {
 
 impl FromIterator<(RuleId, Arc<Rule>)> for RuleSet {
     fn from_iter<I: IntoIterator<Item = (RuleId, Arc<Rule>)>>(rules: I) -> Self {
-        Self { rules: rules.into_iter().collect(), counts_ubsan_rules: false }
+        Self {
+            rules: rules.into_iter().collect(),
+            counts_ubsan_rules: false,
+        }
     }
 }
 
@@ -31,22 +46,27 @@ impl RuleSet {
     }
 
     pub fn get(&self, id: RuleId) -> Option<&Rule> {
-        self.iter().find(|(known, _)| *known == id).map(|(_, rule)| rule)
+        self.iter()
+            .find(|(known, _)| *known == id)
+            .map(|(_, rule)| rule)
     }
 
     pub fn leak_rules(&self) -> impl Iterator<Item = (RuleId, &Rule)> + Clone {
-        self.iter().filter(|(_, rule)| rule.rule_type == RuleType::LEAK)
+        self.iter()
+            .filter(|(_, rule)| rule.rule_type == RuleType::LEAK)
     }
 
     /// The leak rule behind a row of the runtime's table.
     pub fn leak_rule(&self, pattern: &str) -> Option<(RuleId, &Rule)> {
-        self.leak_rules().find(|(_, rule)| rule.pattern.as_str() == pattern)
+        self.leak_rules()
+            .find(|(_, rule)| rule.pattern.as_str() == pattern)
     }
 
     /// Whether the runtime is not to see the rule. Those before clang 22 die of `local-bounds`.
     pub fn holds_back(&self, rule: &Rule) -> bool {
-        let is_counted =
-            self.counts_ubsan_rules && rule.rule_type.sanitizer() == Sanitizer::Ubsan && rule.is_matched_by_harness();
+        let is_counted = self.counts_ubsan_rules
+            && rule.rule_type.sanitizer() == Sanitizer::Ubsan
+            && rule.is_matched_by_harness();
         is_counted || rule.rule_type.name() == "local-bounds"
     }
 }

@@ -21,12 +21,22 @@ pub struct Shadowing<'a, 'b> {
 impl<'a, 'b> Shadowing<'a, 'b> {
     pub fn new(rules: &'b [&'a Rule]) -> Self {
         let mut by_key: IndexMap<_, Vec<_>> = IndexMap::new();
-        for (at, rule) in rules.iter().enumerate().filter(|(_, rule)| can_shadow(rule)) {
+        for (at, rule) in rules
+            .iter()
+            .enumerate()
+            .filter(|(_, rule)| can_shadow(rule))
+        {
             by_key.entry(key(rule)).or_default().push(at);
         }
         // The kind that is quickest to build.
-        let keys = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(by_key.keys());
-        Self { rules, by_key, keys: keys.expect("the keys are few and short") }
+        let keys = AhoCorasick::builder()
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(by_key.keys());
+        Self {
+            rules,
+            by_key,
+            keys: keys.expect("the keys are few and short"),
+        }
     }
 
     /// The first that shadows `narrow`, among the first `rivals` rules.
@@ -37,16 +47,25 @@ impl<'a, 'b> Shadowing<'a, 'b> {
         let found = self.keys.find_overlapping_iter(narrow.pattern.as_str());
         let keys: BTreeSet<usize> = found.map(|found| found.pattern().as_usize()).collect();
         let first_with = |key: usize| {
-            self.by_key[key].iter().take_while(|&&at| at < rivals).find(|&&at| covers(self.rules[at], narrow))
+            self.by_key[key]
+                .iter()
+                .take_while(|&&at| at < rivals)
+                .find(|&&at| covers(self.rules[at], narrow))
         };
-        keys.into_iter().filter_map(first_with).min().map(|&at| self.rules[at])
+        keys.into_iter()
+            .filter_map(first_with)
+            .min()
+            .map(|&at| self.rules[at])
     }
 }
 
 /// The end of the longest piece between stars, since names tend to share their beginnings.
 fn key(rule: &Rule) -> &[u8] {
     let pieces = rule.pattern.as_str().trim_start_matches('^').split('*');
-    let longest = pieces.max_by_key(|piece| piece.len()).unwrap_or_default().as_bytes();
+    let longest = pieces
+        .max_by_key(|piece| piece.len())
+        .unwrap_or_default()
+        .as_bytes();
     &longest[longest.len().saturating_sub(MAX_KEY_BYTES)..]
 }
 
@@ -64,7 +83,12 @@ fn covers(broad: &Rule, narrow: &Rule) -> bool {
     broad.rule_type == narrow.rule_type
         && wide != text
         && (!wide.starts_with('^') || text.starts_with('^'))
-        && broad.pattern.matches(text.trim_start_matches('^').split('$').next().unwrap_or_default())
+        && broad.pattern.matches(
+            text.trim_start_matches('^')
+                .split('$')
+                .next()
+                .unwrap_or_default(),
+        )
 }
 
 #[cfg(test)]

@@ -9,18 +9,29 @@ use super::*;
 use crate::error::Mistake;
 
 fn dotted(numbers: &[u32]) -> String {
-    numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(".")
+    numbers
+        .iter()
+        .map(u32::to_string)
+        .collect::<Vec<_>>()
+        .join(".")
 }
 
 #[test]
 fn a_file_of_another_kind_is_given_up_on() {
-    assert_eq!(file::parse("f", &"x\n".repeat(10_000)).unwrap_err().len(), Mistake::MOST + 1);
+    assert_eq!(
+        file::parse("f", &"x\n".repeat(10_000)).unwrap_err().len(),
+        Mistake::MOST + 1
+    );
 }
 
 #[test]
 fn one_comment_cannot_be_copied_without_bound() {
     let text = format!("# {}\n{}", "x".repeat(1 << 20), "leak:name\n".repeat(300));
-    assert!(file::parse("f", &text).unwrap_err()[0].message.contains("limit of 256 MiB"));
+    assert!(
+        file::parse("f", &text).unwrap_err()[0]
+            .message
+            .contains("limit of 256 MiB")
+    );
 }
 
 proptest! {

@@ -45,18 +45,30 @@ impl Cache {
     pub fn module(&self, path: &Path, file: FileIdentity) -> Option<Known> {
         let key = (FileIdentity::of(path) == Some(file)).then(|| (path.to_owned(), file))?;
         let earlier = lock(&self.by_file).get(&key).cloned();
-        earlier.filter(|known| known.as_ref().is_none_or(|known| known.module.is_unchanged())).unwrap_or_else(|| {
-            let known =
-                Module::at(path).map(Arc::new).map(|module| Known { original: self.original_of(&module), module });
-            lock(&self.by_file).insert(key, known.clone());
-            known
-        })
+        earlier
+            .filter(|known| {
+                known
+                    .as_ref()
+                    .is_none_or(|known| known.module.is_unchanged())
+            })
+            .unwrap_or_else(|| {
+                let known = Module::at(path).map(Arc::new).map(|module| Known {
+                    original: self.original_of(&module),
+                    module,
+                });
+                lock(&self.by_file).insert(key, known.clone());
+                known
+            })
     }
 
     fn original_of(&self, module: &Arc<Module>) -> Arc<Module> {
-        let first =
-            module.build_id.clone().map(|id| Arc::clone(lock(&self.by_build_id).entry(id).or_insert(module.clone())));
-        first.filter(|first| first == module || module.is_copy_of(first)).unwrap_or_else(|| Arc::clone(module))
+        let first = module
+            .build_id
+            .clone()
+            .map(|id| Arc::clone(lock(&self.by_build_id).entry(id).or_insert(module.clone())));
+        first
+            .filter(|first| first == module || module.is_copy_of(first))
+            .unwrap_or_else(|| Arc::clone(module))
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<[u8]>> {

@@ -19,24 +19,38 @@ impl Module {
     pub fn at(path: &Path) -> Option<Self> {
         let own = (path.to_owned(), FileIdentity::of(path));
         let info = DebugInfo::of(path).filter(|info| !info.is_split)?;
-        let others = info.other_places.into_iter().map(|place| (place.clone(), FileIdentity::of(&place)));
-        let module = Self { files: [own].into_iter().chain(others).collect(), build_id: info.build_id };
+        let others = info
+            .other_places
+            .into_iter()
+            .map(|place| (place.clone(), FileIdentity::of(&place)));
+        let module = Self {
+            files: [own].into_iter().chain(others).collect(),
+            build_id: info.build_id,
+        };
         let is_split = |path| DebugInfo::of(path).is_some_and(|info| info.is_split);
         let has_split_part = module.debug_files().any(is_split);
         (!has_split_part).then_some(module)
     }
 
     fn debug_files(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().skip(1).filter(|(_, file)| file.is_some()).map(|(path, _)| path.as_path())
+        self.files
+            .iter()
+            .skip(1)
+            .filter(|(_, file)| file.is_some())
+            .map(|(path, _)| path.as_path())
     }
 
     pub fn is_unchanged(&self) -> bool {
-        self.files.iter().all(|(path, file)| FileIdentity::of(path) == *file)
+        self.files
+            .iter()
+            .all(|(path, file)| FileIdentity::of(path) == *file)
     }
 
     /// A build id alone is not enough: `strip` keeps it, and a linker can be told which to write.
     pub fn is_copy_of(&self, original: &Self) -> bool {
-        let (Some((path, _)), Some((originals_path, _))) = (self.files.first(), original.files.first()) else {
+        let (Some((path, _)), Some((originals_path, _))) =
+            (self.files.first(), original.files.first())
+        else {
             return false;
         };
         self.debug_files().eq(original.debug_files())

@@ -29,12 +29,16 @@ struct Worker {
 
 impl Worker {
     fn has(&self, module: &Module) -> bool {
-        module.files.iter().all(|(path, file)| self.loaded.get(path) == Some(file))
+        module
+            .files
+            .iter()
+            .all(|(path, file)| self.loaded.get(path) == Some(file))
     }
 
     /// It knows files by their paths, and would answer for a rebuilt one from memory.
     fn can_load(&self, module: &Module) -> bool {
-        let is_as_it_was = |(path, file): &(PathBuf, _)| self.loaded.get(path).is_none_or(|known| known == file);
+        let is_as_it_was =
+            |(path, file): &(PathBuf, _)| self.loaded.get(path).is_none_or(|known| known == file);
         self.loaded.len() < MAX_FILES && module.files.iter().all(is_as_it_was)
     }
 }
@@ -61,13 +65,20 @@ struct Workers {
 
 impl Workers {
     fn choose(&mut self, recipe: &Recipe, module: &Module) -> io::Result<Choice> {
-        let fitting = || self.by_pid.iter().filter(|(_, worker)| worker.recipe == *recipe);
+        let fitting = || {
+            self.by_pid
+                .iter()
+                .filter(|(_, worker)| worker.recipe == *recipe)
+        };
         let idle = || fitting().filter(|(_, worker)| worker.conversation.is_some());
         if let Some((&pid, _)) = idle().find(|(_, worker)| worker.has(module)) {
             return Ok(Choice::Ask(pid));
         }
         let busy = fitting().filter(|(_, worker)| worker.has(module));
-        if let Some(left) = busy.filter_map(|(_, worker)| PATIENCE.checked_sub(worker.last_asked.elapsed())).max() {
+        if let Some(left) = busy
+            .filter_map(|(_, worker)| PATIENCE.checked_sub(worker.last_asked.elapsed()))
+            .max()
+        {
             return Ok(Choice::Wait(left));
         }
         if let Some((&pid, _)) = idle().find(|(_, worker)| worker.can_load(module)) {
@@ -83,10 +94,19 @@ impl Workers {
         if self.is_closed {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
-        let (child, conversation) = Conversation::with(helper::spawn(real::command(recipe).stderr(Stdio::null()))?)?;
+        let (child, conversation) =
+            Conversation::with(helper::spawn(real::command(recipe).stderr(Stdio::null()))?)?;
         let (pid, conversation, last_asked) = (child.id(), Some(conversation), Instant::now());
-        self.by_pid
-            .insert(pid, Worker { recipe: recipe.clone(), child, loaded: HashMap::new(), conversation, last_asked });
+        self.by_pid.insert(
+            pid,
+            Worker {
+                recipe: recipe.clone(),
+                child,
+                loaded: HashMap::new(),
+                conversation,
+                last_asked,
+            },
+        );
         Ok(pid)
     }
 }
@@ -116,19 +136,35 @@ impl Pool {
             match workers.choose(recipe, module)? {
                 Choice::Ask(pid) => break pid,
                 Choice::Wait(left) => {
-                    workers = self.one_is_free.wait_timeout(workers, left).unwrap_or_else(PoisonError::into_inner).0
+                    workers = self
+                        .one_is_free
+                        .wait_timeout(workers, left)
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .0
                 }
             }
         };
-        let worker = workers.by_pid.get_mut(&pid).ok_or(io::ErrorKind::NotFound)?;
+        let worker = workers
+            .by_pid
+            .get_mut(&pid)
+            .ok_or(io::ErrorKind::NotFound)?;
         worker.loaded.extend(module.files.iter().cloned());
         worker.last_asked = Instant::now();
-        Ok((pid, worker.conversation.take().ok_or(io::ErrorKind::ResourceBusy)?))
+        Ok((
+            pid,
+            worker
+                .conversation
+                .take()
+                .ok_or(io::ErrorKind::ResourceBusy)?,
+        ))
     }
 
     /// Ends every symbolizer, busy or not, and starts no more.
     pub fn close(&self) {
-        *lock(&self.workers) = Workers { is_closed: true, ..Workers::default() };
+        *lock(&self.workers) = Workers {
+            is_closed: true,
+            ..Workers::default()
+        };
         self.one_is_free.notify_all();
     }
 }

@@ -53,10 +53,18 @@ impl Request {
     pub fn read(input: &mut impl BufRead) -> io::Result<Option<Self>> {
         let (mut input, mut text) = (io::Read::take(input, MAX_MESSAGE_BYTES), Vec::new());
         while input.read_until(b'\n', &mut text)? > 0 {
-            let opens = |subject: &Subject| text.starts_with(format!("{} \"", subject.word()).as_bytes());
-            let subject = Subject::ALL.into_iter().find(opens).ok_or(io::ErrorKind::InvalidData)?;
+            let opens =
+                |subject: &Subject| text.starts_with(format!("{} \"", subject.word()).as_bytes());
+            let subject = Subject::ALL
+                .into_iter()
+                .find(opens)
+                .ok_or(io::ErrorKind::InvalidData)?;
             if let Some((module, offset)) = module_and_offset(&text[subject.word().len() + 2..]) {
-                return Ok(Some(Self { subject, module: OsString::from_vec(module.into()), offset }));
+                return Ok(Some(Self {
+                    subject,
+                    module: OsString::from_vec(module.into()),
+                    offset,
+                }));
             }
         }
         Ok(None)
@@ -65,10 +73,21 @@ impl Request {
     /// `None` if llvm-symbolizer, which has no escapes either, cannot be told this module's name.
     pub fn line(&self) -> Option<Vec<u8>> {
         let module = self.module.as_encoded_bytes();
-        let quote = [b'"', b'\''].into_iter().find(|quote| !module.contains(quote))?;
+        let quote = [b'"', b'\'']
+            .into_iter()
+            .find(|quote| !module.contains(quote))?;
         let end = format!(" {:#x}\n", self.offset);
         let is_one_line = !module.contains(&b'\n') && !module.contains(&b'\r');
-        is_one_line.then(|| [self.subject.word().as_bytes(), &[b' ', quote], module, &[quote], end.as_bytes()].concat())
+        is_one_line.then(|| {
+            [
+                self.subject.word().as_bytes(),
+                &[b' ', quote],
+                module,
+                &[quote],
+                end.as_bytes(),
+            ]
+            .concat()
+        })
     }
 }
 
@@ -83,7 +102,10 @@ pub fn read_answer(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
     let (mut input, mut answer) = (io::Read::take(input, MAX_MESSAGE_BYTES), Vec::new());
     while !answer.ends_with(b"\n\n") {
         if input.read_until(b'\n', &mut answer)? == 0 {
-            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it ended without an answer"));
+            return Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "it ended without an answer",
+            ));
         }
     }
     Ok(answer)
@@ -99,7 +121,9 @@ pub struct Recipe {
 }
 
 pub fn shapes_answers(variable: &OsString) -> bool {
-    ["LLVM_SYMBOLIZER_", "DEBUGINFOD_"].iter().any(|start| variable.as_encoded_bytes().starts_with(start.as_bytes()))
+    ["LLVM_SYMBOLIZER_", "DEBUGINFOD_"]
+        .iter()
+        .any(|start| variable.as_encoded_bytes().starts_with(start.as_bytes()))
 }
 
 /// Each later message. The service replies with an answer, or with `DECLINED`.
@@ -152,7 +176,14 @@ mod tests {
 
     #[test]
     fn a_name_gets_the_quotes_that_it_lacks() {
-        let line = |module: &str| Request { subject: Subject::Code, module: module.into(), offset: 31 }.line();
+        let line = |module: &str| {
+            Request {
+                subject: Subject::Code,
+                module: module.into(),
+                offset: 31,
+            }
+            .line()
+        };
         assert_eq!(line("/it's").unwrap(), b"CODE \"/it's\" 0x1f\n");
         assert_eq!(line("/a\"b").unwrap(), b"CODE '/a\"b' 0x1f\n");
         assert_eq!((line("/'\""), line("/a\nb")), (None, None));

@@ -28,10 +28,15 @@ impl Service {
     pub fn start(folder: &Path) -> io::Result<Self> {
         let stand_in = folder.join(NAME);
         install(&stand_in)?;
-        DirBuilder::new().mode(0o700).create(folder.join(PRIVATE_FOLDER))?;
+        DirBuilder::new()
+            .mode(0o700)
+            .create(folder.join(PRIVATE_FOLDER))?;
         let listener = UnixListener::bind(folder.join(PRIVATE_FOLDER).join(SOCKET))?;
 
-        let service = Self { stand_in, shared: Arc::default() };
+        let service = Self {
+            stand_in,
+            shared: Arc::default(),
+        };
         let shared = Arc::clone(&service.shared);
         thread::Builder::new().spawn(move || {
             // A stand-in that is dropped or refused goes on by itself.
@@ -61,17 +66,29 @@ impl Shared {
         let recipe: Arc<Recipe> = Arc::new(protocol::receive(&mut stream)?);
         loop {
             let answer = self.answer(&recipe, &protocol::receive(&mut stream)?);
-            stream.get_mut().write_all(answer.as_deref().unwrap_or(DECLINED))?;
+            stream
+                .get_mut()
+                .write_all(answer.as_deref().unwrap_or(DECLINED))?;
         }
     }
 
     fn answer(&self, recipe: &Arc<Recipe>, question: &Question) -> Option<Arc<[u8]>> {
-        let request @ Request { subject, offset, .. } = &question.request;
-        let Known { module, original } = self.cache.module(request.module.as_ref(), question.file)?;
-        let key = Key { recipe: Arc::clone(recipe), original, subject: *subject, offset: *offset };
+        let request @ Request {
+            subject, offset, ..
+        } = &question.request;
+        let Known { module, original } =
+            self.cache.module(request.module.as_ref(), question.file)?;
+        let key = Key {
+            recipe: Arc::clone(recipe),
+            original,
+            subject: *subject,
+            offset: *offset,
+        };
         self.cache.get(&key).or_else(|| {
             let answer: Arc<[u8]> = self.pool.ask(recipe, &module, request).ok()?.into();
-            module.is_unchanged().then(|| self.cache.insert(key, Arc::clone(&answer)))?;
+            module
+                .is_unchanged()
+                .then(|| self.cache.insert(key, Arc::clone(&answer)))?;
             Some(answer)
         })
     }
@@ -81,7 +98,11 @@ impl Shared {
 fn install(stand_in: &Path) -> io::Result<()> {
     let own = format!("/proc/{}/exe", std::process::id());
     let is_public = fs::metadata(&own)?.mode() & 0o001 != 0;
-    if is_public && std::env::current_exe().and_then(|path| fs::hard_link(path, stand_in)).is_ok() {
+    if is_public
+        && std::env::current_exe()
+            .and_then(|path| fs::hard_link(path, stand_in))
+            .is_ok()
+    {
         return Ok(());
     }
     if !nix::unistd::geteuid().is_root() {

@@ -28,20 +28,33 @@ pub fn serve() -> io::Result<()> {
     let recipe = choice::of_parent(&own_path()).map(|program| Recipe {
         program: program.into(),
         arguments: std::env::args_os().skip(1).collect(),
-        variables: std::env::vars_os().filter(|(name, _)| protocol::shapes_answers(name)).collect(),
+        variables: std::env::vars_os()
+            .filter(|(name, _)| protocol::shapes_answers(name))
+            .collect(),
     });
     let mut service = recipe.as_ref().and_then(|recipe| connect(recipe).ok());
-    let mut own = Own { recipe, running: None, failures: 0 };
+    let mut own = Own {
+        recipe,
+        running: None,
+        failures: 0,
+    };
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
     // A runtime asks again for each stack that an address is in.
     let mut known: HashMap<Request, Vec<u8>> = HashMap::new();
     while let Some(request) = Request::read(&mut input)? {
         let answer = known.entry(request).or_insert_with_key(|request| {
-            let shared = service.as_mut().map(|service| ask(service, request)).transpose().unwrap_or_else(|_| {
-                service = None;
-                None
-            });
-            shared.flatten().or_else(|| own.ask(request)).unwrap_or_else(|| request.subject.unknown().into())
+            let shared = service
+                .as_mut()
+                .map(|service| ask(service, request))
+                .transpose()
+                .unwrap_or_else(|_| {
+                    service = None;
+                    None
+                });
+            shared
+                .flatten()
+                .or_else(|| own.ask(request))
+                .unwrap_or_else(|| request.subject.unknown().into())
         });
         output.write_all(answer)?;
     }
@@ -61,7 +74,16 @@ fn ask(service: &mut BufReader<UnixStream>, request: &Request) -> io::Result<Opt
     else {
         return Ok(None);
     };
-    protocol::send(service.get_mut(), &Question { request: Request { module: module.into(), ..*request }, file })?;
+    protocol::send(
+        service.get_mut(),
+        &Question {
+            request: Request {
+                module: module.into(),
+                ..*request
+            },
+            file,
+        },
+    )?;
     Ok(Some(protocol::read_answer(service)?).filter(|answer| answer != DECLINED))
 }
 
@@ -76,7 +98,10 @@ impl Own {
     fn ask(&mut self, request: &Request) -> Option<Vec<u8>> {
         let recipe = self.recipe.as_ref()?;
         loop {
-            let running = self.running.take().map_or_else(|| Conversation::with(real::command(recipe).spawn()?), Ok);
+            let running = self
+                .running
+                .take()
+                .map_or_else(|| Conversation::with(real::command(recipe).spawn()?), Ok);
             let asked = running.and_then(|(child, mut conversation)| {
                 let answer = conversation.ask(request)?;
                 self.running = Some((child, conversation));
@@ -87,7 +112,10 @@ impl Own {
                 Ok(answer) => return Some(answer),
                 Err(_) if self.failures < MAX_FAILURES => {}
                 Err(error) => {
-                    print_error(&format!("warning: {} failed: {error}", recipe.program.display()));
+                    print_error(&format!(
+                        "warning: {} failed: {error}",
+                        recipe.program.display()
+                    ));
                     self.recipe = None;
                     return None;
                 }

@@ -56,14 +56,20 @@ fn keep<T>(place: &AtomicPtr<T>, value: T) -> *mut T {
 
 pub fn host(args: &HostArgs) {
     // A missing report breaks the test, so a failure to write one needs no more handling.
-    let report = |report: &HostReport| drop(serde_json::to_vec(report).map(|json| fs::write(&args.report, json)));
+    let report = |report: &HostReport| {
+        drop(serde_json::to_vec(report).map(|json| fs::write(&args.report, json)))
+    };
     let outcome = drive(args, &|call| report(&HostReport::In(call.into())));
     report(&outcome.unwrap_or_else(|stopped| stopped));
 }
 
 fn drive(args: &HostArgs, enter: &dyn Fn(&str)) -> Result<HostReport, HostReport> {
     // TSan starts a thread of its own along with the first one, which must not pass for an output thread.
-    drop(std::thread::Builder::new().spawn(|| ()).map(std::thread::JoinHandle::join));
+    drop(
+        std::thread::Builder::new()
+            .spawn(|| ())
+            .map(std::thread::JoinHandle::join),
+    );
     enter("its constructors");
     // SAFETY: see the module's note.
     let library = unsafe { Library::open(Some(&args.library), RTLD_LOCAL | RTLD_LAZY) };
@@ -71,10 +77,18 @@ fn drive(args: &HostArgs, enter: &dyn Fn(&str)) -> Result<HostReport, HostReport
         std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
     };
     // The SDK never unloads a tool.
-    let library = std::mem::ManuallyDrop::new(library.map_err(|error| HostReport::DidNotLoad(cause(error)))?);
+    let library =
+        std::mem::ManuallyDrop::new(library.map_err(|error| HostReport::DidNotLoad(cause(error)))?);
     let configure: Configure<Lifecycle> =
         function(&library, "rocprofiler_configure").ok_or(HostReport::NoEntryPoint)?;
-    let client = keep(&CLIENT, ClientId { size: size_of::<ClientId>(), name: ptr::null(), handle: 1 });
+    let client = keep(
+        &CLIENT,
+        ClientId {
+            size: size_of::<ClientId>(),
+            name: ptr::null(),
+            handle: 1,
+        },
+    );
 
     enter("rocprofiler_configure");
     if let Some(force_configure) = function(&library, "rocprofiler_force_configure") {
@@ -92,7 +106,10 @@ fn drive(args: &HostArgs, enter: &dyn Fn(&str)) -> Result<HostReport, HostReport
         // SAFETY: see the module's note. The SDK ignores the result too.
         unsafe { initialize(Some(finalize_early), lifecycle.data) };
     }
-    let mut window = Window { threads: HashSet::new(), grace: Duration::from_millis(args.grace_ms) };
+    let mut window = Window {
+        threads: HashSet::new(),
+        grace: Duration::from_millis(args.grace_ms),
+    };
     let attachment = attachment.filter(|hooks| hooks.attach.is_some() || hooks.detach.is_some());
     let cycles = attachment.map_or(0, |hooks| run_cycles(args, &hooks, &mut window, enter));
 
@@ -102,7 +119,10 @@ fn drive(args: &HostArgs, enter: &dyn Fn(&str)) -> Result<HostReport, HostReport
     if attachment.is_none() && args.cycles.is_some_and(|cycles| cycles > 0) {
         return Err(HostReport::CannotAttach);
     }
-    Ok(HostReport::Finalized { cycles, threads_left })
+    Ok(HostReport::Finalized {
+        cycles,
+        threads_left,
+    })
 }
 
 fn function<T: Copy>(library: &Library, name: &str) -> Option<T> {
@@ -111,7 +131,11 @@ fn function<T: Copy>(library: &Library, name: &str) -> Option<T> {
 }
 
 /// A copy of the result, as the SDK takes. `None` if the tool declines.
-fn call_configure<T: Copy>(configure: Configure<T>, client: *mut ClientId, kept: &AtomicPtr<c_void>) -> Option<T> {
+fn call_configure<T: Copy>(
+    configure: Configure<T>,
+    client: *mut ClientId,
+    kept: &AtomicPtr<c_void>,
+) -> Option<T> {
     // SAFETY: see the module's note. `client` is never freed, and the result is null or points to a `T`.
     unsafe {
         let result = configure(SDK_VERSION.0, SDK_VERSION.1.as_ptr(), 0, client);
@@ -121,7 +145,12 @@ fn call_configure<T: Copy>(configure: Configure<T>, client: *mut ClientId, kept:
 }
 
 /// Returns how many ran: a tool may finalize itself early.
-fn run_cycles(args: &HostArgs, hooks: &Attachment, window: &mut Window, enter: &dyn Fn(&str)) -> u32 {
+fn run_cycles(
+    args: &HostArgs,
+    hooks: &Attachment,
+    window: &mut Window,
+    enter: &dyn Fn(&str),
+) -> u32 {
     let cycles = args.cycles.unwrap_or(1);
     for cycle in 1..=cycles {
         if IS_FINALIZED.load(Ordering::SeqCst) {
@@ -133,7 +162,10 @@ fn run_cycles(args: &HostArgs, hooks: &Attachment, window: &mut Window, enter: &
             unsafe { attach(None, ptr::NonNull::dangling().as_ptr(), 0, hooks.data) };
         }
         enter("tool_detach");
-        hooks.detach.into_iter().for_each(|detach| window.watch(|| rocprofiler_register_detach(detach, hooks.data)));
+        hooks
+            .detach
+            .into_iter()
+            .for_each(|detach| window.watch(|| rocprofiler_register_detach(detach, hooks.data)));
         if args.measure && cycles > 1 && (cycle == 1 || cycle == cycles) {
             window.wait_for_threads(MEASURING_PATIENCE);
             snapshot(cycle);
@@ -163,8 +195,11 @@ extern "C" fn finalize_early(_: ClientId) {
 fn finalize() {
     // SAFETY: the pointer is null or came from `keep`, which never frees.
     let lifecycle = unsafe { LIFECYCLE.load(Ordering::SeqCst).as_ref() };
-    if let Some(&Lifecycle { finalize: Some(finalize), data, .. }) =
-        lifecycle.filter(|_| !IS_FINALIZED.swap(true, Ordering::SeqCst))
+    if let Some(&Lifecycle {
+        finalize: Some(finalize),
+        data,
+        ..
+    }) = lifecycle.filter(|_| !IS_FINALIZED.swap(true, Ordering::SeqCst))
     {
         // SAFETY: see the module's note.
         unsafe { finalize(data) };
@@ -194,13 +229,19 @@ fn would_decline(configure: Configure<Lifecycle>, client: *mut ClientId) -> bool
     match unsafe { unistd::fork() } {
         Ok(ForkResult::Child) => {
             unistd::alarm::set(30);
-            let _ = fs::File::create("/dev/null").map(|null| (unistd::dup2_stdout(&null), unistd::dup2_stderr(&null)));
-            let status = if call_configure(configure, client, &RESULTS[0]).is_none() { DECLINED } else { 0 };
+            let _ = fs::File::create("/dev/null")
+                .map(|null| (unistd::dup2_stdout(&null), unistd::dup2_stderr(&null)));
+            let status = if call_configure(configure, client, &RESULTS[0]).is_none() {
+                DECLINED
+            } else {
+                0
+            };
             // SAFETY: `_exit` takes any status, and skips the exit handlers that belong to the parent.
             unsafe { nix::libc::_exit(status) }
         }
         Ok(ForkResult::Parent { child }) => {
-            nix::sys::wait::waitpid(child, None) == Ok(nix::sys::wait::WaitStatus::Exited(child, DECLINED))
+            nix::sys::wait::waitpid(child, None)
+                == Ok(nix::sys::wait::WaitStatus::Exited(child, DECLINED))
         }
         Err(_) => false,
     }
@@ -223,14 +264,19 @@ impl Window {
     fn watch(&mut self, call: impl FnOnce()) {
         let before = threads();
         call();
-        self.threads.extend(threads().into_iter().filter(|thread| !before.contains(thread)));
+        self.threads.extend(
+            threads()
+                .into_iter()
+                .filter(|thread| !before.contains(thread)),
+        );
     }
 
     /// Returns how many are still running.
     fn wait_for_threads(&mut self, limit: Duration) -> usize {
         let start = Instant::now();
         loop {
-            self.threads.retain(|thread| Path::new(TASKS).join(thread).exists());
+            self.threads
+                .retain(|thread| Path::new(TASKS).join(thread).exists());
             if self.threads.is_empty() || start.elapsed() >= limit.min(self.grace) {
                 return self.threads.len();
             }
@@ -242,5 +288,10 @@ impl Window {
 const TASKS: &str = "/proc/self/task";
 
 fn threads() -> HashSet<OsString> {
-    fs::read_dir(TASKS).into_iter().flatten().flatten().map(|task| task.file_name()).collect()
+    fs::read_dir(TASKS)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|task| task.file_name())
+        .collect()
 }

@@ -25,16 +25,38 @@ pub fn application(argv: &[OsString]) -> Option<&OsStr> {
 
 /// Puts `runtime` first in `--preload`. `default` is `ROCPROF_PRELOAD`, which that flag replaces.
 pub fn preload_first(argv: &mut Vec<OsString>, runtime: &OsStr, default: &str) {
-    let end = argv.iter().position(|word| word == "--").unwrap_or(argv.len());
-    let flag =
-        argv[..end].iter().rposition(|word| word == "--preload" || word.as_encoded_bytes().starts_with(b"--preload="));
+    let end = argv
+        .iter()
+        .position(|word| word == "--")
+        .unwrap_or(argv.len());
+    let flag = argv[..end].iter().rposition(|word| {
+        word == "--preload" || word.as_encoded_bytes().starts_with(b"--preload=")
+    });
     let (replaced, others): (_, Vec<OsString>) = match flag {
-        Some(at) => {
-            (at..at + 1, argv[at].to_string_lossy().strip_prefix("--preload=").map(Into::into).into_iter().collect())
-        }
-        None => (end..end, default.split(':').filter(|entry| !entry.is_empty()).map(Into::into).collect()),
+        Some(at) => (
+            at..at + 1,
+            argv[at]
+                .to_string_lossy()
+                .strip_prefix("--preload=")
+                .map(Into::into)
+                .into_iter()
+                .collect(),
+        ),
+        None => (
+            end..end,
+            default
+                .split(':')
+                .filter(|entry| !entry.is_empty())
+                .map(Into::into)
+                .collect(),
+        ),
     };
-    argv.splice(replaced, ["--preload".into(), runtime.into()].into_iter().chain(others));
+    argv.splice(
+        replaced,
+        ["--preload".into(), runtime.into()]
+            .into_iter()
+            .chain(others),
+    );
 }
 
 #[cfg(test)]
@@ -74,10 +96,26 @@ mod tests {
     }
 
     #[rstest]
-    #[case("rocprofv3 --hip-trace -- app --preload", "", "rocprofv3 --hip-trace --preload RT -- app --preload")]
-    #[case("rocprofv3 -- app", "a.so:b.so", "rocprofv3 --preload RT a.so b.so -- app")]
-    #[case("rocprofv3 --preload a.so -d out -- app", "b.so", "rocprofv3 --preload RT a.so -d out -- app")]
-    #[case("rocprofv3 --preload=a.so -- app", "", "rocprofv3 --preload RT a.so -- app")]
+    #[case(
+        "rocprofv3 --hip-trace -- app --preload",
+        "",
+        "rocprofv3 --hip-trace --preload RT -- app --preload"
+    )]
+    #[case(
+        "rocprofv3 -- app",
+        "a.so:b.so",
+        "rocprofv3 --preload RT a.so b.so -- app"
+    )]
+    #[case(
+        "rocprofv3 --preload a.so -d out -- app",
+        "b.so",
+        "rocprofv3 --preload RT a.so -d out -- app"
+    )]
+    #[case(
+        "rocprofv3 --preload=a.so -- app",
+        "",
+        "rocprofv3 --preload RT a.so -- app"
+    )]
     fn the_runtime_goes_first(#[case] line: &str, #[case] default: &str, #[case] expected: &str) {
         let mut argv = words(line);
         assert_eq!(application(&argv).unwrap(), "app");

@@ -16,15 +16,23 @@ use crate::verdict::{Problem, SavedLog, Verdict};
 /// A log that cannot be read to its end is judged by what was read, and never passes.
 pub fn judge(log: &Log, rules: &RuleSet) -> Verdict {
     let mut saved = SavedLog::new(rules);
-    let result = log.open().and_then(|text| parse::parse(text, |item| saved.add(item)));
+    let result = log
+        .open()
+        .and_then(|text| parse::parse(text, |item| saved.add(item)));
     let mut verdict = saved.conclude();
     let unreadable = |error: io::Error| match Interrupted::caused(&error) {
         true => Problem::broken("was interrupted"),
         false => {
-            let problem =
-                Problem::unchecked(format!("the log could not be read: {error}"), "give it whole, as text or gzip");
+            let problem = Problem::unchecked(
+                format!("the log could not be read: {error}"),
+                "give it whole, as text or gzip",
+            );
             // Past the size limit, a finding may lie in the rest.
-            if error.kind() == io::ErrorKind::FileTooLarge { problem.into_gap() } else { problem }
+            if error.kind() == io::ErrorKind::FileTooLarge {
+                problem.into_gap()
+            } else {
+                problem
+            }
         }
     };
     verdict.problems.extend(result.err().map(unreadable));

@@ -29,12 +29,28 @@ pub fn overruns(rules: &RuleSet, charges: &Charges) -> Vec<Finding> {
 fn overrun(rule: &Rule, used: RuleUse) -> Option<Finding> {
     let budgets = [
         ("max-bytes", rule.annotations.max_bytes, used.bytes, "bytes"),
-        ("max-objects", rule.annotations.max_objects, used.hits, "objects"),
+        (
+            "max-objects",
+            rule.annotations.max_objects,
+            used.hits,
+            "objects",
+        ),
     ];
-    let (key, limit, amount, unit) = budgets
-        .into_iter()
-        .find_map(|(key, limit, amount, unit)| Some((key, limit.filter(|&limit| amount > limit)?, amount, unit)))?;
-    let message = format!("{} excused {amount} {unit} in one process, over its budget {key}={limit}", rule.cited());
-    let block = Block { bytes: used.bytes, objects: used.hits, ..Block::new(Reporter::Lsan, OVER_BUDGET, message) };
-    Some(Finding { fingerprint: Fingerprint::of_text(OVER_BUDGET, &rule.to_string()), ..Finding::new(block, None) })
+    let (key, limit, amount, unit) =
+        budgets.into_iter().find_map(|(key, limit, amount, unit)| {
+            Some((key, limit.filter(|&limit| amount > limit)?, amount, unit))
+        })?;
+    let message = format!(
+        "{} excused {amount} {unit} in one process, over its budget {key}={limit}",
+        rule.cited()
+    );
+    let block = Block {
+        bytes: used.bytes,
+        objects: used.hits,
+        ..Block::new(Reporter::Lsan, OVER_BUDGET, message)
+    };
+    Some(Finding {
+        fingerprint: Fingerprint::of_text(OVER_BUDGET, &rule.to_string()),
+        ..Finding::new(block, None)
+    })
 }

@@ -5,7 +5,11 @@ use crate::evidence::Evidence;
 use crate::finding::{MAX_PER_RUN, MAX_PER_TEST};
 
 pub fn review(evidence: &Evidence) -> impl Iterator<Item = Problem> {
-    evidence.lost_writes.then(lost_writes).into_iter().chain(evidence.sightings.has_overflowed.then(too_many_in_test))
+    evidence
+        .lost_writes
+        .then(lost_writes)
+        .into_iter()
+        .chain(evidence.sightings.has_overflowed.then(too_many_in_test))
 }
 
 fn lost_writes() -> Problem {

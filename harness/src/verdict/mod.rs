@@ -30,7 +30,9 @@ use crate::suite::{OutputPattern, Test};
 use crate::suppressions::{RuleId, RuleSet};
 
 /// The first that applies wins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Failed,
@@ -66,15 +68,30 @@ pub struct Problem {
 
 impl Problem {
     pub fn broken(cause: impl Into<String>) -> Self {
-        Self { status: Status::Broken, cause: cause.into(), cure: None, is_gap: false }
+        Self {
+            status: Status::Broken,
+            cause: cause.into(),
+            cure: None,
+            is_gap: false,
+        }
     }
 
     pub fn unchecked(cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self { status: Status::Unchecked, cause: cause.into(), cure: Some(cure.into()), is_gap: false }
+        Self {
+            status: Status::Unchecked,
+            cause: cause.into(),
+            cure: Some(cure.into()),
+            is_gap: false,
+        }
     }
 
     pub fn skipped(cause: impl Into<String>) -> Self {
-        Self { status: Status::Skipped, cause: cause.into(), cure: None, is_gap: false }
+        Self {
+            status: Status::Skipped,
+            cause: cause.into(),
+            cure: None,
+            is_gap: false,
+        }
     }
 
     /// `what` could not be written, so the test did not run.
@@ -83,11 +100,17 @@ impl Problem {
     }
 
     pub fn into_gap(self) -> Self {
-        Self { is_gap: true, ..self }
+        Self {
+            is_gap: true,
+            ..self
+        }
     }
 
     pub fn with_cure(self, cure: impl Into<String>) -> Self {
-        Self { cure: Some(cure.into()), ..self }
+        Self {
+            cure: Some(cure.into()),
+            ..self
+        }
     }
 }
 
@@ -127,7 +150,10 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn of_problem(problem: Problem) -> Self {
-        Self { problems: vec![problem], ..Self::default() }
+        Self {
+            problems: vec![problem],
+            ..Self::default()
+        }
     }
 
     /// It has an unsuppressed one, or may have lost one.
@@ -136,7 +162,9 @@ impl Verdict {
     }
 
     pub fn has_unsuppressed_finding(&self) -> bool {
-        self.findings.iter().any(|finding| finding.disposition == Disposition::Unsuppressed)
+        self.findings
+            .iter()
+            .any(|finding| finding.disposition == Disposition::Unsuppressed)
     }
 }
 
@@ -147,8 +175,10 @@ pub fn judge(case: &Case<'_>) -> Verdict {
     verdict.problems.extend(gaps::review(case.evidence));
     conduct::review(case, &mut verdict);
     proof::review(case, &mut verdict);
-    verdict.checked &=
-        !verdict.problems.iter().any(|problem| matches!(problem.status, Status::Unchecked | Status::Skipped));
+    verdict.checked &= !verdict
+        .problems
+        .iter()
+        .any(|problem| matches!(problem.status, Status::Unchecked | Status::Skipped));
     verdict.problems = without_repeats(verdict.problems);
     verdict
 }

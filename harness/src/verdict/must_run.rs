@@ -12,11 +12,18 @@ pub struct Measured {
 }
 
 pub fn review(functions: &[String], measured: &Measured, verdict: &mut Verdict) {
-    let gap = measured.missing.first().map(|cause| format!("; data is missing, because {cause}")).unwrap_or_default();
+    let gap = measured
+        .missing
+        .first()
+        .map(|cause| format!("; data is missing, because {cause}"))
+        .unwrap_or_default();
     for function in functions {
         let (cause, cure) = match measured.profile.has_run(function) {
             Some(true) => continue,
-            Some(false) => (format!("`{function}` never ran{gap}"), "make the test reach it"),
+            Some(false) => (
+                format!("`{function}` never ran{gap}"),
+                "make the test reach it",
+            ),
             None if measured.profile.is_empty() => (
                 format!("no coverage data shows that `{function}` ran{gap}"),
                 "build with clang and -fprofile-instr-generate, and do not strip",

@@ -7,7 +7,9 @@ use super::budgets::Charges;
 use super::findings::{self, settle};
 use super::{Problem, RuleUse, Verdict, gaps, trouble, window, without_repeats};
 use crate::evidence::Share;
-use crate::finding::{Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner};
+use crate::finding::{
+    Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner,
+};
 use crate::parse::{Item, RuleRow, TroubleKind};
 use crate::suppressions::{Rule, RuleId, RuleSet, lint};
 
@@ -41,8 +43,12 @@ pub struct SavedLog<'a> {
 
 impl<'a> SavedLog<'a> {
     pub fn new(rules: &'a RuleSet) -> Self {
-        let has_budgets =
-            rules.iter().any(|(_, rule)| rule.annotations.max_bytes.or(rule.annotations.max_objects).is_some());
+        let has_budgets = rules.iter().any(|(_, rule)| {
+            rule.annotations
+                .max_bytes
+                .or(rule.annotations.max_objects)
+                .is_some()
+        });
         Self {
             rules,
             pending: IndexSet::new(),
@@ -58,7 +64,9 @@ impl<'a> SavedLog<'a> {
         match item {
             Item::Block(block) => self.add_block(*block),
             Item::LeakRuleTable(rows) => rows.iter().for_each(|row| self.add_row(row)),
-            Item::RaceRuleTable(rows) => findings::count_race_rules(self.rules, &rows, &mut self.verdict),
+            Item::RaceRuleTable(rows) => {
+                findings::count_race_rules(self.rules, &rows, &mut self.verdict)
+            }
             Item::Scanning => {}
             Item::Trouble(trouble) if trouble.kind == TroubleKind::ThreadNotSuspended => {
                 self.notice("a thread was not suspended, so some leaks may be false")
@@ -81,47 +89,85 @@ impl<'a> SavedLog<'a> {
     /// What the runtime suppressed when the log was made. Each table is one process's.
     fn add_row(&mut self, row: &RuleRow) {
         if let Some((id, _)) = self.rules.leak_rule(&row.pattern) {
-            let charge = Charges::from([((id, None), RuleUse { hits: row.objects, bytes: row.bytes })]);
+            let charge = Charges::from([(
+                (id, None),
+                RuleUse {
+                    hits: row.objects,
+                    bytes: row.bytes,
+                },
+            )]);
             settle(self.rules, &charge, &mut self.verdict);
         }
     }
 
     fn add_block(&mut self, block: Block) {
-        let (pid, used) = (block.pid.filter(|_| self.has_budgets), RuleUse::of(&block, Share::of(&block)));
-        let rule = if let Some((_, ByIdentity(repeats))) = self.pending.get_full_mut2(&Identity(&block)) {
-            repeats.occurrences += 1;
-            repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
-            repeats.block.objects = repeats.block.objects.saturating_add(block.objects);
-            repeats.rule
-        } else {
-            let rule = self.rules.covering(&block);
-            self.complain(rule.and_then(|(_, rule)| blinding(rule, &block)));
-            if self.pending.len() == MAX_PENDING {
-                self.flush();
-            }
-            let rule = rule.map(|(id, _)| id);
-            self.pending.insert(ByIdentity(Repeats { block, occurrences: 1, rule }));
-            rule
-        };
-        rule.into_iter().for_each(|rule| self.charge((rule, pid), used));
+        let (pid, used) = (
+            block.pid.filter(|_| self.has_budgets),
+            RuleUse::of(&block, Share::of(&block)),
+        );
+        let rule =
+            if let Some((_, ByIdentity(repeats))) = self.pending.get_full_mut2(&Identity(&block)) {
+                repeats.occurrences += 1;
+                repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
+                repeats.block.objects = repeats.block.objects.saturating_add(block.objects);
+                repeats.rule
+            } else {
+                let rule = self.rules.covering(&block);
+                self.complain(rule.and_then(|(_, rule)| blinding(rule, &block)));
+                if self.pending.len() == MAX_PENDING {
+                    self.flush();
+                }
+                let rule = rule.map(|(id, _)| id);
+                self.pending.insert(ByIdentity(Repeats {
+                    block,
+                    occurrences: 1,
+                    rule,
+                }));
+                rule
+            };
+        rule.into_iter()
+            .for_each(|rule| self.charge((rule, pid), used));
     }
 
     fn charge(&mut self, account: (RuleId, Option<u32>), used: RuleUse) {
         if self.charges.len() >= MAX_CHARGES {
             // Reports without a pid are one account to the end.
-            let aged = self.charges.extract_if(.., |(_, pid), _| pid.is_some()).collect();
-            settle(self.rules, &std::mem::replace(&mut self.older_charges, aged), &mut self.verdict);
+            let aged = self
+                .charges
+                .extract_if(.., |(_, pid), _| pid.is_some())
+                .collect();
+            settle(
+                self.rules,
+                &std::mem::replace(&mut self.older_charges, aged),
+                &mut self.verdict,
+            );
         }
         let earlier = || self.older_charges.remove(&account).unwrap_or_default();
-        self.charges.entry(account).or_insert_with(earlier).add(used);
+        self.charges
+            .entry(account)
+            .or_insert_with(earlier)
+            .add(used);
     }
 
     fn flush(&mut self) {
-        for ByIdentity(Repeats { block, occurrences, rule }) in std::mem::take(&mut self.pending) {
+        for ByIdentity(Repeats {
+            block,
+            occurrences,
+            rule,
+        }) in std::mem::take(&mut self.pending)
+        {
             let excuse = rule.and_then(|id| self.rules.get(id)).map(Rule::excuse);
-            if !self.verdict.findings.add_within(Finding { occurrences, ..Finding::new(block, excuse) }, MAX_PER_TEST) {
+            if !self.verdict.findings.add_within(
+                Finding {
+                    occurrences,
+                    ..Finding::new(block, excuse)
+                },
+                MAX_PER_TEST,
+            ) {
                 match rule {
-                    Some(_) => self.notice(&format!("only the first {MAX_PER_TEST} suppressed findings are listed")),
+                    Some(_) => self.notice(&format!(
+                        "only the first {MAX_PER_TEST} suppressed findings are listed"
+                    )),
                     None => self.has_overflowed = true,
                 }
             }
@@ -136,8 +182,15 @@ impl<'a> SavedLog<'a> {
             .for_each(|(id, _)| _ = self.verdict.rule_uses.entry(id).or_default());
         settle(self.rules, &self.older_charges, &mut self.verdict);
         settle(self.rules, &self.charges, &mut self.verdict);
-        self.verdict.problems.extend(self.has_overflowed.then(gaps::too_many_in_test));
-        let failing = || self.verdict.findings.iter().filter(|finding| finding.suppressed_by.is_none());
+        self.verdict
+            .problems
+            .extend(self.has_overflowed.then(gaps::too_many_in_test));
+        let failing = || {
+            self.verdict
+                .findings
+                .iter()
+                .filter(|finding| finding.suppressed_by.is_none())
+        };
         if !self.charges.is_empty()
             && failing().next().is_some()
             && failing().all(|finding| finding.kind == INDIRECT_LEAK)
@@ -152,7 +205,15 @@ impl<'a> SavedLog<'a> {
 /// What the canary would have exposed: the rule got this leak by a frame that every leak has.
 fn blinding(rule: &Rule, block: &Block) -> Option<Problem> {
     let matches = |frame: &&Frame| frame.names().iter().any(|name| rule.pattern.matches(name));
-    let frame = block.frames().iter().find(matches).filter(|_| block.is_leak())?;
-    let why = lint::hides_everything(rule).filter(|_| frame.owner() != Owner::Program || frame.function == "main")?;
-    Some(Problem::unchecked(format!("{} {why}", rule.cited()), "remove the rule, or make it narrower"))
+    let frame = block
+        .frames()
+        .iter()
+        .find(matches)
+        .filter(|_| block.is_leak())?;
+    let why = lint::hides_everything(rule)
+        .filter(|_| frame.owner() != Owner::Program || frame.function == "main")?;
+    Some(Problem::unchecked(
+        format!("{} {why}", rule.cited()),
+        "remove the rule, or make it narrower",
+    ))
 }

@@ -22,36 +22,57 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
     verdict.problems.splice(..0, absent);
 }
 
-fn review_host(report: Option<&HostReport>, cycles: Option<u32>) -> (Option<Problem>, Option<String>) {
-    const NEEDS_ATTACH_TEST: &str =
-        "the tool links the rocprofiler SDK and was handed to it, so attach cycles need an `attach:` test";
+fn review_host(
+    report: Option<&HostReport>,
+    cycles: Option<u32>,
+) -> (Option<Problem>, Option<String>) {
+    const NEEDS_ATTACH_TEST: &str = "the tool links the rocprofiler SDK and was handed to it, so attach cycles need an `attach:` test";
     let problem = match report {
         None => Problem::broken("the host process did not start"),
-        Some(HostReport::In(call)) => Problem::broken(format!("the tool ended the process in {call}")),
-        Some(HostReport::DidNotLoad(cause)) => Problem::broken(format!("the tool library did not load: {cause}")),
-        Some(HostReport::NoEntryPoint) => Problem::broken("the library has no `rocprofiler_configure`")
-            .with_cure("export it with C linkage and default visibility"),
-        Some(HostReport::Declined) => Problem::broken("the tool declined: `rocprofiler_configure` returned null")
-            .with_cure("give the test the `env` that enables the tool"),
-        Some(HostReport::CannotAttach) => {
-            Problem::broken("the tool has no attach hooks: `rocprofiler_configure_attach` is missing or declined")
-                .with_cure("set `attach_cycles: 0` for a tool that does not attach")
+        Some(HostReport::In(call)) => {
+            Problem::broken(format!("the tool ended the process in {call}"))
         }
-        Some(HostReport::SdkRefused(status)) => {
-            Problem::broken(format!("the SDK refused the tool: `rocprofiler_force_configure` returned {status}"))
+        Some(HostReport::DidNotLoad(cause)) => {
+            Problem::broken(format!("the tool library did not load: {cause}"))
         }
+        Some(HostReport::NoEntryPoint) => {
+            Problem::broken("the library has no `rocprofiler_configure`")
+                .with_cure("export it with C linkage and default visibility")
+        }
+        Some(HostReport::Declined) => {
+            Problem::broken("the tool declined: `rocprofiler_configure` returned null")
+                .with_cure("give the test the `env` that enables the tool")
+        }
+        Some(HostReport::CannotAttach) => Problem::broken(
+            "the tool has no attach hooks: `rocprofiler_configure_attach` is missing or declined",
+        )
+        .with_cure("set `attach_cycles: 0` for a tool that does not attach"),
+        Some(HostReport::SdkRefused(status)) => Problem::broken(format!(
+            "the SDK refused the tool: `rocprofiler_force_configure` returned {status}"
+        )),
         Some(HostReport::HandedToSdk) if cycles.is_some_and(|cycles| cycles > 0) => {
-            Problem::unchecked(NEEDS_ATTACH_TEST, "remove `attach_cycles` here, and add such a test")
+            Problem::unchecked(
+                NEEDS_ATTACH_TEST,
+                "remove `attach_cycles` here, and add such a test",
+            )
         }
         Some(HostReport::HandedToSdk) => return (None, Some(NEEDS_ATTACH_TEST.into())),
-        Some(&HostReport::Finalized { cycles: ran, .. }) if cycles.is_some_and(|cycles| ran < cycles) => {
-            Problem::broken(format!("the tool finalized itself after {}", text::count(ran, "attach cycle")))
+        Some(&HostReport::Finalized { cycles: ran, .. })
+            if cycles.is_some_and(|cycles| ran < cycles) =>
+        {
+            Problem::broken(format!(
+                "the tool finalized itself after {}",
+                text::count(ran, "attach cycle")
+            ))
         }
         Some(&HostReport::Finalized { threads_left, .. }) => {
             return (
                 None,
                 (threads_left > 0).then(|| {
-                    format!("{} of the tool outlived `shutdown_grace`", text::count(threads_left, "output thread"))
+                    format!(
+                        "{} of the tool outlived `shutdown_grace`",
+                        text::count(threads_left, "output thread")
+                    )
                 }),
             );
         }
@@ -61,10 +82,17 @@ fn review_host(report: Option<&HostReport>, cycles: Option<u32>) -> (Option<Prob
 
 pub fn attach_problem(case: &Case<'_>, failure: &AttachFailure) -> Problem {
     let attach = case.test.attach.as_ref();
-    let thread = attach.and_then(|attach| attach.ready_thread.as_ref()).map(|name| format!("a thread named `{name}`"));
-    let output =
-        attach.and_then(|attach| attach.ready_output.as_ref()).map(|pattern| format!("the output `{pattern}`"));
-    let sign = thread.into_iter().chain(output).collect::<Vec<_>>().join(" and ");
+    let thread = attach
+        .and_then(|attach| attach.ready_thread.as_ref())
+        .map(|name| format!("a thread named `{name}`"));
+    let output = attach
+        .and_then(|attach| attach.ready_output.as_ref())
+        .map(|pattern| format!("the output `{pattern}`"));
+    let sign = thread
+        .into_iter()
+        .chain(output)
+        .collect::<Vec<_>>()
+        .join(" and ");
     match failure {
         AttachFailure::EndedEarly => Problem::broken(format!("the target {} before it had {sign}", case.evidence.outcome.exit)),
         AttachFailure::NeverReady => Problem::broken(format!("timed out waiting for the target to have {sign}"))

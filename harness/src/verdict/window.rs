@@ -22,7 +22,11 @@ pub fn total(rules: &RuleSet, verdict: &Verdict) -> Option<Window> {
         .iter()
         .filter(|(id, _)| rules.get(**id).is_some_and(|rule| rule.annotations.window))
         .for_each(|(_, used)| total.add(*used));
-    (total.hits > 0).then_some(Window { objects: total.hits, bytes: total.bytes, bytes_per_cycle: None })
+    (total.hits > 0).then_some(Window {
+        objects: total.hits,
+        bytes: total.bytes,
+        bytes_per_cycle: None,
+    })
 }
 
 pub fn measure(case: &Case<'_>, verdict: &Verdict) -> Option<Window> {
@@ -32,13 +36,25 @@ pub fn measure(case: &Case<'_>, verdict: &Verdict) -> Option<Window> {
             .checked_div((last.cycle - first.cycle).into()),
         _ => None,
     };
-    total(case.rules, verdict).map(|window| Window { bytes_per_cycle, ..window })
+    total(case.rules, verdict).map(|window| Window {
+        bytes_per_cycle,
+        ..window
+    })
 }
 
 /// A run with rules has them in its table, and a second look among its leaks.
 fn window_bytes(snapshot: &Snapshot, rules: &RuleSet) -> u64 {
-    let is_window = |rule: Option<(RuleId, &Rule)>| rule.is_some_and(|(_, rule)| rule.annotations.window);
-    let counted = snapshot.rule_rows.iter().filter(|row| is_window(rules.leak_rule(&row.pattern))).map(|row| row.bytes);
-    let listed = snapshot.leaks.iter().filter(|leak| is_window(rules.covering(&leak.block))).map(|leak| leak.bytes());
+    let is_window =
+        |rule: Option<(RuleId, &Rule)>| rule.is_some_and(|(_, rule)| rule.annotations.window);
+    let counted = snapshot
+        .rule_rows
+        .iter()
+        .filter(|row| is_window(rules.leak_rule(&row.pattern)))
+        .map(|row| row.bytes);
+    let listed = snapshot
+        .leaks
+        .iter()
+        .filter(|leak| is_window(rules.covering(&leak.block)))
+        .map(|leak| leak.bytes());
     counted.chain(listed).fold(0, u64::saturating_add)
 }

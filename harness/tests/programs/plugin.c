@@ -1,4 +1,5 @@
-/* A library to load late. NAME sets its functions' prefix, so that two builds can be told apart. */
+/* A library to load late. NAME sets its functions' prefix, so that two builds
+ * can be told apart. */
 #include <limits.h>
 #include <stdlib.h>
 
@@ -15,7 +16,7 @@ void NAMED(NAME, _leak)(void) { sink = malloc(222), sink = NULL; }
 void NAMED(NAME, _overflow)(void) { largest = largest + 1; }
 
 void NAMED(NAME, _use_after_free)(void) {
-    char *volatile block = malloc(8);
-    free(block);
-    largest = block[0];
+  char *volatile block = malloc(8);
+  free(block);
+  largest = block[0];
 }

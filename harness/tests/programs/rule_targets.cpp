@@ -1,4 +1,5 @@
-// Leaks of distinct sizes, and overflows, from functions whose names bring out the matcher's quirks.
+// Leaks of distinct sizes, and overflows, from functions whose names bring out
+// the matcher's quirks.
 #include <climits>
 #include <cstdlib>
 
@@ -7,27 +8,37 @@
 void *volatile sink;
 volatile int largest = INT_MAX, result;
 
-extern "C" NOINLINE void foo_bar_foo() { sink = malloc(11), sink = nullptr, result = largest + 1; }
+extern "C" NOINLINE void foo_bar_foo() {
+  sink = malloc(11), sink = nullptr, result = largest + 1;
+}
 
 namespace vendor {
-static NOINLINE void file_local(int) { sink = calloc(1, 12), sink = nullptr, result = largest + 2; }
+static NOINLINE void file_local(int) {
+  sink = calloc(1, 12), sink = nullptr, result = largest + 2;
+}
 
-template <class T>
-NOINLINE void templated(T *) { sink = new char[13], sink = nullptr, result = largest + 3; }
+template <class T> NOINLINE void templated(T *) {
+  sink = new char[13], sink = nullptr, result = largest + 3;
+}
 
-inline __attribute__((always_inline)) void inlined() { sink = malloc(14), sink = nullptr, result = largest + 4; }
+inline __attribute__((always_inline)) void inlined() {
+  sink = malloc(14), sink = nullptr, result = largest + 4;
+}
 
-NOINLINE void outer(const char *name) { inlined(), file_local(*name), result = 0; }
-}  // namespace vendor
+NOINLINE void outer(const char *name) {
+  inlined(), file_local(*name), result = 0;
+}
+} // namespace vendor
 
 NOINLINE void wipe_stack() {
-    volatile char area[16384];
-    for (auto &byte : area) byte = 0;
+  volatile char area[16384];
+  for (auto &byte : area)
+    byte = 0;
 }
 
 int main(int argc, char **argv) {
-    foo_bar_foo();
-    vendor::templated(&argc);
-    vendor::outer(argv[0]);
-    wipe_stack();
+  foo_bar_foo();
+  vendor::templated(&argc);
+  vendor::outer(argv[0]);
+  wipe_stack();
 }

@@ -38,11 +38,24 @@ impl Cc {
 
     /// The shared runtime.
     pub fn runtime(&self, sanitizer: &str) -> Option<String> {
-        let clangs =
-            [format!("libclang_rt.{sanitizer}-{}.so", std::env::consts::ARCH), format!("libclang_rt.{sanitizer}.so")];
-        let names = if self.is_gcc() { vec![format!("lib{sanitizer}.so")] } else { clangs.into() };
-        let ask = |name: &String| duct::cmd!(&self.0, format!("-print-file-name={name}")).read().ok();
-        names.iter().filter_map(ask).find(|path| path.starts_with('/'))
+        let clangs = [
+            format!("libclang_rt.{sanitizer}-{}.so", std::env::consts::ARCH),
+            format!("libclang_rt.{sanitizer}.so"),
+        ];
+        let names = if self.is_gcc() {
+            vec![format!("lib{sanitizer}.so")]
+        } else {
+            clangs.into()
+        };
+        let ask = |name: &String| {
+            duct::cmd!(&self.0, format!("-print-file-name={name}"))
+                .read()
+                .ok()
+        };
+        names
+            .iter()
+            .filter_map(ask)
+            .find(|path| path.starts_with('/'))
     }
 }
 
@@ -63,17 +76,45 @@ pub fn compile(cc: &Cc, recipe: &str, name: &str) -> PathBuf {
         let mut words = shlex::split(recipe).unwrap();
         let source = programs_folder().join(words.remove(0));
         let is_cpp = source.extension().unwrap() == "cpp";
-        let compiler = if is_cpp { cc.0.replace("gcc", "g++").replace("clang", "clang++") } else { cc.0.clone() };
+        let compiler = if is_cpp {
+            cc.0.replace("gcc", "g++").replace("clang", "clang++")
+        } else {
+            cc.0.clone()
+        };
         if recipe.contains("-shared-libsan") {
-            words.push(format!("-Wl,-rpath,{}", Path::new(&cc.runtime("asan").unwrap()).parent().unwrap().display()));
+            words.push(format!(
+                "-Wl,-rpath,{}",
+                Path::new(&cc.runtime("asan").unwrap())
+                    .parent()
+                    .unwrap()
+                    .display()
+            ));
         }
         std::fs::create_dir_all(&folder).unwrap();
         // Renamed into place, because test processes may share the folder.
         let partial = folder.join(format!("{name}.{}", std::process::id()));
         let mut command = std::process::Command::new(compiler);
-        command.args(["-g", "-O1", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread"]).arg(source);
-        let output = command.args(words).arg("-ldl").arg("-o").arg(&partial).output().unwrap();
-        assert!(output.status.success(), "{recipe}: {}", String::from_utf8_lossy(&output.stderr));
+        command
+            .args([
+                "-g",
+                "-O1",
+                "-fno-omit-frame-pointer",
+                "-fno-optimize-sibling-calls",
+                "-pthread",
+            ])
+            .arg(source);
+        let output = command
+            .args(words)
+            .arg("-ldl")
+            .arg("-o")
+            .arg(&partial)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{recipe}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         std::fs::rename(partial, &product).unwrap();
     });
     product

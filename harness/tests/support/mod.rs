@@ -22,7 +22,10 @@ pub fn repository(path: &str) -> String {
 
 /// Says that a test is skipped for lack of `what`. In CI that is a failure.
 pub fn skip(what: &str) {
-    assert!(std::env::var_os("CI").is_none(), "{what} is missing, and CI must have it");
+    assert!(
+        std::env::var_os("CI").is_none(),
+        "{what} is missing, and CI must have it"
+    );
     skip_anywhere(what);
 }
 
@@ -30,7 +33,9 @@ pub fn skip(what: &str) {
 pub fn skip_anywhere(what: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Not eprintln!, which the test runner would swallow.
-    std::io::stderr().write_all(format!("skipped {test}: needs {what}\n").as_bytes()).unwrap();
+    std::io::stderr()
+        .write_all(format!("skipped {test}: needs {what}\n").as_bytes())
+        .unwrap();
 }
 
 pub fn has(program: &str) -> bool {
@@ -54,8 +59,18 @@ impl Sandbox {
     pub fn new() -> Self {
         // Digits only: a random word in a program's path could match a rule.
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("e2e-{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
-        Self(tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir().unwrap())
+        let name = format!(
+            "e2e-{}-{}",
+            std::process::id(),
+            NEXT.fetch_add(1, Ordering::Relaxed)
+        );
+        Self(
+            tempfile::Builder::new()
+                .prefix(&name)
+                .rand_bytes(0)
+                .tempdir()
+                .unwrap(),
+        )
     }
 
     /// With `./app`, which is programs/steps.c.
@@ -79,7 +94,9 @@ impl Sandbox {
     pub fn add_program(&self, name: &str, cc: &Cc, recipe: &str) {
         // A link, because a copy could be held open by another thread's fork when it is run.
         let (built, path) = (compile(cc, recipe, name), self.path(name));
-        fs::hard_link(&built, &path).or_else(|_| duct::cmd!("cp", &built, &path).run().map(drop)).unwrap();
+        fs::hard_link(&built, &path)
+            .or_else(|_| duct::cmd!("cp", &built, &path).run().map(drop))
+            .unwrap();
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -99,7 +116,11 @@ impl Sandbox {
     /// harness, in an environment that says nothing about sanitizers, compilers, colours or CI.
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
         let mut command = Command::new(HARNESS);
-        command.args(arguments).current_dir(self.0.path()).env_clear().env("HARNESS_CACHE_DIR", self.path("cache"));
+        command
+            .args(arguments)
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("HARNESS_CACHE_DIR", self.path("cache"));
         command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
         command
     }
@@ -111,8 +132,18 @@ impl Sandbox {
 
     pub fn harness_with(&self, line: &str, env: &[(&str, &str)]) -> Outcome {
         let words = shlex::split(line).unwrap();
-        let out = words.iter().position(|word| word == "--out").map_or("harness-out", |at| &words[at + 1]);
-        Outcome::new(&self.command(&words).envs(env.iter().copied()).output().unwrap(), self.path(out))
+        let out = words
+            .iter()
+            .position(|word| word == "--out")
+            .map_or("harness-out", |at| &words[at + 1]);
+        Outcome::new(
+            &self
+                .command(&words)
+                .envs(env.iter().copied())
+                .output()
+                .unwrap(),
+            self.path(out),
+        )
     }
 
     /// Runs a script in which `$HARNESS` is the binary.
@@ -123,13 +154,18 @@ impl Sandbox {
     pub fn shell_under(&self, launcher: &[&str], script: &str) -> Outcome {
         let words = [launcher, &["sh", "-c", script]].concat();
         let mut command = Command::new(words[0]);
-        command.args(&words[1..]).current_dir(self.0.path()).env_clear().env("HARNESS", HARNESS);
+        command
+            .args(&words[1..])
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("HARNESS", HARNESS);
         command.env("PATH", std::env::var_os("PATH").unwrap());
         Outcome::new(&command.output().unwrap(), self.path("harness-out"))
     }
 
     /// Writes `suite.yaml`, and runs it.
     pub fn run_suite(&self, flags: &str, suite: &str) -> Outcome {
-        self.write("suite.yaml", suite).harness(&format!("run {flags} suite.yaml"))
+        self.write("suite.yaml", suite)
+            .harness(&format!("run {flags} suite.yaml"))
     }
 }

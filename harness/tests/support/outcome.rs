@@ -17,8 +17,8 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(output: &Output, out: PathBuf) -> Self {
-        let report =
-            std::fs::read(out.join("report.json")).map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
+        let report = std::fs::read(out.join("report.json"))
+            .map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self {
             code: output.status.code().unwrap_or(-1),
@@ -38,7 +38,10 @@ impl Outcome {
     /// The text occurs in what it printed.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text) || self.stderr.contains(text), "no `{text}` in:\n{self}");
+        assert!(
+            self.stdout.contains(text) || self.stderr.contains(text),
+            "no `{text}` in:\n{self}"
+        );
         self
     }
 
@@ -49,25 +52,39 @@ impl Outcome {
     }
 
     pub fn list(&self, name: &str) -> &[Value] {
-        self.report[name].as_array().unwrap_or_else(|| panic!("no {name} in the report:\n{self}"))
+        self.report[name]
+            .as_array()
+            .unwrap_or_else(|| panic!("no {name} in the report:\n{self}"))
     }
 
     /// One text field of each item in a list of the report.
     pub fn column(&self, list: &str, field: &str) -> Vec<&str> {
-        self.list(list).iter().map(|item| item[field].as_str().unwrap()).collect()
+        self.list(list)
+            .iter()
+            .map(|item| item[field].as_str().unwrap())
+            .collect()
     }
 
     pub fn test(&self, name: &str) -> &Value {
-        self.list("tests").iter().find(|test| test["name"] == name).unwrap()
+        self.list("tests")
+            .iter()
+            .find(|test| test["name"] == name)
+            .unwrap()
     }
 
     pub fn rule(&self, text: &str) -> &Value {
-        self.list("rules").iter().find(|rule| rule["rule"] == text).unwrap()
+        self.list("rules")
+            .iter()
+            .find(|rule| rule["rule"] == text)
+            .unwrap()
     }
 
     /// What the first test printed.
     pub fn output(&self) -> String {
-        self.file(&format!("{}/output.log", self.report["tests"][0]["logs"].as_str().unwrap()))
+        self.file(&format!(
+            "{}/output.log",
+            self.report["tests"][0]["logs"].as_str().unwrap()
+        ))
     }
 
     pub fn file(&self, name: &str) -> String {

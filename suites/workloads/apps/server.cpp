@@ -14,15 +14,18 @@ namespace {
 
 std::atomic<bool> is_stopping{false};
 
-}  // namespace
+} // namespace
 
 int main(int argc, char **) {
-    if (argc == 1) std::signal(SIGINT, [](int) { is_stopping = true; });
-    standin_init();
-    size_t total = 0;
-    while (!is_stopping) {
-        standin_launch("sum", [](size_t i, void *sum) { *static_cast<size_t *>(sum) += i; }, 256, &total);
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-    std::puts("server: stopped");
+  if (argc == 1)
+    std::signal(SIGINT, [](int) { is_stopping = true; });
+  standin_init();
+  size_t total = 0;
+  while (!is_stopping) {
+    standin_launch(
+        "sum", [](size_t i, void *sum) { *static_cast<size_t *>(sum) += i; },
+        256, &total);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  std::puts("server: stopped");
 }

@@ -1,4 +1,5 @@
-// Kernels and copies on several HIP streams, with the result checked on the host.
+// Kernels and copies on several HIP streams, with the result checked on the
+// host.
 //
 // usage: vector_streams STREAMS [--until-stopped]
 #include <hip/hip_runtime.h>
@@ -16,55 +17,59 @@ constexpr size_t bytes = length * sizeof(float);
 volatile std::sig_atomic_t is_stopping = 0;
 
 void check(hipError_t status) {
-    if (status == hipSuccess) return;
-    std::fprintf(stderr, "HIP error: %s\n", hipGetErrorString(status));
-    std::exit(1);
+  if (status == hipSuccess)
+    return;
+  std::fprintf(stderr, "HIP error: %s\n", hipGetErrorString(status));
+  std::exit(1);
 }
 
 struct lane {
-    hipStream_t stream;
-    float *host, *device;
+  hipStream_t stream;
+  float *host, *device;
 };
 
-}  // namespace
+} // namespace
 
 __global__ void scale_and_shift(float *values) {
-    const unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
-    values[at] = 2 * values[at] + 1;
+  const unsigned at = blockIdx.x * blockDim.x + threadIdx.x;
+  values[at] = 2 * values[at] + 1;
 }
 
 long run_round(const std::vector<lane> &lanes) {
-    for (const lane &one : lanes) {
-        std::fill_n(one.host, length, 3.0f);
-        check(hipMemcpyAsync(one.device, one.host, bytes, hipMemcpyHostToDevice, one.stream));
-        scale_and_shift<<<blocks, block, 0, one.stream>>>(one.device);
-        check(hipGetLastError());
-        check(hipMemcpyAsync(one.host, one.device, bytes, hipMemcpyDeviceToHost, one.stream));
-    }
-    long errors = 0;
-    for (const lane &one : lanes) {
-        check(hipStreamSynchronize(one.stream));
-        errors += length - std::count(one.host, one.host + length, 7.0f);
-    }
-    return errors;
+  for (const lane &one : lanes) {
+    std::fill_n(one.host, length, 3.0f);
+    check(hipMemcpyAsync(one.device, one.host, bytes, hipMemcpyHostToDevice,
+                         one.stream));
+    scale_and_shift<<<blocks, block, 0, one.stream>>>(one.device);
+    check(hipGetLastError());
+    check(hipMemcpyAsync(one.host, one.device, bytes, hipMemcpyDeviceToHost,
+                         one.stream));
+  }
+  long errors = 0;
+  for (const lane &one : lanes) {
+    check(hipStreamSynchronize(one.stream));
+    errors += length - std::count(one.host, one.host + length, 7.0f);
+  }
+  return errors;
 }
 
 int main(int argc, char **argv) {
-    std::signal(SIGINT, [](int) { is_stopping = 1; });
-    std::vector<lane> lanes(argc > 1 ? std::atoi(argv[1]) : 1);
-    for (lane &one : lanes) {
-        check(hipMalloc(&one.device, bytes));
-        check(hipHostMalloc(&one.host, bytes));
-        check(hipStreamCreate(&one.stream));
-    }
-    long errors = 0;
-    do errors += run_round(lanes);
-    while (argc > 2 && !is_stopping);
-    for (const lane &one : lanes) {
-        check(hipStreamDestroy(one.stream));
-        check(hipHostFree(one.host));
-        check(hipFree(one.device));
-    }
-    std::printf("vector-streams: %ld errors\n", errors);
-    return errors != 0;
+  std::signal(SIGINT, [](int) { is_stopping = 1; });
+  std::vector<lane> lanes(argc > 1 ? std::atoi(argv[1]) : 1);
+  for (lane &one : lanes) {
+    check(hipMalloc(&one.device, bytes));
+    check(hipHostMalloc(&one.host, bytes));
+    check(hipStreamCreate(&one.stream));
+  }
+  long errors = 0;
+  do
+    errors += run_round(lanes);
+  while (argc > 2 && !is_stopping);
+  for (const lane &one : lanes) {
+    check(hipStreamDestroy(one.stream));
+    check(hipHostFree(one.host));
+    check(hipFree(one.device));
+  }
+  std::printf("vector-streams: %ld errors\n", errors);
+  return errors != 0;
 }

@@ -4,7 +4,9 @@ use proptest::sample::select;
 
 use super::{Image, Replay};
 
-const EVENTS: &[&str] = &["start", "exec", "resumed", "main", "asan", "module", "checking", "checked", "end", "novel"];
+const EVENTS: &[&str] = &[
+    "start", "exec", "resumed", "main", "asan", "module", "checking", "checked", "end", "novel",
+];
 const PIDS: &[&str] = &["1", "1", "2", "x", "-1", ""];
 const DETAILS: &[&str] = &["", "\t", "\t/a", "\té\tb"];
 

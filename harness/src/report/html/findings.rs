@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::Capped;
 use super::snippets::{Line, Snippets};
-use crate::finding::{Disposition, Excuse, Finding, Frame, Owner, Stack, leading_frame, qualified_name};
+use crate::finding::{
+    Disposition, Excuse, Finding, Frame, Owner, Stack, leading_frame, qualified_name,
+};
 use crate::report::paths::near;
 use crate::report::{Report, TestResult, describe};
 use crate::text;
@@ -32,7 +34,13 @@ impl Standing {
     const IN_ORDER: [Self; 4] = [Self::New, Self::Known, Self::Suppressed, Self::Fixed];
 
     fn findings(self, report: &Report) -> Vec<&Finding> {
-        let with = |disposition| report.findings.iter().filter(|finding| finding.disposition == disposition).collect();
+        let with = |disposition| {
+            report
+                .findings
+                .iter()
+                .filter(|finding| finding.disposition == disposition)
+                .collect()
+        };
         match self {
             Self::New => with(Disposition::Unsuppressed),
             Self::Known => with(Disposition::Known),
@@ -48,8 +56,11 @@ impl Standing {
 }
 
 pub fn stacks_with_source(report: &Report) -> impl Iterator<Item = &Stack> {
-    let groups = Standing::IN_ORDER.into_iter().filter(|standing| standing.has_source());
-    let in_full = groups.flat_map(|standing| standing.findings(report).into_iter().take(MAX_IN_FULL));
+    let groups = Standing::IN_ORDER
+        .into_iter()
+        .filter(|standing| standing.has_source());
+    let in_full =
+        groups.flat_map(|standing| standing.findings(report).into_iter().take(MAX_IN_FULL));
     in_full.flat_map(|finding| finding.stacks.iter().take(MAX_STACKS))
 }
 
@@ -106,19 +117,46 @@ struct Cards<'a> {
 }
 
 pub fn groups<'a>(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> Vec<Group<'a>> {
-    let cards = Cards { tests: report.tests.iter().map(|test| (test.name.as_str(), test)).collect(), snippets, here };
+    let cards = Cards {
+        tests: report
+            .tests
+            .iter()
+            .map(|test| (test.name.as_str(), test))
+            .collect(),
+        snippets,
+        here,
+    };
     let group = |standing: Standing| {
         let findings = standing.findings(report).into_iter().enumerate();
-        Group { standing, cards: Capped::of(findings, MAX_FINDINGS, |(at, finding)| cards.card(finding, standing, at)) }
+        Group {
+            standing,
+            cards: Capped::of(findings, MAX_FINDINGS, |(at, finding)| {
+                cards.card(finding, standing, at)
+            }),
+        }
     };
-    Standing::IN_ORDER.into_iter().map(group).filter(|group| group.cards.total > 0).collect()
+    Standing::IN_ORDER
+        .into_iter()
+        .map(group)
+        .filter(|group| group.cards.total > 0)
+        .collect()
 }
 
 impl<'a> Cards<'a> {
     fn card(&self, finding: &'a Finding, standing: Standing, position: usize) -> Card<'a> {
-        let test = finding.tests.first().and_then(|name| self.tests.get(name.as_str())).map(|test| &test.details);
-        let stacks = if position < MAX_IN_FULL { MAX_STACKS } else { 0 };
-        let details = describe::device(finding).into_iter().chain(finding.details.iter().cloned());
+        let test = finding
+            .tests
+            .first()
+            .and_then(|name| self.tests.get(name.as_str()))
+            .map(|test| &test.details);
+        let stacks = if position < MAX_IN_FULL {
+            MAX_STACKS
+        } else {
+            0
+        };
+        let details = describe::device(finding)
+            .into_iter()
+            .chain(finding.details.iter().cloned());
         Card {
             fingerprint: finding.fingerprint.to_string(),
             sanitizer: finding.sanitizer.name(),
@@ -131,8 +169,13 @@ impl<'a> Cards<'a> {
             occurrences: finding.occurrences,
             unfolded: standing == Standing::New && position < MAX_UNFOLDED,
             details: Capped::of(details, MAX_NAMES, |line| text::one_line(&line, 400)),
-            stacks: Capped::of(&finding.stacks, stacks, |stack| self.stack(finding, stack, standing)),
-            locations: text::listing(finding.locations.iter().map(|place| near(place, self.here)), MAX_NAMES),
+            stacks: Capped::of(&finding.stacks, stacks, |stack| {
+                self.stack(finding, stack, standing)
+            }),
+            locations: text::listing(
+                finding.locations.iter().map(|place| near(place, self.here)),
+                MAX_NAMES,
+            ),
             tests: text::listing(&finding.tests, MAX_NAMES),
             excuse: finding.suppressed_by.as_ref(),
             logs: test.and_then(|test| test.logs.as_deref()),
@@ -150,13 +193,21 @@ impl<'a> Cards<'a> {
         };
         StackView {
             title: describe::title(finding, stack),
-            frames: Capped::of(&stack.frames, MAX_FRAMES, |frame| self.frame(frame, role(frame))),
-            source: leader.filter(|_| standing.has_source()).map_or(&[], |frame| self.snippets.at(frame)),
+            frames: Capped::of(&stack.frames, MAX_FRAMES, |frame| {
+                self.frame(frame, role(frame))
+            }),
+            source: leader
+                .filter(|_| standing.has_source())
+                .map_or(&[], |frame| self.snippets.at(frame)),
         }
     }
 
     fn frame(&self, frame: &Frame, role: Role) -> FrameRow {
         let place = text::one_line(near(&frame.place(), self.here), 300);
-        FrameRow { function: text::one_line(&frame.function, 300), place, role }
+        FrameRow {
+            function: text::one_line(&frame.function, 300),
+            place,
+            role,
+        }
     }
 }

@@ -18,27 +18,44 @@ use super::Report;
 use crate::text;
 
 /// The `.html` in their names turns on escaping.
-const TEMPLATES: [(&str, &str); 2] =
-    [("page.html", include_str!("page.html")), ("parts.html", include_str!("parts.html"))];
+const TEMPLATES: [(&str, &str); 2] = [
+    ("page.html", include_str!("page.html")),
+    ("parts.html", include_str!("parts.html")),
+];
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
 const MAX_TEXT_CHARACTERS: usize = 4000;
 
 /// `here` is the folder that paths are shown relative to.
-pub fn write(report: &Report, snippets: &Snippets, here: &str, out: &mut dyn Write) -> io::Result<()> {
-    out.write_all(render(report, snippets, here).map_err(io::Error::other)?.as_bytes())
+pub fn write(
+    report: &Report,
+    snippets: &Snippets,
+    here: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    out.write_all(
+        render(report, snippets, here)
+            .map_err(io::Error::other)?
+            .as_bytes(),
+    )
 }
 
 fn render(report: &Report, snippets: &Snippets, here: &str) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     // Here, so that no field can be forgotten.
-    templates.set_formatter(|out, state, value| match value.as_str().filter(|_| !value.is_safe()) {
-        Some(text) => minijinja::escape_formatter(out, state, &Value::from(fit(text))),
-        None => minijinja::escape_formatter(out, state, value),
+    templates.set_formatter(|out, state, value| {
+        match value.as_str().filter(|_| !value.is_safe()) {
+            Some(text) => minijinja::escape_formatter(out, state, &Value::from(fit(text))),
+            None => minijinja::escape_formatter(out, state, value),
+        }
     });
-    templates.add_filter("counted", |number: u64, noun: &str| text::count(number, noun));
-    TEMPLATES.iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
+    templates.add_filter("counted", |number: u64, noun: &str| {
+        text::count(number, noun)
+    });
+    TEMPLATES
+        .iter()
+        .try_for_each(|(name, source)| templates.add_template(name, source))?;
     let policy = format!(
         "default-src 'none'; style-src '{}'; script-src '{}'; base-uri 'none'; form-action 'none'",
         hash(STYLE),
@@ -77,6 +94,10 @@ impl<T> Capped<T> {
         let mut items = items.into_iter().fuse();
         let shown: Vec<T> = items.by_ref().take(limit).map(show).collect();
         let more = items.count();
-        Self { total: shown.len() + more, shown, more }
+        Self {
+            total: shown.len() + more,
+            shown,
+            more,
+        }
     }
 }

@@ -54,12 +54,24 @@ struct CoverageView<'a> {
 
 impl<'a> CoverageView<'a> {
     fn of(coverage: &'a Coverage) -> Self {
-        let hot = coverage.hot_unexercised.iter().map(|hot| (&hot.name, Some(hot.samples)));
-        let cold =
-            coverage.never_ran.iter().filter(|name| !coverage.hot_unexercised.iter().any(|hot| hot.name == **name));
-        let never_ran =
-            hot.chain(cold.map(|name| (name, None))).map(|(name, samples)| (coverage::shown_name(name), samples));
-        Self { summary: &coverage.summary, missing: &coverage.missing, never_ran: never_ran.collect() }
+        let hot = coverage
+            .hot_unexercised
+            .iter()
+            .map(|hot| (&hot.name, Some(hot.samples)));
+        let cold = coverage.never_ran.iter().filter(|name| {
+            !coverage
+                .hot_unexercised
+                .iter()
+                .any(|hot| hot.name == **name)
+        });
+        let never_ran = hot
+            .chain(cold.map(|name| (name, None)))
+            .map(|(name, samples)| (coverage::shown_name(name), samples));
+        Self {
+            summary: &coverage.summary,
+            missing: &coverage.missing,
+            never_ran: never_ran.collect(),
+        }
     }
 }
 
@@ -104,7 +116,9 @@ impl<'a> Page<'a> {
             seconds: format!("{:.1}", report.run.seconds),
             tally: describe::tally(&report.summary),
             findings: findings::groups(report, snippets, here),
-            problems: Capped::of(problems::grouped(report), MAX_GROUPS, |(problem, tests)| card(problem, &tests)),
+            problems: Capped::of(problems::grouped(report), MAX_GROUPS, |(problem, tests)| {
+                card(problem, &tests)
+            }),
             window: window(&report.tests),
             rules: rules(&report.rules),
             coverage: report.coverage.as_ref().map(CoverageView::of),
@@ -118,14 +132,24 @@ impl<'a> Page<'a> {
 impl Bar {
     /// Rounded up, so that only zero draws nothing.
     fn new(value: u64, largest: u64) -> Self {
-        Self { value, percent: (u128::from(value) * 100).div_ceil(largest.max(1).into()) }
+        Self {
+            value,
+            percent: (u128::from(value) * 100).div_ceil(largest.max(1).into()),
+        }
     }
 }
 
 fn card<'a>(problem: &'a Problem, tests: &[&'a TestResult]) -> ProblemCard<'a> {
     let first = tests.first().map(|test| &test.details);
-    let output = first.filter(|_| problem.status == Status::Broken).map_or("", |test| test.output.trim_end());
-    let mut last: Vec<_> = output.lines().rev().take(OUTPUT_LINES).map(|line| text::one_line(line, 300)).collect();
+    let output = first
+        .filter(|_| problem.status == Status::Broken)
+        .map_or("", |test| test.output.trim_end());
+    let mut last: Vec<_> = output
+        .lines()
+        .rev()
+        .take(OUTPUT_LINES)
+        .map(|line| text::one_line(line, 300))
+        .collect();
     last.reverse();
     ProblemCard {
         status: problem.status,
@@ -140,10 +164,16 @@ fn card<'a>(problem: &'a Problem, tests: &[&'a TestResult]) -> ProblemCard<'a> {
 
 /// What grows comes first: a process that lives on really loses it.
 fn window(tests: &[TestResult]) -> Capped<WindowRow<'_>> {
-    let mut windows: Vec<(&str, &Window)> =
-        tests.iter().filter_map(|test| Some((test.name.as_str(), test.details.window.as_ref()?))).collect();
+    let mut windows: Vec<(&str, &Window)> = tests
+        .iter()
+        .filter_map(|test| Some((test.name.as_str(), test.details.window.as_ref()?)))
+        .collect();
     windows.sort_by_key(|(_, window)| Reverse((window.bytes_per_cycle.unwrap_or(0), window.bytes)));
-    let largest = windows.iter().map(|(_, window)| window.bytes).max().unwrap_or(0);
+    let largest = windows
+        .iter()
+        .map(|(_, window)| window.bytes)
+        .max()
+        .unwrap_or(0);
     Capped::of(windows, MAX_ROWS, |(test, window)| WindowRow {
         test,
         objects: window.objects,
@@ -154,14 +184,24 @@ fn window(tests: &[TestResult]) -> Capped<WindowRow<'_>> {
 
 fn rules(rules: &[RuleResult]) -> Capped<RuleRow<'_>> {
     let most_hits = rules.iter().filter_map(|rule| rule.hits).max().unwrap_or(0);
-    let most_bytes = rules.iter().filter_map(|rule| rule.bytes).max().unwrap_or(0);
+    let most_bytes = rules
+        .iter()
+        .filter_map(|rule| rule.bytes)
+        .max()
+        .unwrap_or(0);
     let mut rules: Vec<_> = rules.iter().collect();
     rules.sort_by_key(|rule| Reverse((rule.bytes.unwrap_or(0), rule.hits)));
     Capped::of(rules, MAX_ROWS, |rule| RuleRow {
         rule,
         hits: rule.hits.map(|hits| Bar::new(hits, most_hits)),
-        bytes: rule.bytes.filter(|_| rule.rule.starts_with("leak:")).map(|bytes| Bar::new(bytes, most_bytes)),
-        issue_is_link: rule.issue.as_ref().is_some_and(|url| url.starts_with("https://") || url.starts_with("http://")),
+        bytes: rule
+            .bytes
+            .filter(|_| rule.rule.starts_with("leak:"))
+            .map(|bytes| Bar::new(bytes, most_bytes)),
+        issue_is_link: rule
+            .issue
+            .as_ref()
+            .is_some_and(|url| url.starts_with("https://") || url.starts_with("http://")),
     })
 }
 
@@ -180,10 +220,19 @@ fn tests(tests: &[TestResult]) -> Capped<TestRow<'_>> {
 }
 
 fn notices(report: &Report) -> Capped<(&str, String)> {
-    let mut notices: IndexMap<&str, Vec<&str>> =
-        report.run.notices.iter().map(|notice| (notice.as_str(), Vec::new())).collect();
+    let mut notices: IndexMap<&str, Vec<&str>> = report
+        .run
+        .notices
+        .iter()
+        .map(|notice| (notice.as_str(), Vec::new()))
+        .collect();
     for test in &report.tests {
-        test.details.notices.iter().for_each(|notice| notices.entry(notice).or_default().push(&test.name));
+        test.details
+            .notices
+            .iter()
+            .for_each(|notice| notices.entry(notice).or_default().push(&test.name));
     }
-    Capped::of(notices, MAX_GROUPS, |(notice, tests)| (notice, text::listing(tests, MAX_NAMES)))
+    Capped::of(notices, MAX_GROUPS, |(notice, tests)| {
+        (notice, text::listing(tests, MAX_NAMES))
+    })
 }

@@ -20,9 +20,12 @@ impl Resolver<'_> {
                 continue;
             };
             // Only looking upward rules out cycles.
-            let is_below = |late: &&Late| matches!(late, Late::Build(name) if !above.contains(name));
-            if let Some(Late::Build(name)) =
-                build.templates().flat_map(|template| template.late_variables()).find(is_below)
+            let is_below =
+                |late: &&Late| matches!(late, Late::Build(name) if !above.contains(name));
+            if let Some(Late::Build(name)) = build
+                .templates()
+                .flat_map(|template| template.late_variables())
+                .find(is_below)
             {
                 self.complain::<()>(
                     entry.name.referenced,
@@ -45,21 +48,38 @@ impl Resolver<'_> {
     fn build(&self, entry: &BuildEntry) -> Option<Build> {
         let (name, at) = (&entry.name.value, entry.name.referenced);
         let list = |words: &Option<_>| self.templates(words.as_ref(), Place::Build);
-        let recipe = match (&entry.command, self.items(entry.sources.as_ref()).is_empty()) {
-            (None, false) => {
-                Recipe::Compile { sources: list(&entry.sources), flags: list(&entry.flags), link: list(&entry.link) }
-            }
+        let recipe = match (
+            &entry.command,
+            self.items(entry.sources.as_ref()).is_empty(),
+        ) {
+            (None, false) => Recipe::Compile {
+                sources: list(&entry.sources),
+                flags: list(&entry.flags),
+                link: list(&entry.link),
+            },
             (Some(command), true) if entry.flags.is_none() && entry.link.is_none() => {
                 Recipe::Command(self.command(command, Place::BuildCommand)?)
             }
             _ => {
-                let help =
-                    "give `sources` (with `flags` and `link`), or a `command` that writes `${output}` (with `inputs`)";
-                return self.complain(at, format!("the build `{name}` needs either `sources` or `command`"), help);
+                let help = "give `sources` (with `flags` and `link`), or a `command` that writes `${output}` (with `inputs`)";
+                return self.complain(
+                    at,
+                    format!("the build `{name}` needs either `sources` or `command`"),
+                    help,
+                );
             }
         };
-        let default_output = || if entry.library { format!("lib{name}.so") } else { name.clone() };
-        let output = entry.output.as_ref().map_or_else(default_output, |output| output.value.clone());
+        let default_output = || {
+            if entry.library {
+                format!("lib{name}.so")
+            } else {
+                name.clone()
+            }
+        };
+        let output = entry
+            .output
+            .as_ref()
+            .map_or_else(default_output, |output| output.value.clone());
         if output.is_empty() || output.contains(['/', '\0']) || output.starts_with('.') {
             return self.complain(
                 entry.output.as_ref().map_or(at, |output| output.referenced),

@@ -12,29 +12,53 @@ use crate::text;
 
 impl Resolver<'_> {
     pub fn ctest(&self, file: &SuiteFile, entry: &Spanned<CTestEntry>) -> Option<Import> {
-        let CTestEntry { build_dir, config, overrides } = &entry.value;
+        let CTestEntry {
+            build_dir,
+            config,
+            overrides,
+        } = &entry.value;
         let folder = self.existing_path(build_dir)?;
         let config = match config {
             Some(config) => Some(self.early_text(config)?.to_string_lossy().into_owned()),
             None => None,
         };
-        let mut import = match ctest::import(&folder, config.as_deref(), &|test| self.apply_defaults(file, test)) {
+        let mut import = match ctest::import(&folder, config.as_deref(), &|test| {
+            self.apply_defaults(file, test)
+        }) {
             Ok(import) => import,
-            Err(error) => return self.complain(build_dir.referenced, "this tree cannot be used", error.to_string()),
+            Err(error) => {
+                return self.complain(
+                    build_dir.referenced,
+                    "this tree cannot be used",
+                    error.to_string(),
+                );
+            }
         };
         for entry in overrides {
             self.check_override(&entry.value, &import.tests);
-            let Some(pattern) = self.name_pattern(entry) else { continue };
-            let mut matching = import.tests.iter_mut().filter(|test| pattern.is_match(&test.name)).peekable();
+            let Some(pattern) = self.name_pattern(entry) else {
+                continue;
+            };
+            let mut matching = import
+                .tests
+                .iter_mut()
+                .filter(|test| pattern.is_match(&test.name))
+                .peekable();
             // Not a mistake: one suite may serve trees that were configured differently.
             if matching.peek().is_none() {
-                import.notices.push(format!("the override for `{pattern}` matches no test"));
+                import
+                    .notices
+                    .push(format!("the override for `{pattern}` matches no test"));
                 self.apply(&entry.value, &mut Test::blank());
             }
             matching.for_each(|test| self.apply_override(&entry.value, test));
         }
         if let Some(cycle) = ctest::find_cycle(&import.tests) {
-            self.complain::<()>(entry.referenced, cycle, "remove a `depends_on` from the overrides");
+            self.complain::<()>(
+                entry.referenced,
+                cycle,
+                "remove a `depends_on` from the overrides",
+            );
         }
         Some(import)
     }
@@ -51,14 +75,26 @@ impl Resolver<'_> {
 
     fn check_override(&self, entry: &TestEntry, tests: &[Test]) {
         if let Some(name) = &entry.name {
-            self.complain::<()>(name.referenced, "an override cannot rename a test", "choose tests with `match`");
+            self.complain::<()>(
+                name.referenced,
+                "an override cannot rename a test",
+                "choose tests with `match`",
+            );
         }
         if let Some(tool) = &entry.tool {
-            self.complain::<()>(tool.referenced, "an override cannot have `tool`", "add a test under `tests`");
+            self.complain::<()>(
+                tool.referenced,
+                "an override cannot have `tool`",
+                "add a test under `tests`",
+            );
         }
         let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
         let is_unknown = |name: &&Text| !names.contains(&name.value.as_str());
-        for name in self.items(entry.depends_on.as_ref()).iter().filter(is_unknown) {
+        for name in self
+            .items(entry.depends_on.as_ref())
+            .iter()
+            .filter(is_unknown)
+        {
             let message = format!("the tree has no test named `{}`", name.value);
             self.complain::<()>(name.referenced, message, text::suggest(&name.value, &names));
         }
@@ -66,14 +102,22 @@ impl Resolver<'_> {
 
     fn apply_override(&self, entry: &TestEntry, test: &mut Test) {
         self.apply(entry, test);
-        if let Some(command) = entry.command.as_ref().and_then(|words| self.command(words, Place::Test)) {
+        if let Some(command) = entry
+            .command
+            .as_ref()
+            .and_then(|words| self.command(words, Place::Test))
+        {
             test.command = command;
-            test.obstacle.take_if(|obstacle| *obstacle == Obstacle::Unbuilt);
+            test.obstacle
+                .take_if(|obstacle| *obstacle == Obstacle::Unbuilt);
         }
         if let Some(attach) = &entry.attach {
             test.attach = self.attach(attach);
         }
-        if entry.gpus.is_some_and(|count| count < test.gpus.groups.iter().flatten().count()) {
+        if entry
+            .gpus
+            .is_some_and(|count| count < test.gpus.groups.iter().flatten().count())
+        {
             test.gpus.groups.clear();
         }
         let Some(terms) = &mut test.ctest else { return };

@@ -39,10 +39,16 @@ struct Variable {
 }
 
 impl Resolver<'_> {
-    fn complain<T>(&self, at: Location, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
+    fn complain<T>(
+        &self,
+        at: Location,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Option<T> {
         let (message, mut mistakes) = (message.into(), self.mistakes.borrow_mut());
         // A mistake in the defaults is met once per test.
-        let is_known = |known: &Mistake| known.line as u64 == at.line().max(1) && known.message == message;
+        let is_known =
+            |known: &Mistake| known.line as u64 == at.line().max(1) && known.message == message;
         if self.has_given_up.get() || mistakes.iter().any(is_known) {
             return None;
         }
@@ -66,7 +72,11 @@ impl Resolver<'_> {
 }
 
 pub fn suite(source: &Source, mut file: SuiteFile) -> Result<Suite, Vec<Mistake>> {
-    let builds = file.builds.iter().map(|build| build.value.name.value.clone()).collect();
+    let builds = file
+        .builds
+        .iter()
+        .map(|build| build.value.name.value.clone())
+        .collect();
     let mut resolver = Resolver {
         source,
         variables: IndexMap::new(),
@@ -80,18 +90,37 @@ pub fn suite(source: &Source, mut file: SuiteFile) -> Result<Suite, Vec<Mistake>
         resolver.define(name, words);
     }
     let sanitizers = file.sanitizer.as_ref().and_then(|words| {
-        let names: Vec<String> = source.items(words).into_iter().map(Spanned::into_value).collect();
+        let names: Vec<String> = source
+            .items(words)
+            .into_iter()
+            .map(Spanned::into_value)
+            .collect();
         let parsed = names.join(",").parse();
-        parsed.map_or_else(|advice: String| resolver.complain(words.referenced, "invalid `sanitizer`", advice), Some)
+        parsed.map_or_else(
+            |advice: String| resolver.complain(words.referenced, "invalid `sanitizer`", advice),
+            Some,
+        )
     });
-    let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
+    let stem = source
+        .path
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy();
     // First, because the tests may name what is built.
     let builds = resolver.builds(&file.builds);
-    let import = file.ctest.as_ref().and_then(|entry| resolver.ctest(&file, entry));
-    let (mut tests, notices) = import.map(|import| (import.tests, import.notices)).unwrap_or_default();
+    let import = file
+        .ctest
+        .as_ref()
+        .and_then(|entry| resolver.ctest(&file, entry));
+    let (mut tests, notices) = import
+        .map(|import| (import.tests, import.notices))
+        .unwrap_or_default();
     resolver.add_tests(&mut file, &mut tests);
     let suite = Suite {
-        name: file.name.as_ref().map_or_else(|| stem.into(), |name| name.value.clone()),
+        name: file
+            .name
+            .as_ref()
+            .map_or_else(|| stem.into(), |name| name.value.clone()),
         folder: source.folder.clone(),
         sanitizers,
         suppressions: resolver.rule_paths(file.suppressions.as_ref()),
@@ -102,5 +131,9 @@ pub fn suite(source: &Source, mut file: SuiteFile) -> Result<Suite, Vec<Mistake>
     };
     let mut mistakes = resolver.mistakes.into_inner();
     mistakes.sort_by_key(|mistake| (mistake.message != Mistake::TOO_MANY, mistake.line));
-    if mistakes.is_empty() { Ok(suite) } else { Err(mistakes) }
+    if mistakes.is_empty() {
+        Ok(suite)
+    } else {
+        Err(mistakes)
+    }
 }

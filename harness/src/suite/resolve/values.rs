@@ -43,7 +43,9 @@ impl Place {
 
 impl Resolver<'_> {
     pub fn define(&mut self, name: &str, words: &Words) {
-        let is_taken = name == "suite_dir" || Late::NAMED.iter().any(|(taken, _)| *taken == name) || name.contains('.');
+        let is_taken = name == "suite_dir"
+            || Late::NAMED.iter().any(|(taken, _)| *taken == name)
+            || name.contains('.');
         if is_taken {
             self.complain::<()>(
                 words.referenced,
@@ -60,13 +62,24 @@ impl Resolver<'_> {
             );
             templates.clear();
         }
-        if templates.iter().any(|template| template.depth() > MAX_VARIABLE_DEPTH) {
-            let message = format!("`{name}` is nested deeper than the limit of {MAX_VARIABLE_DEPTH} variables");
+        if templates
+            .iter()
+            .any(|template| template.depth() > MAX_VARIABLE_DEPTH)
+        {
+            let message = format!(
+                "`{name}` is nested deeper than the limit of {MAX_VARIABLE_DEPTH} variables"
+            );
             self.complain::<()>(words.referenced, message, "write some of them out");
             templates.clear();
         }
         let weight = templates.iter().map(Template::weight).sum();
-        self.variables.insert(name.into(), Variable { words: templates.into(), weight });
+        self.variables.insert(
+            name.into(),
+            Variable {
+                words: templates.into(),
+                weight,
+            },
+        );
     }
 
     fn variable(&self, name: &str) -> Result<Part, Complaint> {
@@ -78,11 +91,18 @@ impl Resolver<'_> {
             return Ok(Part::Words([Template::literal(&self.source.folder)].into()));
         }
         if let Some(rest) = name.strip_prefix("env.") {
-            let (name, default) =
-                rest.split_once(":-").map_or((rest, None), |(name, default)| (name, Some(default.into())));
-            return Ok(Part::Late(Late::Env { name: name.into(), default }));
+            let (name, default) = rest
+                .split_once(":-")
+                .map_or((rest, None), |(name, default)| (name, Some(default.into())));
+            return Ok(Part::Late(Late::Env {
+                name: name.into(),
+                default,
+            }));
         }
-        if let Some(build) = name.strip_prefix("build.").and_then(|build| self.builds.get(build)) {
+        if let Some(build) = name
+            .strip_prefix("build.")
+            .and_then(|build| self.builds.get(build))
+        {
             return Ok(Part::Late(Late::Build(build.clone())));
         }
         if let Some((_, late)) = Late::NAMED.into_iter().find(|(known, _)| *known == name) {
@@ -96,7 +116,9 @@ impl Resolver<'_> {
         let help = if name.chars().any(|c| c.is_lowercase()) {
             text::suggest(name, &names.collect::<Vec<_>>())
         } else {
-            format!("write `${{env.{name}}}` for the environment, or `$${{{name}}}` to leave it to the shell")
+            format!(
+                "write `${{env.{name}}}` for the environment, or `$${{{name}}}` to leave it to the shell"
+            )
         };
         Err((format!("unknown variable `${{{name}}}`"), help))
     }
@@ -105,7 +127,10 @@ impl Resolver<'_> {
         self.spend(text.referenced, text.value.len())?;
         let parsed = Template::parse(&text.value, |name| self.variable(name));
         // Before anything walks through the variables.
-        self.spend(text.referenced, size_of::<Part>() * (1 + 2 * text.value.matches("${").count()))?;
+        self.spend(
+            text.referenced,
+            size_of::<Part>() * (1 + 2 * text.value.matches("${").count()),
+        )?;
         match parsed {
             Err((message, help)) => self.complain(text.referenced, message, help),
             Ok(template) if template.late_variables().iter().all(|late| place.allows(late)) => Some(template),
@@ -118,22 +143,39 @@ impl Resolver<'_> {
     }
 
     pub fn items(&self, words: Option<&Words>) -> Vec<Text> {
-        let Some(words) = words.filter(|_| !self.has_given_up.get()) else { return Vec::new() };
+        let Some(words) = words.filter(|_| !self.has_given_up.get()) else {
+            return Vec::new();
+        };
         let items = self.source.items(words);
-        let bytes = items.iter().map(|item| size_of::<OutputPattern>() + item.value.len()).sum();
-        self.spend(words.referenced, bytes).map_or_else(Vec::new, |()| items)
+        let bytes = items
+            .iter()
+            .map(|item| size_of::<OutputPattern>() + item.value.len())
+            .sum();
+        self.spend(words.referenced, bytes)
+            .map_or_else(Vec::new, |()| items)
     }
 
     pub fn strings(&self, words: Option<&Words>) -> Vec<String> {
-        self.items(words).into_iter().map(Spanned::into_value).collect()
+        self.items(words)
+            .into_iter()
+            .map(Spanned::into_value)
+            .collect()
     }
 
     pub fn templates(&self, words: Option<&Words>, place: Place) -> Vec<Template> {
-        self.items(words).iter().filter_map(|text| self.template(text, place)).collect()
+        self.items(words)
+            .iter()
+            .filter_map(|text| self.template(text, place))
+            .collect()
     }
 
     pub fn command(&self, words: &Words, place: Place) -> Option<CommandLine> {
-        if self.source.items(words).first().is_none_or(|first| first.value.trim().is_empty()) {
+        if self
+            .source
+            .items(words)
+            .first()
+            .is_none_or(|first| first.value.trim().is_empty())
+        {
             return self.complain(
                 words.referenced,
                 "this command is empty",
@@ -148,7 +190,13 @@ impl Resolver<'_> {
     }
 
     pub fn duration(&self, text: &Text) -> Option<Duration> {
-        let invalid = |advice| self.complain(text.referenced, format!("`{}` is not a duration", text.value), advice);
+        let invalid = |advice| {
+            self.complain(
+                text.referenced,
+                format!("`{}` is not a duration", text.value),
+                advice,
+            )
+        };
         parse_duration(&text.value).map_or_else(invalid, Some)
     }
 
@@ -165,24 +213,40 @@ impl Resolver<'_> {
             return Some(known.clone());
         }
         let help = "put `\\` before any of ( ) [ ] { } + * ? that is meant literally";
-        let invalid = |cause| self.complain(text.referenced, format!("invalid regular expression: {cause}"), help);
+        let invalid = |cause| {
+            self.complain(
+                text.referenced,
+                format!("invalid regular expression: {cause}"),
+                help,
+            )
+        };
         let pattern = OutputPattern::new(&text.value).map_or_else(invalid, Some)?;
         self.allowance.spend_on_pattern(pattern.memory_usage());
-        self.patterns.borrow_mut().insert(text.value.clone(), pattern.clone());
+        self.patterns
+            .borrow_mut()
+            .insert(text.value.clone(), pattern.clone());
         Some(pattern)
     }
 
     pub fn patterns(&self, words: Option<&Words>) -> Vec<OutputPattern> {
-        self.items(words).iter().filter_map(|text| self.pattern(text)).collect()
+        self.items(words)
+            .iter()
+            .filter_map(|text| self.pattern(text))
+            .collect()
     }
 
     /// Text that is needed while the suite is read.
     pub fn early_text(&self, text: &Text) -> Option<OsString> {
         let from_environment = |late: &Late| {
-            late.environment_value().unwrap_or(Err("only `${env.…}` and the suite's variables are known here".into()))
+            late.environment_value().unwrap_or(Err(
+                "only `${env.…}` and the suite's variables are known here".into(),
+            ))
         };
         let value = self.template(text, Place::Early)?.text(&from_environment);
-        value.map_or_else(|cause| self.complain(text.referenced, "this value cannot be worked out", cause), Some)
+        value.map_or_else(
+            |cause| self.complain(text.referenced, "this value cannot be worked out", cause),
+            Some,
+        )
     }
 
     pub fn existing_path(&self, text: &Text) -> Option<PathBuf> {
@@ -191,34 +255,63 @@ impl Resolver<'_> {
             return Some(path);
         }
         let message = format!("{} does not exist", path.display());
-        self.complain(text.referenced, message, "paths are relative to the suite file")
+        self.complain(
+            text.referenced,
+            message,
+            "paths are relative to the suite file",
+        )
     }
 
     pub fn rule_paths(&self, words: Option<&Words>) -> Vec<PathBuf> {
-        self.items(words).iter().filter_map(|text| self.existing_path(text)).collect()
+        self.items(words)
+            .iter()
+            .filter_map(|text| self.existing_path(text))
+            .collect()
     }
 
     pub fn requirements(&self, entry: Option<&RequiresEntry>) -> Vec<Requirement> {
-        let Some(entry) = entry else { return Vec::new() };
+        let Some(entry) = entry else {
+            return Vec::new();
+        };
         let sanitizers = entry.sanitizer.as_ref().map(|words| {
             let parse = |name: &Text| {
-                name.value
-                    .parse()
-                    .map_or_else(|advice: String| self.complain(name.referenced, "invalid `sanitizer`", advice), Some)
+                name.value.parse().map_or_else(
+                    |advice: String| self.complain(name.referenced, "invalid `sanitizer`", advice),
+                    Some,
+                )
             };
             Requirement::Sanitizer(self.source.items(words).iter().filter_map(parse).collect())
         });
         let compiler = entry.compiler.as_ref().and_then(|name| match &*name.value {
             "gcc" => Some(Requirement::Compiler(Family::Gcc)),
             "clang" => Some(Requirement::Compiler(Family::Clang)),
-            other => self.complain(name.referenced, format!("unknown compiler `{other}`"), "say `gcc` or `clang`"),
+            other => self.complain(
+                name.referenced,
+                format!("unknown compiler `{other}`"),
+                "say `gcc` or `clang`",
+            ),
         });
-        let command =
-            entry.command.as_ref().and_then(|words| self.command(words, Place::Early)).map(Requirement::Command);
+        let command = entry
+            .command
+            .as_ref()
+            .and_then(|words| self.command(words, Place::Early))
+            .map(Requirement::Command);
         (sanitizers.into_iter().chain(compiler))
-            .chain(self.strings(entry.env.as_ref()).into_iter().map(Requirement::Variable))
-            .chain(self.templates(entry.programs.as_ref(), Place::Early).into_iter().map(Requirement::Program))
-            .chain(self.templates(entry.files.as_ref(), Place::Early).into_iter().map(Requirement::File))
+            .chain(
+                self.strings(entry.env.as_ref())
+                    .into_iter()
+                    .map(Requirement::Variable),
+            )
+            .chain(
+                self.templates(entry.programs.as_ref(), Place::Early)
+                    .into_iter()
+                    .map(Requirement::Program),
+            )
+            .chain(
+                self.templates(entry.files.as_ref(), Place::Early)
+                    .into_iter()
+                    .map(Requirement::File),
+            )
             .chain(command)
             .collect()
     }
