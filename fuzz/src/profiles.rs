@@ -1,8 +1,10 @@
 //! LLVM's instrumentation and sample text formats, and the names in them.
 
-use crate::coverage::{Profile, Samples, names};
-use crate::finding::Frame;
-use crate::{check_mistake, text};
+use harness::coverage::{Profile, Samples, names};
+use harness::finding::Frame;
+use harness::text;
+
+use crate::check_mistake;
 
 pub fn check(bytes: &[u8]) {
     let text = text::decode(bytes);

@@ -1,8 +1,8 @@
 //! Sanitizer reports, on through to findings, fingerprints and suggested rules.
 
-use crate::finding::{Block, Finding, Findings, Fingerprint};
-use crate::parse::{Item, MAX_LINE_BYTES, parse};
-use crate::suppressions::{file, suggest};
+use harness::finding::{Block, Finding, Findings, Fingerprint};
+use harness::parse::{Item, MAX_LINE_BYTES, parse};
+use harness::suppressions::{file, suggest};
 
 const LAST_REPORT: &str = "
 ==9==ERROR: AddressSanitizer: heap-use-after-free on address 0x10

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::sanitizer::Sanitizer;
-use crate::suppressions::{
+use harness::sanitizer::Sanitizer;
+use harness::suppressions::{
     CANARY_PATTERN, Circumstances, Pattern, Rule, RuleId, RuleSet, file, generate, lint,
 };
-use crate::{check_mistake, text};
+use harness::text;
+
+use crate::check_mistake;
 
 pub fn check(bytes: &[u8]) {
     let text = text::decode(bytes);

@@ -10,6 +10,7 @@ mod findings;
 mod floods;
 mod full_disk;
 mod gpus;
+mod layers;
 mod limits;
 mod options;
 mod out_folder;

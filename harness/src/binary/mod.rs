@@ -17,7 +17,7 @@ pub use debug_info::{DebugInfo, SymbolizerHabits};
 pub use unwind::with_frame_pointer;
 
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use crate::text;
 
 #[derive(Clone, Debug, Default)]

@@ -11,12 +11,11 @@ use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use super::cache::{self, Entry};
-use super::{Compiler, Toolchain};
-use crate::gpu::rocm;
-use crate::process::helper;
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Build, CommandLine, Late, Recipe, Suite, Template};
+use crate::sys::helper;
 use crate::text;
+use crate::toolchain::{Compiler, Toolchain, rocm};
 
 /// They change what a compiler reads without showing in its command line.
 const COMPILER_VARIABLES: [&str; 4] = [

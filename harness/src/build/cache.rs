@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::process::{Interrupted, guard};
+use crate::sys::{Interrupted, guard};
 use crate::text;
 
 const KEY_CHARACTERS: usize = 20;

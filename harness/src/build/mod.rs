@@ -2,7 +2,5 @@
 
 mod builder;
 mod cache;
-mod toolchain;
 
 pub use builder::Builder;
-pub use toolchain::{Compiler, Family, Linkage, Toolchain};

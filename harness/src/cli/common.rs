@@ -3,15 +3,16 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::console::{Console, print_error};
 use crate::coverage::Samples;
 use crate::error::Result;
-use crate::exit::{self, Exit};
-use crate::gpu::rocm;
-use crate::process::Interrupt;
-use crate::report::{self, Baseline, OutDir, Report, RunInfo, github, terminal};
+use crate::record::OutDir;
+use crate::report::exit::{self, Exit};
+use crate::report::{self, Baseline, Report, RunInfo, github, terminal};
 use crate::sanitizer::Sanitizers;
-use crate::suppressions::{Catalog, Circumstances, Version};
+use crate::suppressions::{Catalog, Circumstances};
+use crate::sys::Interrupt;
+use crate::sys::console::{Console, print_error};
+use crate::toolchain::{Version, rocm};
 
 #[derive(clap::Args)]
 pub struct OutArgs {

@@ -4,8 +4,8 @@ use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
-use crate::console::Console;
-use crate::exit::Exit;
+use crate::report::exit::Exit;
+use crate::sys::console::Console;
 
 #[derive(clap::Args)]
 pub struct CompletionsArgs {

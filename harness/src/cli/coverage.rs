@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::console::{Console, print_error};
 use crate::coverage::{self, HotFunction, Profile, Samples};
 use crate::error::{Error, Result};
-use crate::exit::Exit;
+use crate::report::exit::Exit;
+use crate::sys::console::{Console, print_error};
 use crate::text;
 
 const BOLD: Style = Style::new().bold();

@@ -1,10 +1,10 @@
 //! `doctor`.
 
-use crate::build::Toolchain;
-use crate::console::Console;
 use crate::doctor;
 use crate::error::Result;
-use crate::exit::Exit;
+use crate::report::exit::Exit;
+use crate::sys::console::Console;
+use crate::toolchain::Toolchain;
 
 #[derive(clap::Args)]
 pub struct DoctorArgs {

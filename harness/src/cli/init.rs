@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
-use crate::console::Console;
 use crate::error::{FileContext, Result};
-use crate::exit::Exit;
-use crate::{files, text};
+use crate::report::exit::Exit;
+use crate::sys::console::Console;
+use crate::sys::files;
+use crate::text;
 
 static SHIPPED: [(&str, Dir<'_>); 2] = [
     ("suites", include_dir!("$CARGO_MANIFEST_DIR/suites")),

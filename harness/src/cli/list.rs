@@ -5,11 +5,11 @@ use serde::Serialize;
 use super::common::RocmArgs;
 use super::selection::SelectionArgs;
 use super::source::SourceArgs;
-use crate::console::Console;
 use crate::error::Result;
-use crate::exit::Exit;
+use crate::report::exit::Exit;
 use crate::run::TestRules;
 use crate::sanitizer::Sanitizers;
+use crate::sys::console::Console;
 use crate::text;
 
 #[derive(clap::Args)]

@@ -10,15 +10,15 @@ use clap::ValueEnum;
 use super::common::{self, CommonArgs};
 use super::selection::SelectionArgs;
 use super::source::SourceArgs;
-use crate::build::{Linkage, Toolchain};
-use crate::console::Console;
 use crate::error::{Error, FileContext, Result};
-use crate::exit::Exit;
 use crate::report;
+use crate::report::exit::Exit;
 use crate::run::{self, Settings, TestRules};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{self, CommandLine, PreloadRuntime, Suite, Template, Test, Unwinder};
+use crate::sys::console::Console;
 use crate::text;
+use crate::toolchain::{Linkage, Toolchain};
 
 #[derive(clap::Args)]
 pub struct LiveArgs {

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::common::{self, OutArgs};
-use crate::console::Console;
 use crate::coverage::{PROFILE_FILE, Profdata};
 use crate::error::{Error, FileContext, Result};
-use crate::exit::Exit;
-use crate::{report, run};
+use crate::report;
+use crate::report::exit::Exit;
+use crate::run;
+use crate::sys::console::Console;
 
 #[derive(clap::Args)]
 pub struct MergeArgs {

@@ -17,13 +17,15 @@ mod triage;
 use annotate_snippets::{Level, Renderer};
 use clap::{Parser, Subcommand};
 
-use crate::console::{Console, print_error};
 use crate::error::{Error, Result};
-use crate::exit::Exit;
 use crate::gpu::hsa;
-use crate::process::{self, Interrupt, guard};
+use crate::process;
+use crate::report::exit::Exit;
+use crate::symbolizer;
+use crate::sys::console::{Console, print_error};
+use crate::sys::{Interrupt, guard};
+use crate::text;
 use crate::tool::host::{self, HostArgs};
-use crate::{symbolizer, text};
 
 const EXIT_CODES: &str = "\
 Exit codes:

@@ -1,9 +1,9 @@
 //! `schema`.
 
-use crate::console::Console;
-use crate::exit::Exit;
 use crate::report::Report;
+use crate::report::exit::Exit;
 use crate::suite;
+use crate::sys::console::Console;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::report;
-use crate::shard::{Shard, ShardChoice};
+use crate::suite::shard::{Shard, ShardChoice};
 use crate::suite::{Selection, Suite};
 use crate::verdict::Status;
 

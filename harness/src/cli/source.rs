@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::ctest;
 use crate::error::{Error, Result};
-use crate::suite::{self, Suite};
+use crate::suite::{self, Suite, ctest};
 
 #[derive(Clone, clap::Args)]
 pub struct SourceArgs {

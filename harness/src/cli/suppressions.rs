@@ -6,15 +6,15 @@ use annotate_snippets::Level;
 use jiff::ToSpan;
 
 use super::common::RocmArgs;
-use crate::console::Console;
 use crate::coverage::{PROFILE_FILE, Profile};
 use crate::error::{Mistake, Result};
-use crate::exit::Exit;
-use crate::files::{self, Limit};
 use crate::finding::Disposition;
-use crate::report::audit::{Audit, Code, State};
+use crate::history::audit::{Audit, Code, State};
+use crate::report::exit::Exit;
 use crate::report::{self, describe};
 use crate::suppressions::{Circumstances, lint, suggest};
+use crate::sys::console::Console;
+use crate::sys::files::{self, Limit};
 use crate::text;
 
 const SUGGESTED_DAYS: i64 = 90;

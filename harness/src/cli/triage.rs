@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::common::{self, CommonArgs};
-use crate::console::Console;
 use crate::error::Result;
-use crate::exit::Exit;
-use crate::process::{Interrupt, Interrupted};
+use crate::report::exit::Exit;
 use crate::report::{self, Assembly, TestDetails, terminal};
+use crate::sys::console::Console;
+use crate::sys::{Interrupt, Interrupted};
+use crate::text;
+use crate::triage;
 use crate::verdict::{Problem, Verdict};
-use crate::{text, triage};
 
 #[derive(clap::Args)]
 pub struct TriageArgs {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use super::format::Format;
 use super::{Profdata, Profile};
 use crate::error::{Error, Result};
-use crate::{files, text};
+use crate::sys::files;
+use crate::text;
 
 pub const PROFILE_FILE: &str = "coverage.proftext";
 

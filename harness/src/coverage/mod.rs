@@ -4,7 +4,7 @@ mod format;
 mod instrumentation;
 mod lines;
 mod load;
-mod names;
+pub mod names;
 mod profdata;
 mod profile;
 mod sample_text;

@@ -10,10 +10,10 @@ use std::sync::Mutex;
 
 use super::format::Format;
 use super::instrumentation;
-use crate::build::Compiler;
-use crate::process::helper;
-use crate::sync::lock;
-use crate::{files, gpu, text};
+use crate::sys::sync::lock;
+use crate::sys::{files, helper};
+use crate::text;
+use crate::toolchain::{Compiler, rocm};
 
 const TOOL: &str = "llvm-profdata";
 const OVERRIDE: &str = "LLVM_PROFDATA";
@@ -129,7 +129,7 @@ impl Profdata {
             return vec![named.into()];
         }
         let numbered = clang_major.and_then(|major| which::which(format!("{TOOL}-{major}")).ok());
-        let rocms = gpu::rocm::root()
+        let rocms = rocm::root()
             .into_iter()
             .flat_map(|root| ["llvm/bin", "lib/llvm/bin"].map(|bin| root.join(bin)));
         let likely = self

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::names::{bare_name, signature};
 use super::{Profile, sample_text};
 use crate::error::{Mistake, Result};
-use crate::files::{self, Limit};
 use crate::finding::{Frame, Owner, qualified_name};
+use crate::sys::files::{self, Limit};
 
 /// Enough to see past an allocation wrapper or two. Further out, all stacks look alike.
 const FRAMES_FOR_HEAT: usize = 3;

@@ -6,10 +6,10 @@ use std::path::Path;
 use super::check::Check;
 use super::compilers;
 use super::workbench::{self, LEAKER, Workbench};
-use crate::build::Toolchain;
 use crate::report::{self, Report};
 use crate::sanitizer::Sanitizer;
 use crate::text;
+use crate::toolchain::Toolchain;
 use crate::verdict::Status;
 
 const SUBJECT: &str = "live leak";

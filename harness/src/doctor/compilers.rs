@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::check::Check;
 use super::workbench::{self, Workbench};
-use crate::build::{Compiler, Family, Toolchain};
 use crate::sanitizer::Sanitizer;
 use crate::text;
+use crate::toolchain::{Compiler, Family, Toolchain};
 
 const COMPILER_CURE: &str = "install gcc and g++, or clang, or name a compiler with --cc or CC";
 pub const SYMBOLIZER_CURE: &str = "install llvm-symbolizer (Debian: llvm) and put it on PATH, or correct `external_symbolizer_path`";

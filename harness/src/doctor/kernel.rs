@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use super::check::Check;
 use super::compilers;
 use super::workbench::Workbench;
-use crate::build::{Compiler, Family};
+use crate::toolchain::{Compiler, Family};
 
 fn setting(name: &str) -> Option<u32> {
     std::fs::read_to_string(format!("/proc/sys/{name}"))

@@ -11,8 +11,8 @@ pub use chain::Chain;
 use check::Check;
 use workbench::Workbench;
 
-use crate::build::Toolchain;
 use crate::error::Result;
+use crate::toolchain::Toolchain;
 
 /// Shows the checks as they are made.
 pub fn examine(toolchain: &Toolchain, show: impl Fn(Check)) -> Result<Chain> {

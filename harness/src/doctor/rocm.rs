@@ -1,8 +1,9 @@
 //! ROCm and the GPUs. Their absence is no fault: harness works without them.
 
 use super::check::Check;
-use crate::gpu::{self, rocm};
+use crate::gpu;
 use crate::text;
+use crate::toolchain::rocm;
 
 pub fn installation() -> Check {
     const SUBJECT: &str = "ROCm";

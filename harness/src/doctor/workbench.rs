@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::time::Duration;
 
-use crate::build::{Compiler, Toolchain};
 use crate::error::{FileContext, Result};
 use crate::sanitizer::Sanitizer;
+use crate::toolchain::{Compiler, Toolchain};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const SOURCE: &str = "leak.c";

@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Evidence, Launched};
-use crate::launch::EVENTS_FILE;
 use crate::parse::RuleRow;
+use crate::protocol::EVENTS_FILE;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::text;
 

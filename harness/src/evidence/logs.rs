@@ -6,10 +6,11 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{Evidence, OUTPUT_FILE, Sightings, Snapshot, excerpt};
+use super::{Evidence, Sightings, Snapshot};
 use crate::finding::{Block, Reporter};
+use crate::output::{OUTPUT_FILE, excerpt};
 use crate::parse::{self, Item, RuleRow, Trouble, TroubleKind, ubsan};
-use crate::process::Interruptible;
+use crate::sys::Interruptible;
 
 /// What one log holds, apart from what goes straight into the evidence.
 #[derive(Default)]

@@ -3,19 +3,18 @@
 mod events;
 mod logs;
 mod modules;
-mod output;
 mod sightings;
 
 use std::collections::HashSet;
 use std::path::Path;
 
 pub use events::{Image, Lineage, Unentered};
-pub use output::{OUTPUT_FILE, excerpt, search_output};
 pub use sightings::{Share, Sighting, Sightings};
 
 use crate::binary::Binaries;
 use crate::parse::{RuleRow, Trouble, TroubleKind};
-use crate::process::{Interrupted, Outcome};
+use crate::process::Outcome;
+use crate::sys::Interrupted;
 use crate::tool::{HOST_REPORT_FILE, HostReport};
 
 #[derive(Debug, Default)]

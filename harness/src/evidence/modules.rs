@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::events::Stranded;
 use super::{Evidence, Image, Launched};
 use crate::binary::{self, Binaries};
-use crate::launch::programs;
 use crate::sanitizer::Sanitizer;
 use crate::text;
+use crate::toolchain::programs;
 
 pub fn inspect(launched: &Launched<'_>, binaries: &Binaries, evidence: &mut Evidence) {
     let is_utility =

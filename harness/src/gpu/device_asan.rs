@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::rocm;
-use crate::build::Compiler;
 use crate::sanitizer::Sanitizer;
+use crate::toolchain::{Compiler, rocm};
 
 /// The shared ASan runtime of ROCm's own compiler.
 pub fn runtime(root: &Path) -> Option<PathBuf> {

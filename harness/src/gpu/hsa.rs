@@ -6,8 +6,8 @@ use std::time::Duration;
 use libloading::Library;
 use serde::{Deserialize, Serialize};
 
-use super::rocm;
-use crate::process::helper;
+use crate::sys::helper;
+use crate::toolchain::rocm;
 
 pub const LIBRARY_VARIABLE: &str = "HARNESS_HSA_LIBRARY";
 const PATIENCE: Duration = Duration::from_secs(60);

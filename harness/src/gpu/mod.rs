@@ -2,7 +2,6 @@
 
 pub mod device_asan;
 pub mod hsa;
-pub mod rocm;
 mod topology;
 pub mod visibility;
 

@@ -5,13 +5,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::option_list::{self, UserOption, UserOptions, truth};
 use crate::parse::STACK_TRACE_FORMAT;
-use crate::sanitizer::Sanitizer;
-use crate::symbolizer;
+use crate::sanitizer::option_list::{self, UserOption, UserOptions, truth};
+use crate::sanitizer::{LeakCheck, Options, SANITIZER_EXIT_CODE, SYMBOLIZER_OPTION, Sanitizer};
 
-/// What a process exits with when its runtime ends it. Leak checks never do.
-pub const SANITIZER_EXIT_CODE: i32 = 86;
 const STACK_DEPTH: u32 = 128;
 /// clang's ASan dies of 256.
 const MAX_STACK_DEPTH: u32 = 255;
@@ -78,7 +75,7 @@ fn is_dropped(option: &UserOption) -> bool {
     let is_off = truth(&option.value) == Some(false);
     match option.name.as_str() {
         "log_suffix" => true,
-        symbolizer::OPTION => option.value.is_empty(),
+        SYMBOLIZER_OPTION => option.value.is_empty(),
         "ignore_interceptors_accesses" => !is_off,
         "intercept_tls_get_addr" => false,
         "demangle"
@@ -87,15 +84,6 @@ fn is_dropped(option: &UserOption) -> bool {
         | "thread_local_quarantine_size_kb" => is_off,
         name => name.starts_with("intercept_") && is_off,
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LeakCheck {
-    Off,
-    /// Not asked for, but a leak counts if a runtime finds one.
-    Incidental,
-    /// Every process with a runtime must prove it.
-    Owed,
 }
 
 pub struct OptionRequest<'a> {
@@ -107,14 +95,6 @@ pub struct OptionRequest<'a> {
     pub slow_unwinder: bool,
     /// The stand-in. A user's own choice stays in the options, where the stand-in looks for it.
     pub symbolizer: Option<&'a str>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub whole: BTreeMap<Sanitizer, String>,
-    /// The end of `whole`, which the probe appends again if a wrapper changes the variable.
-    pub forced: BTreeMap<Sanitizer, String>,
-    pub notices: Vec<String>,
 }
 
 impl OptionRequest<'_> {
@@ -169,7 +149,7 @@ impl OptionRequest<'_> {
                 }
             }
             // First: probe/overrides.c looks for it there.
-            let stand_in = self.symbolizer.map(|path| (symbolizer::OPTION, path));
+            let stand_in = self.symbolizer.map(|path| (SYMBOLIZER_OPTION, path));
             let forced = option_list::join(
                 stand_in
                     .into_iter()

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::binary::Binary;
-use crate::build::{Compiler, Family, Toolchain};
-use crate::gpu::rocm;
 use crate::sanitizer::Sanitizer;
-use crate::sync::lock;
+use crate::sys::sync::lock;
+use crate::toolchain::{Compiler, Family, Toolchain, rocm};
 
 /// Who built the code that needs the runtime.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use crate::error::{Error, Result};
 use crate::finding::PROBE_FILE_NAME;
-use crate::process::guard;
+use crate::sys::guard;
 use crate::text;
 
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));

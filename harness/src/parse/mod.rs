@@ -15,8 +15,6 @@ mod token;
 pub mod ubsan;
 
 pub use frame::STACK_TRACE_FORMAT;
-pub use prefix::strip_escapes;
-#[allow(unused_imports, reason = "for the tests and the fuzzer")]
 pub use reader::MAX_LINE_BYTES;
 pub use reader::parse;
 

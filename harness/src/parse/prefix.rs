@@ -79,30 +79,6 @@ impl Writer {
     }
 }
 
-pub const ESCAPE: u8 = 0x1b;
-
-/// Removes colour codes and other terminal escape sequences.
-pub fn strip_escapes(line: &str) -> String {
-    let mut plain = Vec::with_capacity(line.len());
-    append_without_escapes(&mut plain, line.as_bytes());
-    String::from_utf8_lossy(&plain).into_owned()
-}
-
-pub fn append_without_escapes(plain: &mut Vec<u8>, mut line: &[u8]) {
-    while let Some(escape) = memchr::memchr(ESCAPE, line) {
-        plain.extend_from_slice(&line[..escape]);
-        line = match &line[escape + 1..] {
-            [b'[', tail @ ..] => tail
-                .iter()
-                .position(u8::is_ascii_alphabetic)
-                .map_or(&[], |end| &tail[end + 1..]),
-            [b'(', set, tail @ ..] if set.is_ascii() => tail,
-            sequence => sequence,
-        };
-    }
-    plain.extend_from_slice(line);
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

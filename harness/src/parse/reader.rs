@@ -2,10 +2,11 @@
 
 use std::io::{self, Read};
 
+use super::Item;
 use super::frame::FrameLine;
 use super::streams::Streams;
 use super::token::{self, TRIGGERS};
-use super::{Item, prefix};
+use crate::text;
 
 /// Also the size of the buffer. A longer line is read in pieces.
 pub const MAX_LINE_BYTES: usize = 256 << 10;
@@ -45,7 +46,7 @@ fn add_piece<F: FnMut(Item)>(streams: &mut Streams<F>, buffer: &[u8]) -> usize {
         .map(|found| latest - OVERLAP_BYTES + found.start());
     let end = near_end.map_or(latest, |trigger| latest.min(trigger - OVERLAP_BYTES));
     // Stepping back from one trigger may lead to another.
-    let seam = prefix::strip_escapes(&String::from_utf8_lossy(
+    let seam = text::strip_escapes(&String::from_utf8_lossy(
         &buffer[end - SEAM_BYTES..end + SEAM_BYTES],
     ));
     let cuts_token = TRIGGERS.is_match(&seam)
@@ -65,14 +66,14 @@ fn add_piece<F: FnMut(Item)>(streams: &mut Streams<F>, buffer: &[u8]) -> usize {
 /// Escapes go first, because `grep --color` puts them in the middle of a trigger.
 fn add_lines<F: FnMut(Item)>(streams: &mut Streams<F>, mut bytes: &[u8]) {
     let mut plain = Vec::new();
-    while let Some(escape) = memchr::memchr(prefix::ESCAPE, bytes) {
+    while let Some(escape) = memchr::memchr(text::ESCAPE, bytes) {
         let (start, end) = (
             line_start(&bytes[..escape]),
             escape + line_end(&bytes[escape..]),
         );
         add_plain_lines(streams, &bytes[..start]);
         plain.clear();
-        prefix::append_without_escapes(&mut plain, &bytes[start..end]);
+        text::append_without_escapes(&mut plain, &bytes[start..end]);
         add_plain_lines(streams, &plain);
         bytes = &bytes[end..];
     }

@@ -12,10 +12,11 @@ use nix::unistd::Pid;
 
 use super::job::{AttachFailure, AttachJob, PID_PLACEHOLDER};
 use super::watch::{Waited, Watch};
-use super::{Exit, Invocation, Job, tree};
-use crate::launch::programs;
-use crate::suite::OutputPattern;
-use crate::{evidence, text};
+use super::{Invocation, Job};
+use crate::output::{self, OutputPattern};
+use crate::sys::{Exit, tree};
+use crate::text;
+use crate::toolchain::programs;
 
 /// Nothing announces a thread's name or a tracer's leaving, so those are looked for this often.
 const LOOK_INTERVAL: Duration = Duration::from_millis(5);
@@ -102,7 +103,7 @@ impl Attaching<'_, '_> {
     fn cycle(&mut self, target: Pid, cycle: u32) -> Step<()> {
         let log = Path::new(&self.job.output).with_file_name(format!("attacher.{cycle}.log"));
         let failed = |how: String| {
-            let said = evidence::excerpt(&log, 4096).unwrap_or_default();
+            let said = output::excerpt(&log, 4096).unwrap_or_default();
             let last_words = said
                 .lines()
                 .rfind(|line| !line.trim().is_empty())
@@ -142,7 +143,7 @@ impl Attaching<'_, '_> {
             .filter_map(|pattern| OutputPattern::new(pattern).ok())
             .collect();
         let found =
-            evidence::search_output(&log, &patterns.iter().collect::<Vec<_>>()).unwrap_or_default();
+            output::search_output(&log, &patterns.iter().collect::<Vec<_>>()).unwrap_or_default();
         match patterns
             .iter()
             .enumerate()

@@ -1,11 +1,11 @@
 //! What harness and a supervisor say to each other: one message each way per test.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::time::Duration;
 
-use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
+
+use crate::sys::Exit;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Invocation {
@@ -59,29 +59,6 @@ pub enum AttachFailure {
     DidNotStop,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    /// It never started, or never ended.
-    #[default]
-    Unknown,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Code(code) => write!(f, "exited with status {code}"),
-            Self::Signal(number) => match Signal::try_from(number) {
-                Ok(signal) => write!(f, "was killed by {signal}"),
-                Err(_) => write!(f, "was killed by signal {number}"),
-            },
-            Self::Unknown => f.write_str("did not end"),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub pid: u32,
@@ -100,16 +77,6 @@ pub struct Outcome {
     /// The process of an `attach:` test that was sent the stop signal.
     pub target: Option<u32>,
     pub attach_failure: Option<AttachFailure>,
-}
-
-/// `INT`, `SIGINT` or `sigint`.
-pub fn parse_signal(name: &str) -> Option<Signal> {
-    format!(
-        "SIG{}",
-        name.trim().to_uppercase().trim_start_matches("SIG")
-    )
-    .parse()
-    .ok()
 }
 
 impl Invocation {

@@ -4,21 +4,12 @@
 //! orphan that called `setsid` would belong to no test.
 
 mod attach;
-pub mod guard;
-pub mod helper;
-mod interrupt;
-mod interruptible;
 mod job;
 mod slot;
 mod supervisor;
-mod tree;
 mod watch;
 mod wire;
 
-pub use interrupt::{Interrupt, Interrupted};
-pub use interruptible::{Interruptible, wait_until_writable};
-pub use job::{
-    AttachFailure, AttachJob, Exit, Invocation, Job, Outcome, PID_PLACEHOLDER, parse_signal,
-};
+pub use job::{AttachFailure, AttachJob, Invocation, Job, Outcome, PID_PLACEHOLDER};
 pub use slot::Slot;
 pub use supervisor::serve;

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex};
 
-use super::interrupt::Line;
-use super::{Interrupt, Job, Outcome, wire};
-use crate::sync;
+use super::{Job, Outcome, wire};
+use crate::sys::{Interrupt, Line, sync};
 
 pub struct Slot<'a> {
     interrupt: &'a Interrupt,

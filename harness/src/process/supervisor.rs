@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use super::attach::Attaching;
 use super::watch::{Alarms, Waited, Watch};
-use super::{AttachFailure, Job, Outcome, tree, wire};
+use super::{AttachFailure, Job, Outcome, wire};
+use crate::sys::tree;
 
 pub fn serve() -> io::Result<()> {
     nix::sys::prctl::set_child_subreaper(true)?;

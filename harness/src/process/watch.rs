@@ -19,7 +19,8 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
-use super::{Exit, Invocation, tree};
+use super::Invocation;
+use crate::sys::{Exit, tree};
 
 const MAX_OUTPUT_BYTES: u64 = 8 << 30;
 /// A process in an uninterruptible driver call may never die.

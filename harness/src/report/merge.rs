@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::audit::{self, RuleKey};
+use super::rule_keys::{self, RuleKey};
 use super::{Baseline, Report, RuleResult, RunInfo, SCHEMA_VERSION, Summary, TestResult, assemble};
 use crate::finding::{FINGERPRINT_VERSION, Findings};
 use crate::suppressions::RuleId;
@@ -98,14 +98,14 @@ pub fn merge(parts: Vec<Report>, mut gaps: Vec<String>, baseline: Option<&Baseli
 
 /// Returns the joint id of each of `more`.
 fn add_rules(rules: &mut IndexMap<RuleKey, RuleResult>, more: Vec<RuleResult>) -> Vec<RuleId> {
-    let keys = audit::rule_keys(&more);
+    let keys = rule_keys::rule_keys(&more);
     let add = |(key, rule): (_, RuleResult)| {
         let entry = rules.entry(key);
         let id = RuleId(entry.index());
         let add_to = |known: &mut RuleResult| {
             (known.hits, known.bytes) = (
-                audit::sum(known.hits, rule.hits),
-                audit::sum(known.bytes, rule.bytes),
+                rule_keys::sum(known.hits, rule.hits),
+                rule_keys::sum(known.bytes, rule.bytes),
             );
             known.inactive = known.inactive.and(rule.inactive);
         };

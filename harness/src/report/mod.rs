@@ -1,19 +1,19 @@
 //! The result of a run, and its renderings. Each is made from the one value that `report.json` holds.
 
 mod assemble;
-pub mod audit;
 mod baseline;
 mod coverage;
 pub mod describe;
+pub mod exit;
 pub mod github;
 mod html;
 mod junit;
 mod merge;
 mod model;
-mod out_dir;
 mod paths;
 mod problems;
 pub mod progress;
+pub mod rule_keys;
 mod sarif;
 mod stored;
 pub mod terminal;
@@ -27,11 +27,11 @@ pub use baseline::Baseline;
 pub use coverage::{Coverage, TestCoverage, add_coverage, order_by_heat};
 pub use merge::merge;
 pub use model::*;
-pub use out_dir::OutDir;
 pub use stored::load;
 
 use crate::error::Result;
-use crate::files::write_atomically;
+use crate::record::{OutDir, out_dir};
+use crate::sys::files::write_atomically;
 
 /// `report.json` comes last, so that its presence means that the run was reported in full.
 /// Paths below `here` are written relative to it.

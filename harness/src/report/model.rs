@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{Coverage, TestCoverage};
 use crate::finding::{Finding, Fingerprint};
 use crate::gpu::Gpu;
-use crate::process::Exit;
 use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::shard::Shard;
+use crate::suite::shard::Shard;
 use crate::suppressions::{Inactive, RuleFile, RuleId};
+use crate::sys::Exit;
 use crate::verdict::{Problem, Status, Window};
 
 pub const SCHEMA_VERSION: u32 = 1;

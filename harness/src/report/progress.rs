@@ -7,8 +7,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{TestResult, terminal};
-use crate::console::Console;
-use crate::sync::lock;
+use crate::sys::console::Console;
+use crate::sys::sync::lock;
 use crate::text;
 
 pub struct Progress<'a> {

@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use super::{Report, SCHEMA_VERSION};
 use crate::error::{Error, Result};
-use crate::files::{self, Limit};
 use crate::finding::FINGERPRINT_VERSION;
+use crate::sys::files::{self, Limit};
 
 #[derive(Deserialize)]
 struct Versions {

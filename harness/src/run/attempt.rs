@@ -9,10 +9,12 @@ use std::time::Duration;
 
 use super::runtime_choice::RuntimeChoice;
 use super::{Context, rules};
-use crate::evidence::{Evidence, Launched, OUTPUT_FILE};
-use crate::launch::{self, LeakCheck, OptionRequest, Options, ProbeSettings, UserOptions};
+use crate::evidence::{Evidence, Launched};
+use crate::launch::OptionRequest;
+use crate::output::OUTPUT_FILE;
 use crate::process::{Invocation, Job, Slot};
-use crate::sanitizer::Sanitizer;
+use crate::protocol::{self, ProbeSettings};
+use crate::sanitizer::{LeakCheck, Options, SYMBOLIZER_OPTION, Sanitizer, UserOptions};
 use crate::suite::{Late, Test, Unwinder, Values};
 use crate::symbolizer;
 use crate::tool::rocprofv3;
@@ -139,7 +141,7 @@ impl Attempt<'_> {
             attach,
         });
         // Nobody needs it now. If the test removed the folder, the evidence says so.
-        let _ = fs::remove_file(self.folder.join(launch::SETTINGS_FILE));
+        let _ = fs::remove_file(self.folder.join(protocol::SETTINGS_FILE));
 
         let library_path = command.variable("LD_LIBRARY_PATH");
         let launched = Launched {
@@ -169,7 +171,7 @@ impl Attempt<'_> {
             .into_iter()
             .filter_map(|one| command.variable(&one.symbolizer_variable()));
         let mut named = user
-            .values(symbolizer::OPTION)
+            .values(SYMBOLIZER_OPTION)
             .filter(|path| !path.is_empty())
             .map(OsString::from)
             .chain(by_variable);
@@ -221,8 +223,8 @@ impl Attempt<'_> {
             symbolizer,
             stop_signal: self.test().attach.as_ref().map(|attach| attach.stop_signal),
         };
-        fs::write(self.folder.join(launch::SETTINGS_FILE), settings.encode())?;
-        let events = fs::File::create(self.folder.join(launch::EVENTS_FILE))?;
+        fs::write(self.folder.join(protocol::SETTINGS_FILE), settings.encode())?;
+        let events = fs::File::create(self.folder.join(protocol::EVENTS_FILE))?;
         if nix::unistd::geteuid().is_root() {
             // A process that gives up root must still be able to say that it is there.
             events.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))?;
@@ -238,7 +240,7 @@ impl Attempt<'_> {
             command.set("PYTHONMALLOC", "malloc");
         }
         self.set_profile_file(&mut command, &folder);
-        command.set(launch::SETTINGS_VARIABLE, &folder);
+        command.set(protocol::SETTINGS_VARIABLE, &folder);
         options
             .whole
             .iter()

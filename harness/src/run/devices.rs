@@ -10,7 +10,7 @@ use crate::process::Invocation;
 use crate::report::TestDetails;
 use crate::sanitizer::Sanitizer;
 use crate::suite::Test;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use crate::verdict::Problem;
 
 impl Attempt<'_> {

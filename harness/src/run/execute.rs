@@ -2,11 +2,10 @@
 
 use super::attempt::{self, Attempt, Finished, Purpose};
 use super::{Context, profiles, second_look};
-use crate::evidence::{self, OUTPUT_FILE};
-use crate::launch::LeakCheck;
+use crate::output::{self, OUTPUT_FILE};
 use crate::process::Slot;
 use crate::report::TestDetails;
-use crate::sanitizer::Sanitizer;
+use crate::sanitizer::{LeakCheck, Sanitizer};
 use crate::suite::{Late, Obstacle, Test};
 use crate::text;
 use crate::verdict::{self, Case, Problem, Verdict};
@@ -124,7 +123,7 @@ fn build(
     let (summary, messages) = failure.split_once('\n').unwrap_or((&failure, ""));
     let log = folder.join("build.log");
     details.output = std::fs::write(&log, messages)
-        .and_then(|()| evidence::excerpt(&log, OUTPUT_BYTES_WHEN_WRONG))
+        .and_then(|()| output::excerpt(&log, OUTPUT_BYTES_WHEN_WRONG))
         .unwrap_or_default();
     Err(Problem::broken(summary))
 }
@@ -132,8 +131,7 @@ fn build(
 fn judge(context: &Context<'_>, position: usize, finished: &Finished) -> Verdict {
     let test = &context.suite.tests[position];
     let patterns: Vec<_> = test.output_patterns().collect();
-    let output_matches =
-        evidence::search_output(&finished.folder.join(OUTPUT_FILE), &patterns).ok();
+    let output_matches = output::search_output(&finished.folder.join(OUTPUT_FILE), &patterns).ok();
     verdict::judge(&Case {
         test,
         asked: &context.settings.sanitizers,
@@ -168,8 +166,7 @@ fn describe(
         .strip_prefix(context.out.path())
         .ok()
         .map(|logs| logs.to_string_lossy().into_owned());
-    details.output =
-        evidence::excerpt(&finished.folder.join(OUTPUT_FILE), limit).unwrap_or_default();
+    details.output = output::excerpt(&finished.folder.join(OUTPUT_FILE), limit).unwrap_or_default();
     details.runtimes = runtimes.into_iter().collect();
     details.instrumented_modules = images
         .iter()

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::attempt::Attempt;
 use super::runtime_choice::RuntimeChoice;
-use crate::launch::{programs, split_preload};
 use crate::process::{AttachJob, Invocation, PID_PLACEHOLDER};
+use crate::protocol::split_preload;
 use crate::sanitizer::Sanitizer;
 use crate::suite::{Attach, Host, Late, Template, Values};
 use crate::tool::{HOST_REPORT_FILE, rocprofv3};
+use crate::toolchain::programs;
 
 const TOOL_LIST: &str = "ROCP_TOOL_LIBRARIES";
 

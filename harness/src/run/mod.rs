@@ -24,21 +24,25 @@ pub use rules::TestRules;
 use scheduler::{Scheduler, Step};
 
 use crate::binary::Binaries;
-use crate::build::{Builder, Toolchain};
-use crate::console::Console;
+use crate::build::Builder;
 use crate::coverage::{Profdata, Profile};
 use crate::error::{Error, Result};
+use crate::gpu;
 use crate::launch::{Runtimes, Scratch};
-use crate::process::{Interrupt, Slot};
+use crate::process::Slot;
+use crate::record::OutDir;
 use crate::report::progress::Progress;
-use crate::report::{Assembly, Baseline, OutDir, RunInfo, TestDetails};
+use crate::report::{Assembly, Baseline, RunInfo, TestDetails};
 use crate::sanitizer::Sanitizers;
-use crate::shard::Shard;
+use crate::suite::shard::Shard;
 use crate::suite::{Suite, Test, Unwinder};
 use crate::symbolizer;
-use crate::sync::lock;
+use crate::sys::Interrupt;
+use crate::sys::console::Console;
+use crate::sys::sync::lock;
+use crate::text;
+use crate::toolchain::Toolchain;
 use crate::verdict::{Problem, Verdict};
-use crate::{gpu, text};
 
 /// Gives the command line that runs the named test again.
 pub type Reproduce = Box<dyn Fn(&str) -> Vec<OsString> + Sync>;

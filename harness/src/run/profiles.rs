@@ -8,10 +8,12 @@ use super::attempt::{Attempt, Finished, Purpose};
 use crate::coverage::{PROFILE_FILE, Profdata, Profile};
 use crate::evidence::{Image, Lineage};
 use crate::process::Invocation;
-use crate::report::{OutDir, TestCoverage};
-use crate::sync::lock;
+use crate::record::OutDir;
+use crate::report::TestCoverage;
+use crate::sys::files;
+use crate::sys::sync::lock;
+use crate::text;
 use crate::verdict::Measured;
-use crate::{files, text};
 
 const RAW_FOLDER: &str = "profiles";
 

@@ -5,12 +5,13 @@ use std::ffi::OsString;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::build::{Builder, Toolchain};
-use crate::process::{Interrupted, helper};
+use crate::build::Builder;
 use crate::sanitizer::Sanitizers;
 use crate::suite::{Requirement, Suite, Test, Values};
-use crate::sync::lock;
+use crate::sys::sync::lock;
+use crate::sys::{Interrupted, helper};
 use crate::text;
+use crate::toolchain::Toolchain;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use crate::error::{FileContext, Result};
-use crate::launch::{Scratch, UserOptions};
-use crate::report::OutDir;
-use crate::sanitizer::Sanitizer;
+use crate::launch::Scratch;
+use crate::record::OutDir;
+use crate::sanitizer::{Sanitizer, UserOptions};
 use crate::suite::{Late, Suite, Test, Values};
 use crate::suppressions::{self, Catalog, RuleSet};
 

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use super::Context;
 use crate::evidence::{Evidence, Image};
-use crate::launch::{programs, split_preload};
 use crate::process::Invocation;
+use crate::protocol::split_preload;
 use crate::sanitizer::Sanitizer;
 use crate::suite::{CommandLine, PreloadRuntime, ProgramKind, Test, Values};
+use crate::toolchain::programs;
 
 #[derive(Clone, Debug, Default)]
 pub struct RuntimeChoice {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::OutputPattern;
+use crate::output::OutputPattern;
 
 /// How ctest would judge the test.
 #[derive(Clone, Debug)]

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use crate::suite::spanned::Spanned;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Unwinder;
+use super::spanned::Spanned;
 
 /// Any scalar, as it was typed: `1.10` stays `1.10`.
 pub type Text = Spanned<String>;

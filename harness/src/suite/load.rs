@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_saphyr::Location;
 
-use super::spanned::Spanned;
-
 use super::format::{OneOrMany, SuiteFile, Text, Words};
+use super::spanned::Spanned;
 use super::{Suite, resolve, yaml_limits};
 use crate::error::{Error, FileContext, Mistake, Result};
-use crate::{files, text};
+use crate::sys::files;
+use crate::text;
 
 pub fn load(path: &Path) -> Result<Suite> {
     let content = files::read_text(path, files::Limit::WRITTEN_BY_HAND)?;

@@ -1,11 +1,13 @@
 //! Suites: from YAML (`format`), through checks and defaults (`resolve`), to what will run (`spec`).
 
+pub mod ctest;
 mod ctest_terms;
 mod expectation;
 mod format;
 mod load;
 mod resolve;
 mod select;
+pub mod shard;
 mod spanned;
 mod spec;
 mod template;
@@ -16,7 +18,7 @@ mod yaml_limits;
 use std::time::Duration;
 
 pub use ctest_terms::{CTestTerms, Obstacle, ProgramKind};
-pub use expectation::{ExpectedExit, OutputPattern};
+pub use expectation::ExpectedExit;
 pub use load::load;
 pub use select::Selection;
 pub use spec::*;

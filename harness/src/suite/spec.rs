@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{CTestTerms, ExpectedExit, Late, Obstacle, OutputPattern, Template, Values};
-use crate::build::Family;
+use super::{CTestTerms, ExpectedExit, Late, Obstacle, Template, Values};
+use crate::output::OutputPattern;
 use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::toolchain::Family;
 
 #[derive(Debug)]
 pub struct Suite {

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::lint::{self, Fault};
 use super::{Circumstances, Rule, RuleId, RuleSet, file};
 use crate::error::{Error, FileContext, Result};
-use crate::{files, text};
+use crate::sys::files;
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RuleFile {

@@ -17,7 +17,6 @@ pub mod suggest;
 #[cfg(test)]
 mod tests;
 
-pub use annotations::Version;
 pub use blinding::{hides_every_race, hides_operator_new, names_program_start};
 pub use circumstances::{Circumstances, Inactive};
 pub use generate::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, generate};

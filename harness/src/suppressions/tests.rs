@@ -4,9 +4,10 @@ use proptest::option;
 use proptest::prelude::*;
 use regex::Regex;
 
-use super::annotations::{Annotations, VersionRange};
+use super::annotations::Annotations;
 use super::*;
 use crate::error::Mistake;
+use crate::toolchain::{Version, VersionRange};
 
 fn dotted(numbers: &[u32]) -> String {
     numbers

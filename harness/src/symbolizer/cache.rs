@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::module::Module;
 use super::protocol::{Recipe, Subject};
 use crate::binary::FileIdentity;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 /// Past this, the cache starts afresh.
 const MAX_ANSWER_BYTES: usize = 32 << 20;

@@ -8,10 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::NAME;
 use crate::binary::SymbolizerHabits;
-use crate::launch::UserOptions;
-use crate::sanitizer::Sanitizer;
-
-pub const OPTION: &str = "external_symbolizer_path";
+use crate::sanitizer::{SYMBOLIZER_OPTION, Sanitizer, UserOptions};
 
 /// addr2line speaks otherwise, and a wrong path is for the runtime to complain of.
 pub fn can_stand_in_for(path: &Path) -> bool {
@@ -35,7 +32,7 @@ pub fn of_parent(stand_in: &Path) -> Option<PathBuf> {
             .unwrap_or_default();
         options.add(sanitizer, &list.to_string_lossy(), Path::new(""));
     }
-    let by_option = options.values(OPTION).rev().map(PathBuf::from);
+    let by_option = options.values(SYMBOLIZER_OPTION).rev().map(PathBuf::from);
     let SymbolizerHabits {
         variable: own_variable,
         built_in,

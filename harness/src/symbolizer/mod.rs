@@ -15,7 +15,7 @@ mod stand_in;
 
 use std::time::Duration;
 
-pub use choice::{OPTION, can_stand_in_for};
+pub use choice::can_stand_in_for;
 pub use service::Service;
 pub use stand_in::{is_this_process, serve};
 

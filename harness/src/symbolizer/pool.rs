@@ -12,8 +12,8 @@ use super::module::Module;
 use super::protocol::{Recipe, Request};
 use super::real::{self, Conversation};
 use crate::binary::FileIdentity;
-use crate::process::helper;
-use crate::sync::lock;
+use crate::sys::helper;
+use crate::sys::sync::lock;
 
 /// A symbolizer keeps what it has read, so one that has looked at this many files makes way for a fresh one.
 const MAX_FILES: usize = 200;

@@ -10,7 +10,7 @@ use super::protocol::{self, DECLINED, Question, Recipe, Request};
 use super::real::{self, Conversation};
 use super::{NAME, PATIENCE, PRIVATE_FOLDER, SOCKET, choice};
 use crate::binary::FileIdentity;
-use crate::console::print_error;
+use crate::sys::console::print_error;
 
 /// As often as the runtimes themselves restart a symbolizer.
 const MAX_FAILURES: usize = 6;

@@ -8,9 +8,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
 use crate::error::{Error, FileContext, Result};
-use crate::files::Limit;
-use crate::process::Interruptible;
-use crate::report::OutDir;
+use crate::record::OutDir;
+use crate::sys::Interruptible;
+use crate::sys::files::Limit;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// Read as text, these would look clean.

@@ -9,8 +9,8 @@ use std::io;
 pub use input::{Log, find_logs};
 
 use crate::parse;
-use crate::process::Interrupted;
 use crate::suppressions::RuleSet;
+use crate::sys::Interrupted;
 use crate::verdict::{Problem, SavedLog, Verdict};
 
 /// A log that cannot be read to its end is judged by what was read, and never passes.

@@ -1,9 +1,9 @@
 //! Whether the test itself went as it should: its end, its status and its output.
 
 use super::{Case, Problem, Verdict, ctest, tools};
-use crate::launch::SANITIZER_EXIT_CODE;
-use crate::process::Exit;
+use crate::sanitizer::SANITIZER_EXIT_CODE;
 use crate::suite::ExpectedExit;
+use crate::sys::Exit;
 use crate::text;
 
 pub fn review(case: &Case<'_>, verdict: &mut Verdict) {

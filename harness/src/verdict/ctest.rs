@@ -2,8 +2,8 @@
 
 use super::{Case, Problem};
 use crate::evidence::Image;
-use crate::process::Exit;
 use crate::suite::{CTestTerms, ProgramKind};
+use crate::sys::Exit;
 use crate::text;
 
 /// Only a test that exited can ask to be skipped.

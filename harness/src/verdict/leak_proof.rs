@@ -4,10 +4,10 @@ use super::findings::{canary_row, is_canary, rows_without_canary};
 use super::proof::allows_unchecked;
 use super::{Case, Problem};
 use crate::evidence::{Image, Lineage};
-use crate::process::Exit;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::suite::{ExpectedExit, PreloadRuntime};
 use crate::suppressions::{CANARY_PATTERN, Pattern, hides_operator_new, names_program_start};
+use crate::sys::Exit;
 use crate::text;
 
 const NARROW_IT: &str = "remove the rule, or make it narrower";

@@ -25,8 +25,9 @@ pub use window::Window;
 
 use crate::evidence::Evidence;
 use crate::finding::{Disposition, Findings};
+use crate::output::OutputPattern;
 use crate::sanitizer::Sanitizers;
-use crate::suite::{OutputPattern, Test};
+use crate::suite::Test;
 use crate::suppressions::{RuleId, RuleSet};
 
 /// The first that applies wins.

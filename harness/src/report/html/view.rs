@@ -6,10 +6,11 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Capped, Snippets, findings};
+use crate::coverage;
 use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult, describe, problems};
 use crate::suppressions::RuleFile;
+use crate::text;
 use crate::verdict::{Problem, Status, Window};
-use crate::{coverage, text};
 
 const MAX_TESTS: usize = 10_000;
 const MAX_ROWS: usize = 2000;

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use crate::suite::spanned::Spanned;
 use indexmap::IndexMap;
 
 use super::Resolver;
 use super::values::Place;
 use crate::suite::format::BuildEntry;
+use crate::suite::spanned::Spanned;
 use crate::suite::{Build, Late, Recipe};
 
 impl Resolver<'_> {

@@ -1,12 +1,12 @@
 //! `ctest:`, which includes a build tree's tests and overrides their keys.
 
-use crate::suite::spanned::Spanned;
 use regex::Regex;
 
 use super::Resolver;
 use super::values::Place;
-use crate::ctest::{self, Import};
+use crate::suite::ctest::{self, Import};
 use crate::suite::format::{CTestEntry, SuiteFile, TestEntry, Text};
+use crate::suite::spanned::Spanned;
 use crate::suite::{Obstacle, ProgramKind, Test};
 use crate::text;
 

@@ -18,8 +18,9 @@ use self::allowance::Allowance;
 use super::format::SuiteFile;
 use super::load::Source;
 use super::spanned::Spanned;
-use super::{OutputPattern, Suite, Template};
+use super::{Suite, Template};
 use crate::error::Mistake;
+use crate::output::OutputPattern;
 
 struct Resolver<'a> {
     source: &'a Source,

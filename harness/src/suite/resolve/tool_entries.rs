@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use crate::suite::spanned::Spanned;
 use nix::sys::signal::Signal;
 
 use super::Resolver;
 use super::values::Place;
-use crate::process::parse_signal;
 use crate::suite::format::{AttachEntry, ToolEntry};
+use crate::suite::spanned::Spanned;
 use crate::suite::{Attach, CommandLine, Host};
+use crate::sys::parse_signal;
 
 /// The thread through which the SDK takes attach requests.
 const SDK_ATTACH_THREAD: &str = "rocp-bg-attach";

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::{Resolver, Variable};
-use crate::build::Family;
+use crate::output::OutputPattern;
 use crate::suite::format::{OneOrMany, RequiresEntry, Text, Words};
 use crate::suite::spanned::Spanned;
 use crate::suite::template::{Complaint, Part};
-use crate::suite::{CommandLine, Late, OutputPattern, Requirement, Template, parse_duration};
+use crate::suite::{CommandLine, Late, Requirement, Template, parse_duration};
 use crate::text;
+use crate::toolchain::Family;
 
 const MAX_VARIABLE_BYTES: usize = 100_000;
 /// Expanding one is recursive.

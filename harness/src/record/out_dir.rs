@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use nix::libc::O_NOFOLLOW;
 
-use crate::console::print_error;
 use crate::coverage::PROFILE_FILE;
 use crate::error::{Error, FileContext, Result};
-use crate::files::{self, PARTIAL_PREFIX};
-use crate::process::Interrupted;
+use crate::sys::Interrupted;
+use crate::sys::console::print_error;
+use crate::sys::files::{self, PARTIAL_PREFIX};
 use crate::text;
 
 pub const JSON: &str = "report.json";

@@ -5,10 +5,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use crate::parse::strip_escapes;
-use crate::process::Interruptible;
-use crate::suite::OutputPattern;
-use crate::text;
+use super::OutputPattern;
+use crate::sys::Interruptible;
+use crate::text::{self, strip_escapes};
 
 pub const OUTPUT_FILE: &str = "output.log";
 

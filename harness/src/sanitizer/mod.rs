@@ -1,12 +1,38 @@
 //! The sanitizers that a run can ask for.
 
-use std::collections::BTreeSet;
+pub mod option_list;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+pub use option_list::UserOptions;
+
 use crate::text;
+
+/// What a process exits with when its runtime ends it. Leak checks never do.
+pub const SANITIZER_EXIT_CODE: i32 = 86;
+/// The option that names the program which turns addresses into names.
+pub const SYMBOLIZER_OPTION: &str = "external_symbolizer_path";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeakCheck {
+    Off,
+    /// Not asked for, but a leak counts if a runtime finds one.
+    Incidental,
+    /// Every process with a runtime must prove it.
+    Owed,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub whole: BTreeMap<Sanitizer, String>,
+    /// The end of `whole`, which the probe appends again if a wrapper changes the variable.
+    pub forced: BTreeMap<Sanitizer, String>,
+    pub notices: Vec<String>,
+}
 
 #[derive(
     Clone,

@@ -11,8 +11,8 @@ use std::path::Path;
 
 pub use order::find_cycle;
 
+use super::{Suite, Test};
 use crate::error::{Error, Result};
-use crate::suite::{Suite, Test};
 
 /// A tree's tests, in ctest's order.
 pub struct Import {

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use super::listing::{self, Entry};
 use crate::error::{Error, FileContext, Result};
-use crate::files::{self, Limit};
-use crate::launch::programs;
-use crate::process::helper;
 use crate::suite::ProgramKind;
+use crate::sys::files::{self, Limit};
+use crate::sys::helper;
 use crate::text;
+use crate::toolchain::programs;
 
 const SHELLS: &[&str] = &[
     "sh", "bash", "dash", "ash", "ksh", "zsh", "csh", "tcsh", "fish",

@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
+use super::sync::lock;
 use super::{Interrupt, tree};
-use crate::sync::lock;
 
 /// After TERM, and again after KILL.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -156,7 +156,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::suite::OutputPattern;
+    use crate::output::OutputPattern;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -9,7 +9,8 @@ use indexmap::{IndexMap, IndexSet};
 use super::listing::{Entry, Properties, ResourceGroup};
 use super::tree::Tree;
 use super::{Import, environment, order, regex};
-use crate::suite::{CTestTerms, CommandLine, Obstacle, OutputPattern, ProgramKind, Template, Test};
+use crate::output::OutputPattern;
+use crate::suite::{CTestTerms, CommandLine, Obstacle, ProgramKind, Template, Test};
 use crate::text;
 
 /// What ctest takes for no limit.

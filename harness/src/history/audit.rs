@@ -1,15 +1,15 @@
 //! How much each rule was used, over one run or many.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Report, RuleResult};
 use crate::coverage::{Profile, readable_names};
+use crate::report::rule_keys::{RuleKey, rule_keys, sum};
+use crate::report::{Report, RuleResult};
 use crate::suppressions::{Inactive, Pattern};
-use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,31 +46,6 @@ pub struct AuditedRule {
     pub code: Option<Code>,
     /// The runs that had the rule.
     pub runs: usize,
-}
-
-/// File name, text, and which of that text in the file it is: folders and lines differ between runs.
-pub type RuleKey = (String, String, usize);
-
-pub fn rule_keys(rules: &[RuleResult]) -> Vec<RuleKey> {
-    let mut seen: HashMap<_, usize> = HashMap::new();
-    let keys = rules.iter().map(|rule| {
-        let name = text::base_name(&rule.file);
-        (
-            name.to_owned(),
-            rule.rule.clone(),
-            *seen
-                .entry((name, &rule.rule))
-                .and_modify(|repeat| *repeat += 1)
-                .or_default(),
-        )
-    });
-    keys.collect()
-}
-
-/// Unknown only if both are.
-pub fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
-    more.map(|more| more.saturating_add(total.unwrap_or(0)))
-        .or(total)
 }
 
 #[derive(Default)]

@@ -9,8 +9,7 @@ use std::path::Path;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 
-use super::Interrupted;
-use crate::files;
+use super::{Interrupted, files};
 
 /// What is still read of a file after a signal: a test that was stopped keeps its findings.
 const BYTES_AFTER_SIGNAL: usize = 4 << 20;

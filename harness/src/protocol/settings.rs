@@ -4,10 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{LeakCheck, Options, programs};
 use crate::binary::runtime_kind;
 use crate::finding::PROBE_FILE_NAME;
-use crate::sanitizer::Sanitizer;
+use crate::sanitizer::{LeakCheck, Options, Sanitizer};
+use crate::toolchain::programs;
 
 pub const SETTINGS_VARIABLE: &str = "HARNESS_PROBE";
 pub const SETTINGS_FILE: &str = "probe-settings";

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use crate::report::Report;
+use super::Report;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

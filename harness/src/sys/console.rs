@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::libc;
 
+use super::wait_until_writable;
 use crate::error::{FileContext, Result};
-use crate::process::wait_until_writable;
 
 static STDOUT_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
 

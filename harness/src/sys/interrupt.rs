@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
+use super::sync::lock;
 use super::{guard, tree};
-use crate::sync::lock;
 
 /// A supervisor's stdin. Closing it is the request, so a harness that is killed makes it too.
 pub type Line = Mutex<Option<ChildStdin>>;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::suite::Test;
+use super::Test;
 use crate::text;
 
 const MAX_SHARDS: usize = 100_000;

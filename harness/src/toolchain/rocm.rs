@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::suppressions::Version;
+use super::Version;
 
 const USUAL_ROOT: &str = "/opt/rocm";
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::files::{self, Limit};
-use crate::sanitizer::Sanitizer;
+use super::Sanitizer;
+use crate::sys::files::{self, Limit};
 use crate::text;
 
 const SEPARATORS: [char; 6] = [':', ',', ' ', '\t', '\n', '\r'];

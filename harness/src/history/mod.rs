@@ -1,0 +1,3 @@
+//! What many runs show together.
+
+pub mod audit;

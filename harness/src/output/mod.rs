@@ -1,0 +1,7 @@
+//! What a test printed: patterns to search it for, and excerpts for the reports.
+
+mod log;
+mod pattern;
+
+pub use log::{OUTPUT_FILE, excerpt, search_output};
+pub use pattern::OutputPattern;
