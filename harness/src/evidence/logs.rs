@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::{Evidence, Sightings, Snapshot};
 use crate::finding::{Block, Reporter};
 use crate::output::{OUTPUT_FILE, excerpt};
-use crate::parse::{self, Item, RuleRow, Trouble, TroubleKind, ubsan};
+use crate::parse::{self, Diagnostic, DiagnosticKind, Item, RuleRow, ubsan};
 use crate::sys::Interruptible;
 
 /// What one log holds, apart from what goes straight into the evidence.
@@ -134,18 +134,18 @@ fn parse_file(path: &Path, emit: impl FnMut(Item)) -> io::Result<()> {
 }
 
 /// The limit is for each kind, so that harmless ones cannot crowd out a grave one.
-fn add_trouble(evidence: &mut Evidence, pid: Option<u32>, trouble: Trouble) {
+fn add_diagnostic(evidence: &mut Evidence, pid: Option<u32>, diagnostic: Diagnostic) {
     const MAX_OF_A_KIND: usize = 100;
     // gcc's libubsan sends its SUMMARY to ASan's log. A report that really was cut off ends its process, which shows.
-    if trouble.kind != TroubleKind::Fragment
+    if diagnostic.kind != DiagnosticKind::Fragment
         && evidence
-            .troubles
+            .diagnostics
             .iter()
-            .filter(|(_, known)| known.kind == trouble.kind)
+            .filter(|(_, known)| known.kind == diagnostic.kind)
             .count()
             < MAX_OF_A_KIND
     {
-        evidence.troubles.insert((pid, trouble));
+        evidence.diagnostics.insert((pid, diagnostic));
     }
 }
 
@@ -167,7 +167,7 @@ fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
         }
         Item::LeakRuleTable(rows) => log.rule_rows = rows,
         Item::RaceRuleTable(rows) => evidence.race_rule_rows.extend(rows),
-        Item::Trouble(trouble) => add_trouble(evidence, Some(pid), trouble),
+        Item::Diagnostic(diagnostic) => add_diagnostic(evidence, Some(pid), diagnostic),
     });
     log.leaks.supersede_with(this_check);
     evidence.note_unreadable(path, result);
@@ -191,7 +191,7 @@ fn read_output(path: &Path, evidence: &mut Evidence) {
                 });
             }
         }
-        Item::Trouble(trouble) => add_trouble(evidence, None, trouble),
+        Item::Diagnostic(diagnostic) => add_diagnostic(evidence, None, diagnostic),
         _ => {}
     });
     evidence.sightings.merge(printed);

@@ -12,7 +12,7 @@ pub use events::{Image, Lineage, Unentered};
 pub use sightings::{Share, Sighting, Sightings};
 
 use crate::binary::Binaries;
-use crate::parse::{RuleRow, Trouble, TroubleKind};
+use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
 use crate::process::Outcome;
 use crate::sys::Interrupted;
 use crate::tool::{HOST_REPORT_FILE, HostReport};
@@ -27,7 +27,7 @@ pub struct Evidence {
     pub unentered: Vec<Unentered>,
     pub sightings: Sightings,
     /// With the pid of the log that held it; `None` in the test's own output.
-    pub troubles: indexmap::IndexSet<(Option<u32>, Trouble)>,
+    pub diagnostics: indexmap::IndexSet<(Option<u32>, Diagnostic)>,
     pub race_rule_rows: Vec<RuleRow>,
     /// Logs that could not be read, each with the cause.
     pub unreadable: Vec<String>,
@@ -61,7 +61,7 @@ pub struct Launched<'a> {
 impl Evidence {
     pub fn collect(launched: &Launched<'_>, outcome: Outcome, binaries: &Binaries) -> Self {
         let mut evidence = Self {
-            lost_writes: outcome.lacked_room,
+            lost_writes: outcome.lacked_disk_space,
             outcome,
             ..Self::default()
         };
@@ -87,9 +87,9 @@ impl Evidence {
 
     /// Whether a runtime said that it failed. That alone keeps a test from passing.
     pub fn has_failed_runtime(&self) -> bool {
-        self.troubles
+        self.diagnostics
             .iter()
-            .any(|(_, trouble)| trouble.kind != TroubleKind::ThreadNotSuspended)
+            .any(|(_, diagnostic)| diagnostic.kind != DiagnosticKind::ThreadNotSuspended)
     }
 
     /// Running again never erases a finding, except those of a process that lacked its runtime.

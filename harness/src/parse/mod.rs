@@ -29,7 +29,7 @@ pub enum Item {
     RaceRuleTable(Vec<RuleRow>),
     /// A leak check stopped the process and began to scan.
     Scanning,
-    Trouble(Trouble),
+    Diagnostic(Diagnostic),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,13 +41,13 @@ pub struct RuleRow {
 
 /// A runtime's word that it did not do its job, or not all of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Trouble {
-    pub kind: TroubleKind,
+pub struct Diagnostic {
+    pub kind: DiagnosticKind,
     pub line: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum TroubleKind {
+pub enum DiagnosticKind {
     RuntimeNotFirst,
     MixedRuntimes,
     AddressSpace,

@@ -1,6 +1,6 @@
 //! One report while its lines are still arriving.
 
-use super::{Item, RuleRow, Trouble, TroubleKind, frame, ubsan};
+use super::{Diagnostic, DiagnosticKind, Item, RuleRow, frame, ubsan};
 use crate::finding::{Block, Frame, Reporter, Stack};
 use crate::text;
 
@@ -83,14 +83,14 @@ impl OpenReport {
     pub fn close(self) -> Item {
         match self {
             Self::Block(open) => Item::Block(open.close()),
-            Self::Leaks { .. } => Item::Trouble(Trouble {
-                kind: TroubleKind::Fragment,
+            Self::Leaks { .. } => Item::Diagnostic(Diagnostic {
+                kind: DiagnosticKind::Fragment,
                 line: "LeakSanitizer: detected memory leaks".into(),
             }),
             // A row that is lost may be the one that breaks a budget.
             Self::LeakRuleTable(rows) | Self::RaceRuleTable(rows) if rows.len() > MAX_ROWS => {
-                Item::Trouble(Trouble {
-                    kind: TroubleKind::PastLimit,
+                Item::Diagnostic(Diagnostic {
+                    kind: DiagnosticKind::PastLimit,
                     line: format!("its table of rules is longer than the limit of {MAX_ROWS} rows"),
                 })
             }

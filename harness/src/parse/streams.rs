@@ -6,7 +6,7 @@ use super::frame::{self, FrameLine};
 use super::open_report::{Line, OpenReport};
 use super::prefix::Writer;
 use super::token::{self, Token};
-use super::{Item, Trouble, TroubleKind};
+use super::{Diagnostic, DiagnosticKind, Item};
 use crate::finding::Frame;
 use crate::text;
 
@@ -28,7 +28,7 @@ pub struct Streams<F> {
     open: IndexMap<Writer, Stream>,
     line_number: u64,
     /// A signal was announced, and its report has not begun.
-    announced: Option<Trouble>,
+    announced: Option<Diagnostic>,
     /// A leak report's SUMMARY may come after the rule table that closed its last entry.
     has_seen_leak: bool,
     emit: F,
@@ -63,8 +63,8 @@ impl<F: FnMut(Item)> Streams<F> {
                 .is_some_and(|(_, token)| token.begins_report()),
         );
         if triggers > 1 && token::reports_begun(line) > reports_read {
-            (self.emit)(Item::Trouble(Trouble {
-                kind: TroubleKind::Fragment,
+            (self.emit)(Item::Diagnostic(Diagnostic {
+                kind: DiagnosticKind::Fragment,
                 line: text::one_line(line, 400),
             }));
         }
@@ -98,8 +98,8 @@ impl<F: FnMut(Item)> Streams<F> {
 
     /// Says that a limit has lost part of a report, so that the rest cannot pass for the whole.
     pub fn pass_limit(&mut self, what: String) {
-        (self.emit)(Item::Trouble(Trouble {
-            kind: TroubleKind::PastLimit,
+        (self.emit)(Item::Diagnostic(Diagnostic {
+            kind: DiagnosticKind::PastLimit,
             line: what,
         }));
     }
@@ -107,7 +107,7 @@ impl<F: FnMut(Item)> Streams<F> {
     pub fn finish(mut self) {
         self.close_where(|_| true);
         self.announced
-            .map(Item::Trouble)
+            .map(Item::Diagnostic)
             .into_iter()
             .for_each(self.emit);
     }
@@ -170,10 +170,10 @@ impl<F: FnMut(Item)> Streams<F> {
             Token::Summary(summary) => self.add_summary(&writer, summary),
             Token::Aborting => self.close(&writer),
             Token::Scanning => (self.emit)(Item::Scanning),
-            Token::Trouble(trouble) if trouble.kind == TroubleKind::Fragment => {
-                self.announced = Some(trouble)
+            Token::Diagnostic(diagnostic) if diagnostic.kind == DiagnosticKind::Fragment => {
+                self.announced = Some(diagnostic)
             }
-            Token::Trouble(trouble) => (self.emit)(Item::Trouble(trouble)),
+            Token::Diagnostic(diagnostic) => (self.emit)(Item::Diagnostic(diagnostic)),
         }
     }
 
@@ -205,8 +205,8 @@ impl<F: FnMut(Item)> Streams<F> {
             }
         } else if !(self.has_seen_leak && summary.contains(" leaked in ")) {
             let line = text::one_line(&format!("SUMMARY: {summary}"), 400);
-            (self.emit)(Item::Trouble(Trouble {
-                kind: TroubleKind::Fragment,
+            (self.emit)(Item::Diagnostic(Diagnostic {
+                kind: DiagnosticKind::Fragment,
                 line,
             }));
         }

@@ -92,7 +92,7 @@ fn identities(text: &str) -> Vec<(Fingerprint, u64, usize)> {
     assert!(
         !items(text)
             .iter()
-            .any(|item| matches!(item, Item::Trouble(_))),
+            .any(|item| matches!(item, Item::Diagnostic(_))),
         "{:?}",
         items(text)
     );
@@ -175,41 +175,41 @@ fn a_report_is_the_same_however_it_is_dressed(#[case] dress: fn(usize, &str) -> 
 #[rstest]
 #[case(
     "==1==ERROR: LeakSanitizer: detected memory leaks",
-    TroubleKind::Fragment
+    DiagnosticKind::Fragment
 )]
-#[case("AddressSanitizer:DEADLYSIGNAL", TroubleKind::Fragment)]
+#[case("AddressSanitizer:DEADLYSIGNAL", DiagnosticKind::Fragment)]
 #[case(
     "SUMMARY: AddressSanitizer: SEGV (<unknown module>)",
-    TroubleKind::Fragment
+    DiagnosticKind::Fragment
 )]
 #[case(
     "==1==LeakSanitizer has encountered a fatal error.",
-    TroubleKind::LeakCheckFailed
+    DiagnosticKind::LeakCheckFailed
 )]
 #[case(
     "AddressSanitizer: CHECK failed: asan_rtl.cpp:12 \"((0)) != (0)\"",
-    TroubleKind::CheckFailed
+    DiagnosticKind::CheckFailed
 )]
 #[case(
     "==1==ERROR: AddressSanitizer failed to allocate 0xdfff0001000 (15392894357504) bytes",
-    TroubleKind::AddressSpace
+    DiagnosticKind::AddressSpace
 )]
 #[case(
     "LeakSanitizer: failed to parse suppressions",
-    TroubleKind::BadRulesOrOptions
+    DiagnosticKind::BadRulesOrOptions
 )]
-fn a_runtime_in_trouble_is_noticed(#[case] line: &str, #[case] kind: TroubleKind) {
+fn a_runtime_in_diagnostic_is_noticed(#[case] line: &str, #[case] kind: DiagnosticKind) {
     assert!(
-        matches!(&*items(line), [Item::Trouble(trouble)] if trouble.kind == kind),
+        matches!(&*items(line), [Item::Diagnostic(diagnostic)] if diagnostic.kind == kind),
         "{:?}",
         items(line)
     );
 }
 
-fn troubles(text: &str) -> Vec<TroubleKind> {
+fn diagnostics(text: &str) -> Vec<DiagnosticKind> {
     let kind = |item| {
-        if let Item::Trouble(trouble) = item {
-            Some(trouble.kind)
+        if let Item::Diagnostic(diagnostic) = item {
+            Some(diagnostic.kind)
         } else {
             None
         }
@@ -223,7 +223,7 @@ fn troubles(text: &str) -> Vec<TroubleKind> {
 #[case("AddressSanitizer: on ==1==ERROR: AddressSanitizer: SEGV on unknown address")]
 #[case("Direct leak of 1 byte(s) in 1 object(s) Memory access fault by GPU node-1")]
 fn a_report_behind_another_on_its_line_is_not_lost_silently(#[case] line: &str) {
-    assert_eq!(troubles(line), [TroubleKind::Fragment]);
+    assert_eq!(diagnostics(line), [DiagnosticKind::Fragment]);
 }
 
 /// A harmless trigger near the buffer's end moves the cut, here to each part of the report's first line.
@@ -234,7 +234,7 @@ fn a_cut_through_a_long_line_loses_no_report_silently() {
         let flood = "x".repeat(MAX_LINE_BYTES - 10_000);
         let line = format!("{flood}{report:<0$}ASAN: {flood}", 4096 + cut);
         assert!(
-            troubles(&line) == [TroubleKind::PastLimit] || blocks(&line).len() == 1,
+            diagnostics(&line) == [DiagnosticKind::PastLimit] || blocks(&line).len() == 1,
             "{cut}"
         );
     }
@@ -244,7 +244,7 @@ fn a_cut_through_a_long_line_loses_no_report_silently() {
 fn every_row_of_a_table_counts_or_none_does() {
     let table = |rows: usize| format!("Suppressions used:\n{}-----\n", "1 2 a\n".repeat(rows));
     assert!(matches!(&*items(table(25_000)), [Item::LeakRuleTable(rows)] if rows.len() == 25_000));
-    assert_eq!(troubles(&table(100_001)), [TroubleKind::PastLimit]);
+    assert_eq!(diagnostics(&table(100_001)), [DiagnosticKind::PastLimit]);
 }
 
 #[test]

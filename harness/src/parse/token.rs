@@ -1,4 +1,4 @@
-//! The lines that open or close a report, and those that say a runtime is in trouble.
+//! The lines that open or close a report, and those that say a runtime is in diagnostic.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 
 use super::search::Search;
-use super::{Trouble, TroubleKind, frame, ubsan};
+use super::{Diagnostic, DiagnosticKind, frame, ubsan};
 use crate::finding::{Block, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter};
 use crate::text;
 
@@ -26,25 +26,25 @@ pub enum Token<'a> {
     LeakRuleTable,
     RaceRuleTable,
     Scanning,
-    Trouble(Trouble),
+    Diagnostic(Diagnostic),
 }
 
 #[rustfmt::skip]
-const TROUBLES: &[(TroubleKind, &str)] = &[
-    (TroubleKind::RuntimeNotFirst, r"==\d+==ASan runtime does not come first"),
-    (TroubleKind::MixedRuntimes, r"==\d+==Your application is linked against incompatible ASan runtimes"),
-    (TroubleKind::AddressSpace, r"==\d+==(Shadow memory range interleaves|ReserveShadowMemoryRange failed)"),
-    (TroubleKind::AddressSpace, r"ERROR: \w+Sanitizer failed to (allocate|deallocate|mmap) 0x"),
-    (TroubleKind::AddressSpace, r"FATAL: \w+Sanitizer:? (unexpected memory mapping|unsupported VMA|can ?not mmap|memory layout)"),
-    (TroubleKind::BadRulesOrOptions, r"\w+Sanitizer: (failed to (parse|read) suppressions|ERROR: (Flag parsing failed|expected '=')|ERROR: unterminated)"),
-    (TroubleKind::LogUnwritable, r"ERROR: Can't open file: .*report"),
-    (TroubleKind::DeepBind, r"==\d+==You are trying to dlopen a .* RTLD_DEEPBIND flag"),
-    (TroubleKind::CheckFailed, r"\w*Sanitizer:? CHECK failed: \S+:\d+"),
-    (TroubleKind::CheckFailed, r"\w+Sanitizer: nested bug in the same thread"),
-    (TroubleKind::LeakCheckFailed, r"==\d+==LeakSanitizer has encountered a fatal error"),
-    (TroubleKind::TooManyLeaks, r"Too many leaks! Only the first \d+"),
-    (TroubleKind::ThreadNotSuspended, r"==\d+==Running thread \d+ was not suspended"),
-    (TroubleKind::Fragment, r"\w+Sanitizer: ?DEADLYSIGNAL|ASAN:(DEADLYSIGNAL|SIGSEGV)"),
+const TROUBLES: &[(DiagnosticKind, &str)] = &[
+    (DiagnosticKind::RuntimeNotFirst, r"==\d+==ASan runtime does not come first"),
+    (DiagnosticKind::MixedRuntimes, r"==\d+==Your application is linked against incompatible ASan runtimes"),
+    (DiagnosticKind::AddressSpace, r"==\d+==(Shadow memory range interleaves|ReserveShadowMemoryRange failed)"),
+    (DiagnosticKind::AddressSpace, r"ERROR: \w+Sanitizer failed to (allocate|deallocate|mmap) 0x"),
+    (DiagnosticKind::AddressSpace, r"FATAL: \w+Sanitizer:? (unexpected memory mapping|unsupported VMA|can ?not mmap|memory layout)"),
+    (DiagnosticKind::BadRulesOrOptions, r"\w+Sanitizer: (failed to (parse|read) suppressions|ERROR: (Flag parsing failed|expected '=')|ERROR: unterminated)"),
+    (DiagnosticKind::LogUnwritable, r"ERROR: Can't open file: .*report"),
+    (DiagnosticKind::DeepBind, r"==\d+==You are trying to dlopen a .* RTLD_DEEPBIND flag"),
+    (DiagnosticKind::CheckFailed, r"\w*Sanitizer:? CHECK failed: \S+:\d+"),
+    (DiagnosticKind::CheckFailed, r"\w+Sanitizer: nested bug in the same thread"),
+    (DiagnosticKind::LeakCheckFailed, r"==\d+==LeakSanitizer has encountered a fatal error"),
+    (DiagnosticKind::TooManyLeaks, r"Too many leaks! Only the first \d+"),
+    (DiagnosticKind::ThreadNotSuspended, r"==\d+==Running thread \d+ was not suspended"),
+    (DiagnosticKind::Fragment, r"\w+Sanitizer: ?DEADLYSIGNAL|ASAN:(DEADLYSIGNAL|SIGSEGV)"),
 ];
 
 #[rustfmt::skip]
@@ -310,7 +310,7 @@ fn landmark(line: &str) -> Option<(&str, Token<'_>)> {
 }
 
 fn rare_line(line: &str) -> Option<Token<'_>> {
-    static TROUBLE_PATTERNS: LazyLock<Vec<(TroubleKind, Regex)>> =
+    static TROUBLE_PATTERNS: LazyLock<Vec<(DiagnosticKind, Regex)>> =
         LazyLock::new(|| compile(TROUBLES));
     static FAULT_PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| compile(GPU_FAULTS));
     let fault = FAULT_PATTERNS.iter().find_map(|(kind, pattern)| {
@@ -324,7 +324,7 @@ fn rare_line(line: &str) -> Option<Token<'_>> {
         TROUBLE_PATTERNS.iter().find_map(|(kind, pattern)| {
             let said = line[pattern.find(line)?.start()..]
                 .trim_start_matches(|c: char| c == '=' || c.is_ascii_digit());
-            Some(Token::Trouble(Trouble {
+            Some(Token::Diagnostic(Diagnostic {
                 kind: *kind,
                 line: message(said),
             }))

@@ -28,6 +28,17 @@ pub struct Job {
     /// Between TERM and KILL.
     pub kill_grace: Duration,
     pub attach: Option<AttachJob>,
+    pub input: Input,
+    /// The Unix socket at which the test's processes stop for a checkpoint, if they may.
+    pub checkpoint_socket: Option<OsString>,
+}
+
+/// What a test's command reads as its standard input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Input {
+    Null,
+    /// The very file or pipe that harness has as its own.
+    Inherited,
 }
 
 /// Stands for the target's pid in an attacher's arguments, which cannot hold this byte otherwise.
@@ -69,7 +80,7 @@ pub struct Outcome {
     /// Why the test could not be run or followed properly.
     pub failure: Option<String>,
     /// Some of its output could not be saved, or the disk was seen full while it ran.
-    pub lacked_room: bool,
+    pub lacked_disk_space: bool,
     /// The processes that outlived the shutdown grace and were stopped, by pid and name.
     pub stragglers: Vec<(u32, String)>,
     /// A process survived KILL, so this supervisor cannot take another test.

@@ -10,6 +10,6 @@ mod supervisor;
 mod watch;
 mod wire;
 
-pub use job::{AttachFailure, AttachJob, Invocation, Job, Outcome, PID_PLACEHOLDER};
+pub use job::{AttachFailure, AttachJob, Input, Invocation, Job, Outcome, PID_PLACEHOLDER};
 pub use slot::Slot;
 pub use supervisor::serve;

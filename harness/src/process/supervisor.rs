@@ -20,7 +20,7 @@ pub fn serve() -> io::Result<()> {
     while let Some(job) = wire::receive(io::stdin().lock())? {
         let could_not_start = |error: io::Error| Outcome {
             failure: Some(format!("could not be started: {error}")),
-            lacked_room: matches!(
+            lacked_disk_space: matches!(
                 error.kind(),
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
             ),
@@ -76,7 +76,7 @@ fn supervise(job: &Job, alarms: &Alarms) -> io::Result<Outcome> {
     outcome.interrupted = watch.interrupted;
     outcome.is_stuck = !watch.stop_tree(job.kill_grace);
     outcome.exit = watch.exit_of(root).cloned().unwrap_or_default();
-    outcome.lacked_room = watch.lacked_room;
+    outcome.lacked_disk_space = watch.lacked_disk_space;
     outcome.failure = watch.failure;
     Ok(outcome)
 }

@@ -67,7 +67,7 @@ pub struct Watch<'a> {
     started: HashMap<Pid, Option<Exit>>,
     has_children: bool,
     last_disk_look: Instant,
-    pub lacked_room: bool,
+    pub lacked_disk_space: bool,
     pub failure: Option<String>,
     pub interrupted: bool,
 }
@@ -86,7 +86,7 @@ impl<'a> Watch<'a> {
             started,
             has_children: false,
             last_disk_look: Instant::now(),
-            lacked_room: false,
+            lacked_disk_space: false,
             failure: None,
             interrupted: false,
         })
@@ -177,7 +177,7 @@ impl<'a> Watch<'a> {
             disk.blocks_available()
         };
         // Some file systems give no figures at all.
-        self.lacked_room |= disk.blocks() > 0 && free == 0;
+        self.lacked_disk_space |= disk.blocks() > 0 && free == 0;
     }
 
     /// TERM, a grace, then KILL. Returns whether the tree is gone.
@@ -264,7 +264,7 @@ impl<'a> Watch<'a> {
                 )
             });
         } else if let Err(error) = self.output.write_all(&self.buffer[..length]) {
-            self.lacked_room = true;
+            self.lacked_disk_space = true;
             self.failure
                 .get_or_insert_with(|| format!("its output could not be saved: {error}"));
         }

@@ -139,6 +139,8 @@ impl Attempt<'_> {
             shutdown_grace: self.scaled(test.shutdown_grace),
             kill_grace: test.kill_grace,
             attach,
+            input: crate::process::Input::Null,
+            checkpoint_socket: None,
         });
         // Nobody needs it now. If the test removed the folder, the evidence says so.
         let _ = fs::remove_file(self.folder.join(protocol::SETTINGS_FILE));

@@ -6,7 +6,7 @@ use crate::output::{self, OUTPUT_FILE};
 use crate::process::Slot;
 use crate::report::TestDetails;
 use crate::sanitizer::{LeakCheck, Sanitizer};
-use crate::suite::{Late, Obstacle, Test};
+use crate::suite::{Late, NotRun, Test};
 use crate::text;
 use crate::verdict::{self, Case, Problem, Verdict};
 
@@ -21,7 +21,7 @@ pub fn execute(
     details: &mut TestDetails,
 ) -> Result<Verdict, Problem> {
     let test = &context.suite.tests[position];
-    if test.obstacle == Some(Obstacle::Disabled) {
+    if test.not_run == Some(NotRun::Disabled) {
         return Err(Problem::skipped("it is DISABLED"));
     }
     if !test.leak_check && context.settings.sanitizers.iter().eq([Sanitizer::Lsan]) {
@@ -87,11 +87,11 @@ pub fn execute(
 
 /// What ctest reports as "Not Run", and counts as a failure.
 fn check_startable(test: &Test) -> Result<(), Problem> {
-    match &test.obstacle {
-        Some(Obstacle::Unbuilt) => Err(Problem::broken("ctest cannot find its program")
+    match &test.not_run {
+        Some(NotRun::Unbuilt) => Err(Problem::broken("ctest cannot find its program")
             .with_cure("build it; in a multi-config tree, pass --ctest-config")),
-        Some(Obstacle::Invalid(cause)) => Err(Problem::broken(cause)),
-        Some(Obstacle::Disabled) | None => {
+        Some(NotRun::Invalid(cause)) => Err(Problem::broken(cause)),
+        Some(NotRun::Disabled) | None => {
             let missing = test
                 .ctest
                 .iter()

@@ -31,7 +31,7 @@ pub enum ProgramKind {
 
 /// Why a listed test is not to be started.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum NotRun {
     Disabled,
     Unbuilt,
     Invalid(String),

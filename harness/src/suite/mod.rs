@@ -17,7 +17,7 @@ mod yaml_limits;
 
 use std::time::Duration;
 
-pub use ctest_terms::{CTestTerms, Obstacle, ProgramKind};
+pub use ctest_terms::{CTestTerms, NotRun, ProgramKind};
 pub use expectation::ExpectedExit;
 pub use load::load;
 pub use select::Selection;

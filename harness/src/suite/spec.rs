@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{CTestTerms, ExpectedExit, Late, Obstacle, Template, Values};
+use super::{CTestTerms, ExpectedExit, Late, NotRun, Template, Values};
 use crate::output::OutputPattern;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::toolchain::Family;
@@ -94,7 +94,7 @@ pub struct Test {
     /// Functions without which the test proves nothing.
     pub must_run: Vec<String>,
     pub ctest: Option<CTestTerms>,
-    pub obstacle: Option<Obstacle>,
+    pub not_run: Option<NotRun>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -173,7 +173,7 @@ impl Test {
             retries: None,
             must_run: Vec::new(),
             ctest: None,
-            obstacle: None,
+            not_run: None,
         }
     }
 

@@ -3,6 +3,7 @@
 mod budgets;
 mod conduct;
 mod ctest;
+mod diagnostic;
 mod findings;
 pub mod gaps;
 mod leak_proof;
@@ -11,7 +12,6 @@ mod proof;
 mod saved_log;
 pub mod second_look;
 mod tools;
-mod trouble;
 mod window;
 
 use std::collections::BTreeMap;

@@ -1,8 +1,8 @@
 //! Whether the sanitizers that were asked for looked, and could have seen.
 
-use super::{Case, Problem, Verdict, ctest, findings, leak_proof, trouble};
+use super::{Case, Problem, Verdict, ctest, diagnostic, findings, leak_proof};
 use crate::evidence::{Image, Lineage, Sighting};
-use crate::parse::TroubleKind;
+use crate::parse::DiagnosticKind;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::suppressions::hides_every_race;
 use crate::text;
@@ -29,9 +29,9 @@ pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
     let mut problems: Vec<Problem> = evidence.unreadable.iter().map(unreadable).collect();
     problems.extend(
         evidence
-            .troubles
+            .diagnostics
             .iter()
-            .filter_map(|(_, trouble)| trouble::problem(trouble)),
+            .filter_map(|(_, diagnostic)| diagnostic::problem(diagnostic)),
     );
     problems.extend(
         evidence
@@ -151,7 +151,7 @@ fn image_problem(case: &Case<'_>, image: &Image, sanitizers: &Sanitizers) -> Opt
     if image.has_mixed_runtimes {
         return Some(Problem::unchecked(
             format!("`{name}` had two sanitizer runtimes"),
-            trouble::ONE_RUNTIME,
+            diagnostic::ONE_RUNTIME,
         ));
     }
     if image.has_static_runtime
@@ -273,12 +273,9 @@ fn notices(case: &Case<'_>) -> Vec<String> {
             .iter()
             .any(|image| Some(image.pid) == *pid && image.lineage == Lineage::Started)
     };
-    if case
-        .evidence
-        .troubles
-        .iter()
-        .any(|(pid, trouble)| trouble.kind == TroubleKind::ThreadNotSuspended && is_started(pid))
-    {
+    if case.evidence.diagnostics.iter().any(|(pid, diagnostic)| {
+        diagnostic.kind == DiagnosticKind::ThreadNotSuspended && is_started(pid)
+    }) {
         notices.push(
             "a tracer held a thread during the leak check: a block that only that thread uses shows as a leak".into(),
         );

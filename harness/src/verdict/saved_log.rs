@@ -5,12 +5,12 @@ use indexmap::set::MutableValues;
 
 use super::budgets::Charges;
 use super::findings::{self, settle};
-use super::{Problem, RuleUse, Verdict, gaps, trouble, window, without_repeats};
+use super::{Problem, RuleUse, Verdict, diagnostic, gaps, window, without_repeats};
 use crate::evidence::Share;
 use crate::finding::{
     Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner,
 };
-use crate::parse::{Item, RuleRow, TroubleKind};
+use crate::parse::{DiagnosticKind, Item, RuleRow};
 use crate::suppressions::{Rule, RuleId, RuleSet, lint};
 
 /// Most reports in a long log repeat, and are only counted. This many distinct ones are held at a time.
@@ -68,10 +68,12 @@ impl<'a> SavedLog<'a> {
                 findings::count_race_rules(self.rules, &rows, &mut self.verdict)
             }
             Item::Scanning => {}
-            Item::Trouble(trouble) if trouble.kind == TroubleKind::ThreadNotSuspended => {
+            Item::Diagnostic(diagnostic)
+                if diagnostic.kind == DiagnosticKind::ThreadNotSuspended =>
+            {
                 self.notice("a thread was not suspended, so some leaks may be false")
             }
-            Item::Trouble(trouble) => self.complain(trouble::problem(&trouble)),
+            Item::Diagnostic(diagnostic) => self.complain(diagnostic::problem(&diagnostic)),
         }
     }
 

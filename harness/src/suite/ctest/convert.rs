@@ -10,7 +10,7 @@ use super::listing::{Entry, Properties, ResourceGroup};
 use super::tree::Tree;
 use super::{Import, environment, order, regex};
 use crate::output::OutputPattern;
-use crate::suite::{CTestTerms, CommandLine, Obstacle, ProgramKind, Template, Test};
+use crate::suite::{CTestTerms, CommandLine, NotRun, ProgramKind, Template, Test};
 use crate::text;
 
 /// What ctest takes for no limit.
@@ -91,14 +91,14 @@ impl Converter<'_> {
         if properties.disabled {
             // Nothing else about it may stop the run, such as a rule file that does not exist.
             return Test {
-                obstacle: Some(Obstacle::Disabled),
+                not_run: Some(NotRun::Disabled),
                 ..test
             };
         }
         if let Err(cause) = self.apply(entry, &mut test) {
-            test.obstacle = Some(Obstacle::Invalid(cause));
+            test.not_run = Some(NotRun::Invalid(cause));
         } else if entry.command.is_empty() {
-            test.obstacle = Some(Obstacle::Unbuilt);
+            test.not_run = Some(NotRun::Unbuilt);
         }
         for name in properties
             .others

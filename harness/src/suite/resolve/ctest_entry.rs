@@ -7,7 +7,7 @@ use super::values::Place;
 use crate::suite::ctest::{self, Import};
 use crate::suite::format::{CTestEntry, SuiteFile, TestEntry, Text};
 use crate::suite::spanned::Spanned;
-use crate::suite::{Obstacle, ProgramKind, Test};
+use crate::suite::{NotRun, ProgramKind, Test};
 use crate::text;
 
 impl Resolver<'_> {
@@ -108,8 +108,7 @@ impl Resolver<'_> {
             .and_then(|words| self.command(words, Place::Test))
         {
             test.command = command;
-            test.obstacle
-                .take_if(|obstacle| *obstacle == Obstacle::Unbuilt);
+            test.not_run.take_if(|not_run| *not_run == NotRun::Unbuilt);
         }
         if let Some(attach) = &entry.attach {
             test.attach = self.attach(attach);
