@@ -17,7 +17,8 @@ pub const SANITIZER_EXIT_CODE: i32 = 86;
 /// The option that names the program which turns addresses into names.
 pub const SYMBOLIZER_OPTION: &str = "external_symbolizer_path";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum LeakCheck {
     Off,
     /// Not asked for, but a leak counts if a runtime finds one.
@@ -26,7 +27,7 @@ pub enum LeakCheck {
     Owed,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
     pub whole: BTreeMap<Sanitizer, String>,
     /// The end of `whole`, which the probe appends again if a wrapper changes the variable.

@@ -4,6 +4,7 @@ pub mod ctest;
 mod ctest_terms;
 mod expectation;
 mod format;
+mod late;
 mod load;
 mod resolve;
 mod select;
@@ -11,6 +12,7 @@ pub mod shard;
 mod spanned;
 mod spec;
 mod template;
+mod test_index;
 #[cfg(test)]
 mod tests;
 mod yaml_limits;
@@ -19,10 +21,12 @@ use std::time::Duration;
 
 pub use ctest_terms::{CTestTerms, NotRun, ProgramKind};
 pub use expectation::ExpectedExit;
+pub use late::{Late, ValueError, Values};
 pub use load::load;
-pub use select::Selection;
+pub use select::{NamePattern, Selection};
 pub use spec::*;
-pub use template::{Late, Template, Values};
+pub use template::Template;
+use test_index::TestIndex;
 
 /// A bare number is seconds. The error is advice.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {

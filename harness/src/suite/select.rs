@@ -1,66 +1,143 @@
-//! Which of a suite's tests run.
+//! Chooses which of a suite's tests run.
 
-use std::collections::HashMap;
+use std::fmt;
+use std::str::FromStr;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
-use super::Test;
+use super::{Test, TestIndex};
 
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Selection")]
+/// A regular expression for the names of tests. It is stored and compared as it was written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct NamePattern(Regex);
+
+impl NamePattern {
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// Whether the pattern occurs anywhere in `name`.
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
+}
+
+impl PartialEq for NamePattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for NamePattern {}
+
+impl FromStr for NamePattern {
+    type Err = regex::Error;
+
+    fn from_str(pattern: &str) -> Result<Self, Self::Err> {
+        Regex::new(pattern).map(Self)
+    }
+}
+
+impl TryFrom<String> for NamePattern {
+    type Error = regex::Error;
+
+    fn try_from(pattern: String) -> Result<Self, Self::Error> {
+        pattern.parse()
+    }
+}
+
+impl From<NamePattern> for String {
+    fn from(pattern: NamePattern) -> Self {
+        pattern.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for NamePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// The tests that a user asks for, where the default is all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[derive(clap::Args)] // SHIM
+#[command(next_help_heading = "Selection")] // SHIM
 pub struct Selection {
     /// Only tests whose name matches (repeatable)
-    #[arg(long, value_name = "REGEX")]
-    pub filter: Vec<Regex>,
+    #[arg(long, value_name = "REGEX")] // SHIM
+    pub filter: Vec<NamePattern>,
     /// No tests whose name matches (repeatable)
-    #[arg(long, value_name = "REGEX")]
-    pub exclude: Vec<Regex>,
+    #[arg(long, value_name = "REGEX")] // SHIM
+    pub exclude: Vec<NamePattern>,
     /// Only tests with this label (repeatable: any of them)
-    #[arg(long, value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL")] // SHIM
     pub label: Vec<String>,
     /// No tests with this label (repeatable)
-    #[arg(long, value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL")] // SHIM
     pub exclude_label: Vec<String>,
 }
 
 impl Selection {
-    fn wants(&self, test: &Test) -> bool {
-        let is_named =
-            |patterns: &[Regex]| patterns.iter().any(|pattern| pattern.is_match(&test.name));
-        let is_labelled =
-            |labels: &[String]| labels.iter().any(|label| test.labels.contains(label));
-        (self.filter.is_empty() || is_named(&self.filter))
-            && (self.label.is_empty() || is_labelled(&self.label))
-            && !is_named(&self.exclude)
-            && !is_labelled(&self.exclude_label)
-    }
-
-    /// The wanted tests and those that they depend on, in the suite's order.
+    /// The wanted tests and those that they need, in the suite's order.
     pub fn apply(&self, tests: Vec<Test>) -> Vec<Test> {
-        let positions: HashMap<&str, usize> = tests
-            .iter()
-            .enumerate()
-            .map(|(at, test)| (test.name.as_str(), at))
-            .collect();
-        let mut chosen = vec![false; tests.len()];
+        let by_name = TestIndex::new(&tests);
+        let mut is_chosen = vec![false; tests.len()];
         let mut pending: Vec<usize> = (0..tests.len())
-            .filter(|&at| self.wants(&tests[at]))
+            .filter(|&index| self.wants(&tests[index]))
             .collect();
-        while let Some(at) = pending.pop() {
-            if !std::mem::replace(&mut chosen[at], true) {
-                pending.extend(
-                    tests[at]
-                        .depends_on
-                        .iter()
-                        .chain(&tests[at].brings)
-                        .filter_map(|name| positions.get(name.as_str())),
-                );
+        while let Some(index) = pending.pop() {
+            if is_chosen[index] {
+                continue;
+            }
+            is_chosen[index] = true;
+            pending.extend(by_name.find(&tests[index].depends_on));
+            pending.extend(by_name.find(&tests[index].brings));
+        }
+
+        let mut chosen = Vec::new();
+        for (index, test) in tests.into_iter().enumerate() {
+            if is_chosen[index] {
+                chosen.push(test);
             }
         }
-        tests
-            .into_iter()
-            .zip(chosen)
-            .filter_map(|(test, chosen)| chosen.then_some(test))
-            .collect()
+        chosen
+    }
+
+    fn wants(&self, test: &Test) -> bool {
+        (self.filter.is_empty() || is_named(test, &self.filter))
+            && (self.label.is_empty() || is_labelled(test, &self.label))
+            && !is_named(test, &self.exclude)
+            && !is_labelled(test, &self.exclude_label)
+    }
+}
+
+fn is_named(test: &Test, patterns: &[NamePattern]) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(&test.name))
+}
+
+fn is_labelled(test: &Test, labels: &[String]) -> bool {
+    labels.iter().any(|label| test.labels.contains(label))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_stored_selection_is_read_back() {
+        let selection = Selection {
+            filter: vec![r"^a\.b$".parse().unwrap()],
+            label: vec!["gpu".into()],
+            ..Selection::default()
+        };
+        let stored = serde_json::to_value(&selection).unwrap();
+        assert_eq!(stored["filter"], json!([r"^a\.b$"]));
+        assert_eq!(selection, serde_json::from_value(stored).unwrap());
+        assert!(serde_json::from_value::<Selection>(json!({"filter": ["("]})).is_err());
     }
 }

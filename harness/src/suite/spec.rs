@@ -33,7 +33,7 @@ pub enum CommandLine {
 }
 
 impl CommandLine {
-    pub fn argv(&self, values: Values<'_>) -> Result<Vec<OsString>, String> {
+    pub fn argv<E>(&self, values: Values<'_, E>) -> Result<Vec<OsString>, E> {
         match self {
             Self::Words(words) => Template::all_words(words, values),
             Self::Shell(script) => Ok(vec![
@@ -127,7 +127,15 @@ pub struct Attach {
 
 /// How the stacks of allocations are taken.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Unwinder {

@@ -4,56 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 
+use super::{Late, Values};
 use crate::text;
-
-/// A variable whose value is not known until the test runs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Late {
-    Build(String),
-    Env {
-        name: String,
-        default: Option<String>,
-    },
-    TestDir,
-    Output,
-    Pid,
-    Sanitizer,
-    SanitizerFlags,
-    Runtime,
-    Cc,
-    Cxx,
-    Rocm,
-}
-
-impl Late {
-    pub const NAMED: [(&str, Self); 9] = [
-        ("test_dir", Self::TestDir),
-        ("output", Self::Output),
-        ("pid", Self::Pid),
-        ("sanitizer", Self::Sanitizer),
-        ("sanitizer_flags", Self::SanitizerFlags),
-        ("runtime", Self::Runtime),
-        ("cc", Self::Cc),
-        ("cxx", Self::Cxx),
-        ("rocm", Self::Rocm),
-    ];
-
-    /// The value of `${env.NAME}`; `None` for every other variable.
-    pub fn environment_value(&self) -> Option<Result<Vec<OsString>, String>> {
-        let Self::Env { name, default } = self else {
-            return None;
-        };
-        let value = std::env::var_os(name).or_else(|| default.as_ref().map(Into::into));
-        Some(
-            value
-                .map(|value| vec![value])
-                .ok_or_else(|| format!("the environment variable {name} is not set")),
-        )
-    }
-}
-
-/// Gives a late variable's words, or says why there are none.
-pub type Values<'a> = &'a dyn Fn(&Late) -> Result<Vec<OsString>, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
@@ -155,20 +107,20 @@ impl Template {
     }
 
     /// One word. A list's items are joined by blanks.
-    pub fn text(&self, values: Values<'_>) -> Result<OsString, String> {
+    pub fn text<E>(&self, values: Values<'_, E>) -> Result<OsString, E> {
         let of_part = |part: &Part| Ok(part.words(values)?.join(OsStr::new(" ")));
         self.0.iter().map(of_part).collect()
     }
 
     /// A list variable that stands alone gives one word per item.
-    pub fn words(&self, values: Values<'_>) -> Result<Vec<OsString>, String> {
+    pub fn words<E>(&self, values: Values<'_, E>) -> Result<Vec<OsString>, E> {
         match &*self.0 {
             [part] => part.words(values),
             _ => Ok(vec![self.text(values)?]),
         }
     }
 
-    pub fn all_words(templates: &[Self], values: Values<'_>) -> Result<Vec<OsString>, String> {
+    pub fn all_words<E>(templates: &[Self], values: Values<'_, E>) -> Result<Vec<OsString>, E> {
         Ok(templates
             .iter()
             .map(|template| template.words(values))
@@ -177,7 +129,7 @@ impl Template {
     }
 
     /// A script for `sh -c`. Values that the shell could misread are passed in shell variables.
-    pub fn shell_script(&self, values: Values<'_>) -> Result<OsString, String> {
+    pub fn shell_script<E>(&self, values: Values<'_, E>) -> Result<OsString, E> {
         let (mut assignments, mut script) = (Vec::new(), Vec::new());
         let mut quote = Quote::None;
         for (number, part) in self.0.iter().enumerate() {
@@ -206,7 +158,7 @@ impl Template {
 }
 
 impl Part {
-    fn words(&self, values: Values<'_>) -> Result<Vec<OsString>, String> {
+    fn words<E>(&self, values: Values<'_, E>) -> Result<Vec<OsString>, E> {
         match self {
             Self::Written(text) => Ok(vec![text.clone()]),
             Self::Words(words) => Template::all_words(words, values),
@@ -267,7 +219,7 @@ mod tests {
             lookup,
         )
         .unwrap();
-        let script = template.shell_script(&|_| unreachable!()).unwrap();
+        let script = template.shell_script::<()>(&|_| unreachable!()).unwrap();
         let printed = duct::cmd!("sh", "-c", script).read().unwrap();
         assert_eq!(printed, format!("{value}\n<{value}>\n<{value}>\n${{v}}"));
     }
@@ -280,7 +232,7 @@ mod tests {
             let written: String = pieces.iter().map(|(text, name)| format!("{}${{ {name}}}", text.replace("${", "$${"))).collect();
             let lookup = |name: &str| Ok(Part::Words([Template::literal("${"), Template::literal(name)].into()));
             let expected: String = pieces.iter().map(|(text, name)| format!("{text}${{ {name}")).collect();
-            prop_assert_eq!(Template::parse(&written, lookup).unwrap().text(&|_| unreachable!()).unwrap(), OsString::from(expected));
+            prop_assert_eq!(Template::parse(&written, lookup).unwrap().text::<()>(&|_| unreachable!()).unwrap(), OsString::from(expected));
         }
     }
 }

@@ -117,7 +117,7 @@ proptest! {
         let quoted = serde_json::to_string(&words)?;
         let suite = parse(&format!("tests:\n- {{name: a, command: &words {quoted}, labels: *words}}")).unwrap();
         prop_assert_eq!(&suite.tests[0].labels, &words);
-        prop_assert_eq!(suite.tests[0].command.argv(&|_| unreachable!()).unwrap(), Vec::from_iter(words.iter().map(String::as_str)));
+        prop_assert_eq!(suite.tests[0].command.argv::<()>(&|_| unreachable!()).unwrap(), Vec::from_iter(words.iter().map(String::as_str)));
     }
 
     #[test]

@@ -1,13 +1,11 @@
 //! `ctest:`, which includes a build tree's tests and overrides their keys.
 
-use regex::Regex;
-
 use super::Resolver;
 use super::values::Place;
 use crate::suite::ctest::{self, Import};
 use crate::suite::format::{CTestEntry, SuiteFile, TestEntry, Text};
 use crate::suite::spanned::Spanned;
-use crate::suite::{NotRun, ProgramKind, Test};
+use crate::suite::{NamePattern, NotRun, ProgramKind, Test};
 use crate::text;
 
 impl Resolver<'_> {
@@ -42,7 +40,7 @@ impl Resolver<'_> {
             let mut matching = import
                 .tests
                 .iter_mut()
-                .filter(|test| pattern.is_match(&test.name))
+                .filter(|test| pattern.matches(&test.name))
                 .peekable();
             // Not a mistake: one suite may serve trees that were configured differently.
             if matching.peek().is_none() {
@@ -63,12 +61,14 @@ impl Resolver<'_> {
         Some(import)
     }
 
-    fn name_pattern(&self, entry: &Spanned<TestEntry>) -> Option<Regex> {
+    fn name_pattern(&self, entry: &Spanned<TestEntry>) -> Option<NamePattern> {
         let help = "`match` is a regular expression for the names of the tests to change";
         let Some(pattern) = &entry.value.pattern else {
             return self.complain(entry.referenced, "this override has no `match`", help);
         };
-        Regex::new(&pattern.value)
+        pattern
+            .value
+            .parse()
             .ok()
             .or_else(|| self.complain(pattern.referenced, "invalid regular expression", help))
     }

@@ -239,13 +239,18 @@ impl Resolver<'_> {
     /// Text that is needed while the suite is read.
     pub fn early_text(&self, text: &Text) -> Option<OsString> {
         let from_environment = |late: &Late| {
-            late.environment_value().unwrap_or(Err(
-                "only `${env.…}` and the suite's variables are known here".into(),
-            ))
+            late.environment_value()
+                .unwrap_or(Err(crate::suite::ValueError::NotKnownYet))
         };
         let value = self.template(text, Place::Early)?.text(&from_environment);
         value.map_or_else(
-            |cause| self.complain(text.referenced, "this value cannot be worked out", cause),
+            |cause| {
+                self.complain(
+                    text.referenced,
+                    "this value cannot be worked out",
+                    cause.to_string(),
+                )
+            },
             Some,
         )
     }
