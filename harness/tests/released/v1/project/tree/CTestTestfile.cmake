@@ -1,0 +1,1 @@
+# The mock in ../bin lists the tests of this tree.
