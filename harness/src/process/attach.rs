@@ -1,213 +1,279 @@
-//! Drives an `attach:` test: wait for the target, run the attacher once per cycle, then stop the target.
+//! Drives an `attach:` test: it waits for the target, runs the attacher once for each cycle, and
+//! then stops the target.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStringExt;
+use std::io::{self, PipeWriter, Read, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
-use super::job::{AttachFailure, AttachJob, PID_PLACEHOLDER};
+use super::children::Children;
+use super::clock::Deadline;
 use super::watch::{Waited, Watch};
-use super::{Invocation, Job};
+use super::{AttachFailure, AttachJob, Job, PID_PLACEHOLDER};
 use crate::output::{self, OutputPattern};
 use crate::sys::{Exit, tree};
 use crate::text;
 use crate::toolchain::programs;
 
 /// Nothing announces a thread's name or a tracer's leaving, so those are looked for this often.
-const LOOK_INTERVAL: Duration = Duration::from_millis(5);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(5);
 
-pub struct Attaching<'a, 'w> {
-    pub watch: &'a mut Watch<'w>,
-    pub job: &'a Job,
-    pub attach: &'a AttachJob,
-    pub root: Pid,
-    pub start: Instant,
+/// How far an `attach:` test got.
+pub struct Attached {
+    /// The target, if it was sent the stop signal.
+    pub target: Option<Pid>,
+    pub failure: Option<AttachFailure>,
 }
 
-/// `Err(None)`: the test's own timeout, or an interruption.
-type Step<T> = Result<T, Option<AttachFailure>>;
+/// Takes the test from the start of its command, `root`, to the stop signal.
+pub fn run(
+    watch: &mut Watch<'_>,
+    job: &Job,
+    attach: &AttachJob,
+    root: Pid,
+    timeout: Deadline,
+) -> Attached {
+    let mut driver = Driver {
+        watch,
+        job,
+        attach,
+        timeout,
+    };
+    let target = match driver.await_target(root) {
+        Ok(target) => target,
+        Err(error) => return error.without_stop_signal(),
+    };
+    let failure = match driver.run_cycles(target) {
+        Ok(()) => None,
+        // After a failed attacher the target still ends in good order, so its findings are seen.
+        Err(StepError::Failed(failure)) => Some(failure),
+        Err(error @ StepError::CutShort) => return error.without_stop_signal(),
+    };
+    if let Ok(signal) = Signal::try_from(attach.stop_signal) {
+        // The target may have ended by itself.
+        let _ = kill(target, signal);
+    }
+    Attached {
+        target: Some(target),
+        failure,
+    }
+}
 
-impl Attaching<'_, '_> {
-    /// Returns the target, once it has been sent the stop signal.
-    pub fn run(&mut self, failure: &mut Option<AttachFailure>) -> Option<Pid> {
-        let target = self.await_target().map_err(|cause| *failure = cause).ok()?;
-        if let Err(cause) = (1..=self.attach.cycles).try_for_each(|cycle| self.cycle(target, cycle))
-        {
-            // After a failed attacher the target still ends in good order, so that its findings are seen.
-            *failure = Some(cause?);
+/// Why a step of the test did not finish.
+enum StepError {
+    Failed(AttachFailure),
+    /// The test ran into its timeout, or was abandoned.
+    CutShort,
+}
+
+impl StepError {
+    fn without_stop_signal(self) -> Attached {
+        let failure = match self {
+            Self::Failed(failure) => Some(failure),
+            Self::CutShort => None,
+        };
+        Attached {
+            target: None,
+            failure,
         }
-        // It may have ended by itself.
-        let _ = Signal::try_from(self.attach.stop_signal).and_then(|signal| kill(target, signal));
-        Some(target)
     }
+}
 
-    fn time_left(&self) -> Duration {
-        self.job.timeout.saturating_sub(self.start.elapsed())
-    }
+struct Driver<'a, 'w> {
+    watch: &'a mut Watch<'w>,
+    job: &'a Job,
+    attach: &'a AttachJob,
+    timeout: Deadline,
+}
 
-    fn look_until<T>(
-        &mut self,
-        limit: Duration,
-        mut look: impl FnMut(&Watch<'_>) -> Option<T>,
-    ) -> Result<T, Waited> {
-        let start = Instant::now();
-        loop {
-            if let Some(found) = look(self.watch) {
-                return Ok(found);
-            }
-            match self.watch.wait(LOOK_INTERVAL, |_| false) {
-                Waited::TooLong if start.elapsed() < limit => {}
-                waited => return Err(waited),
-            }
+impl Driver<'_, '_> {
+    /// Waits until it is time to look again. Returns `Done` unless the looking should end.
+    fn pause_between_looks(&mut self, deadline: Deadline) -> Waited {
+        let next_look = self.watch.clock.deadline_in(BETWEEN_LOOKS);
+        match self.watch.wait(next_look, |_| false) {
+            Waited::TooLong if !self.watch.clock.has_passed(deadline) => Waited::Done,
+            waited => waited,
         }
     }
 
-    fn await_target(&mut self) -> Step<Pid> {
-        let (attach, root) = (self.attach, self.root);
-        let pattern = attach
-            .ready_output
-            .as_deref()
-            .and_then(|pattern| OutputPattern::new(pattern).ok());
-        let (mut search, mut output) = (
-            pattern.as_ref().map(OutputPattern::search),
-            File::open(&self.job.output).ok(),
-        );
+    fn await_target(&mut self, root: Pid) -> Result<Pid, StepError> {
+        let ready_output = self.attach.ready_output.as_deref().and_then(compile);
+        let mut search = ready_output.as_ref().map(OutputPattern::search);
+        let mut output = File::open(&self.job.output);
         let mut chunk = vec![0; 64 << 10];
-        let found = self.look_until(self.time_left(), |watch| {
-            if let (Some(search), Some(output)) = (&mut search, &mut output) {
+        loop {
+            if self.watch.children.are_gone() {
+                return Err(StepError::Failed(AttachFailure::EndedEarly));
+            }
+            if let Some(search) = &mut search
+                && let Ok(output) = &mut output
+            {
                 while let Ok(length @ 1..) = output.read(&mut chunk) {
                     search.feed(&chunk[..length]);
                 }
             }
-            let has_spoken = search.as_ref().is_none_or(|search| search.has_matched());
-            let target = has_spoken
-                .then(|| find_target(root, attach.ready_thread.as_deref()))
-                .flatten();
-            if watch.is_deserted() {
-                Some(None)
-            } else {
-                target.map(Some)
+            if search.as_ref().is_none_or(|search| search.has_matched())
+                && let Some(target) = find_target(root, self.attach.ready_thread.as_deref())
+            {
+                return Ok(target);
             }
-        });
-        match found {
-            Ok(target) => target.ok_or(Some(AttachFailure::EndedEarly)),
-            Err(waited) => Err((waited == Waited::TooLong).then_some(AttachFailure::NeverReady)),
+            match self.pause_between_looks(self.timeout) {
+                Waited::Done => {}
+                Waited::TooLong => return Err(StepError::Failed(AttachFailure::NeverReady)),
+                Waited::Abandoned => return Err(StepError::CutShort),
+            }
         }
     }
 
-    fn cycle(&mut self, target: Pid, cycle: u32) -> Step<()> {
+    fn run_cycles(&mut self, target: Pid) -> Result<(), StepError> {
+        for cycle in 1..=self.attach.cycles {
+            self.run_cycle(target, cycle)?;
+        }
+        Ok(())
+    }
+
+    fn run_cycle(&mut self, target: Pid, cycle: u32) -> Result<(), StepError> {
         let log = Path::new(&self.job.output).with_file_name(format!("attacher.{cycle}.log"));
-        let failed = |how: String| {
-            let said = output::excerpt(&log, 4096).unwrap_or_default();
-            let last_words = said
-                .lines()
-                .rfind(|line| !line.trim().is_empty())
-                .map(|line| text::one_line(line, 200));
-            let lacks_rights = !tree::may_trace(target)
-                || said.contains("Operation not permitted")
-                || said.contains("EPERM");
-            Some(AttachFailure::Attacher {
-                cycle,
-                how,
-                last_words,
-                lacks_rights,
-            })
-        };
-        let (attacher, stdin) = self
+        let failed = |how: String| StepError::Failed(attacher_failure(how, cycle, target, &log));
+
+        let attacher = self
             .start_attacher(target, &log)
             .map_err(|error| failed(format!("could not be started: {error}")))?;
-        let has_ended = |watch: &Watch<'_>| watch.exit_of(attacher).is_some();
-        if self
-            .watch
-            .wait(self.attach.hold.min(self.time_left()), has_ended)
-            == Waited::TooLong
-        {
-            // An attacher without a duration detaches on a line; any other need not read it.
-            let _ = (&stdin).write_all(b"\n");
+        let exit = self.await_attacher(&attacher)?;
+        let is_still_traced = match self.await_release(target, self.job.shutdown_grace) {
+            Waited::Done => false,
+            Waited::TooLong => true,
+            Waited::Abandoned => return Err(StepError::CutShort),
+        };
+        if is_still_traced {
+            kill_tracers(target, attacher.pid);
+            self.await_release(target, self.job.kill_grace);
         }
-        if self.watch.wait(self.time_left(), has_ended) != Waited::Done {
-            return Err(None);
-        }
-        let was_released = self.await_release(target, attacher)?;
 
-        let exit = self.watch.exit_of(attacher).cloned().unwrap_or_default();
-        let patterns: Vec<_> = self
-            .attach
-            .expect_output
-            .iter()
-            .filter_map(|pattern| OutputPattern::new(pattern).ok())
-            .collect();
-        let found =
-            output::search_output(&log, &patterns.iter().collect::<Vec<_>>()).unwrap_or_default();
-        match patterns
-            .iter()
-            .enumerate()
-            .find(|(at, _)| found.get(*at) != Some(&true))
-        {
-            _ if exit != Exit::Code(0) => Err(failed(exit.to_string())),
-            Some((_, pattern)) => Err(failed(format!("did not print `{pattern}`"))),
-            None if !was_released => Err(Some(AttachFailure::StillTraced)),
-            None => Ok(()),
+        if exit != Exit::Code(0) {
+            return Err(failed(exit.to_string()));
         }
+        if let Some(pattern) = first_missing_pattern(&log, &self.attach.expect_output) {
+            return Err(failed(format!("did not print `{pattern}`")));
+        }
+        if is_still_traced {
+            return Err(StepError::Failed(AttachFailure::StillTraced));
+        }
+        Ok(())
     }
 
-    fn start_attacher(&mut self, target: Pid, log: &Path) -> io::Result<(Pid, io::PipeWriter)> {
-        let with_pid = |word: &OsString| {
-            let pieces: Vec<&[u8]> = word
-                .as_encoded_bytes()
-                .split(|&byte| byte == PID_PLACEHOLDER)
-                .collect();
-            OsString::from_vec(pieces.join(target.to_string().as_bytes()))
-        };
-        let attacher = Invocation {
-            argv: self.attach.attacher.argv.iter().map(with_pid).collect(),
-            ..self.attach.attacher.clone()
-        };
+    fn start_attacher(&mut self, target: Pid, log: &Path) -> io::Result<Attacher> {
+        let mut invocation = self.attach.attacher.clone();
+        for word in &mut invocation.argv {
+            *word = with_pid(word, target);
+        }
         let (reader, writer) = io::pipe()?;
         let output = File::options().append(true).create(true).open(log)?;
-        Ok((
-            self.watch
-                .start_writing_to(&attacher, reader.into(), output.into())?,
-            writer,
-        ))
+        let pid = self
+            .watch
+            .children
+            .start(&invocation, reader.into(), output.into())?;
+        Ok(Attacher { pid, stdin: writer })
     }
 
-    /// A thread that is held by ptrace escapes the leak check, and what it holds shows as leaked.
-    /// Returns whether the tracers left by themselves.
-    fn await_release(&mut self, target: Pid, attacher: Pid) -> Step<bool> {
-        let is_free = |_: &Watch<'_>| tree::tracers(target).is_empty().then_some(());
-        match self.look_until(self.job.shutdown_grace, is_free) {
-            Err(Waited::TooLong) => {
-                // Only this test's own processes are ours to end.
-                let tracers = tree::tracers(target);
-                let ours = tree::descendants()
-                    .into_iter()
-                    .filter(|process| tracers.contains(&process.pid));
-                ours.for_each(|tracer| _ = kill(tracer.pid, Signal::SIGKILL));
-                let _ = killpg(attacher, Signal::SIGKILL);
-                let _ = self.look_until(self.job.kill_grace, is_free);
-                Ok(false)
-            }
-            looked => looked.map(|()| true).map_err(|_| None),
+    fn await_attacher(&mut self, attacher: &Attacher) -> Result<Exit, StepError> {
+        let has_ended = |children: &Children| children.has_ended(attacher.pid);
+        let end_of_hold = self.watch.clock.deadline_in(self.attach.hold);
+        if self.watch.wait(end_of_hold.min(self.timeout), has_ended) == Waited::TooLong {
+            // An attacher without a duration detaches on a line. Any other need not read it.
+            let _ = (&attacher.stdin).write_all(b"\n");
         }
+        self.watch.wait(self.timeout, has_ended);
+        let exit = self.watch.children.exit_of(attacher.pid);
+        exit.cloned().ok_or(StepError::CutShort)
+    }
+
+    /// Waits until nothing traces the target.
+    ///
+    /// A thread that is held by ptrace escapes the leak check, and what it holds shows as leaked.
+    fn await_release(&mut self, target: Pid, limit: Duration) -> Waited {
+        let deadline = self.watch.clock.deadline_in(limit);
+        while !tree::tracers(target).is_empty() {
+            let waited = self.pause_between_looks(deadline);
+            if waited != Waited::Done {
+                return waited;
+            }
+        }
+        Waited::Done
     }
 }
 
-/// The process with the ready thread or, without one, the first that is not a wrapper.
+struct Attacher {
+    pid: Pid,
+    stdin: PipeWriter,
+}
+
+/// Finds the process with the ready thread or, if none is named, the first that is not a wrapper.
 fn find_target(root: Pid, ready_thread: Option<&str>) -> Option<Pid> {
-    let mut processes = tree::descendants().into_iter().map(|process| process.pid);
+    let mut pids = tree::descendants().into_iter().map(|process| process.pid);
     match ready_thread {
-        Some(name) => processes.find(|&pid| tree::has_thread(pid, name)),
-        None => processes
-            .find(|&pid| {
-                tree::executable(pid)
-                    .is_some_and(|path| !programs::is_utility(&path.to_string_lossy()))
-            })
-            .or(Some(root)),
+        Some(name) => pids.find(|&pid| tree::has_thread(pid, name)),
+        None => Some(pids.find(|&pid| is_workload(pid)).unwrap_or(root)),
+    }
+}
+
+fn is_workload(pid: Pid) -> bool {
+    tree::executable(pid).is_some_and(|path| !programs::is_utility(&path.to_string_lossy()))
+}
+
+/// Replaces each placeholder in one of the attacher's arguments.
+fn with_pid(word: &OsStr, target: Pid) -> OsString {
+    let pieces: Vec<&[u8]> = word
+        .as_bytes()
+        .split(|&byte| byte == PID_PLACEHOLDER)
+        .collect();
+    OsString::from_vec(pieces.join(target.to_string().as_bytes()))
+}
+
+/// Kills the attacher's group and the target's tracers, but no process from outside this test.
+fn kill_tracers(target: Pid, attacher: Pid) {
+    let tracers = tree::tracers(target);
+    for process in tree::descendants() {
+        if tracers.contains(&process.pid) {
+            let _ = kill(process.pid, Signal::SIGKILL);
+        }
+    }
+    let _ = killpg(attacher, Signal::SIGKILL);
+}
+
+/// A job's patterns were checked when the suite was read, so they compile.
+fn compile(pattern: &str) -> Option<OutputPattern> {
+    OutputPattern::new(pattern).ok()
+}
+
+/// A log that cannot be read matches no pattern.
+fn first_missing_pattern(log: &Path, expected: &[String]) -> Option<OutputPattern> {
+    let patterns: Vec<_> = expected.iter().filter_map(|text| compile(text)).collect();
+    let found = output::search_output(log, &Vec::from_iter(&patterns)).unwrap_or_default();
+    for (index, pattern) in patterns.into_iter().enumerate() {
+        if found.get(index) != Some(&true) {
+            return Some(pattern);
+        }
+    }
+    None
+}
+
+/// Adds to `how` what the attacher's log and the system say about the cause.
+fn attacher_failure(how: String, cycle: u32, target: Pid, log: &Path) -> AttachFailure {
+    let printed = output::excerpt(log, 4096).unwrap_or_default();
+    let last_line = printed.lines().rfind(|line| !line.trim().is_empty());
+    let lacks_rights = !tree::may_trace(target)
+        || printed.contains("Operation not permitted")
+        || printed.contains("EPERM");
+    AttachFailure::Attacher {
+        cycle,
+        how,
+        last_words: last_line.map(|line| text::one_line(line, 200)),
+        lacks_rights,
     }
 }

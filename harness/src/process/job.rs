@@ -1,103 +1,80 @@
-//! What harness and a supervisor say to each other: one message each way per test.
+//! What harness asks a supervisor to run.
 
 use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sys::Exit;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Invocation {
-    pub program: OsString,
-    /// Begins with the program's name as it was written.
-    pub argv: Vec<OsString>,
-    pub cwd: OsString,
-    /// Changes to the inherited environment; `None` removes a variable.
-    pub env: Vec<(OsString, Option<OsString>)>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// One run of one test. Its time limits do not count the time that harness takes over an update.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     pub command: Invocation,
-    /// Receives stdout and stderr, merged in order.
+    /// The file that receives stdout and stderr, merged in order.
     pub output: OsString,
+    /// How long the command may run.
     pub timeout: Duration,
     /// How long the rest of the tree may live on after the command has ended.
     pub shutdown_grace: Duration,
-    /// Between TERM and KILL.
+    /// How long the tree has between TERM and KILL.
     pub kill_grace: Duration,
     pub attach: Option<AttachJob>,
     pub input: Input,
-    /// The Unix socket at which the test's processes stop for a checkpoint, if they may.
+    /// The Unix socket at which the test's processes stop for a checkpoint, if they may. It exists
+    /// only while the job runs.
     pub checkpoint_socket: Option<OsString>,
+}
+
+/// A program to start, with its arguments, working folder and environment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invocation {
+    pub program: OsString,
+    /// The arguments, beginning with the program's name as it was written.
+    pub argv: Vec<OsString>,
+    pub cwd: OsString,
+    /// Changes to the inherited environment, in order. `None` removes a variable.
+    pub env: Vec<(OsString, Option<OsString>)>,
+}
+
+impl Invocation {
+    /// Returns a variable's value as the program will see it.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        match self.env.iter().rfind(|(changed, _)| changed == name) {
+            Some((_, value)) => value.clone(),
+            None => std::env::var_os(name),
+        }
+    }
+
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.into(), Some(value.into())));
+    }
 }
 
 /// What a test's command reads as its standard input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Input {
     Null,
-    /// The very file or pipe that harness has as its own.
+    /// The very file or pipe that harness has as its own, with the same offset. A terminal does not
+    /// suit: the command runs in a background process group, so reading one would suspend it.
     Inherited,
 }
 
 /// Stands for the target's pid in an attacher's arguments, which cannot hold this byte otherwise.
 pub const PID_PLACEHOLDER: u8 = 0;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The part of an `attach:` test that runs beside its command, which starts the target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AttachJob {
     pub attacher: Invocation,
+    /// The target is the process that has a thread of this name.
     pub ready_thread: Option<String>,
+    /// The target is ready only once the test's output matches this pattern.
     pub ready_output: Option<String>,
+    /// The patterns that the attacher's output must match in each cycle.
     pub expect_output: Vec<String>,
+    /// How many times the attacher runs.
     pub cycles: u32,
     /// After this long, the attacher gets a line on stdin.
     pub hold: Duration,
+    /// The signal that ends the target after the last cycle.
     pub stop_signal: i32,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum AttachFailure {
-    EndedEarly,
-    NeverReady,
-    Attacher {
-        cycle: u32,
-        how: String,
-        last_words: Option<String>,
-        lacks_rights: bool,
-    },
-    StillTraced,
-    DidNotStop,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Outcome {
-    pub pid: u32,
-    pub exit: Exit,
-    /// The limit that it ran into.
-    pub timed_out: Option<Duration>,
-    pub interrupted: bool,
-    /// Why the test could not be run or followed properly.
-    pub failure: Option<String>,
-    /// Some of its output could not be saved, or the disk was seen full while it ran.
-    pub lacked_disk_space: bool,
-    /// The processes that outlived the shutdown grace and were stopped, by pid and name.
-    pub stragglers: Vec<(u32, String)>,
-    /// A process survived KILL, so this supervisor cannot take another test.
-    pub is_stuck: bool,
-    /// The process of an `attach:` test that was sent the stop signal.
-    pub target: Option<u32>,
-    pub attach_failure: Option<AttachFailure>,
-}
-
-impl Invocation {
-    /// A variable as the program will see it.
-    pub fn variable(&self, name: &str) -> Option<OsString> {
-        let changed = self.env.iter().rev().find(|(changed, _)| changed == name);
-        changed.map_or_else(|| std::env::var_os(name), |(_, value)| value.clone())
-    }
-
-    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
-        self.env.push((name.into(), Some(value.into())));
-    }
 }

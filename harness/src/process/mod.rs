@@ -1,15 +1,28 @@
 //! Runs a test's process tree to its end, and sees that no signal leaves a process behind.
 //!
-//! Each job slot is a supervisor process and a subreaper. With one reaper for the whole run, an
-//! orphan that called `setsid` would belong to no test.
+//! harness hands a [`Job`] to a [`Slot`], answers the [`Update`]s that arrive while the job runs,
+//! and gets an [`Outcome`] back.
+//!
+//! Behind each slot is a supervisor, which is a process of its own and a subreaper. With one reaper
+//! for the whole run, an orphan that called `setsid` would belong to no test. `slot` is harness's
+//! side, `channel` joins the two, and `supervisor` is where the other side begins.
 
+mod alarms;
 mod attach;
+mod capture;
+mod channel;
+mod checkpoints;
+mod children;
+mod clock;
 mod job;
+mod outcome;
 mod slot;
 mod supervisor;
+#[cfg(test)]
+mod tests;
 mod watch;
-mod wire;
 
-pub use job::{AttachFailure, AttachJob, Input, Invocation, Job, Outcome, PID_PLACEHOLDER};
+pub use job::{AttachJob, Input, Invocation, Job, PID_PLACEHOLDER};
+pub use outcome::{AttachFailure, LaunchFailure, Outcome, RunningProcess, Update};
 pub use slot::Slot;
 pub use supervisor::serve;

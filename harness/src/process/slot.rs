@@ -1,17 +1,21 @@
 //! harness's end of a job slot.
 
-use std::io::{self, BufReader};
-use std::os::unix::process::CommandExt;
+use std::io;
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::{Arc, Mutex};
+use std::process::{Child, Stdio};
+use std::sync::Arc;
 
-use super::{Job, Outcome, wire};
-use crate::sys::{Interrupt, Line, sync};
+use super::channel::{Channel, ToHarness, ToSupervisor};
+use super::{Job, LaunchFailure, Outcome, Update};
+use crate::sys::{Interrupt, helper};
 
+/// Runs one job at a time. Its supervisor is started when first needed, and replaced if lost.
 pub struct Slot<'a> {
     interrupt: &'a Interrupt,
-    /// Each supervisor holds a shared lock on it for as long as it lives.
+    /// Each supervisor holds a shared lock on this file for as long as it lives.
     lock: PathBuf,
     supervisor: Option<Supervisor>,
 }
@@ -25,80 +29,113 @@ impl<'a> Slot<'a> {
         }
     }
 
+    // SHIM: use `run_with`.
     pub fn run(&mut self, job: &Job) -> Outcome {
-        let supervisor = self
-            .supervisor
-            .take()
-            .map_or_else(|| Supervisor::start(self.interrupt, &self.lock), Ok);
-        match supervisor.and_then(|mut supervisor| Ok((supervisor.run(job)?, supervisor))) {
-            Ok((outcome, supervisor)) => {
-                self.supervisor =
-                    Some(supervisor).filter(|_| !outcome.is_stuck && !outcome.interrupted);
-                outcome
-            }
+        let mut outcome = self.run_with(job, &mut |_| Vec::new());
+        outcome.failure = outcome.launch_failure.as_ref().map(ToString::to_string);
+        for process in &outcome.straggling {
+            outcome.stragglers.push((process.pid, process.name.clone()));
+        }
+        outcome
+    }
+
+    /// Runs a job until its last process has gone.
+    ///
+    /// `on_update` is called for one update at a time, and what it returns matters only for a
+    /// checkpoint. The job's clock stands still during the call, so the call must limit itself.
+    pub fn run_with(&mut self, job: &Job, on_update: &mut dyn FnMut(Update) -> Vec<u8>) -> Outcome {
+        match self.try_to_run(job, on_update) {
+            Ok(outcome) => outcome,
             Err(_) if self.interrupt.signal().is_some() => Outcome {
                 interrupted: true,
                 ..Outcome::default()
             },
             Err(error) => Outcome {
-                failure: Some(format!("lost its supervisor process: {error}")),
+                launch_failure: Some(LaunchFailure::LostSupervisor(error.to_string())),
                 ..Outcome::default()
             },
         }
     }
+
+    fn try_to_run(
+        &mut self,
+        job: &Job,
+        on_update: &mut dyn FnMut(Update) -> Vec<u8>,
+    ) -> io::Result<Outcome> {
+        let mut supervisor = match self.supervisor.take() {
+            Some(supervisor) => supervisor,
+            None => Supervisor::start(self.interrupt, &self.lock)?,
+        };
+        let outcome = supervisor.run(job, on_update)?;
+        if !outcome.is_stuck && !outcome.interrupted {
+            self.supervisor = Some(supervisor);
+        }
+        Ok(outcome)
+    }
 }
 
-struct Supervisor {
+/// A running supervisor process. Dropping it ends the process.
+pub(super) struct Supervisor {
     child: Child,
-    jobs: Arc<Line>,
-    outcomes: BufReader<ChildStdout>,
+    channel: Channel,
+    /// A second handle on the channel's socket, through which an interrupt closes it.
+    pub(super) socket: Arc<UnixStream>,
 }
 
 impl Supervisor {
     fn start(interrupt: &Interrupt, lock: &Path) -> io::Result<Self> {
-        // The link still works after the file has been replaced by a newer build.
-        let mut command = Command::new("/proc/self/exe");
-        // In a group of its own it outlives a signal to ours, and can clean up.
-        command
-            .arg0("harness")
-            .arg("__supervise")
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut child = command.spawn()?;
-        // Not an argument: a test that looks for its own processes by their command lines is not to find this one.
-        wire::send(
-            child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?,
-            &lock.as_os_str(),
-        )?;
-        let jobs = Arc::new(Mutex::new(child.stdin.take()));
-        interrupt.register(&jobs);
-        let outcomes = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-        Ok(Self {
-            child,
-            jobs,
-            outcomes,
-        })
+        let (our_end, its_end) = UnixStream::pair()?;
+        // The channel goes on stdout, which leaves stdin free for `Input::Inherited`.
+        let child = helper::own_subcommand("__supervise")
+            .stdin(Stdio::inherit())
+            .stdout(OwnedFd::from(its_end))
+            .spawn()?;
+        let supervisor = Self::greet(child, our_end, lock)?;
+        interrupt.register(&supervisor.socket);
+        Ok(supervisor)
     }
 
-    fn run(&mut self, job: &Job) -> io::Result<Outcome> {
-        wire::send(
-            sync::lock(&self.jobs)
-                .as_mut()
-                .ok_or(io::ErrorKind::BrokenPipe)?,
-            job,
-        )?;
-        match wire::receive(&mut self.outcomes)? {
-            Some(outcome) => Ok(outcome),
-            None => Err(io::Error::other(self.child.wait()?.to_string())),
+    /// Begins the conversation with a process that holds the other end of `socket`.
+    pub(super) fn greet(child: Child, socket: UnixStream, lock: &Path) -> io::Result<Self> {
+        let supervisor = Self {
+            child,
+            channel: Channel::new(socket.try_clone()?),
+            socket: Arc::new(socket),
+        };
+        // The path is not an argument, because a test that looks for its own processes by their
+        // command lines must not find the supervisor.
+        supervisor.channel.send(&lock.as_os_str())?;
+        Ok(supervisor)
+    }
+
+    pub(super) fn run(
+        &mut self,
+        job: &Job,
+        on_update: &mut dyn FnMut(Update) -> Vec<u8>,
+    ) -> io::Result<Outcome> {
+        self.channel.send(&ToSupervisor::Job(job.clone().into()))?;
+        while let Some(message) = self.channel.receive()? {
+            match message {
+                ToHarness::Outcome(outcome) => return Ok(outcome),
+                ToHarness::Update(update) => {
+                    let answer = ToSupervisor::Answer(on_update(update));
+                    if self.channel.send(&answer).is_err() {
+                        // Usually an interrupt has closed our side already. Either way, the
+                        // supervisor must not go on waiting, and its outcome can still be read.
+                        let _ = self.socket.shutdown(Shutdown::Write);
+                    }
+                }
+            }
         }
+        let status = self.child.wait()?;
+        Err(io::Error::other(status.to_string()))
     }
 }
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        sync::lock(&self.jobs).take();
-        // It has no test, so it ends at once. There is nothing to do about an error here.
+        // A supervisor without a job ends at once. Nothing could be done about an error here.
+        let _ = self.socket.shutdown(Shutdown::Both);
         let _ = self.child.wait();
     }
 }

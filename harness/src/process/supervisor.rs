@@ -1,82 +1,128 @@
-//! The supervisor process: it reads a file to lock from stdin, then jobs, one at a time, until stdin closes.
+//! The supervisor process, which runs one job after another until harness hangs up.
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::process::Stdio;
-use std::time::Instant;
 
-use super::attach::Attaching;
-use super::watch::{Alarms, Waited, Watch};
-use super::{AttachFailure, Job, Outcome, wire};
+use nix::unistd::Pid;
+
+use super::alarms::Alarms;
+use super::channel::{Channel, ToHarness, ToSupervisor};
+use super::children::Children;
+use super::watch::{Waited, Watch};
+use super::{AttachFailure, Input, Job, LaunchFailure, Outcome, RunningProcess, Update, attach};
 use crate::sys::tree;
 
+/// The supervisor's `main`. Its stdout is the socket to harness, and its stdin is harness's own.
 pub fn serve() -> io::Result<()> {
+    let socket = io::stdout().as_fd().try_clone_to_owned()?;
+    serve_on(socket.into())
+}
+
+pub(super) fn serve_on(socket: UnixStream) -> io::Result<()> {
     nix::sys::prctl::set_child_subreaper(true)?;
     let alarms = Alarms::install()?;
-    let lock: OsString = wire::receive(io::stdin().lock())?.ok_or(io::ErrorKind::UnexpectedEof)?;
-    // Where the file system has no locks, the run goes ahead without one.
-    let _lock = File::open(lock).inspect(|file| _ = file.try_lock_shared());
-    while let Some(job) = wire::receive(io::stdin().lock())? {
-        let could_not_start = |error: io::Error| Outcome {
-            failure: Some(format!("could not be started: {error}")),
-            lacked_disk_space: matches!(
-                error.kind(),
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
-            ),
-            ..Outcome::default()
+    let mut harness = Channel::new(socket);
+    let lock_path: OsString = harness.receive()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+    let lock = File::open(lock_path);
+    if let Ok(file) = &lock {
+        // Where the file system has no locks, the run goes ahead without one.
+        let _ = file.try_lock_shared();
+    }
+
+    while let Some(message) = harness.receive()? {
+        // An answer arrives here if its job was abandoned while harness worked on it.
+        let ToSupervisor::Job(job) = message else {
+            continue;
         };
-        let outcome = supervise(&job, &alarms).unwrap_or_else(could_not_start);
-        wire::send(io::stdout(), &outcome)?;
+        let outcome = supervise(&job, &alarms, &mut harness).unwrap_or_else(could_not_start);
+        harness.send(&ToHarness::Outcome(outcome))?;
     }
     Ok(())
 }
 
-fn supervise(job: &Job, alarms: &Alarms) -> io::Result<Outcome> {
-    let mut watch = Watch::new(alarms, File::create(&job.output)?)?;
-    let root = watch.start(&job.command, Stdio::null())?;
+fn could_not_start(error: io::Error) -> Outcome {
+    Outcome {
+        launch_failure: Some(LaunchFailure::CouldNotStart(error.to_string())),
+        lacked_disk_space: matches!(
+            error.kind(),
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+        ),
+        ..Outcome::default()
+    }
+}
+
+/// Runs a job until its last process has gone. It fails only if the command cannot be started.
+fn supervise(job: &Job, alarms: &Alarms, harness: &mut Channel) -> io::Result<Outcome> {
+    let mut watch = Watch::new(job, alarms, harness)?;
+    let stdin = match job.input {
+        Input::Null => Stdio::null(),
+        Input::Inherited => Stdio::inherit(),
+    };
+    let output = watch.capture.writer()?;
+    let root = watch.children.start(&job.command, stdin, output)?;
     let mut outcome = Outcome {
         pid: root.as_raw().cast_unsigned(),
         ..Outcome::default()
     };
 
-    let start = Instant::now();
-    let has_ended = match &job.attach {
-        None => watch.wait(job.timeout, |watch| watch.exit_of(root).is_some()) == Waited::Done,
-        Some(attach) => {
-            let target = Attaching {
-                watch: &mut watch,
-                job,
-                attach,
-                root,
-                start,
-            }
-            .run(&mut outcome.attach_failure);
-            outcome.target = target.map(|pid| pid.as_raw().cast_unsigned());
-            target.is_some()
+    follow(job, root, &mut watch, &mut outcome);
+    if outcome.timed_out.is_some() || !outcome.straggling.is_empty() {
+        let processes = living_processes();
+        watch.ask_harness(Update::TimingOut { processes });
+    }
+
+    outcome.interrupted = watch.is_interrupted();
+    watch.stop_tree(job.kill_grace);
+    outcome.is_stuck = !watch.children.are_gone();
+    outcome.exit = watch.children.exit_of(root).cloned().unwrap_or_default();
+    outcome.lacked_disk_space = watch.capture.lacked_disk_space();
+    outcome.launch_failure = watch.capture.failure().cloned();
+    Ok(outcome)
+}
+
+/// Waits for the command and then for the rest of its tree, and notes what did not end in time.
+fn follow(job: &Job, root: Pid, watch: &mut Watch<'_>, outcome: &mut Outcome) {
+    let timeout = watch.clock.deadline_in(job.timeout);
+    let has_begun_shutdown = match &job.attach {
+        None => watch.wait(timeout, |children| children.has_ended(root)) == Waited::Done,
+        Some(attach_job) => {
+            let attached = attach::run(watch, job, attach_job, root, timeout);
+            outcome.attach_failure = attached.failure;
+            outcome.target = attached.target.map(|pid| pid.as_raw().cast_unsigned());
+            outcome.target.is_some()
         }
     };
-    outcome.timed_out = (!has_ended && start.elapsed() >= job.timeout).then_some(job.timeout);
+    if !has_begun_shutdown {
+        if watch.clock.has_passed(timeout) {
+            outcome.timed_out = Some(job.timeout);
+        }
+        return;
+    }
+
     // Late children and output threads may still have something to write.
-    if has_ended && watch.wait(job.shutdown_grace, Watch::is_deserted) == Waited::TooLong {
-        outcome.stragglers = tree::descendants()
-            .into_iter()
-            .map(|process| (process.pid.as_raw().cast_unsigned(), process.name))
-            .collect();
-        if outcome
-            .stragglers
-            .iter()
-            .any(|(pid, _)| Some(*pid) == outcome.target || *pid == outcome.pid)
-        {
+    let end_of_grace = watch.clock.deadline_in(job.shutdown_grace);
+    if watch.wait(end_of_grace, Children::are_gone) != Waited::TooLong {
+        return;
+    }
+    for descendant in tree::descendants() {
+        let process = RunningProcess::from(descendant);
+        if Some(process.pid) == outcome.target || process.pid == outcome.pid {
             outcome
                 .attach_failure
                 .get_or_insert(AttachFailure::DidNotStop);
         }
+        outcome.straggling.push(process);
     }
-    outcome.interrupted = watch.interrupted;
-    outcome.is_stuck = !watch.stop_tree(job.kill_grace);
-    outcome.exit = watch.exit_of(root).cloned().unwrap_or_default();
-    outcome.lacked_disk_space = watch.lacked_disk_space;
-    outcome.failure = watch.failure;
-    Ok(outcome)
+}
+
+fn living_processes() -> Vec<RunningProcess> {
+    tree::descendants()
+        .into_iter()
+        .filter(|process| !process.has_ended)
+        .map(RunningProcess::from)
+        .collect()
 }

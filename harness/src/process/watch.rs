@@ -1,53 +1,26 @@
-//! A supervisor's one loop: it copies output to disk and reaps children while it waits.
+//! How a supervisor waits. Whatever it waits for, it goes on copying output, reaping children,
+//! serving checkpoints and listening for a request to stop.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use nix::errno::Errno;
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
-use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
-use super::Invocation;
-use crate::sys::{Exit, tree};
+use super::alarms::Alarms;
+use super::capture::{BETWEEN_DISK_LOOKS, Capture};
+use super::channel::{Channel, ToHarness, ToSupervisor};
+use super::checkpoints::Checkpoints;
+use super::children::Children;
+use super::clock::{Clock, Deadline};
+use super::{Job, Update};
 
-const MAX_OUTPUT_BYTES: u64 = 8 << 30;
-/// A process in an uninterruptible driver call may never die.
+/// How long KILL is repeated. A process in an uninterruptible driver call may never die.
 const KILL_PATIENCE: Duration = Duration::from_secs(30);
-const BETWEEN_DISK_LOOKS: Duration = Duration::from_millis(100);
+const BETWEEN_KILLS: Duration = Duration::from_millis(20);
 
-/// Makes signals wake the loop. Handling them also gives tests default dispositions, whatever we inherited.
-pub struct Alarms {
-    wake: UnixStream,
-    stop: Arc<AtomicBool>,
-}
-
-impl Alarms {
-    pub fn install() -> io::Result<Self> {
-        let (wake, ring) = UnixStream::pair()?;
-        wake.set_nonblocking(true)?;
-        let stop = Arc::<AtomicBool>::default();
-        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT] {
-            signal_hook::flag::register(signal, Arc::clone(&stop))?;
-        }
-        for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD, SIGXFSZ] {
-            signal_hook::low_level::pipe::register(signal, ring.try_clone()?)?;
-        }
-        Ok(Self { wake, stop })
-    }
-}
-
+/// How a wait ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Waited {
     Done,
@@ -56,218 +29,201 @@ pub enum Waited {
     Abandoned,
 }
 
+/// Everything that a supervisor attends to during one job.
 pub struct Watch<'a> {
+    pub children: Children,
+    pub capture: Capture,
+    pub clock: Clock,
+    /// This is `None` if the job has no checkpoint socket, or no request can be answered any more.
+    checkpoints: Option<Checkpoints>,
     alarms: &'a Alarms,
-    /// A pipe, not the file itself: `echo >/dev/stderr` would truncate a file.
-    pipe: (PipeReader, PipeWriter),
-    output: File,
-    output_bytes: u64,
-    buffer: Vec<u8>,
-    /// The processes that we started, each the leader of a group.
-    started: HashMap<Pid, Option<Exit>>,
-    has_children: bool,
-    last_disk_look: Instant,
-    pub lacked_disk_space: bool,
-    pub failure: Option<String>,
-    pub interrupted: bool,
+    harness: &'a mut Channel,
+    /// The answer that harness has sent to the latest update.
+    answer: Option<Vec<u8>>,
+    has_harness_hung_up: bool,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(alarms: &'a Alarms, output: File) -> io::Result<Self> {
-        let pipe = io::pipe()?;
-        fcntl(&pipe.0, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        let (started, buffer) = (HashMap::new(), vec![0; 64 << 10]);
+    pub fn new(job: &Job, alarms: &'a Alarms, harness: &'a mut Channel) -> io::Result<Self> {
+        let capture = Capture::create(Path::new(&job.output))?;
+        let checkpoints = match &job.checkpoint_socket {
+            Some(path) => Some(Checkpoints::listen(Path::new(path))?),
+            None => None,
+        };
         Ok(Self {
+            children: Children::default(),
+            capture,
+            clock: Clock::start(),
+            checkpoints,
             alarms,
-            pipe,
-            output,
-            output_bytes: 0,
-            buffer,
-            started,
-            has_children: false,
-            last_disk_look: Instant::now(),
-            lacked_disk_space: false,
-            failure: None,
-            interrupted: false,
+            harness,
+            answer: None,
+            has_harness_hung_up: false,
         })
     }
 
-    pub fn start(&mut self, invocation: &Invocation, stdin: Stdio) -> io::Result<Pid> {
-        self.start_writing_to(invocation, stdin, self.pipe.1.try_clone()?.into())
+    pub fn is_interrupted(&self) -> bool {
+        self.has_harness_hung_up || self.alarms.was_told_to_stop()
     }
 
-    pub fn start_writing_to(
-        &mut self,
-        invocation: &Invocation,
-        stdin: Stdio,
-        output: std::os::fd::OwnedFd,
-    ) -> io::Result<Pid> {
-        let mut command = Command::new(&invocation.program);
-        if let Some((name, arguments)) = invocation.argv.split_first() {
-            command.arg0(name).args(arguments);
-        }
-        for (name, value) in &invocation.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        command
-            .current_dir(&invocation.cwd)
-            .process_group(0)
-            .stdin(stdin)
-            .stdout(output.try_clone()?)
-            .stderr(output);
-        let pid = Pid::from_raw(command.spawn()?.id().cast_signed());
-        self.started.insert(pid, None);
-        self.has_children = true;
-        Ok(pid)
+    fn is_abandoned(&self) -> bool {
+        self.is_interrupted() || self.capture.failure().is_some()
     }
 
-    pub fn exit_of(&self, pid: Pid) -> Option<&Exit> {
-        self.started.get(&pid)?.as_ref()
-    }
-
-    pub fn is_deserted(&self) -> bool {
-        !self.has_children
-    }
-
-    pub fn wait(&mut self, limit: Duration, is_done: impl FnMut(&Self) -> bool) -> Waited {
-        self.wait_unless(limit, is_done, |watch| {
-            watch.interrupted || watch.failure.is_some()
-        })
-    }
-
-    fn wait_unless(
-        &mut self,
-        limit: Duration,
-        mut is_done: impl FnMut(&Self) -> bool,
-        gives_up: impl Fn(&Self) -> bool,
-    ) -> Waited {
-        let start = Instant::now();
+    /// Waits until `is_done` holds, the deadline passes, or the job is abandoned.
+    pub fn wait(&mut self, deadline: Deadline, is_done: impl Fn(&Children) -> bool) -> Waited {
         loop {
-            self.reap();
-            self.interrupted |= self.alarms.stop.load(Ordering::SeqCst);
-            if is_done(self) {
+            self.children.reap();
+            if is_done(&self.children) {
                 return Waited::Done;
             }
-            if gives_up(self) {
+            if self.is_abandoned() {
                 return Waited::Abandoned;
             }
-            match limit.checked_sub(start.elapsed()) {
-                Some(left) => self.poll(left.min(BETWEEN_DISK_LOOKS)),
-                None => return Waited::TooLong,
+            if self.clock.has_passed(deadline) {
+                return Waited::TooLong;
             }
-            self.look_at_disk();
+            self.take_turn(deadline);
         }
     }
 
-    /// A static runtime loses a report to a full disk where the probe cannot see it.
-    fn look_at_disk(&mut self) {
-        if self.last_disk_look.elapsed() < BETWEEN_DISK_LOOKS {
-            return;
+    /// Sends TERM to whatever is left, and KILL after `grace`. A process may survive both.
+    pub fn stop_tree(&mut self, grace: Duration) {
+        if !self.children.are_gone() {
+            self.children.terminate();
+            // A process that ends in good order may still stop at a checkpoint.
+            self.wait_until_gone(grace);
         }
-        self.last_disk_look = Instant::now();
-        let Ok(disk) = nix::sys::statvfs::fstatvfs(&self.output) else {
-            return;
-        };
-        let free = if nix::unistd::geteuid().is_root() {
-            disk.blocks_free()
-        } else {
-            disk.blocks_available()
-        };
-        // Some file systems give no figures at all.
-        self.lacked_disk_space |= disk.blocks() > 0 && free == 0;
+        self.checkpoints = None;
+        let end_of_patience = self.clock.deadline_in(KILL_PATIENCE);
+        while !self.children.are_gone() && !self.clock.has_passed(end_of_patience) {
+            self.children.kill();
+            self.wait_until_gone(BETWEEN_KILLS);
+        }
+        self.capture.copy_rest();
     }
 
-    /// TERM, a grace, then KILL. Returns whether the tree is gone.
-    pub fn stop_tree(&mut self, grace: Duration) -> bool {
-        if self.has_children {
-            self.signal_tree(&[Signal::SIGTERM, Signal::SIGCONT]);
-            self.wait_unless(grace, Self::is_deserted, |_| false);
-        }
-        let start = Instant::now();
-        while self.has_children && start.elapsed() < KILL_PATIENCE {
-            self.signal_tree(&[Signal::SIGKILL]);
-            self.wait_unless(Duration::from_millis(20), Self::is_deserted, |_| false);
-        }
-        // Bounded, because a process outside the tree may hold the pipe and keep writing.
-        let _ = (0..64).find(|_| !self.copy_output());
-        !self.has_children
-    }
-
-    /// A process may end between being listed and being signalled, so errors mean nothing here.
-    fn signal_tree(&self, signals: &[Signal]) {
-        let processes = tree::descendants();
-        for &signal in signals {
-            if signal == Signal::SIGKILL {
-                // A group dies at once, however fast it forks.
-                let leaders = self.started.iter().filter(|(_, exit)| exit.is_none());
-                leaders.for_each(|(&leader, _)| _ = killpg(leader, signal));
-            }
-            processes
-                .iter()
-                .for_each(|process| _ = kill(process.pid, signal));
-        }
-    }
-
-    fn reap(&mut self) {
+    /// Unlike `wait`, this goes on when the job is abandoned.
+    fn wait_until_gone(&mut self, limit: Duration) {
+        let deadline = self.clock.deadline_in(limit);
         loop {
-            let mut status = 0;
-            // SAFETY: waitpid writes only to `status`. nix's wrapper loses the pid on a real-time signal.
-            let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::__WALL) };
-            if pid <= 0 {
-                self.has_children = pid == 0 || Errno::last() != Errno::ECHILD;
+            self.children.reap();
+            if self.children.are_gone() || self.clock.has_passed(deadline) {
                 return;
             }
-            let exit = match (libc::WIFEXITED(status), libc::WIFSIGNALED(status)) {
-                (true, _) => Exit::Code(libc::WEXITSTATUS(status)),
-                (_, true) => Exit::Signal(libc::WTERMSIG(status)),
-                _ => continue,
-            };
-            self.started
-                .entry(Pid::from_raw(pid))
-                .and_modify(|known| _ = known.get_or_insert(exit));
+            self.take_turn(deadline);
         }
     }
 
-    fn poll(&mut self, limit: Duration) {
-        let stdin = io::stdin();
-        let mut watched = [self.pipe.0.as_fd(), self.alarms.wake.as_fd(), stdin.as_fd()]
-            .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        let count = if self.interrupted { 2 } else { 3 };
-        let timeout = PollTimeout::try_from(limit.saturating_add(Duration::from_millis(1)))
-            .unwrap_or(PollTimeout::MAX);
-        // On EINTR nothing is ready, and the caller looks again.
-        let _ = poll(&mut watched[..count], timeout);
-        let [has_output, was_woken, harness_hung_up] = watched.map(|fd| fd.any().unwrap_or(true));
-        self.interrupted |= harness_hung_up;
-        if was_woken {
-            let _ = (&self.alarms.wake).read(&mut [0; 256]);
+    /// Sends an update and waits for the answer, while the test's clock stands still.
+    ///
+    /// Returns `None` if the job is abandoned first. Nothing is asked after that, so a late answer
+    /// cannot be taken for the answer to another update.
+    pub fn ask_harness(&mut self, update: Update) -> Option<Vec<u8>> {
+        if self.is_abandoned() {
+            return None;
         }
-        if has_output {
-            self.copy_output();
+        let start = Instant::now();
+        if self.harness.send(&ToHarness::Update(update)).is_err() {
+            self.has_harness_hung_up = true;
         }
+        while self.answer.is_none() && !self.is_abandoned() {
+            self.handle_events(BETWEEN_DISK_LOOKS);
+            self.children.reap();
+        }
+        self.clock.leave_out(start.elapsed());
+        self.answer.take()
     }
 
-    /// Returns whether there was any.
-    fn copy_output(&mut self) -> bool {
-        let Ok(length @ 1..) = self.pipe.0.read(&mut self.buffer) else {
-            return false;
+    /// Passes one checkpoint request to harness or, if none is waiting, handles the next events.
+    fn take_turn(&mut self, deadline: Deadline) {
+        if self.is_abandoned() {
+            // Closing the socket tells the test's processes not to wait for an answer.
+            self.checkpoints = None;
+        }
+        let Some(request) = self
+            .checkpoints
+            .as_mut()
+            .and_then(Checkpoints::take_request)
+        else {
+            self.handle_events(self.clock.time_until(deadline).min(BETWEEN_DISK_LOOKS));
+            return;
         };
-        self.output_bytes += length as u64;
-        if self.output_bytes > MAX_OUTPUT_BYTES {
-            self.failure.get_or_insert_with(|| {
-                format!(
-                    "printed more than the limit of {} GiB",
-                    MAX_OUTPUT_BYTES >> 30
-                )
-            });
-        } else if let Err(error) = self.output.write_all(&self.buffer[..length]) {
-            self.lacked_disk_space = true;
-            self.failure
-                .get_or_insert_with(|| format!("its output could not be saved: {error}"));
+        if let Some(answer) = self.ask_harness(Update::Checkpoint(request.bytes))
+            && let Some(checkpoints) = &mut self.checkpoints
+        {
+            checkpoints.answer(request.connection, answer);
         }
-        true
     }
+
+    /// Sleeps until something happens or `limit` has passed, and deals with what happened.
+    fn handle_events(&mut self, limit: Duration) {
+        let events = self.await_events(limit);
+        if events.has_signal {
+            self.alarms.clear();
+        }
+        if events.has_output {
+            self.capture.copy_chunk();
+        }
+        if events.has_word_from_harness {
+            // harness writes a message in one go, so this does not wait for long.
+            match self.harness.receive() {
+                Ok(Some(ToSupervisor::Answer(answer))) => self.answer = Some(answer),
+                _ => self.has_harness_hung_up = true,
+            }
+        }
+        if let Some(checkpoints) = &mut self.checkpoints {
+            checkpoints.advance(&events.of_checkpoints);
+        }
+        self.capture.look_at_disk();
+    }
+
+    fn await_events(&self, limit: Duration) -> Events {
+        let mut descriptors = vec![
+            PollFd::new(self.alarms.as_fd(), PollFlags::POLLIN),
+            PollFd::new(self.capture.as_fd(), PollFlags::POLLIN),
+        ];
+        // A socket that has been closed is readable for ever, and would never let `poll` sleep.
+        let listens_to_harness = !self.has_harness_hung_up;
+        if listens_to_harness {
+            descriptors.push(PollFd::new(
+                self.harness.socket().as_fd(),
+                PollFlags::POLLIN,
+            ));
+        }
+        let first_of_checkpoints = descriptors.len();
+        if let Some(checkpoints) = &self.checkpoints {
+            checkpoints.add_descriptors(&mut descriptors);
+        }
+
+        // `poll` counts whole milliseconds, so the limit is rounded up.
+        let timeout = PollTimeout::try_from(limit + Duration::from_millis(1));
+        // After EINTR nothing is ready, and the caller comes back.
+        let _ = poll(&mut descriptors, timeout.unwrap_or(PollTimeout::MAX));
+
+        let is_ready = |index: usize| !events_of(&descriptors[index]).is_empty();
+        Events {
+            has_signal: is_ready(0),
+            has_output: is_ready(1),
+            has_word_from_harness: listens_to_harness && is_ready(2),
+            of_checkpoints: descriptors[first_of_checkpoints..]
+                .iter()
+                .map(events_of)
+                .collect(),
+        }
+    }
+}
+
+/// What one `poll` found.
+struct Events {
+    has_signal: bool,
+    has_output: bool,
+    /// harness has sent an answer, or has hung up.
+    has_word_from_harness: bool,
+    of_checkpoints: Vec<PollFlags>,
+}
+
+/// An event that nix does not know counts as an error, which the next read or write explains.
+fn events_of(descriptor: &PollFd<'_>) -> PollFlags {
+    descriptor.revents().unwrap_or(PollFlags::POLLERR)
 }

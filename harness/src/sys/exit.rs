@@ -1,10 +1,11 @@
-//! How a process ended.
+//! How a process ended, and the names of signals.
 
 use std::fmt;
 
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
+// A process's exit status or fatal signal. Doc comments here become part of the report's schema.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
@@ -28,12 +29,9 @@ impl fmt::Display for Exit {
     }
 }
 
-/// `INT`, `SIGINT` or `sigint`.
+/// Reads a signal's name, which may be written as `INT`, `SIGINT` or `sigint`.
 pub fn parse_signal(name: &str) -> Option<Signal> {
-    format!(
-        "SIG{}",
-        name.trim().to_uppercase().trim_start_matches("SIG")
-    )
-    .parse()
-    .ok()
+    let upper_case = name.trim().to_uppercase();
+    let bare_name = upper_case.trim_start_matches("SIG");
+    format!("SIG{bare_name}").parse().ok()
 }

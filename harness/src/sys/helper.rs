@@ -1,4 +1,6 @@
 //! Runs compilers, ctest and other helper commands so that none outlives the run or delays its end.
+//!
+//! Each helper joins the process group of the [`guard`], which ends the group when harness ends.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -9,26 +11,25 @@ use super::{Interrupted, guard};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
-/// As `Expression::run`.
+/// Runs a command to its end, as `Expression::run` does.
 pub fn run(command: &duct::Expression) -> io::Result<Output> {
     run_within(command, Duration::MAX)
 }
 
-/// What it printed, as `Expression::read`.
+/// Returns what a command prints, without the last line ending, as `Expression::read` does.
 pub fn read(command: &duct::Expression) -> io::Result<String> {
-    let text =
-        String::from_utf8(run(&command.stdout_capture())?.stdout).map_err(io::Error::other)?;
+    let output = run(&command.stdout_capture())?;
+    let text = String::from_utf8(output.stdout).map_err(io::Error::other)?;
     Ok(text.trim_end_matches(['\n', '\r']).into())
 }
 
-/// Past `limit`, the error is `TimedOut`.
+/// Runs a command to its end, or kills it after `limit` and fails with `TimedOut`.
 pub fn run_within(command: &duct::Expression, limit: Duration) -> io::Result<Output> {
-    let (child, start) = (
-        guard::start_in_group(|group| joining(command, group)?.start())?,
-        Instant::now(),
-    );
+    let child = guard::start_in_group(|group| in_group(command, group)?.start())?;
+    let start = Instant::now();
     while child.wait_timeout(BETWEEN_LOOKS)?.is_none() {
-        // The guard stops it, gently enough for a compiler to remove its temporary files.
+        // After a signal the guard stops it, gently enough for a compiler to remove its temporary
+        // files.
         Interrupted::check()?;
         if start.elapsed() >= limit {
             child.kill()?;
@@ -38,23 +39,35 @@ pub fn run_within(command: &duct::Expression, limit: Duration) -> io::Result<Out
     child.into_output()
 }
 
-/// For one that serves the whole run.
+/// Starts a helper that serves the whole run.
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
     guard::start_in_group(|group| command.process_group(group.unwrap_or(0)).spawn())
 }
 
-/// As `Expression::reader`. Reading blocks, so this is for the time before there is anything to report.
+/// Starts a command whose output is read as it comes, as `Expression::reader` does.
+///
+/// A signal does not end such a read, so this is for the time before there is anything to report.
 pub fn reader(command: &duct::Expression) -> io::Result<duct::ReaderHandle> {
-    guard::start_in_group(|group| joining(command, group)?.reader())
+    guard::start_in_group(|group| in_group(command, group)?.reader())
 }
 
-fn joining(command: &duct::Expression, group: Option<i32>) -> io::Result<duct::Expression> {
+/// Prepares to start harness again, for a hidden subcommand that cleans up after it.
+///
+/// The process gets a group of its own, so that it outlives a signal to harness's group.
+pub fn own_subcommand(name: &str) -> Command {
+    // The link still works after the file has been replaced by a newer build.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("harness").arg(name).process_group(0);
+    command
+}
+
+/// Makes a command join a process group. It fails after a signal, when nothing new should start.
+fn in_group(expression: &duct::Expression, group: Option<i32>) -> io::Result<duct::Expression> {
     Interrupted::check()?;
-    let join = move |command: &mut Command| {
+    Ok(expression.before_spawn(move |command| {
         if let Some(group) = group {
             command.process_group(group);
         }
         Ok(())
-    };
-    Ok(command.before_spawn(join))
+    }))
 }

@@ -1,4 +1,5 @@
-//! The operating system, as every other module uses it: files, the terminal, signals and helper commands.
+//! The operating system as every other module uses it: files, the terminal, signals, processes and
+//! helper commands.
 
 pub mod console;
 mod exit;
@@ -11,5 +12,5 @@ pub mod sync;
 pub mod tree;
 
 pub use exit::{Exit, parse_signal};
-pub use interrupt::{Interrupt, Interrupted, Line};
+pub use interrupt::{Interrupt, Interrupted};
 pub use interruptible::{Interruptible, wait_until_writable};

@@ -1,115 +1,140 @@
 //! What /proc says about processes.
+//!
+//! A process can end at any moment, so one that cannot be read is treated as absent.
 
 #[cfg(test)]
-mod properties;
+mod tests;
 
-use std::collections::HashMap;
-use std::fs;
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use nix::unistd::Pid;
+use procfs::process::Stat;
 
+/// The kernel keeps this many bytes of a thread's name.
+const MAX_NAME_BYTES: usize = 15;
+const ZOMBIE: char = 'Z';
+
+/// A process below this one.
 pub struct Descendant {
     pub pid: Pid,
     pub name: String,
+    /// All its threads have ended, and it only waits for its parent to reap it.
+    pub has_ended: bool,
 }
 
-/// Every process below this one. A subreaper's orphans stay below it, whatever session they join.
+/// Lists every process below this one, parents before their children.
+///
+/// A subreaper's orphans stay below it, whatever session they join.
 pub fn descendants() -> Vec<Descendant> {
-    let mut children: HashMap<Pid, Vec<Descendant>> = HashMap::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        if let Some((parent, process)) = read_stat(&entry.path()) {
-            children.entry(parent).or_default().push(process);
-        }
+    let mut children_of: HashMap<i32, Vec<Stat>> = HashMap::new();
+    for process in all_processes() {
+        children_of.entry(process.ppid).or_default().push(process);
     }
-    let mut found = children.remove(&Pid::this()).unwrap_or_default();
-    let mut next = 0;
-    while let Some(process) = found.get(next) {
-        found.extend(children.remove(&process.pid).unwrap_or_default());
-        next += 1;
+    let mut found = Vec::new();
+    let mut parents = VecDeque::from([Pid::this().as_raw()]);
+    while let Some(parent) = parents.pop_front() {
+        for child in children_of.remove(&parent).unwrap_or_default() {
+            parents.push_back(child.pid);
+            found.push(Descendant {
+                pid: Pid::from_raw(child.pid),
+                // A process whose main thread has ended is a zombie while its other threads run.
+                has_ended: child.state == ZOMBIE && child.num_threads <= 1,
+                name: child.comm,
+            });
+        }
     }
     found
 }
 
-/// The other living members of this process's group.
+/// Lists the other living members of the group that this process leads.
 pub fn led_by_this_process() -> Vec<Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids =
-        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
-    let is_alive =
-        |pid| status_field(&folder_of(pid), "State").is_some_and(|state| !state.starts_with('Z'));
-    let this = Pid::this();
-    pids.filter(|&pid| pid != this && nix::unistd::getpgid(Some(pid)) == Ok(this) && is_alive(pid))
+    let leader = Pid::this().as_raw();
+    all_processes()
+        .filter(|process| process.pgrp == leader && process.pid != leader)
+        .filter(|member| member.state != ZOMBIE)
+        .map(|member| Pid::from_raw(member.pid))
         .collect()
 }
 
-/// Parses "PID (NAME) STATE PARENT …", where NAME may hold anything.
-fn read_stat(folder: &Path) -> Option<(Pid, Descendant)> {
-    let pid = Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?);
-    let stat = fs::read(folder.join("stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    Some((
-        Pid::from_raw(rest.split(' ').nth(1)?.parse().ok()?),
-        Descendant {
-            pid,
-            name: name.into(),
-        },
-    ))
-}
-
-fn status_field(folder: &Path, name: &str) -> Option<String> {
-    let status = fs::read(folder.join("status")).ok()?;
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().into()))
+fn all_processes() -> impl Iterator<Item = Stat> {
+    let processes = procfs::process::all_processes().into_iter().flatten();
+    processes.filter_map(|process| process.ok()?.stat().ok())
 }
 
 pub fn this_process_ignores(signal: i32) -> bool {
-    let mask = status_field(Path::new("/proc/self"), "SigIgn")
-        .and_then(|mask| u64::from_str_radix(&mask, 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
-}
-
-fn folder_of(pid: Pid) -> PathBuf {
-    Path::new("/proc").join(pid.to_string())
-}
-
-fn threads(pid: Pid) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder_of(pid).join("task"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|task| task.path())
+    let Some(field) = status_field(Path::new("/proc/self"), "SigIgn") else {
+        return false;
+    };
+    let bit = 1 << (signal - 1);
+    u64::from_str_radix(&field, 16).is_ok_and(|mask| mask & bit != 0)
 }
 
 pub fn executable(pid: Pid) -> Option<PathBuf> {
     fs::read_link(folder_of(pid).join("exe")).ok()
 }
 
-/// The kernel keeps 15 bytes of a thread's name.
+/// Returns whether a thread of the process has this name, as far as the kernel keeps names.
 pub fn has_thread(pid: Pid, name: &str) -> bool {
-    let wanted = [&name.as_bytes()[..name.len().min(15)], b"\n"].concat();
-    threads(pid).any(|thread| fs::read(thread.join("comm")).is_ok_and(|found| found == wanted))
+    let kept = &name.as_bytes()[..name.len().min(MAX_NAME_BYTES)];
+    let wanted = [kept, b"\n"].concat();
+    thread_folders(pid).any(|thread| fs::read(thread.join("comm")).is_ok_and(|comm| comm == wanted))
 }
 
-/// The processes that trace any thread of `pid`.
+/// Lists the processes that trace any thread of `pid`.
 pub fn tracers(pid: Pid) -> Vec<Pid> {
-    let number = |folder: &Path, field| {
-        status_field(folder, field)?
-            .parse()
-            .ok()
-            .filter(|&pid| pid != 0)
-            .map(Pid::from_raw)
-    };
-    let tracing_threads = threads(pid).filter_map(|thread| number(&thread, "TracerPid"));
-    tracing_threads
-        .map(|thread| number(&folder_of(thread), "Tgid").unwrap_or(thread))
-        .collect()
+    let mut tracers = Vec::new();
+    for thread in thread_folders(pid) {
+        // The field names the tracing thread, which need not be its process's main thread.
+        if let Some(tracing_thread) = pid_in_status(&thread, "TracerPid") {
+            let process = pid_in_status(&folder_of(tracing_thread), "Tgid");
+            tracers.push(process.unwrap_or(tracing_thread));
+        }
+    }
+    tracers
 }
 
-/// Opening a process's memory takes the rights that ptrace takes, and disturbs nothing.
+/// Returns false if this process lacks the rights to trace `pid`.
+///
+/// Opening a process's memory takes the same rights as ptrace, and disturbs nothing.
 pub fn may_trace(pid: Pid) -> bool {
-    !fs::File::open(folder_of(pid).join("mem"))
-        .is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    match fs::File::open(folder_of(pid).join("mem")) {
+        Ok(_) => true,
+        Err(error) => error.kind() != io::ErrorKind::PermissionDenied,
+    }
+}
+
+fn folder_of(pid: Pid) -> PathBuf {
+    Path::new("/proc").join(pid.to_string())
+}
+
+fn thread_folders(pid: Pid) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder_of(pid).join("task"))
+        .into_iter()
+        .flatten();
+    entries.filter_map(|entry| Some(entry.ok()?.path()))
+}
+
+/// Reads a field of `status` that holds a pid, or 0 for none.
+fn pid_in_status(folder: &Path, name: &str) -> Option<Pid> {
+    match status_field(folder, name)?.parse() {
+        Ok(0) | Err(_) => None,
+        Ok(pid) => Some(Pid::from_raw(pid)),
+    }
+}
+
+/// Reads one field of a process's or a thread's `status`.
+///
+/// procfs refuses that whole file if the name in it is not UTF-8, which would hide a tracer.
+fn status_field(folder: &Path, name: &str) -> Option<String> {
+    let status = fs::read(folder.join("status")).ok()?;
+    for line in String::from_utf8_lossy(&status).lines() {
+        if let Some((field, value)) = line.split_once(':')
+            && field == name
+        {
+            return Some(value.trim().into());
+        }
+    }
+    None
 }
