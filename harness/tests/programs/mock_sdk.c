@@ -1,4 +1,4 @@
-/* A MOCK of the rocprofiler SDK: the one entry point through which a tool that
+/* A mock of the rocprofiler SDK: the one entry point through which a tool that
  * links it is handed over. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,8 +14,10 @@ int rocprofiler_force_configure(__typeof__(rocprofiler_configure) *configure) {
   puts("force_configure");
   const rocprofiler_tool_configure_result_t *result =
       configure(10000, "1.0.0", 0, &client);
-  if (!result)
+  if (!result) {
+    /* The tool has declined. */
     return 0;
+  }
   tool = *result;
   tool.initialize(NULL, tool.tool_data);
   return atexit(finalize);

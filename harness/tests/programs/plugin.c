@@ -9,9 +9,16 @@
 static void *volatile sink;
 static volatile int largest = INT_MAX;
 
-void NAMED(NAME, _clean)(void) { sink = malloc(10), free(sink), sink = NULL; }
+void NAMED(NAME, _clean)(void) {
+  sink = malloc(10);
+  free(sink);
+  sink = NULL;
+}
 
-void NAMED(NAME, _leak)(void) { sink = malloc(222), sink = NULL; }
+void NAMED(NAME, _leak)(void) {
+  sink = malloc(222);
+  sink = NULL;
+}
 
 void NAMED(NAME, _overflow)(void) { largest = largest + 1; }
 

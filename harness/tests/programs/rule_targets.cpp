@@ -6,34 +6,50 @@
 #define NOINLINE __attribute__((noinline))
 
 void *volatile sink;
-volatile int largest = INT_MAX, result;
+volatile int largest = INT_MAX;
+volatile int result;
 
+// A pattern that ends in `foo$` misses this name, since none backtracks.
 extern "C" NOINLINE void foo_bar_foo() {
-  sink = malloc(11), sink = nullptr, result = largest + 1;
+  sink = malloc(11);
+  sink = nullptr;
+  result = largest + 1;
 }
 
 namespace vendor {
+// gcc names a static function without its namespace or parameters.
 static NOINLINE void file_local(int) {
-  sink = calloc(1, 12), sink = nullptr, result = largest + 2;
+  sink = calloc(1, 12);
+  sink = nullptr;
+  result = largest + 2;
 }
 
+// The name of a template starts with its return type.
 template <class T> NOINLINE void templated(T *) {
-  sink = new char[13], sink = nullptr, result = largest + 3;
+  sink = new char[13];
+  sink = nullptr;
+  result = largest + 3;
 }
 
 inline __attribute__((always_inline)) void inlined() {
-  sink = malloc(14), sink = nullptr, result = largest + 4;
+  sink = malloc(14);
+  sink = nullptr;
+  result = largest + 4;
 }
 
 NOINLINE void outer(const char *name) {
-  inlined(), file_local(*name), result = 0;
+  inlined();
+  file_local(*name);
+  result = 0;
 }
 } // namespace vendor
 
+// Overwrites stale pointers, which would make a leaked block look reachable.
 NOINLINE void wipe_stack() {
   volatile char area[16384];
-  for (auto &byte : area)
+  for (auto &byte : area) {
     byte = 0;
+  }
 }
 
 int main(int argc, char **argv) {

@@ -1,5 +1,14 @@
 /* A target for attach tests, with a thread that alone holds a block.
- * usage: target HOW [leak], where HOW says what it does about SIGINT. */
+ *
+ * usage: target HOW [leak]
+ *
+ * HOW says what it does about SIGINT:
+ *   handles    finishes its output, and returns from main
+ *   ignores    goes on
+ *   re-raises  restores the default in its handler, and raises it again
+ *   one-shot   raises it again from a handler that the kernel has reset
+ *   dies       has no handler, and sleeps
+ *   allocates  has no handler, and is nearly always inside the allocator */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <signal.h>
@@ -12,20 +21,24 @@ static void *volatile sink;
 static volatile sig_atomic_t is_stopping;
 
 __attribute__((noinline)) void planted_leak(void) {
-  sink = malloc(99), sink = NULL;
+  sink = malloc(99);
+  sink = NULL;
 }
 
+/* The block looks leaked to a check that cannot stop this thread. The thread's
+ * name is the one by which harness knows that a target is ready. */
 static void *hold_block(void *unused) {
   void *volatile held = malloc(4242);
   pthread_setname_np(pthread_self(), "rocp-bg-attach");
-  while (held)
+  while (held) {
     pause();
+  }
   return unused;
 }
 
 static void note(int number) { is_stopping = number; }
 
-/* What rocprofv3's tool does once it has finalized. */
+/* This is what rocprofv3's tool does once it has finalized. */
 static void signal_again(int number) {
   signal(number, SIG_DFL);
   raise(number);
@@ -33,35 +46,55 @@ static void signal_again(int number) {
 
 static void raise_only(int number) { raise(number); }
 
+static void say(const char *line) {
+  puts(line);
+  fflush(stdout);
+}
+
+static void set_up_sigint(const char *how) {
+  if (strcmp(how, "handles") == 0) {
+    signal(SIGINT, note);
+  } else if (strcmp(how, "ignores") == 0) {
+    signal(SIGINT, SIG_IGN);
+  } else if (strcmp(how, "re-raises") == 0) {
+    signal(SIGINT, signal_again);
+  } else if (strcmp(how, "one-shot") == 0) {
+    struct sigaction once = {.sa_handler = raise_only,
+                             .sa_flags = (int)SA_RESETHAND};
+    sigaction(SIGINT, &once, NULL);
+  }
+}
+
 int main(int argc, char **argv) {
-  pthread_t thread;
+  const char *how = argv[1];
+
+  /* A handler of the probe's must not be visible to the program. */
   struct sigaction before;
   sigaction(SIGINT, NULL, &before);
-  if (before.sa_handler != SIG_DFL)
+  if (before.sa_handler != SIG_DFL) {
     return 70;
-  if (!strcmp(argv[1], "handles"))
-    signal(SIGINT, note);
-  if (!strcmp(argv[1], "ignores"))
-    signal(SIGINT, SIG_IGN);
-  if (!strcmp(argv[1], "re-raises"))
-    signal(SIGINT, signal_again);
-  if (!strcmp(argv[1], "one-shot"))
-    sigaction(SIGINT,
-              &(struct sigaction){.sa_handler = raise_only,
-                                  .sa_flags = (int)SA_RESETHAND},
-              NULL);
-  if (argc > 2)
-    planted_leak();
-  pthread_create(&thread, NULL, hold_block, NULL);
-  puts("listening"), fflush(stdout);
-  while (!is_stopping) {
-    if (!strcmp(argv[1], "allocates"))
-      sink = malloc(300000), free(sink), sink = NULL;
-    else if (!strcmp(argv[1], "dies"))
-      pause(), puts("woke up"), fflush(stdout);
-    else
-      usleep(1000);
   }
+  set_up_sigint(how);
+  if (argc > 2) {
+    planted_leak();
+  }
+
+  pthread_t thread;
+  pthread_create(&thread, NULL, hold_block, NULL);
+  say("listening");
+  while (!is_stopping) {
+    if (strcmp(how, "allocates") == 0) {
+      sink = malloc(300000);
+      free(sink);
+      sink = NULL;
+    } else if (strcmp(how, "dies") == 0) {
+      pause();
+      say("woke up");
+    } else {
+      usleep(1000);
+    }
+  }
+  /* Writing the output takes a while, and harness has to wait for it. */
   usleep(500000);
   puts("output complete");
   return 0;

@@ -1,5 +1,6 @@
-/* A tool library that prints each call, and does in each what a variable of
- * that call's name says. */
+/* A tool library that prints each call that it gets. A variable named after a
+ * call (initialize, attach, detach, finalize) lists what it does there: see
+ * perform(). With the variable `decline` set, it declines to be configured. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
@@ -12,18 +13,26 @@
 
 #define NOINLINE __attribute__((noinline))
 
-/* In no_frame_pointer.c. */
-void vendor_cuts_stack(void), vendor_skips_caller(void);
+/* These are in no_frame_pointer.c. */
+void vendor_cuts_stack(void);
+void vendor_skips_caller(void);
 
 static void *volatile sink;
 static pthread_t writer;
 static int is_writing;
 static rocprofiler_client_callback_t finalize_early;
 
-static void say(const char *what) { printf("%s\n", what), fflush(stdout); }
+static void say(const char *what) {
+  printf("%s\n", what);
+  fflush(stdout);
+}
 
-NOINLINE void lose_block(void) { sink = malloc(100), sink = NULL; }
+NOINLINE void lose_block(void) {
+  sink = malloc(100);
+  sink = NULL;
+}
 
+/* An output thread, which is still at work when its caller has returned. */
 NOINLINE void *write_output(void *unused) {
   usleep(400000);
   lose_block();
@@ -32,30 +41,41 @@ NOINLINE void *write_output(void *unused) {
 }
 
 static void join_writer(void) {
-  if (is_writing)
+  if (is_writing) {
     pthread_join(writer, NULL);
+  }
   is_writing = 0;
 }
 
 NOINLINE static void perform(const char *call) {
   const char *deeds = getenv(call) ? getenv(call) : "";
   say(call);
-  if (strstr(deeds, "once") && open("has-run", O_CREAT | O_EXCL, 0644) < 0)
+  /* With `once`, only the first run in this folder does anything. */
+  if (strstr(deeds, "once") && open("has-run", O_CREAT | O_EXCL, 0644) < 0) {
     return;
-  if (strstr(deeds, "leak"))
+  }
+  if (strstr(deeds, "leak")) {
     lose_block();
-  if (strstr(deeds, "cut"))
+  }
+  if (strstr(deeds, "cut")) {
     vendor_cuts_stack();
-  if (strstr(deeds, "skip"))
+  }
+  if (strstr(deeds, "skip")) {
     vendor_skips_caller();
-  if (strstr(deeds, "thread"))
+  }
+  if (strstr(deeds, "thread")) {
     is_writing = !pthread_create(&writer, NULL, write_output, NULL);
-  if (strstr(deeds, "unjoined"))
-    is_writing = pthread_detach(writer);
-  if (strstr(deeds, "early"))
+  }
+  if (strstr(deeds, "unjoined")) {
+    pthread_detach(writer);
+    is_writing = 0;
+  }
+  if (strstr(deeds, "early")) {
     finalize_early((rocprofiler_client_id_t){0, NULL, 0});
-  if (strstr(deeds, "quit"))
+  }
+  if (strstr(deeds, "quit")) {
     exit(0);
+  }
   if (strstr(deeds, "use-after-free")) {
     char *volatile block = malloc(8);
     free(block);
@@ -66,11 +86,14 @@ NOINLINE static void perform(const char *call) {
 static int tool_initialize(rocprofiler_client_callback_t finalize, void *data) {
   finalize_early = finalize;
   perform("initialize");
+  /* This fails unless the host handed back the right data. */
   return data != &writer;
 }
 
 static void tool_finalize(void *data) {
-  (void)data, join_writer(), perform("finalize");
+  (void)data;
+  join_writer();
+  perform("finalize");
 }
 
 static int tool_attach(rocprofiler_client_callback_t detach,
@@ -82,11 +105,13 @@ static int tool_attach(rocprofiler_client_callback_t detach,
 }
 
 static void tool_detach(void *data) {
-  if (data != &is_writing)
+  if (data != &is_writing) {
     abort();
+  }
   /* Called from here, this loses exactly the frame that the rule names. */
-  if (getenv("skip_detach"))
+  if (getenv("skip_detach")) {
     vendor_skips_caller();
+  }
   perform("detach");
 }
 
@@ -96,10 +121,12 @@ rocprofiler_configure(uint32_t version, const char *name, uint32_t priority,
   static rocprofiler_tool_configure_result_t result = {
       sizeof result, tool_initialize, tool_finalize, &writer};
   say("configure");
-  return getenv("decline") || version < 10000 || !name || priority ||
-                 client->size != sizeof *client
-             ? NULL
-             : &result;
+  int is_called_rightly = version >= 10000 && name && priority == 0 &&
+                          client->size == sizeof *client;
+  if (getenv("decline") || !is_called_rightly) {
+    return NULL;
+  }
+  return &result;
 }
 
 #ifndef NO_ATTACH
@@ -109,7 +136,10 @@ rocprofiler_configure_attach(uint32_t version, const char *name,
                              rocprofiler_client_id_t *client) {
   static rocprofiler_tool_configure_attach_result_t result = {
       sizeof result, tool_attach, tool_detach, &is_writing};
-  (void)version, (void)name, (void)priority, (void)client;
+  (void)version;
+  (void)name;
+  (void)priority;
+  (void)client;
   say("configure_attach");
   return &result;
 }
