@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
+use regex::Regex;
 
-use crate::support::{Cc, Outcome, Sandbox, has};
+use crate::support::{Cc, Outcome, Sandbox, has, text};
 
-/// `t(NAME SCRIPT PROPERTIES...)` adds a shell test, and `app(NAME STEPS PROPERTIES...)` one of `./app`.
+/// The start of each `CMakeLists.txt`. `t(NAME SCRIPT PROPERTIES...)` adds a shell test, and
+/// `app(NAME STEPS PROPERTIES...)` adds a test of `./app`.
 const PRELUDE: &str = r#"
 cmake_minimum_required(VERSION 3.22)
 project(tree NONE)
@@ -24,67 +26,56 @@ function(app name steps)
 endfunction()
 "#;
 
-/// With the tree configured in `build`. `None` without CMake.
+/// A sandbox with a tree of `tests` configured in `build`, or `None` without CMake.
 fn tree(tests: &str) -> Option<Sandbox> {
-    has("cmake").then(|| {
-        let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
-        sandbox.write("CMakeLists.txt", format!("{PRELUDE}{tests}"));
-        sandbox.write(
+    if !has("cmake") {
+        return None;
+    }
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
+    sandbox
+        .write("CMakeLists.txt", format!("{PRELUDE}{tests}"))
+        .write(
             "sub/CMakeLists.txt",
             "add_test(NAME twin COMMAND sh -c false)",
         );
-        duct::cmd!("cmake", "-S", ".", "-B", "build")
-            .dir(sandbox.path(""))
-            .stdout_null()
-            .run()
-            .unwrap();
-        sandbox
-    })
+    sandbox.prepare("cmake -S . -B build");
+    Some(sandbox)
 }
 
-/// What ctest makes of each test, in our words and in the order of its listing.
+/// What ctest makes of each test, in harness's words and in the order of the listing.
 fn statuses_by_ctest(sandbox: &Sandbox) -> Vec<&'static str> {
-    let ctest = duct::cmd!("ctest")
+    let printed = duct::cmd!("ctest")
         .dir(sandbox.path("build"))
         .env("OUTER", "outer")
         .stderr_null()
-        .unchecked();
-    let status = |line: &str| {
-        let number: usize = line
-            .split_once(" Test ")?
-            .1
-            .split_once('#')?
-            .1
-            .split_once(':')?
-            .0
-            .parse()
-            .ok()?;
-        let is_skipped = line.contains("***Skipped") || line.contains("(Disabled)");
-        Some((
-            number,
-            if is_skipped {
-                "skipped"
-            } else if line.contains("***") {
-                "broken"
-            } else {
-                "passed"
-            },
-        ))
-    };
-    ctest
+        .unchecked()
         .read()
-        .unwrap()
-        .lines()
-        .filter_map(status)
-        .collect::<BTreeMap<_, _>>()
-        .into_values()
-        .collect()
+        .unwrap();
+    // A result reads "2/9 Test  #4: name .....***Failed", in the order in which the tests ran.
+    let result = Regex::new(r" Test +#(\d+):").unwrap();
+    let mut by_number = BTreeMap::new();
+    for line in printed.lines() {
+        let Some(found) = result.captures(line) else {
+            continue;
+        };
+        let status = if line.contains("***Skipped") || line.contains("(Disabled)") {
+            "skipped"
+        } else if line.contains("***") {
+            "broken"
+        } else {
+            "passed"
+        };
+        by_number.insert(found[1].parse::<usize>().unwrap(), status);
+    }
+    by_number.into_values().collect()
 }
 
+/// Runs the tree with harness and with ctest, and asserts that each test gets the same status.
 #[track_caller]
 fn agrees_with_ctest(sandbox: &Sandbox) -> Outcome {
     let run = sandbox.harness_with("run --sanitizer lsan --ctest build", &[("OUTER", "outer")]);
-    let (ours, theirs) = (run.list("tests"), statuses_by_ctest(sandbox));
+    let ours = run.list("tests");
+    let theirs = statuses_by_ctest(sandbox);
     assert_eq!(ours.len(), theirs.len(), "{run}");
     let differences: Vec<_> = ours
         .iter()
@@ -104,47 +95,44 @@ fn every_property_has_the_outcome_that_ctest_gives_it() {
         .exits(3)
         .says("TIMEOUT_AFTER_MATCH is ignored")
         .says("never matches");
-    // So that the two cannot agree by both going wrong.
+    // Each name starts with the right status, so the two cannot agree by both going wrong.
     for test in run.list("tests") {
-        let expected = test["name"]
-            .as_str()
-            .unwrap()
-            .split_once('.')
-            .map(|(status, _)| status);
-        assert!(
-            expected.is_none_or(|status| test["status"] == status),
-            "{test:#}"
-        );
+        if let Some((status, _)) = text(&test["name"]).split_once('.') {
+            assert_eq!(test["status"], status, "{test:#}");
+        }
     }
-    assert!(run.test("twin")["status"] == "passed" && run.test("twin#2")["status"] == "broken");
+    assert_eq!(run.test("twin")["status"], "passed");
+    assert_eq!(run.test("twin#2")["status"], "broken");
 }
 
 #[test]
 fn random_patterns_match_what_they_match_in_ctest() {
-    let piece = prop_oneof![4 => "[ab.\n][*+?]?", 2 => r"\[\^?[-ab\]\[\\]{1,3}\]", 2 => r"\([ab]?\|?[ab.]\)[*+?]?", 3 => r"[-()^$*|\\{]"];
-    let case = (prop::collection::vec(piece, 1..4), r"[-aabb\n\r\]\\{]{0,6}");
-    let (mut runner, mut tests) = (TestRunner::deterministic(), String::new());
-    let mut outputs = Vec::new();
-    for number in 0..300 {
-        let (pieces, output) = case.new_tree(&mut runner).unwrap().current();
-        let pattern = pieces.concat();
-        tests += &format!("add_test(t{number} cat ../out{number})\n");
-        tests += &format!(
-            "set_tests_properties(t{number} PROPERTIES PASS_REGULAR_EXPRESSION [=[\n{pattern}]=])\n"
-        );
-        outputs.push(output);
-    }
     let Some(sandbox) = tree("") else { return };
-    sandbox.write("build/CTestTestfile.cmake", tests);
-    for (number, output) in outputs.iter().enumerate() {
+    let piece = prop_oneof![
+        4 => "[ab.\n][*+?]?",
+        2 => r"\[\^?[-ab\]\[\\]{1,3}\]",
+        2 => r"\([ab]?\|?[ab.]\)[*+?]?",
+        3 => r"[-()^$*|\\{]",
+    ];
+    let pieces_and_output = (prop::collection::vec(piece, 1..4), r"[-aabb\n\r\]\\{]{0,6}");
+    let mut runner = TestRunner::deterministic();
+    let mut tests = String::new();
+    for number in 0..300 {
+        let (pieces, output) = pieces_and_output.new_tree(&mut runner).unwrap().current();
+        let pattern = pieces.concat();
         sandbox.write(&format!("out{number}"), output);
+        // CMake drops a newline that opens a bracket argument, so the pattern's own is kept.
+        tests += &format!(
+            "add_test(t{number} cat ../out{number})\n\
+             set_tests_properties(t{number} PROPERTIES PASS_REGULAR_EXPRESSION [=[\n{pattern}]=])\n"
+        );
     }
+    sandbox.write("build/CTestTestfile.cmake", tests);
+
     let run = agrees_with_ctest(&sandbox);
-    let matched = run
-        .column("tests", "status")
-        .iter()
-        .filter(|status| **status == "passed")
-        .count();
+    let tests = run.list("tests").iter();
+    let matched = tests.filter(|test| test["status"] == "passed").count();
+    // Agreement says little if nearly all patterns match, or nearly none.
     assert!((50..250).contains(&matched), "{matched}");
 }
 
@@ -164,16 +152,11 @@ fn no_property_hides_a_finding_and_a_finding_stops_no_dependant() {
     let run = sandbox
         .write("own.supp", "leak:planted_leak\n")
         .harness("run --ctest build")
-        .exits(1);
-    let run = run.has_statuses(&[
-        "failed", "failed", "failed", "failed", "failed", "failed", "passed", "passed",
-    ]);
-    assert!(
-        run.test("setup")["reproduce"]
-            .as_str()
-            .unwrap()
-            .ends_with("--ctest build")
-    );
+        .exits(1)
+        .has_statuses(&[
+            "failed", "failed", "failed", "failed", "failed", "failed", "passed", "passed",
+        ]);
+    assert!(text(&run.test("setup")["reproduce"]).ends_with("--ctest build"));
 }
 
 #[test]
@@ -204,29 +187,30 @@ fn scripts_and_utilities_are_helpers_and_native_binaries_are_not() {
     "#;
     let Some(sandbox) = tree(tests) else { return };
     sandbox.add_program("plain", &Cc::gcc(), "steps.c");
-    duct::cmd!("cp", sandbox.path("plain"), sandbox.path("build/test"))
-        .run()
-        .unwrap();
-    let run = sandbox
+    // This program of the user's has the name of a utility.
+    sandbox.prepare("cp plain build/test");
+
+    // None of the three native programs was built with ASan.
+    sandbox
         .harness("run --sanitizer asan --ctest build")
-        .exits(3);
-    run.has_statuses(&[
-        "passed",
-        "passed",
-        "passed",
-        "unchecked",
-        "unchecked",
-        "unchecked",
-    ]);
+        .exits(3)
+        .has_statuses(&[
+            "passed",
+            "passed",
+            "passed",
+            "unchecked",
+            "unchecked",
+            "unchecked",
+        ]);
+
+    // LSan needs no rebuild, so it checks all three.
     let run = sandbox
         .harness("run --sanitizer lsan --ctest build")
         .exits(0);
-    let checked: Vec<_> = run
-        .list("tests")
-        .iter()
-        .map(|test| test["checked"] == true)
-        .collect();
+    let tests = run.list("tests").iter();
+    let checked: Vec<bool> = tests.map(|test| test["checked"] == true).collect();
     assert_eq!(checked, [false, false, false, true, true, true]);
+
     // Helpers alone prove nothing.
     sandbox
         .harness("run --sanitizer lsan --ctest build --filter script")
@@ -242,65 +226,59 @@ fn a_suite_includes_a_tree_and_overrides_its_tests() {
         t(must-check true)
     "#;
     let Some(sandbox) = tree(tests) else { return };
-    let suite = "
-defaults: {env: {A: default, B: default}}
-ctest:
-  build_dir: build
-  overrides:
-    - {match: ^leaky$, suppressions: own.supp}
-    - {match: status, expect_exit: 4}
-    - {match: env, env: {C: override}}
-    - {match: must, helper: false}
-    - {match: nothing, timeout: 1}
-tests: [{name: own, command: [./app], depends_on: leaky}]
-";
-    let run = sandbox
+    let suite = r"
+        defaults:
+          env: {A: default, B: default}
+        ctest:
+          build_dir: build
+          overrides:
+            - {match: ^leaky$, suppressions: own.supp}
+            - {match: status, expect_exit: 4}
+            - {match: env, env: {C: override}}
+            - {match: must, helper: false}
+            - {match: nothing, timeout: 1}
+        tests:
+          - {name: own, command: [./app], depends_on: leaky}";
+    sandbox
         .write("own.supp", "leak:planted_leak\n")
         .run_suite("--sanitizer lsan", suite)
-        .exits(3);
-    run.has_statuses(&["passed", "passed", "passed", "unchecked", "passed"])
+        .exits(3)
+        .has_statuses(&["passed", "passed", "passed", "unchecked", "passed"])
         .says("`nothing` matches no test");
-    for (entry, advice) in [
+
+    for (mistake, advice) in [
         ("{timeout: 1}", "no `match`"),
         ("{match: '('}", "invalid regular expression"),
         ("{match: env, depends_on: laeky}", "leaky"),
         ("{match: env, depends_on: env}", "wait for each other"),
     ] {
-        sandbox
-            .run_suite(
-                "",
-                &format!("ctest: {{build_dir: build, overrides: [{entry}]}}"),
-            )
-            .exits(2)
-            .says(advice);
+        let bad_suite = format!("ctest: {{build_dir: build, overrides: [{mistake}]}}");
+        sandbox.run_suite("", &bad_suite).exits(2).says(advice);
     }
 }
 
 #[test]
 fn a_configuration_can_be_chosen() {
-    let Some(sandbox) =
-        tree("t(always true)\nadd_test(NAME slow CONFIGURATIONS Night COMMAND true)")
-    else {
-        return;
-    };
-    assert_eq!(
-        sandbox.harness("list --ctest build").exits(0).stdout,
-        "always\n"
-    );
-    assert_eq!(
-        sandbox
-            .harness("list --ctest build --ctest-config Night")
-            .exits(0)
-            .stdout,
-        "always\nslow\n"
-    );
+    let tests = r"
+        t(always true)
+        add_test(NAME slow CONFIGURATIONS Night COMMAND true)
+    ";
+    let Some(sandbox) = tree(tests) else { return };
+    let by_default = sandbox.harness("list --ctest build").exits(0);
+    assert_eq!(by_default.stdout, "always\n");
+    let at_night = sandbox
+        .harness("list --ctest build --ctest-config Night")
+        .exits(0);
+    assert_eq!(at_night.stdout, "always\nslow\n");
 }
 
 #[test]
 fn an_unusable_tree_is_refused() {
-    let Some(sandbox) = tree("t(a true DEPENDS b)\nt(b true DEPENDS a)") else {
-        return;
-    };
+    let cycle = r"
+        t(a true DEPENDS b)
+        t(b true DEPENDS a)
+    ";
+    let Some(sandbox) = tree(cycle) else { return };
     sandbox.harness("run --ctest build").exits(2);
     sandbox
         .harness("run --ctest sub")
@@ -310,14 +288,11 @@ fn an_unusable_tree_is_refused() {
         .harness("run --ctest build suite.yaml")
         .exits(2)
         .says("cannot be used with");
-    sandbox
-        .write("build/CTestTestfile.cmake", "")
-        .harness("run --ctest build")
-        .exits(2)
-        .says("no tests");
-    sandbox
-        .write("build/CTestTestfile.cmake", "add_test(")
-        .harness("run --ctest build")
-        .exits(2)
-        .says("cannot list");
+    for (test_file, message) in [("", "no tests"), ("add_test(", "cannot list")] {
+        sandbox
+            .write("build/CTestTestfile.cmake", test_file)
+            .harness("run --ctest build")
+            .exits(2)
+            .says(message);
+    }
 }

@@ -1,4 +1,4 @@
-//! Our matcher against the real runtimes, on seeded random rules.
+//! harness's matcher against the real runtimes, on seeded random rules.
 
 use std::collections::BTreeSet;
 
@@ -6,12 +6,16 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rstest::rstest;
 
-use crate::support::{Cc, Sandbox};
+use crate::support::{Cc, Outcome, Sandbox};
 
 const ROUNDS: usize = 25;
-/// The runtimes' own format leaves out the module where it knows the file.
+
+/// The runtimes' own format of a frame leaves out the module where it knows the file.
 const OPTIONS: &str =
     "print_stacktrace=1:print_summary=1:stack_trace_format='#%n %p in %f\t%s:%l:%c\t(%m+%o)'";
+
+/// Names on the stacks of programs/rule_targets.cpp. The first is listed twice, to be drawn more
+/// often, because its repeated word shows whether a matcher backtracks.
 const NAMES: &[&str] = &[
     "foo_bar_foo",
     "foo_bar_foo",
@@ -26,22 +30,78 @@ const NAMES: &[&str] = &[
     "rule_targets.cpp",
 ];
 
-/// A piece of a name, perhaps with a `*` in it, anchors around it, and text after the `$`.
-fn pattern(random: &mut TestRng) -> String {
-    let mut below = |limit: usize| random.next_u32() as usize % limit;
-    let name = NAMES[below(NAMES.len())];
-    let start = [0, below(name.len() - 2)][below(2)];
-    let end = [name.len(), start + 3 + below(name.len() - start - 2)][below(2)];
-    let mut piece = name[start..end].trim().to_owned();
-    if below(3) == 0 {
-        let at = below(piece.len());
-        piece.replace_range(at..at + below(piece.len() - at), "*");
+/// A seeded source of rules.
+struct RandomRules(TestRng);
+
+impl RandomRules {
+    fn below(&mut self, limit: usize) -> usize {
+        self.0.next_u32() as usize % limit
     }
-    format!(
-        "{}{piece}{}",
-        ["", "", "^", "^*"][below(4)],
-        ["", "", "$", "$x", "*$"][below(5)]
-    )
+
+    fn one_of<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    /// A piece of a name, perhaps with a `*` in it, anchors around it, and text after the `$`.
+    fn pattern(&mut self) -> String {
+        let name = self.one_of(NAMES);
+        let inner_start = self.below(name.len() - 2);
+        let start = self.one_of(&[0, inner_start]);
+        let inner_end = start + 3 + self.below(name.len() - start - 2);
+        let end = self.one_of(&[name.len(), inner_end]);
+        let mut piece = name[start..end].trim().to_owned();
+        if self.below(3) == 0 {
+            let index = self.below(piece.len());
+            let length = self.below(piece.len() - index);
+            piece.replace_range(index..index + length, "*");
+        }
+        let prefix = self.one_of(&["", "", "^", "^*"]);
+        let suffix = self.one_of(&["", "", "$", "$x", "*$"]);
+        format!("{prefix}{piece}{suffix}")
+    }
+
+    /// A file of two rules.
+    fn file(&mut self, rule_type: &str) -> String {
+        let first = self.pattern();
+        let second = self.pattern();
+        format!("{rule_type}:{first}\n{rule_type}:{second}\n")
+    }
+}
+
+/// Writes the two rule files, and returns what `./app` prints under them without harness.
+fn bare_log(sandbox: &Sandbox, leak_rules: &str, ubsan_rules: &str) -> String {
+    sandbox
+        .write("leak.supp", leak_rules)
+        .write("ubsan.supp", ubsan_rules);
+    duct::cmd!(sandbox.path("app"))
+        .dir(sandbox.path(""))
+        .full_env([
+            ("LSAN_OPTIONS", format!("{OPTIONS}:suppressions=leak.supp")),
+            (
+                "UBSAN_OPTIONS",
+                format!("{OPTIONS}:suppressions=ubsan.supp"),
+            ),
+        ])
+        .stderr_to_stdout()
+        .unchecked()
+        .read()
+        .unwrap()
+}
+
+fn unsuppressed(run: &Outcome) -> BTreeSet<String> {
+    run.list("findings")
+        .iter()
+        .filter(|finding| finding["disposition"] == "unsuppressed")
+        .map(|finding| finding["fingerprint"].to_string())
+        .collect()
+}
+
+fn bytes_by_leak_rule(run: &Outcome) -> Vec<Option<u64>> {
+    run.list("rules")
+        .iter()
+        .filter(|rule| rule["sanitizer"] == "lsan")
+        .map(|rule| rule["bytes"].as_u64())
+        .collect()
 }
 
 #[rstest]
@@ -49,62 +109,33 @@ fn our_matcher_suppresses_and_credits_as_the_runtime_does(#[values("gcc", "clang
     let Some(cc) = Cc::named(family) else { return };
     let sandbox = Sandbox::new();
     sandbox.add_program("app", &cc, "rule_targets.cpp -fsanitize=address,undefined");
-    let bare = |leak_rules: &str, ubsan_rules: &str| {
-        sandbox
-            .write("leak.supp", leak_rules)
-            .write("ubsan.supp", ubsan_rules);
-        let options = [("LSAN_OPTIONS", "leak"), ("UBSAN_OPTIONS", "ubsan")]
-            .map(|(name, file)| (name, format!("{OPTIONS}:suppressions={file}.supp")));
-        duct::cmd!(sandbox.path("app"))
-            .dir(sandbox.path(""))
-            .full_env(options)
-            .stderr_to_stdout()
-            .unchecked()
-            .read()
-            .unwrap()
-    };
-    sandbox.write("all.log", bare("", ""));
+    sandbox.write("all.log", bare_log(&sandbox, "", ""));
 
-    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
-    let mut outcomes = BTreeSet::new();
+    let mut random = RandomRules(TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]));
+    let mut distinct_results = BTreeSet::new();
     for _ in 0..ROUNDS {
-        let mut rules = |rule_type: &str| {
-            (0..2)
-                .map(|_| format!("{rule_type}:{}\n", pattern(&mut random)))
-                .collect::<String>()
-        };
-        let (leak_rules, ubsan_rules) = (rules("leak"), rules("signed-integer-overflow"));
-        sandbox.write("left.log", bare(&leak_rules, &ubsan_rules));
-        let left = |arguments: &str| {
-            let run = sandbox.harness(&format!("triage {arguments}"));
-            let unsuppressed = run
-                .list("findings")
-                .iter()
-                .filter(|finding| finding["disposition"] == "unsuppressed");
-            let credit: Vec<_> = run
-                .list("rules")
-                .iter()
-                .filter(|rule| rule["sanitizer"] == "lsan")
-                .map(|rule| rule["bytes"].as_u64())
-                .collect();
-            (
-                unsuppressed
-                    .map(|finding| finding["fingerprint"].to_string())
-                    .collect::<BTreeSet<_>>(),
-                credit,
-            )
-        };
-        let ours = left("--suppressions leak.supp --suppressions ubsan.supp all.log");
-        // Without rules, the findings are the runtime's survivors; with them, the bytes are its table's.
-        let theirs = (
-            left("left.log").0,
-            left("--suppressions leak.supp left.log").1,
+        let leak_rules = random.file("leak");
+        let ubsan_rules = random.file("signed-integer-overflow");
+        let rules = format!("{leak_rules}{ubsan_rules}");
+        sandbox.write("left.log", bare_log(&sandbox, &leak_rules, &ubsan_rules));
+        let ours =
+            sandbox.harness("triage --suppressions leak.supp --suppressions ubsan.supp all.log");
+
+        // Read without rules, the runtime's log gives the findings that it let through.
+        let survivors = unsuppressed(&sandbox.harness("triage left.log"));
+        assert_eq!(unsuppressed(&ours), survivors, "{rules}");
+
+        // Read with them, it gives the bytes in the runtime's table of used rules.
+        let table = sandbox.harness("triage --suppressions leak.supp left.log");
+        assert_eq!(
+            bytes_by_leak_rule(&ours),
+            bytes_by_leak_rule(&table),
+            "{rules}"
         );
-        assert_eq!(ours, theirs, "{leak_rules}{ubsan_rules}");
-        outcomes.insert(ours.0);
+        distinct_results.insert(survivors);
     }
     assert!(
-        outcomes.len() > 8,
+        distinct_results.len() > 8,
         "the rules were too tame to tell anything"
     );
 }

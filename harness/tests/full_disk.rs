@@ -2,22 +2,28 @@
 
 use rstest::rstest;
 
-use crate::support::{Cc, Outcome, Sandbox, skip_anywhere};
+use crate::support::{Cc, Outcome, Sandbox, skip};
 
 const LOST: &str = "its logs could not be written in full";
 
 /// Runs `line` with a small file system at `./disk`, and copies `disk/out` to `harness-out`.
+///
+/// The file system lives in a mount namespace of its own. Without those, the test is skipped.
 fn on_small_disk(sandbox: &Sandbox, line: &str) -> Option<Outcome> {
     const LAUNCHER: &[&str] = &["unshare", "-rm"];
     const MOUNT: &str = "mkdir -p disk && mount -t tmpfs -o size=1m,nr_inodes=64 none disk";
     if which::which("unshare").is_err() || sandbox.shell_under(LAUNCHER, MOUNT).code != 0 {
-        skip_anywhere("mount namespaces");
+        skip("mount-namespaces");
         return None;
     }
-    Some(sandbox.shell_under(
-        LAUNCHER,
-        &format!("{MOUNT}; {line}; code=$?; cp -r disk/out harness-out; exit $code"),
-    ))
+    let script = format!(
+        "{MOUNT}
+        {line}
+        code=$?
+        cp -r disk/out harness-out
+        exit $code"
+    );
+    Some(sandbox.shell_under(LAUNCHER, &script))
 }
 
 #[rstest]
@@ -34,31 +40,35 @@ fn on_small_disk(sandbox: &Sandbox, line: &str) -> Option<Outcome> {
     "undefined",
     "flood lines 2 >&3; truncate -s 0 $HARNESS_PROBE/output.log"
 )]
-fn what_a_full_disk_swallowed_is_no_pass_once_there_is_room_again(
-    #[case] compiler: &str,
+fn what_a_full_disk_swallowed_is_no_pass_once_there_is_disk_space_again(
+    #[case] family: &str,
     #[case] sanitizer: &str,
     #[case] steps: &str,
 ) {
-    let Some(cc) = Cc::named(compiler) else {
-        return;
-    };
-    let sandbox = Sandbox::with_pressure(&cc, sanitizer);
-    let mend = "trap \"truncate -s 0 $HARNESS_PROBE/output.log\" TERM; exec 3>&1";
-    let first_time = format!("{mend}; mkdir once && ./app >/dev/null 2>&1 {steps}; ./app free");
-    sandbox.write(
-        "suite.yaml",
-        format!(
-            "tests: [{{name: clean, command: [./app]}}, {{name: full, command: '{first_time}'}}]"
-        ),
+    let Some(cc) = Cc::named(family) else { return };
+    // The disk is freed again however the test ends, so that the reports can be written. The
+    // steps run only once, so a retry would pass. Descriptor 3 leads to the test's output.
+    let suite = format!(
+        r#"
+        tests:
+          - name: clean
+            command: [./app]
+          - name: full
+            command: |
+              trap "truncate -s 0 $HARNESS_PROBE/output.log" TERM
+              exec 3>&1
+              mkdir once && ./app >/dev/null 2>&1 {steps}
+              ./app free"#
     );
+    let sandbox = Sandbox::with_pressure(&cc, sanitizer);
+    sandbox.write("suite.yaml", suite);
     let line = "$HARNESS run -j1 --retries 1 --findings-only --out disk/out suite.yaml";
     let Some(run) = on_small_disk(&sandbox, line) else {
         return;
     };
-    let run = run
-        .exits(3)
-        .says(&format!("This run is incomplete: `full`: {LOST}"));
     assert_ne!(run.test("full")["status"], "passed");
+    run.exits(3)
+        .says(&format!("This run is incomplete: `full`: {LOST}"));
 }
 
 #[test]
@@ -82,17 +92,14 @@ fn a_disk_that_stays_full_is_named_and_leaves_no_report(#[case] line: &str) {
     let Some(run) = on_small_disk(&Sandbox::with_ubsan_pressure(), line) else {
         return;
     };
-    assert!(
-        run.exits(2)
-            .says("No space left on device")
-            .report
-            .is_null()
-    );
+    assert!(run.report.is_null(), "{run}");
+    run.exits(2).says("No space left on device");
 }
 
 #[test]
 fn a_file_size_limit_is_an_error_and_no_pass() {
     let sandbox = Sandbox::with_ubsan_pressure();
+    // The limit stops the test's output, then the reports, and then a runtime's log.
     sandbox
         .shell("ulimit -f 1000; $HARNESS exec -- ./app flood lines 2")
         .exits(3)
@@ -109,9 +116,9 @@ fn a_file_size_limit_is_an_error_and_no_pass() {
 
 #[rstest]
 fn a_stdout_that_takes_nothing_is_no_pass(#[values(">&-", ">/dev/full")] redirection: &str) {
-    let run =
-        Sandbox::with_ubsan_pressure().shell(&format!("$HARNESS exec -- ./app {redirection}"));
-    run.exits(2)
+    Sandbox::with_ubsan_pressure()
+        .shell(&format!("$HARNESS exec -- ./app {redirection}"))
+        .exits(2)
         .says("cannot write to standard output")
         .has_statuses(&["passed"]);
 }

@@ -1,16 +1,11 @@
 //! Past a limit of docs/limits.md, harness refuses clearly, and nothing passes.
 
 use std::fs::File;
+use std::process::{Command, Stdio};
 
 use rstest::rstest;
 
 use crate::support::Sandbox;
-
-const TEST: &str = "tests: [{name: a, command: b}]";
-
-fn repeated(count: usize, line: impl Fn(usize) -> String) -> String {
-    (1..=count).map(line).collect()
-}
 
 #[rstest]
 #[case("list", "16 MiB")]
@@ -24,10 +19,9 @@ fn a_file_that_is_too_large_or_endless_is_refused_unread(
     #[case] limit: &str,
 ) {
     let sandbox = Sandbox::new();
-    File::create(sandbox.write("empty", "").path("sparse"))
-        .unwrap()
-        .set_len(5 << 30)
-        .unwrap();
+    sandbox.write("empty", "");
+    let sparse = File::create(sandbox.path("sparse")).unwrap();
+    sparse.set_len(5 << 30).unwrap();
     sandbox
         .harness(&format!("{command} sparse"))
         .exits(2)
@@ -41,47 +35,80 @@ fn a_file_that_is_too_large_or_endless_is_refused_unread(
 #[test]
 fn an_endless_pipe_is_refused_and_an_empty_device_is_not() {
     let sandbox = Sandbox::new();
-    let mut yes = std::process::Command::new("yes")
-        .stdout(std::process::Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut yes = Command::new("yes").stdout(Stdio::piped()).spawn().unwrap();
     let output = sandbox
         .command(["list", "/dev/stdin"])
         .stdin(yes.stdout.take().unwrap())
         .output()
         .unwrap();
     yes.wait().unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stderr).contains("limit of 16 MiB"),
-        "{output:?}"
-    );
+    let refused = sandbox.outcome(&output);
+    assert!(refused.stderr.contains("limit of 16 MiB"), "{refused}");
+
     sandbox
         .harness("triage --suppressions /dev/null /dev/null /dev/zero")
         .has_statuses(&["passed", "unchecked"]);
 }
 
+const ONE_TEST: &str = "tests: [{name: a, command: b}]";
+
+fn deeply_nested() -> String {
+    let opening = "{<<: ".repeat(100);
+    let closing = "}".repeat(100);
+    format!("tests: [{opening}{{name: a}}{closing}]")
+}
+
+/// Each entry merges the one before it three times.
+fn exponential_aliases() -> String {
+    let mut suite = String::from("tests:\n- &a0 {name: a}\n");
+    for number in 1..=30 {
+        let previous = format!("*a{}", number - 1);
+        suite += &format!("- &a{number} {{<<: [{previous}, {previous}, {previous}]}}\n");
+    }
+    suite
+}
+
+/// Each variable's value is the variable before it.
+fn chained_variables() -> String {
+    let mut suite = String::from("variables:\n  v0: x\n");
+    for number in 1..=300 {
+        suite += &format!("  v{number}: ${{v{}}}\n", number - 1);
+    }
+    suite + ONE_TEST
+}
+
+fn one_long_variable_used_often() -> String {
+    let long = "x".repeat(90_000);
+    let uses = "${a}".repeat(20_000);
+    format!("variables:\n  a: {long}\n  b: {uses}\n{ONE_TEST}")
+}
+
+/// The defaults are within the limit, but not once each of twenty tests has them.
+fn large_defaults() -> String {
+    let long = "x".repeat(90_000);
+    let uses = "${a}".repeat(1000);
+    let mut suite = format!("variables: {{a: {long}}}\ndefaults: {{cwd: '{uses}'}}\ntests:\n");
+    for number in 1..=20 {
+        suite += &format!("- {{name: t{number}, command: b}}\n");
+    }
+    suite
+}
+
+fn many_tests_without_a_command() -> String {
+    let mut suite = String::from("tests:\n");
+    for number in 1..=200 {
+        suite += &format!("- name: t{number}\n");
+    }
+    suite
+}
+
 #[rstest]
-#[case::nesting(format!("tests: [{}{{name: a}}{}]", "{<<: ".repeat(100), "}".repeat(100)), "limit of 64 levels")]
-#[case::laughs(
-    format!("tests:\n- &a0 {{name: a}}\n{}", repeated(30, |n| format!("- &a{n} {{<<: [*a{0}, *a{0}, *a{0}]}}\n", n - 1))),
-    "with its aliases written out"
-)]
-#[case::chained_variables(
-    format!("variables:\n  v0: x\n{}{TEST}", repeated(300, |n| format!("  v{n}: ${{v{}}}\n", n - 1))),
-    "limit of 256 variables"
-)]
-#[case::one_variable_often(
-    format!("variables:\n  a: {}\n  b: {}\n{TEST}", "x".repeat(90_000), "${a}".repeat(20_000)),
-    "limit of 1 GiB"
-)]
-#[case::large_defaults(
-    format!(
-        "variables: {{a: {}}}\ndefaults: {{cwd: '{}'}}\ntests:\n{}",
-        "x".repeat(90_000), "${a}".repeat(1000), repeated(20, |n| format!("- {{name: t{n}, command: b}}\n"))
-    ),
-    "limit of 1 GiB"
-)]
-#[case::mistakes(format!("tests:\n{}", repeated(200, |n| format!("- name: t{n}\n"))), "too many mistakes")]
+#[case::nesting(deeply_nested(), "limit of 64 levels")]
+#[case::aliases(exponential_aliases(), "with its aliases written out")]
+#[case::variables(chained_variables(), "limit of 256 variables")]
+#[case::one_variable_often(one_long_variable_used_often(), "limit of 1 GiB")]
+#[case::defaults(large_defaults(), "limit of 1 GiB")]
+#[case::mistakes(many_tests_without_a_command(), "too many mistakes")]
 fn a_suite_that_multiplies_itself_is_refused(#[case] suite: String, #[case] message: &str) {
     Sandbox::new()
         .write("suite.yaml", suite)
@@ -90,18 +117,21 @@ fn a_suite_that_multiplies_itself_is_refused(#[case] suite: String, #[case] mess
         .says(message);
 }
 
+/// The log of a leak in a function whose name is `vendor_` and then `length` more letters.
+fn leak_with_long_name(length: usize) -> String {
+    let rest = "x".repeat(length);
+    format!(
+        "Direct leak of 8 byte(s) in 1 object(s) allocated from:\n    \
+         #0 0x1 in vendor_{rest} /a.c:1\n"
+    )
+}
+
 #[test]
 fn a_rule_that_matches_the_stump_of_a_frame_is_no_pass() {
-    let sandbox = Sandbox::new();
-    let name = format!("vendor_{}", "x".repeat(300_000));
-    let log = format!(
-        "Direct leak of 8 byte(s) in 1 object(s) allocated from:\n    #0 0x1 in {name} /a.c:1\n"
-    );
-    sandbox
-        .write("long.log", log)
-        .write("rules.supp", "leak:^vendor_\n");
-    let outcome = sandbox.harness("triage --suppressions rules.supp long.log");
-    outcome
+    Sandbox::new()
+        .write("long.log", leak_with_long_name(300_000))
+        .write("rules.supp", "leak:^vendor_\n")
+        .harness("triage --suppressions rules.supp long.log")
         .exits(3)
         .has_statuses(&["unchecked"])
         .says("limit of 256 KiB");
@@ -109,25 +139,19 @@ fn a_rule_that_matches_the_stump_of_a_frame_is_no_pass() {
 
 #[test]
 fn an_option_file_that_includes_itself_comes_to_an_end() {
-    let sandbox = Sandbox::new();
-    sandbox.write("options", "include=options\n".repeat(50));
-    let outcome = sandbox.harness_with(
-        "exec --sanitizer lsan -- true",
-        &[("LSAN_OPTIONS", "include=options")],
-    );
-    outcome.says("past the limit on includes");
+    let env = [("LSAN_OPTIONS", "include=options")];
+    Sandbox::new()
+        .write("options", "include=options\n".repeat(50))
+        .harness_with("exec --sanitizer lsan -- true", &env)
+        .says("past the limit on includes");
 }
 
 #[test]
 fn findings_only_does_not_waive_a_report_that_a_limit_has_cut() {
     let sandbox = Sandbox::new();
-    let frame = format!("    #0 0x1 in vendor_{} /a.c:1", "x".repeat(300 << 10));
-    sandbox.write(
-        "cut.log",
-        format!("Direct leak of 8 byte(s) in 1 object(s) allocated from:\n{frame}\n"),
-    );
-    sandbox.write("a.supp", "leak:vendor_\n");
     sandbox
+        .write("cut.log", leak_with_long_name(300 << 10))
+        .write("a.supp", "leak:vendor_\n")
         .harness("triage --findings-only --suppressions a.supp cut.log")
         .has_statuses(&["unchecked"])
         .exits(3);

@@ -12,12 +12,14 @@ fn the_output_folder_loses_old_results_and_nothing_else() {
     sandbox
         .write("harness-out/notes.txt", "mine")
         .write("harness-out/logs/mine/a.log", "mine");
+
+    // This test is named `sh`, so it does not simply overwrite the logs of `app`.
     let run = sandbox.harness("exec -- sh -c ./app").exits(0);
-    assert!(run.list("findings").is_empty() && !sandbox.path("harness-out/logs/001-app").exists());
-    assert_eq!(
-        [run.file("notes.txt"), run.file("logs/mine/a.log")],
-        ["mine"; 2]
-    );
+    assert!(run.list("findings").is_empty());
+    assert!(!sandbox.path("harness-out/logs/001-app").exists());
+    assert_eq!(run.file("notes.txt"), "mine");
+    assert_eq!(run.file("logs/mine/a.log"), "mine");
+
     sandbox
         .harness("exec --out app/below -- ./app")
         .exits(2)
@@ -30,6 +32,8 @@ fn the_output_folder_never_costs_someone_else_a_file() {
     sandbox
         .write("theirs/junit.xml", "mine")
         .write("theirs/001-app/notes", "mine");
+
+    // A file with the name of a report is set aside, and a second run leaves it there.
     sandbox
         .harness("exec --out theirs -- ./app")
         .exits(0)
@@ -37,30 +41,24 @@ fn the_output_folder_never_costs_someone_else_a_file() {
     assert!(sandbox.read("theirs/junit.xml").contains("<testsuites"));
     sandbox.harness("exec --out theirs -- ./app").exits(0);
 
+    // Nothing is written through a link in place of harness's list of its files.
     fs::create_dir(sandbox.path("linked")).unwrap();
-    symlink(
-        "../theirs/junit.xml.orig",
-        sandbox.path("linked/.harness-files"),
-    )
-    .unwrap();
+    let list = sandbox.path("linked/.harness-files");
+    symlink("../theirs/junit.xml.orig", list).unwrap();
     sandbox
         .harness("exec --out linked -- ./app")
         .exits(2)
         .says("cannot write to the output folder");
 
+    // Nothing is removed through a link in place of `logs`.
     sandbox.harness("exec -- ./app").exits(0);
     fs::remove_dir_all(sandbox.path("harness-out/logs")).unwrap();
     symlink("../theirs", sandbox.path("harness-out/logs")).unwrap();
     sandbox.harness("exec -- ./app").exits(0);
-    assert_eq!(
-        [
-            sandbox.read("theirs/junit.xml.orig"),
-            sandbox.read("theirs/001-app/notes")
-        ],
-        ["mine"; 2]
-    );
+    assert_eq!(sandbox.read("theirs/junit.xml.orig"), "mine");
+    assert_eq!(sandbox.read("theirs/001-app/notes"), "mine");
 
-    // As a CI artifact comes back.
+    // A CI artifact comes back without its hidden files, and is still usable.
     fs::remove_file(sandbox.path("harness-out/.harness-files")).unwrap();
     sandbox.harness("exec -- ./app").exits(0);
 }
@@ -84,29 +82,21 @@ fn a_folder_that_cannot_be_written_is_named() {
 
 #[test]
 fn a_name_is_neither_a_path_nor_a_shell_word() {
-    let sandbox = Sandbox::with_ubsan_pressure();
-    let names = [
-        "../../escaped",
-        "..",
-        "/",
-        "$(touch escaped); `touch escaped`",
-        "-rf",
-        &"n".repeat(300),
-    ];
-    let tests: Vec<_> = names
-        .iter()
-        .map(|name| format!("{{name: '{name}', command: ./app}}"))
-        .collect();
-    let run = sandbox
-        .run_suite("", &format!("tests: [{}]", tests.join(", ")))
-        .exits(0);
-    for logs in run.column("tests", "logs") {
-        assert_eq!(
-            run.out.join(logs).canonicalize().unwrap().parent(),
-            Some(&*run.out.join("logs"))
-        );
+    let shell_syntax = "$(touch escaped); `touch escaped`";
+    let too_long = "n".repeat(300);
+    let mut suite = String::from("tests:\n");
+    for name in ["../../escaped", "..", "/", shell_syntax, "-rf", &too_long] {
+        suite += &format!("- {{name: '{name}', command: ./app}}\n");
     }
-    let again = sandbox.shell(run.column("tests", "reproduce")[3]).exits(0);
-    assert_eq!(again.column("tests", "name"), [names[3]]);
+    let sandbox = Sandbox::with_ubsan_pressure();
+    let run = sandbox.run_suite("", &suite).exits(0);
+    for logs in run.column("tests", "logs") {
+        let folder = run.out.join(logs).canonicalize().unwrap();
+        assert_eq!(folder.parent().unwrap(), run.out.join("logs"));
+    }
+
+    let reproduce = run.column("tests", "reproduce")[3];
+    let again = sandbox.shell(reproduce).exits(0);
+    assert_eq!(again.column("tests", "name"), [shell_syntax]);
     assert!(!sandbox.path("escaped").exists());
 }

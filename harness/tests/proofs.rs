@@ -2,18 +2,17 @@
 
 use rstest::rstest;
 
-use crate::support::{Cc, Outcome, Sandbox};
+use crate::support::{Cc, Outcome, Sandbox, text};
 
+/// Whether the probe planted a leak in `test`, to show that a real one would be seen.
 fn had_canary(run: &Outcome, test: &str) -> bool {
-    let logs = run.test(test)["logs"].as_str().unwrap();
-    let is_own_log =
-        |entry: std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with("canary.");
-    run.file(&format!("{logs}/probe-events"))
-        .contains("canary\tplanted")
-        || std::fs::read_dir(run.out.join(logs))
-            .unwrap()
-            .flatten()
-            .any(is_own_log)
+    let logs = text(&run.test(test)["logs"]);
+    let events = run.file(&format!("{logs}/probe-events"));
+    if events.contains("canary\tplanted") {
+        return true;
+    }
+    let mut files = std::fs::read_dir(run.out.join(logs)).unwrap().flatten();
+    files.any(|file| file.file_name().to_string_lossy().starts_with("canary."))
 }
 
 #[rstest]
@@ -22,13 +21,20 @@ fn lsan_disable_left_on_shows_after_the_setup_is_proven(
     #[values("-fsanitize=address", "-fsanitize=leak")] flags: &str,
 ) {
     let Some(cc) = Cc::named(family) else { return };
-    let suite = "tests:
-      - {name: first, command: [./app]}
-      - {name: balanced, command: [./app, runtime, __lsan_disable, leak, runtime, __lsan_enable]}
-      - {name: left-on, command: [./app, runtime, __lsan_disable, leak]}
-      - {name: left-on-before-exec, command: [./app, runtime, __lsan_disable, leak, exec, 'true']}
-      - {name: left-on-by-main, command: [./app, runtime, __lsan_disable, leak, pthread_exit]}
-      - {name: left-on-in-handler, command: [./app, runtime, __lsan_disable, leak, signal-stack-exit]}";
+    let suite = r"
+        tests:
+          - name: first
+            command: [./app]
+          - name: balanced
+            command: [./app, runtime, __lsan_disable, leak, runtime, __lsan_enable]
+          - name: left-on
+            command: [./app, runtime, __lsan_disable, leak]
+          - name: left-on-before-exec
+            command: [./app, runtime, __lsan_disable, leak, exec, 'true']
+          - name: left-on-by-main
+            command: [./app, runtime, __lsan_disable, leak, pthread_exit]
+          - name: left-on-in-handler
+            command: [./app, runtime, __lsan_disable, leak, signal-stack-exit]";
     let sandbox = Sandbox::with_app(&cc, flags);
     let run = sandbox
         .run_suite("-j1", suite)
@@ -41,10 +47,9 @@ fn lsan_disable_left_on_shows_after_the_setup_is_proven(
             "unchecked",
         ])
         .says("__lsan_disable");
-    assert_eq!(
-        ["first", "balanced", "left-on"].map(|test| had_canary(&run, test)),
-        [true, false, true]
-    );
+    assert!(had_canary(&run, "first"));
+    assert!(!had_canary(&run, "balanced"));
+    assert!(had_canary(&run, "left-on"));
 }
 
 #[test]
@@ -53,29 +58,28 @@ fn one_canary_serves_every_program_with_that_runtime_and_those_rules() {
     for name in ["other", "hidden-by-its-path"] {
         sandbox.add_program(name, &Cc::gcc(), "steps.c -fsanitize=address");
     }
-    sandbox
-        .write("a.supp", "leak:by-its-path\n")
-        .write("blinding.supp", "leak:libasan\n");
-    let suite = "tests:
-      - {name: first, command: [./app]}
-      - {name: other, command: [./other], env: {CASE: 2}}
-      - {name: named, command: [./hidden-by-its-path]}
-      - {name: own-rules, command: [./app], suppressions: blinding.supp}";
+    let suite = r"
+        tests:
+          - {name: first, command: [./app]}
+          - {name: other, command: [./other], env: {CASE: 2}}
+          - {name: named, command: [./hidden-by-its-path]}
+          - {name: own-rules, command: [./app], suppressions: blinding.supp}";
     let run = sandbox
+        .write("a.supp", "leak:by-its-path\n")
+        .write("blinding.supp", "leak:libasan\n")
         .run_suite("-j1 --suppressions a.supp", suite)
         .has_statuses(&["passed", "passed", "unchecked", "unchecked"]);
-    assert_eq!(
-        ["first", "other", "named", "own-rules"].map(|test| had_canary(&run, test)),
-        [true, false, false, true]
-    );
+    assert!(had_canary(&run, "first"));
+    assert!(!had_canary(&run, "other"));
+    assert!(!had_canary(&run, "named"));
+    assert!(had_canary(&run, "own-rules"));
 }
 
 #[rstest]
 fn the_probe_stays_out_of_the_programs_way(
     #[values("pin", "pin exec true", "no-descriptors")] steps: &str,
 ) {
-    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=address");
-    let run = sandbox
+    let run = Sandbox::with_app(&Cc::gcc(), "-fsanitize=address")
         .harness(&format!("exec --timeout 30 -- ./app {steps}"))
         .exits(0);
     assert_eq!(run.report["tests"][0]["checked"], true);
@@ -83,21 +87,19 @@ fn the_probe_stays_out_of_the_programs_way(
 
 #[test]
 fn a_library_may_interpose_what_the_probe_does() {
+    let source = r"
+        #include <unistd.h>
+        long __sysconf(int);
+        long sysconf(int name) { return name == _SC_NPROCESSORS_ONLN ? 333 : __sysconf(name); }
+    ";
+    let suite = r"
+        tests:
+          - name: a
+            command: [./app, print-cores]
+            env: {LD_PRELOAD: ./libcores.so}
+            expect_output: 333";
     let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=address");
-    let source = "#include <unistd.h>\nlong __sysconf(int);\n\
-                  long sysconf(int name) { return name == _SC_NPROCESSORS_ONLN ? 333 : __sysconf(name); }";
-    duct::cmd!(
-        "gcc",
-        "-shared",
-        "-fPIC",
-        "-xc",
-        "-",
-        "-o",
-        sandbox.path("libcores.so")
-    )
-    .stdin_bytes(source)
-    .run()
-    .unwrap();
-    let suite = "tests: [{name: a, command: [./app, print-cores], env: {LD_PRELOAD: ./libcores.so}, expect_output: 333}]";
+    sandbox.write("cores.c", source);
+    sandbox.prepare("gcc -shared -fPIC cores.c -o libcores.so");
     sandbox.run_suite("", suite).exits(0);
 }

@@ -13,7 +13,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::Outcome;
+use crate::support::{Outcome, items, text, utf16};
 use compare::{Allowed, assert_keeps_types, assert_keeps_values, types_in};
 use project::{Project, stored, stored_json, stored_report};
 
@@ -34,10 +34,6 @@ const FINDING_FIELDS: &[&str] = &[
     "suppressed_by",
 ];
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap()
-}
-
 /// A copy of `object` with only those of `fields` that it has.
 fn only(fields: &[&str], object: &Value) -> Value {
     let mut copy = object.as_object().unwrap().clone();
@@ -53,7 +49,7 @@ fn conclusions(report: &Value) -> Value {
         .collect();
     let mut findings = BTreeMap::new();
     for finding in items(&report["findings"]) {
-        let fingerprint = finding["fingerprint"].as_str().unwrap();
+        let fingerprint = text(&finding["fingerprint"]);
         findings.insert(fingerprint, only(FINDING_FIELDS, finding));
     }
     json!({
@@ -93,10 +89,6 @@ fn assert_all_are_known(baseline: &Value, today: &Outcome) {
     assert_eq!(fingerprints(&today.report, "known"), known, "{today}");
     assert_eq!(today.report["summary"]["failed"], 0, "{today}");
     assert!(today.list("fixed").is_empty(), "{today}");
-}
-
-fn printed_json(call: Outcome) -> Value {
-    serde_json::from_str(&call.exits(0).stdout).unwrap()
 }
 
 #[rstest]
@@ -175,7 +167,7 @@ fn lines_by_test(journal: &str) -> BTreeMap<String, Value> {
 fn known_findings_of_programs_stay_known_in_another_folder_and_on_other_lines() {
     let project = Project::new();
     for name in ["bugs.c", "tool.c", "night.supp"] {
-        project.edit(name, |text| format!("\n\n\n{text}"));
+        project.edit(name, |content| format!("\n\n\n{content}"));
     }
     // The suite has broken and unchecked tests, too.
     let today = project
@@ -207,7 +199,7 @@ fn known_findings_of_logs_stay_known_in_another_folder_and_on_other_lines() {
         format!("{}:{}", &found[1], line + 3)
     };
     for test in items(&baseline["tests"]) {
-        project.edit(test["name"].as_str().unwrap(), |log| {
+        project.edit(text(&test["name"]), |log| {
             let shifted = place.replace_all(log, shift);
             shifted.replace("/tmp/project", "/home/ci/checkout")
         });
@@ -217,13 +209,12 @@ fn known_findings_of_logs_stay_known_in_another_folder_and_on_other_lines() {
 
 #[test]
 fn a_rule_file_means_the_same_with_a_bom_crlf_utf16_or_a_latin1_comment() {
-    let text = stored("project/every_rule.supp");
-    let from_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    let utf16 = from_windows.encode_utf16().flat_map(u16::to_le_bytes);
+    let rules = stored("project/every_rule.supp");
+    let from_windows = format!("\u{feff}{}", rules.replace('\n', "\r\n"));
     let encodings = [
         from_windows.as_bytes().to_vec(),
-        utf16.collect(),
-        [text.as_bytes(), b"# caf\xe9\n"].concat(),
+        utf16(&from_windows),
+        [rules.as_bytes(), b"# caf\xe9\n"].concat(),
     ];
     let project = Project::new();
     let released = stored_report("triage");
@@ -276,7 +267,7 @@ fn a_suite_is_split_into_the_same_shards_by_count_and_by_a_stored_reports_times(
 )]
 fn commands_print_the_released_json(#[case] file: &str, #[case] call: &str) {
     let released = stored_json(&format!("printed/{file}"));
-    let today = printed_json(Project::new().harness(call));
+    let today = Project::new().harness(call).exits(0).json();
     assert_keeps_values(&released, &today, &[]);
 }
 
@@ -335,7 +326,7 @@ fn uses(call: &str, command_and_flag: &str) -> bool {
 #[test]
 fn the_schemas_keep_every_released_field_with_its_type() {
     let released = stored_json("printed/schema.json");
-    let today = printed_json(Project::new().harness("schema"));
+    let today = Project::new().harness("schema").exits(0).json();
     for format in ["suite", "report"] {
         let before = Allowed::by(&released[format]);
         let mut now = Allowed::by(&today[format]);

@@ -4,64 +4,73 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Cc, Outcome, Sandbox, has};
+use crate::support::{Outcome, Sandbox, has};
 
-const SOURCE: &str = "#include <stdlib.h>
+/// A program that leaks on line 3, beside a comment that looks like HTML.
+const SOURCE: &str = "\
+#include <stdlib.h>
 void *volatile kept;
 void lose(void) { kept = malloc(40); kept = 0; } /* <img src=x> */
 int main(void) { lose(); return 0; }
 ";
-const SUITE: &str = r#"name: "</title><img src=x>"
+
+const SUITE: &str = r#"
+name: "</title><img src=x>"
 suppressions: [rules.supp]
 tests:
-  - {name: plain, command: [/bin/true]}
-  - {name: "noisy ##[error]", command: "echo '<script>document.body.remove()</script>'; echo ::error::forged; exit 1"}
-  - {name: leaky, command: [./app]}"#;
+  - name: plain
+    command: [/bin/true]
+  - name: "noisy ##[error]"
+    command: "echo '<script>document.body.remove()</script>'; echo ::error::forged; exit 1"
+  - name: leaky
+    command: [./app]
+"#;
 
-/// An unchecked test, a broken one with hostile output, and a leak in `src/a b,c.c`.
-fn run(sandbox: &Sandbox, env: &[(&str, &str)]) -> Outcome {
+const RULES: &str = "\
+# Why.
+#: issue=https://example.org/1
+leak:never_called
+";
+
+/// Runs an unchecked test, a broken one with hostile output, and one that leaks in `src/a b,c.c`.
+fn run_three_tests(sandbox: &Sandbox, env: &[(&str, &str)]) -> Outcome {
     sandbox
         .write("src/a b,c.c", SOURCE)
-        .write("suite.yaml", SUITE);
-    sandbox.write(
-        "rules.supp",
-        "# Why.\n#: issue=https://example.org/1\nleak:never_called\n",
-    );
+        .write("suite.yaml", SUITE)
+        .write("rules.supp", RULES);
     let source = sandbox.path("src/a b,c.c");
-    duct::cmd!(
-        Cc::gcc().0,
-        "-g",
-        "-fsanitize=address",
-        source,
-        "-o",
-        sandbox.path("app")
-    )
-    .run()
-    .unwrap();
-    let run = sandbox.harness_with("run --sanitizer asan suite.yaml", env);
-    run.exits(1)
+    sandbox.prepare(&format!(
+        "gcc -g -fsanitize=address '{}' -o app",
+        source.display()
+    ));
+    sandbox
+        .harness_with("run --sanitizer asan suite.yaml", env)
+        .exits(1)
         .has_statuses(&["unchecked", "broken", "failed"])
 }
 
-/// The page's body after its script has run.
-fn load(sandbox: &Sandbox, fragment: &str) -> String {
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                 --disable-component-update --disable-sync --dump-dom";
-    let mut arguments: Vec<String> = flags.split(' ').map(String::from).collect();
+/// Opens report.html at `#fragment` in Chromium, and returns its body after its script has run.
+fn load_page(sandbox: &Sandbox, fragment: &str) -> String {
+    let profile = format!("--user-data-dir={}", sandbox.path("browser").display());
+    let page = sandbox.path("harness-out/report.html");
+    let url = format!("file://{}#{fragment}", page.display());
+    let mut arguments = vec![
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--dump-dom",
+    ];
     // Chromium does not start as root with its sandbox on.
-    arguments.extend(
-        nix::unistd::geteuid()
-            .is_root()
-            .then(|| "--no-sandbox".into()),
-    );
-    arguments.push(format!(
-        "--user-data-dir={}",
-        sandbox.path("browser").display()
-    ));
-    arguments.push(format!(
-        "file://{}#{fragment}",
-        sandbox.path("harness-out/report.html").display()
-    ));
+    if nix::unistd::geteuid().is_root() {
+        arguments.push("--no-sandbox");
+    }
+    arguments.push(&profile);
+    arguments.push(&url);
+
     let browser = duct::cmd("chromium", arguments)
         .stdout_capture()
         .stderr_null()
@@ -71,23 +80,23 @@ fn load(sandbox: &Sandbox, fragment: &str) -> String {
         browser.kill().unwrap();
         panic!("Chromium did not finish");
     };
-    String::from_utf8_lossy(&output.stdout)
-        .split_once("<body>")
-        .expect("a body")
-        .1
-        .into()
+    let document = String::from_utf8_lossy(&output.stdout);
+    let (_, body) = document.split_once("<body>").expect("a body");
+    body.into()
 }
 
-/// The first tag of each item that the filter lets through.
-fn visible(dom: &str) -> Vec<&str> {
-    let items = dom
-        .split('<')
-        .filter_map(|tag| Some(tag.split_once('>')?.0))
-        .filter(|tag| tag.contains("class=\"item"));
-    items
-        .filter(|tag| !tag.contains("hidden"))
-        .filter_map(|tag| tag.split(' ').next())
-        .collect()
+/// The element's name of each item that the page's filter lets through.
+fn visible_items(body: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for after_bracket in body.split('<') {
+        let Some((tag, _)) = after_bracket.split_once('>') else {
+            continue;
+        };
+        if tag.contains("class=\"item") && !tag.contains("hidden") {
+            names.push(tag.split(' ').next().unwrap());
+        }
+    }
+    names
 }
 
 #[test]
@@ -96,33 +105,34 @@ fn the_page_leads_with_findings_filters_and_keeps_text_inert() {
         return;
     }
     let sandbox = Sandbox::new();
-    run(&sandbox, &[]);
-    let dom = load(&sandbox, "");
-    let marks = [
+    run_three_tests(&sandbox, &[]);
+    let body = load_page(&sandbox, "");
+    let in_order = [
         "direct-leak",
         "kept = malloc(40)",
         "<dt>Cure",
         "leak:never_called",
         "<h2>Tests",
     ];
-    assert!(
-        marks.map(|mark| dom.find(mark).expect(mark)).is_sorted(),
-        "{dom}"
-    );
-    assert!(
-        dom.contains("&lt;script&gt;document.body.remove()")
-            && dom.contains("/* &lt;img src=x&gt; */"),
-        "{dom}"
-    );
+    let positions = in_order.map(|mark| body.find(mark).expect(mark));
+    assert!(positions.is_sorted(), "{body}");
     assert_eq!(
-        (dom.matches("<script").count(), dom.matches("<img").count()),
-        (1, 0)
+        visible_items(&body)[..4],
+        ["details", "article", "article", "tr"]
     );
-    assert!(dom.contains("<a href=\"https://example.org/1\""), "{dom}");
-    assert_eq!(visible(&dom)[..4], ["details", "article", "article", "tr"]);
+    assert!(body.contains("<a href=\"https://example.org/1\""), "{body}");
 
-    let filtered = load(&sandbox, "filter=LEAKY+direct-leak");
-    assert_eq!(visible(&filtered), ["details", "tr"]);
+    // The workload's markup is shown as text, and the only script is the page's own.
+    assert!(
+        body.contains("&lt;script&gt;document.body.remove()"),
+        "{body}"
+    );
+    assert!(body.contains("/* &lt;img src=x&gt; */"), "{body}");
+    assert_eq!(body.matches("<script").count(), 1);
+    assert_eq!(body.matches("<img").count(), 0);
+
+    let filtered = load_page(&sandbox, "filter=LEAKY+direct-leak");
+    assert_eq!(visible_items(&filtered), ["details", "tr"]);
     assert!(
         filtered.contains("<section id=\"rules\" hidden"),
         "{filtered}"
@@ -132,16 +142,15 @@ fn the_page_leads_with_findings_filters_and_keeps_text_inert() {
 #[test]
 fn sarif_places_findings_and_tells_of_tests_that_went_wrong() {
     let sandbox = Sandbox::new();
-    let run = run(&sandbox, &[]);
+    let run = run_three_tests(&sandbox, &[]);
+    // Outside GitHub Actions, no workflow command is printed.
     assert!(
         !run.stdout.lines().any(|line| line.starts_with("::")),
         "{run}"
     );
+
     let sarif: Value = serde_json::from_str(&run.file("report.sarif")).unwrap();
-    let (result, invocation) = (
-        &sarif["runs"][0]["results"][0],
-        &sarif["runs"][0]["invocations"][0],
-    );
+    let result = &sarif["runs"][0]["results"][0];
     let place = &result["locations"][0]["physicalLocation"];
     assert_eq!(
         place["artifactLocation"],
@@ -153,12 +162,15 @@ fn sarif_places_findings_and_tells_of_tests_that_went_wrong() {
         run.column("findings", "fingerprint")[0]
     );
     assert_eq!(result.get("baselineState"), None);
+
+    let invocation = &sarif["runs"][0]["invocations"][0];
     assert_eq!(invocation["executionSuccessful"], false);
     let notifications = invocation["toolExecutionNotifications"].to_string();
     assert!(
-        notifications.contains("plain is unchecked") && notifications.contains("is broken"),
+        notifications.contains("plain is unchecked"),
         "{notifications}"
     );
+    assert!(notifications.contains("is broken"), "{notifications}");
 }
 
 #[test]
@@ -171,26 +183,22 @@ fn github_gets_annotations_and_a_summary_but_no_commands_from_the_workload() {
         ("GITHUB_WORKSPACE", &workspace),
         ("GITHUB_STEP_SUMMARY", "summary.md"),
     ];
-    let run = run(&sandbox, &env);
+    let run = run_three_tests(&sandbox, &env);
 
-    let (before, rest) = run.stdout.split_once("::stop-commands::").unwrap();
-    let (token, rest) = rest.split_once('\n').unwrap();
+    // GitHub obeys no command between `::stop-commands::TOKEN` and `::TOKEN::`.
+    let (before, from_token) = run.stdout.split_once("::stop-commands::").unwrap();
+    let (token, rest) = from_token.split_once('\n').unwrap();
     let (fenced, after) = rest.split_once(&format!("\n::{token}::\n")).unwrap();
-    assert!(
-        !before.contains("##[") && fenced.contains("::error::forged") && !after.contains("forged"),
-        "{run}"
-    );
-    assert!(
-        after.starts_with("::error file=a b%2Cc.c,line=3,title=direct-leak in lose"),
-        "{run}"
-    );
-    assert!(
-        after.contains("\n::warning title=unchecked%3A plain%2C noisy"),
-        "{run}"
-    );
+    assert!(!before.contains("##["), "{run}");
+    assert!(fenced.contains("::error::forged"), "{run}");
+    assert!(!after.contains("forged"), "{run}");
+
+    let error = "::error file=a b%2Cc.c,line=3,title=direct-leak in lose";
+    let warning = "\n::warning title=unchecked%3A plain%2C noisy";
+    assert!(after.starts_with(error), "{run}");
+    assert!(after.contains(warning), "{run}");
+
     let summary = sandbox.read("summary.md");
-    assert!(
-        summary.starts_with("earlier\n") && summary.contains(r"| direct\-leak in lose"),
-        "{summary}"
-    );
+    assert!(summary.starts_with("earlier\n"), "{summary}");
+    assert!(summary.contains(r"| direct\-leak in lose"), "{summary}");
 }

@@ -7,6 +7,10 @@ use rstest::rstest;
 
 use crate::support::{Cc, Sandbox, repository};
 
+fn count_files(sandbox: &Sandbox, folder: &str) -> usize {
+    fs::read_dir(sandbox.path(folder)).unwrap().count()
+}
+
 #[test]
 fn init_writes_every_shipped_file() {
     let sandbox = Sandbox::new();
@@ -16,14 +20,9 @@ fn init_writes_every_shipped_file() {
         .says("kept 0")
         .says("--sanitizer lsan 'new/a b/suites/rocprof.yaml'");
     for folder in ["suites", "suppressions"] {
-        duct::cmd!(
-            "diff",
-            "-r",
-            repository(folder),
-            sandbox.path("new/a b").join(folder)
-        )
-        .run()
-        .unwrap();
+        let written = sandbox.path("new/a b").join(folder);
+        let comparison = duct::cmd!("diff", "-r", repository(folder), written);
+        comparison.run().unwrap();
     }
     sandbox
         .harness("list 'new/a b/suites/planted-bugs.yaml'")
@@ -34,8 +33,8 @@ fn init_writes_every_shipped_file() {
 #[test]
 fn init_overwrites_nothing() {
     let sandbox = Sandbox::new();
-    sandbox.write("suites/rocprof.yaml", "mine");
     sandbox
+        .write("suites/rocprof.yaml", "mine")
         .harness("init")
         .exits(0)
         .says("kept  suites/rocprof.yaml (differs")
@@ -54,6 +53,7 @@ fn init_writes_through_no_link() {
     for folder in ["elsewhere", "suites"] {
         fs::create_dir(sandbox.path(folder)).unwrap();
     }
+    // One link stands in for a folder, and one that dangles for a file.
     symlink("elsewhere", sandbox.path("suppressions")).unwrap();
     symlink("../elsewhere/absent", sandbox.path("suites/rocprof.yaml")).unwrap();
     sandbox
@@ -61,7 +61,7 @@ fn init_writes_through_no_link() {
         .exits(0)
         .says("kept  suppressions (a symbolic link")
         .says("kept 2");
-    assert_eq!(fs::read_dir(sandbox.path("elsewhere")).unwrap().count(), 0);
+    assert_eq!(count_files(&sandbox, "elsewhere"), 0);
 }
 
 #[test]
@@ -77,43 +77,45 @@ fn init_refuses_a_file_for_its_folder() {
 fn completions_offer_only_public_commands(
     #[values("bash", "zsh", "fish", "elvish", "powershell")] shell: &str,
 ) {
-    let outcome = Sandbox::new()
+    let script = Sandbox::new()
         .harness(&format!("completions {shell}"))
         .exits(0)
         .says("doctor")
         .says("sanitizer");
-    assert!(
-        !outcome.stdout.contains("__supervise") && !outcome.stdout.contains("__host"),
-        "{outcome}"
-    );
+    for hidden in ["__supervise", "__host"] {
+        assert!(!script.stdout.contains(hidden), "{script}");
+    }
+}
+
+/// What the completion script in `./script` offers when Tab is pressed after `harness WORDS`.
+fn offered_by_bash(sandbox: &Sandbox, words: &str) -> String {
+    let press_tab = r#"
+        . ./script
+        COMP_WORDS=(harness WORDS_TYPED)
+        COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        _harness harness "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo ${COMPREPLY[*]}"#;
+    duct::cmd!("bash", "-c", press_tab.replace("WORDS_TYPED", words))
+        .dir(sandbox.path(""))
+        .read()
+        .unwrap()
 }
 
 #[test]
 fn bash_completes_commands_and_flags() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "script",
-        sandbox.harness("completions bash").exits(0).stdout,
-    );
-    let complete = |words: &str| {
-        let call = r#"COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _harness harness "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}""#;
-        let script =
-            format!(". ./script; COMP_WORDS=(harness {words}); {call}; echo ${{COMPREPLY[*]}}");
-        duct::cmd!("bash", "-c", script)
-            .dir(sandbox.path(""))
-            .read()
-            .unwrap()
-    };
-    assert_eq!(
-        [complete("doc"), complete("run --sani"), complete("_")],
-        ["doctor", "--sanitizer", ""]
-    );
+    let script = sandbox.harness("completions bash").exits(0);
+    sandbox.write("script", script.stdout);
+    assert_eq!(offered_by_bash(&sandbox, "doc"), "doctor");
+    assert_eq!(offered_by_bash(&sandbox, "run --sani"), "--sanitizer");
+    assert_eq!(offered_by_bash(&sandbox, "_"), "");
 }
 
 #[rstest]
 fn doctor_finds_and_then_suppresses_its_leak(#[values("gcc", "clang")] family: &str) {
     let Some(cc) = Cc::named(family) else { return };
     let sandbox = Sandbox::new();
+    // The planted leak must not end up in the summary of a CI job.
     let summary = sandbox.path("summary.md");
     let in_ci = [
         ("GITHUB_ACTIONS", "true"),
@@ -124,17 +126,13 @@ fn doctor_finds_and_then_suppresses_its_leak(#[values("gcc", "clang")] family: &
         .exits(0)
         .says(&format!("found in doctor_planted_leak, built by {}", cc.0))
         .says("suppressed by leak:doctor_planted_leak");
-    assert_eq!(
-        fs::read_dir(sandbox.path("")).unwrap().count(),
-        0,
-        "it left something behind"
-    );
+    assert_eq!(count_files(&sandbox, ""), 0, "it left something behind");
 }
 
 #[test]
 fn doctor_gives_the_cure_for_a_missing_compiler() {
-    let outcome = Sandbox::new().harness_with("doctor", &[("CC", "./absent")]);
-    outcome
+    Sandbox::new()
+        .harness_with("doctor", &[("CC", "./absent")])
         .exits(3)
         .says("cannot run the compiler `./absent`")
         .says("cure: install gcc")
@@ -144,10 +142,9 @@ fn doctor_gives_the_cure_for_a_missing_compiler() {
 #[rstest]
 #[case::beyond_preloading("-static -fno-sanitize=all", "was not found")]
 #[case::nameless("-s", "no frame names doctor_planted_leak")]
-fn doctor_fails_when_the_chain_is_broken(#[case] flag: &str, #[case] diagnosis: &str) {
-    let sandbox = Sandbox::new();
-    sandbox.write("cc.sh", format!("exec {} \"$@\" {flag}\n", Cc::gcc().0));
-    sandbox
+fn doctor_fails_when_the_chain_is_broken(#[case] flags: &str, #[case] diagnosis: &str) {
+    Sandbox::new()
+        .write("cc.sh", format!("exec gcc \"$@\" {flags}\n"))
         .harness("doctor --cc 'sh ./cc.sh'")
         .exits(3)
         .says(diagnosis)
@@ -157,16 +154,11 @@ fn doctor_fails_when_the_chain_is_broken(#[case] flag: &str, #[case] diagnosis: 
 #[test]
 fn doctor_describes_rocm_and_gpus() {
     let sandbox = Sandbox::new();
-    sandbox.write("rocm/.info/version", "7.0.2-56\n");
-    sandbox.write(
-        "kfd/nodes/1/properties",
-        "cpu_cores_count 0\nsimd_count 4\ngfx_target_version 90010\n",
-    );
-    let outcome = sandbox.harness_with(
-        "doctor",
-        &[("ROCM_PATH", "rocm"), ("HARNESS_KFD_TOPOLOGY", "kfd")],
-    );
-    outcome
+    sandbox.add_mock_gpu(1);
+    let env = [("ROCM_PATH", "rocm"), ("HARNESS_KFD_TOPOLOGY", "kfd")];
+    sandbox
+        .write("rocm/.info/version", "7.0.2-56\n")
+        .harness_with("doctor", &env)
         .exits(0)
         .says("7.0.2 in rocm")
         .says("no shared ASan runtime")

@@ -20,33 +20,41 @@ fn the_main_suite_passes_without_rocm(
     #[case] linkage: &str,
 ) {
     let Some(cc) = Cc::named(family) else { return };
-    let line = format!(
-        "run --cc {} --sanitizer {sanitizer} --runtime-linkage {linkage} --label standin '{}'",
-        cc.0,
-        repository("suites/rocprof.yaml")
+    let suite = repository("suites/rocprof.yaml");
+    let flags = format!(
+        "--cc {} --sanitizer {sanitizer} --runtime-linkage {linkage}",
+        cc.0
     );
-    let run = Sandbox::new().harness(&line).exits(0);
-    assert!(
-        run.list("tests").len() >= 4
-            && run.list("tests").iter().all(|test| test["checked"] == true),
-        "{run}"
-    );
-    if !matches!(sanitizer, "ubsan" | "tsan") {
-        assert!(
-            run.rule("leak:rocprofiler::tool::generate_output")["hits"]
-                .as_u64()
-                .unwrap()
-                >= 5,
-            "{run}"
-        );
+    let run = Sandbox::new()
+        .harness(&format!("run {flags} --label standin '{suite}'"))
+        .exits(0);
+    assert!(run.list("tests").len() >= 4, "{run}");
+    for test in run.list("tests") {
+        assert_eq!(test["checked"], true, "{run}");
+    }
+    let checks_leaks = !matches!(sanitizer, "ubsan" | "tsan");
+    if checks_leaks {
+        let rule = run.rule("leak:rocprofiler::tool::generate_output");
+        assert!(rule["hits"].as_u64().unwrap() >= 5, "{run}");
     }
 }
 
 #[test]
 fn the_planted_bugs_are_found() {
+    let suite = repository("suites/planted-bugs.yaml");
     let run = Sandbox::new()
-        .harness(&format!("run '{}'", repository("suites/planted-bugs.yaml")))
-        .exits(1);
+        .harness(&format!("run '{suite}'"))
+        .exits(1)
+        .has_statuses(&[
+            "passed",
+            "failed",
+            "failed",
+            "failed",
+            "failed",
+            "failed",
+            "skipped",
+            "unchecked",
+        ]);
     assert_eq!(
         run.column("findings", "kind"),
         [
@@ -55,16 +63,6 @@ fn the_planted_bugs_are_found() {
             "signed-integer-overflow"
         ]
     );
-    run.has_statuses(&[
-        "passed",
-        "failed",
-        "failed",
-        "failed",
-        "failed",
-        "failed",
-        "skipped",
-        "unchecked",
-    ]);
 }
 
 #[rstest]
@@ -77,21 +75,20 @@ fn v1_hides_every_leak_and_v2_does_not(
 ) {
     let Some(cc) = Cc::named(family) else { return };
     let sandbox = Sandbox::with_app(&cc, flags);
-    let run = |version: &str| {
-        sandbox.harness(&format!(
-            "exec --suppressions '{}/{version}' -- ./app leak",
-            repository("suppressions/rocprofiler")
+    let rule_sets = repository("suppressions/rocprofiler");
+    let under_v1 = sandbox
+        .harness(&format!(
+            "exec --suppressions '{rule_sets}/v1' -- ./app leak"
         ))
-    };
-    assert_eq!(
-        run("v1")
-            .exits(3)
-            .says(&format!("`{culprit}` ("))
-            .list("rules")
-            .len(),
-        18 + 35
-    );
-    run("v2").exits(1);
+        .exits(3)
+        .says(&format!("`{culprit}` ("));
+    // v1 has 18 leak rules and 35 UBSan rules.
+    assert_eq!(under_v1.list("rules").len(), 18 + 35);
+    sandbox
+        .harness(&format!(
+            "exec --suppressions '{rule_sets}/v2' -- ./app leak"
+        ))
+        .exits(1);
 }
 
 #[rstest]
@@ -100,30 +97,25 @@ fn v2_excuses_python_but_not_the_library_that_it_calls(#[values("lsan", "asan")]
         return;
     }
     let sandbox = Sandbox::new();
-    sandbox.add_program(
-        "libplugin.so",
-        &Cc::gcc(),
-        "plugin.c -fsanitize=address -shared -fPIC -DNAME=plugin",
-    );
-    let run = |function: &str, flags: &str| {
+    let recipe = "plugin.c -fsanitize=address -shared -fPIC -DNAME=plugin";
+    sandbox.add_program("libplugin.so", &Cc::gcc(), recipe);
+    let rules = repository("suppressions/rocprofiler/v2");
+    let call_from_python = |function: &str, flags: &str| {
+        // The other imports are there to make Python itself leak.
         let script = format!(
-            "import ctypes, json, subprocess; ctypes.CDLL(\"./libplugin.so\").{function}()"
+            r#"import ctypes, json, subprocess; ctypes.CDLL("./libplugin.so").{function}()"#
         );
-        let rules = repository("suppressions/rocprofiler/v2");
         sandbox.harness(&format!(
             "exec --sanitizer {sanitizer} {flags} --suppressions '{rules}' -- python3 -c '{script}'"
         ))
     };
-    run("plugin_clean", "--preload-runtime").exits(0);
-    assert_eq!(
-        run("plugin_leak", "--preload-runtime")
-            .exits(1)
-            .says("direct-leak in plugin_leak")
-            .list("findings")
-            .len(),
-        1
-    );
-    run("plugin_leak", "")
+
+    call_from_python("plugin_clean", "--preload-runtime").exits(0);
+    let leaky = call_from_python("plugin_leak", "--preload-runtime")
+        .exits(1)
+        .says("direct-leak in plugin_leak");
+    assert_eq!(leaky.list("findings").len(), 1);
+    call_from_python("plugin_leak", "")
         .exits(3)
         .says("preload_runtime: true");
 }

@@ -1,47 +1,63 @@
 //! The symbolizer that clang's runtimes share. All of it runs against the real llvm-symbolizer.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::collections::HashSet;
 
+use regex::Regex;
 use rstest::rstest;
+use serde_json::json;
 
-use crate::support::{Cc, Outcome, Sandbox, has};
+use crate::support::{Cc, Outcome, Sandbox, skip};
 
 const NO_RULE_WORKS: &str = "cannot name functions";
+const SPY: &str = "llvm-symbolizer-spy";
 
-/// With `./app`, a rule for `vendor_leak`, and `./llvm-symbolizer-spy`, which runs `first` and notes what it is asked.
-fn sandbox(flags: &str, first: &str) -> Option<Sandbox> {
-    let cc = Cc::named("clang")?;
-    let real = cc.0.replace("clang", "llvm-symbolizer");
-    let sandbox = has(&real).then(|| Sandbox::with_app(&cc, flags))?;
+/// Prints `./app` with one function renamed, which leaves its build id and offsets as they are.
+const RENAMED_APP: &str = "sed s/vendor_leak/vendor_leek/g app";
+
+/// A sandbox with `./app`, a rule for `vendor_leak`, and a spy in front of the real symbolizer.
+///
+/// The spy first runs the shell line `prologue`. It then notes in the file `asked` that it has
+/// started, and each request that it hands on.
+fn with_spy(flags: &str, prologue: &str) -> Option<Sandbox> {
+    let clang = Cc::clang()?;
+    let real = clang.0.replace("clang", "llvm-symbolizer");
+    if which::which(&real).is_err() {
+        skip("llvm-symbolizer");
+        return None;
+    }
+    let sandbox = Sandbox::with_app(&clang, flags);
     let notes = sandbox.path("asked").display().to_string();
     let spy = format!(
-        "#!/bin/sh\n{first}\necho \"started $$\" >>{notes}\ntee -a {notes} | {real} \"$@\"\n"
+        r#"#!/bin/sh
+        {prologue}
+        echo "started $$" >>{notes}
+        tee -a {notes} | {real} "$@"
+        "#
     );
-    sandbox
-        .write("a.supp", "leak:vendor_leak\n")
-        .write("spy", spy);
-    // Through cp, because a file that this process wrote could be held open by another thread's fork when it is run.
-    fs::set_permissions(sandbox.path("spy"), fs::Permissions::from_mode(0o755)).unwrap();
-    duct::cmd!("cp", "spy", "llvm-symbolizer-spy")
-        .dir(sandbox.path(""))
-        .run()
-        .unwrap();
+    sandbox.add_script(SPY, &spy);
+    sandbox.write("a.supp", "leak:vendor_leak\n");
     Some(sandbox)
 }
 
+/// Runs each of the shell lines as a test, one after the other, with the spy as the symbolizer.
 fn run_with_spy(sandbox: &Sandbox, commands: &[&str]) -> Outcome {
-    let test = |(at, command)| serde_json::json!({ "name": format!("t{at}"), "command": command });
-    let suite =
-        serde_json::json!({ "tests": commands.iter().enumerate().map(test).collect::<Vec<_>>() });
-    let option = format!(
-        "external_symbolizer_path={}",
-        sandbox.path("llvm-symbolizer-spy").display()
-    );
-    let line = "run -j1 --sanitizer asan --suppressions a.supp suite.yaml";
-    sandbox
-        .write("suite.yaml", suite.to_string())
-        .harness_with(line, &[("ASAN_OPTIONS", &option)])
+    let mut tests = Vec::new();
+    for (index, command) in commands.iter().enumerate() {
+        tests.push(json!({ "name": format!("t{index}"), "command": command }));
+    }
+    sandbox.write("suite.yaml", json!({ "tests": tests }).to_string());
+    let option = format!("external_symbolizer_path={}", sandbox.path(SPY).display());
+    sandbox.harness_with(
+        "run -j1 --sanitizer asan --suppressions a.supp suite.yaml",
+        &[("ASAN_OPTIONS", &option)],
+    )
+}
+
+/// A list of the report as text, without the addresses and ids that differ from run to run.
+fn without_addresses(run: &Outcome, list: &str) -> String {
+    let addresses_and_ids = Regex::new(r"0x[0-9a-f]{9,}|(==|pid.?[=:]|tid=)\d+").unwrap();
+    let json = run.report[list].to_string();
+    addresses_and_ids.replace_all(&json, "").into_owned()
 }
 
 #[rstest]
@@ -50,78 +66,76 @@ fn run_with_spy(sandbox: &Sandbox, commands: &[&str]) -> Outcome {
 #[case("-fsanitize=leak", "vendor-leak leak")]
 #[case("-fsanitize=thread", "race")]
 fn reports_are_the_same_with_and_without_it(#[case] flags: &str, #[case] steps: &str) {
-    let Some(sandbox) = sandbox(flags, "") else {
+    let Some(sandbox) = with_spy(flags, "") else {
         return;
     };
     let suite = format!(
-        "tests: [{{name: cold, command: ./app {steps}}}, {{name: warm, command: ./app {steps}}}]"
+        r"
+        tests:
+          - name: cold
+            command: ./app {steps}
+          - name: warm
+            command: ./app {steps}"
     );
-    let [shared, alone] = ["", "--no-symbolizer-cache"].map(|flag| {
-        sandbox
-            .run_suite(&format!("-j1 --suppressions a.supp {flag}"), &suite)
-            .exits(1)
-    });
-    let addresses_and_ids = regex::Regex::new(r"0x[0-9a-f]{9,}|(==|pid.?[=:]|tid=)\d+").unwrap();
-    for part in ["findings", "rules"] {
-        let text = |run: &Outcome| {
-            addresses_and_ids
-                .replace_all(&run.report[part].to_string(), "")
-                .into_owned()
-        };
-        assert_eq!(text(&shared), text(&alone));
+    let shared = sandbox
+        .run_suite("-j1 --suppressions a.supp", &suite)
+        .exits(1);
+    let alone = sandbox
+        .run_suite("-j1 --suppressions a.supp --no-symbolizer-cache", &suite)
+        .exits(1);
+    for list in ["findings", "rules"] {
+        assert_eq!(
+            without_addresses(&shared, list),
+            without_addresses(&alone, list)
+        );
     }
-    assert!(
-        shared.report["findings"].to_string().contains("steps.c"),
-        "{shared}"
-    );
+    // The two must not agree merely because neither has names.
+    let findings = shared.report["findings"].to_string();
+    assert!(findings.contains("steps.c"), "{shared}");
 }
 
 #[test]
 fn one_symbolizer_is_asked_each_address_once_for_all_tests_and_copies() {
-    let Some(sandbox) = sandbox("-fsanitize=address", "") else {
+    let Some(sandbox) = with_spy("-fsanitize=address", "") else {
         return;
     };
-    // Not `app` itself, which changes whenever another test links to it.
-    duct::cmd!("sh", "-c", "cp app own && cp app copy")
-        .dir(sandbox.path(""))
-        .run()
-        .unwrap();
-    run_with_spy(
-        &sandbox,
-        &[
-            "./own vendor-leak",
-            "./own vendor-leak",
-            "./copy vendor-leak",
-            "./own leak",
-        ],
-    )
-    .has_statuses(&["passed", "passed", "passed", "failed"]);
+    // `app` itself would not do: it counts as changed whenever another test makes a link to it.
+    sandbox.prepare("cp app own && cp app copy");
+    let commands = [
+        "./own vendor-leak",
+        "./own vendor-leak",
+        "./copy vendor-leak",
+        "./own leak",
+    ];
+    run_with_spy(&sandbox, &commands).has_statuses(&["passed", "passed", "passed", "failed"]);
 
     let asked = sandbox.read("asked");
-    let (starts, requests): (Vec<_>, Vec<_>) =
-        asked.lines().partition(|line| line.starts_with("started"));
-    let distinct: std::collections::HashSet<_> = requests.iter().collect();
-    assert!(
-        starts.len() == 1 && requests.len() > 3 && distinct.len() == requests.len(),
-        "{asked}"
-    );
+    let mut pids = Vec::new();
+    let mut requests = HashSet::new();
+    for line in asked.lines() {
+        match line.strip_prefix("started ") {
+            Some(pid) => pids.push(pid),
+            None => assert!(requests.insert(line), "{line} was asked twice:\n{asked}"),
+        }
+    }
+    assert_eq!(pids.len(), 1, "{asked}");
+    assert!(requests.len() > 3, "{asked}");
     assert!(!asked.contains("/copy"), "{asked}");
     assert!(
-        !fs::exists(starts[0].replace("started ", "/proc/")).unwrap(),
+        !std::fs::exists(format!("/proc/{}", pids[0])).unwrap(),
         "the symbolizer outlived the run"
     );
 }
 
 #[test]
 fn a_file_with_the_same_build_id_but_other_names_gets_its_own_answers() {
-    let Some(sandbox) = sandbox("-fsanitize=address", "") else {
+    let Some(sandbox) = with_spy("-fsanitize=address", "") else {
         return;
     };
-    let rename = "sed s/vendor_leak/vendor_leek/g app";
     let commands = [
         "cp app used && ./used vendor-leak",
-        &format!("{rename} >twin && chmod +x twin && ./twin vendor-leak"),
-        &format!("{rename} >used && ./used vendor-leak"),
+        &format!("{RENAMED_APP} >twin && chmod +x twin && ./twin vendor-leak"),
+        &format!("{RENAMED_APP} >used && ./used vendor-leak"),
         "cat app >used && ./used vendor-leak",
     ];
     run_with_spy(&sandbox, &commands)
@@ -129,17 +143,24 @@ fn a_file_with_the_same_build_id_but_other_names_gets_its_own_answers() {
         .says("vendor_leek");
 }
 
+/// A shell line that removes a file of harness's, which lies beside the preloaded probe.
+fn remove_beside_probe(name: &str) -> String {
+    // In a suite, `$${` leaves a `${` for the shell.
+    format!(r#"rm -f "$(dirname "$${{LD_PRELOAD%%:*}}")/{name}";"#)
+}
+
 #[rstest]
-#[case::its_symbolizer_dies("[ -n \"$HARNESS_PROBE\" ] || exit 1", "")]
-#[case::its_socket_is_gone("", "rm -f \"$(dirname \"${LD_PRELOAD%%:*}\")/private/symbols\";")]
-#[case::the_stand_in_is_gone("", "rm -f \"$(dirname \"${LD_PRELOAD%%:*}\")/llvm-symbolizer\";")]
-fn the_real_symbolizer_takes_over(#[case] first: &str, #[case] damage: &str) {
-    let Some(sandbox) = sandbox("-fsanitize=address", first) else {
+// Only a symbolizer that a test's own process starts has this variable.
+#[case::its_symbolizer_dies(r#"[ -n "$HARNESS_PROBE" ] || exit 1"#, String::new())]
+#[case::its_socket_is_gone("", remove_beside_probe("private/symbols"))]
+#[case::the_stand_in_is_gone("", remove_beside_probe("llvm-symbolizer"))]
+fn the_real_symbolizer_takes_over(#[case] prologue: &str, #[case] damage: String) {
+    let Some(sandbox) = with_spy("-fsanitize=address", prologue) else {
         return;
     };
-    let commands =
-        ["vendor-leak", "leak"].map(|step| format!("{damage} ./app {step}").replace("${", "$${"));
-    run_with_spy(&sandbox, &[&commands[0], &commands[1]])
+    let excused = format!("{damage} ./app vendor-leak");
+    let leaky = format!("{damage} ./app leak");
+    run_with_spy(&sandbox, &[&excused, &leaky])
         .has_statuses(&["passed", "failed"])
         .says("planted_leak");
     assert_eq!(sandbox.read("asked").matches("started").count(), 2);
@@ -147,7 +168,7 @@ fn the_real_symbolizer_takes_over(#[case] first: &str, #[case] damage: &str) {
 
 #[test]
 fn a_symbolizer_that_never_works_leaves_the_test_unchecked() {
-    let Some(sandbox) = sandbox("-fsanitize=address", "exit 1") else {
+    let Some(sandbox) = with_spy("-fsanitize=address", "exit 1") else {
         return;
     };
     run_with_spy(&sandbox, &["./app"])
@@ -162,71 +183,79 @@ fn a_symbolizer_that_never_works_leaves_the_test_unchecked() {
 
 #[test]
 fn the_runtime_still_closes_the_programs_descriptors_for_its_symbolizer() {
-    let Some(sandbox) = sandbox("-fsanitize=address", "[ ! -e /proc/$$/fd/300 ] || exit 1") else {
+    let dies_if_inherited = "[ ! -e /proc/$$/fd/300 ] || exit 1";
+    let Some(sandbox) = with_spy("-fsanitize=address", dies_if_inherited) else {
         return;
     };
-    let option = [("ASAN_SYMBOLIZER_PATH", "./llvm-symbolizer-spy")];
-    let line = "exec --no-symbolizer-cache --suppressions a.supp -- bash -c './app vendor-leak 300</dev/null'";
+    let line = "exec --no-symbolizer-cache --suppressions a.supp -- \
+                bash -c './app vendor-leak 300</dev/null'";
     sandbox
-        .harness_with(line, &option)
+        .harness_with(line, &[("ASAN_SYMBOLIZER_PATH", &format!("./{SPY}"))])
         .has_statuses(&["passed"]);
     assert!(sandbox.read("asked").contains("CODE"));
 }
 
+/// A shell line that makes `PROGRAM-bare`, and puts its debug info in the file `names`.
+fn split_off_names(program: &str) -> String {
+    format!(
+        "objcopy --only-keep-debug {program} names && \
+         objcopy -S --add-gnu-debuglink=names {program} {program}-bare"
+    )
+}
+
 #[test]
 fn a_debug_file_that_appears_or_changes_is_read_again() {
-    let Some(sandbox) = sandbox("-fsanitize=address", "") else {
+    let Some(sandbox) = with_spy("-fsanitize=address", "") else {
         return;
     };
-    let strip = |from: &str| {
-        format!(
-            "objcopy --only-keep-debug {from} names && objcopy -S --add-gnu-debuglink=names {from} {from}-bare"
-        )
-    };
-    let commands = [
-        &format!(
-            "{} && mv names aside && ./app-bare vendor-leak",
-            strip("app")
-        ),
-        "mv aside names && ./app-bare vendor-leak",
-        &format!(
-            "sed s/vendor_leak/vendor_leek/g app >twin && chmod +x twin && {} && ./twin-bare vendor-leak",
-            strip("twin")
-        ),
-    ];
-    run_with_spy(&sandbox, &commands)
+    let is_missing = format!(
+        "{} && mv names aside && ./app-bare vendor-leak",
+        split_off_names("app")
+    );
+    let appears = "mv aside names && ./app-bare vendor-leak";
+    let changes = format!(
+        "{RENAMED_APP} >twin && chmod +x twin && {} && ./twin-bare vendor-leak",
+        split_off_names("twin")
+    );
+    run_with_spy(&sandbox, &[&is_missing, appears, &changes])
         .has_statuses(&["failed", "passed", "failed"])
         .says("vendor_leek");
 }
 
 #[test]
 fn split_debug_info_is_found_from_the_tests_own_folder() {
-    let (Some(cc), sandbox) = (Cc::named("clang"), Sandbox::new()) else {
-        return;
-    };
-    let source = "#include <stdlib.h>\nvoid *volatile sink;\n\
-                  static inline void vendor_inlined(void) { sink = malloc(9); sink = 0; }\nint main(void) { vendor_inlined(); }";
+    let Some(clang) = Cc::clang() else { return };
+    // The name of an inlined function is only in the split file.
+    let source = r"
+        #include <stdlib.h>
+        void *volatile sink;
+        static inline void vendor_inlined(void) { sink = malloc(9); sink = 0; }
+        int main(void) { vendor_inlined(); }
+    ";
+    let suite = r"
+        suppressions: a.supp
+        tests: [{name: a, command: [./app]}]";
+    let sandbox = Sandbox::new();
     sandbox
         .write("sub/a.c", source)
-        .write("sub/a.supp", "leak:vendor_inlined\n");
-    let flags = "-g -O2 -gsplit-dwarf -gno-pubnames -fdebug-compilation-dir=. -fsanitize=address a.c -o app";
-    duct::cmd(&cc.0, flags.split(' '))
-        .dir(sandbox.path("sub"))
-        .run()
-        .unwrap();
-    sandbox.write(
-        "sub/suite.yaml",
-        "suppressions: a.supp\ntests: [{name: a, command: [./app]}]",
-    );
+        .write("sub/a.supp", "leak:vendor_inlined\n")
+        .write("sub/suite.yaml", suite);
+    let flags = "-g -O2 -gsplit-dwarf -gno-pubnames -fdebug-compilation-dir=. -fsanitize=address";
+    sandbox.prepare(&format!("cd sub && {} {flags} a.c -o app", clang.0));
     sandbox.harness("run sub/suite.yaml").exits(0);
 }
 
 #[test]
 fn a_runtime_obeys_only_its_own_variable() {
-    let Some(sandbox) = sandbox("-fsanitize=leak", "exit 1") else {
+    let Some(sandbox) = with_spy("-fsanitize=leak", "exit 1") else {
         return;
     };
-    let run = |variable| sandbox.harness_with("exec ./app", &[(variable, "./llvm-symbolizer-spy")]);
-    run("ASAN_SYMBOLIZER_PATH").has_statuses(&["passed"]);
-    run("LSAN_SYMBOLIZER_PATH").has_statuses(&["unchecked"]);
+    for (variable, status) in [
+        ("ASAN_SYMBOLIZER_PATH", "passed"),
+        ("LSAN_SYMBOLIZER_PATH", "unchecked"),
+    ] {
+        sandbox
+            .harness_with("exec ./app", &[(variable, &format!("./{SPY}"))])
+            .has_statuses(&[status]);
+    }
 }

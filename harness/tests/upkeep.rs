@@ -3,30 +3,30 @@
 use rstest::rstest;
 use serde_json::Value;
 
-use crate::support::{Cc, Sandbox, repository};
+use crate::support::{Cc, Sandbox, items, repository, text};
 
 #[test]
 fn lint_refuses_v1_and_finds_v2_clean() {
-    let lint = |version: &str| {
-        Sandbox::new().harness(&format!(
-            "suppressions lint '{}/{version}'",
-            repository("suppressions/rocprofiler")
-        ))
-    };
-    lint("v1")
+    let sandbox = Sandbox::new();
+    let rule_sets = repository("suppressions/rocprofiler");
+    sandbox
+        .harness(&format!("suppressions lint '{rule_sets}/v1'"))
         .exits(1)
         .says("error: `leak:liblsan`")
         .says("error: `leak:llvm`")
         .says("warning: `leak:seq`")
         .says("warning: `leak:python`")
         .says(": 2 errors");
-    lint("v2").exits(0).says(": clean");
+    sandbox
+        .harness(&format!("suppressions lint '{rule_sets}/v2'"))
+        .exits(0)
+        .says(": clean");
 }
 
 #[test]
 fn a_run_warns_and_lets_the_canary_decide() {
-    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
-    sandbox
+    // The rule matches the path of clang's runtimes, and is harmless under gcc.
+    Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak")
         .write("a.supp", "leak:llvm\n")
         .harness("exec --suppressions a.supp -- ./app")
         .exits(0)
@@ -37,65 +37,65 @@ fn a_run_warns_and_lets_the_canary_decide() {
 fn a_rule_applies_only_until_its_day_and_within_its_rocm_range() {
     let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
     sandbox.write("rocm/.info/version", "7.0.2-56\n");
+    let installed = [("ROCM_PATH", "rocm")];
     for (annotation, code) in [
         ("until=2999-01-01", 0),
         ("until=2020-01-01", 1),
         ("rocm=>=7.0,<8", 0),
         ("rocm=<7", 1),
     ] {
-        sandbox.write("a.supp", format!("#: {annotation}\nleak:planted_leak\n"));
         sandbox
-            .harness_with(
-                "exec --suppressions a.supp -- ./app leak",
-                &[("ROCM_PATH", "rocm")],
-            )
+            .write("a.supp", format!("#: {annotation}\nleak:planted_leak\n"))
+            .harness_with("exec --suppressions a.supp -- ./app leak", &installed)
             .exits(code);
     }
+    // The last rule, for a ROCm before 7, applies once the flag names such a version.
     sandbox
         .harness("exec --rocm-version 6.4 --suppressions a.supp -- ./app leak")
         .exits(0);
 }
 
+/// The rules as `suppressions audit --json` lists them for `runs`.
+fn audited_rules(sandbox: &Sandbox, runs: &str) -> Vec<Value> {
+    let audit = sandbox
+        .harness(&format!("suppressions audit --json {runs}"))
+        .exits(0);
+    items(&audit.json()["rules"]).to_vec()
+}
+
+fn states(rules: &[Value]) -> Vec<&str> {
+    rules.iter().map(|rule| text(&rule["state"])).collect()
+}
+
 #[test]
 fn audit_sums_runs_and_never_calls_an_uncounted_rule_unused() {
+    let rules = "\
+leak:vendor_leak
+leak:never_called
+shift-exponent:bad_shift
+alignment:never_called
+#: until=2020-01-01
+leak:long_gone
+";
     let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=address,undefined");
-    sandbox.write("a.supp", "leak:vendor_leak\nleak:never_called\nshift-exponent:bad_shift\nalignment:never_called\n#: until=2020-01-01\nleak:long_gone\n");
-    for (out, flag) in [("1", ""), ("2", ""), ("3", "--count-ubsan-rules")] {
-        sandbox
-            .harness(&format!(
-                "exec --out {out} {flag} --suppressions a.supp -- ./app vendor-leak shift"
-            ))
-            .exits(0);
+    sandbox.write("a.supp", rules);
+    for flags in ["--out 1", "--out 2", "--out 3 --count-ubsan-rules"] {
+        let line = format!("exec {flags} --suppressions a.supp -- ./app vendor-leak shift");
+        sandbox.harness(&line).exits(0);
     }
-    let audit = |runs: &str| {
-        serde_json::from_str::<Value>(
-            &sandbox
-                .harness(&format!("suppressions audit --json {runs}"))
-                .exits(0)
-                .stdout,
-        )
-        .unwrap()["rules"]
-            .take()
-    };
-    let states = |rules: &Value| {
-        rules
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|rule| rule["state"].as_str().unwrap().to_owned())
-            .collect::<Vec<_>>()
-    };
-    let plain = audit("1 2");
+
+    let uncounted = audited_rules(&sandbox, "1 2");
     assert_eq!(
-        states(&plain),
+        states(&uncounted),
         ["used", "unused", "unknown", "unknown", "expired"]
     );
+    assert_eq!(uncounted[0]["hits"], 2);
+    assert_eq!(uncounted[0]["bytes"], 200);
+    assert_eq!(uncounted[0]["tests"][0], "app");
+
+    let counted = audited_rules(&sandbox, "1 3");
     assert_eq!(
-        (&plain[0]["hits"], &plain[0]["bytes"], &plain[0]["tests"][0]),
-        (&2.into(), &200.into(), &"app".into())
-    );
-    assert_eq!(
-        states(&audit("1 3")),
+        states(&counted),
         ["used", "unused", "used", "unused", "expired"]
     );
     sandbox
@@ -110,30 +110,31 @@ fn suggested_rules_cover_their_findings_and_no_others(#[values("gcc", "clang")] 
     let sandbox = Sandbox::with_app(&cc, "-fsanitize=address,undefined");
     sandbox.add_program("containers", &cc, "containers.cpp -fsanitize=address");
     sandbox.add_program("racy", &cc, "steps.c -fsanitize=thread");
-    let suite = "tests: [{name: a, command: [./app, leak, overflow]}, {name: b, command: [./containers]}, {name: c, command: [./racy, race]}, {name: d, command: [./app, use-after-free]}]";
+    let suite = r"
+        tests:
+          - {name: a, command: [./app, leak, overflow]}
+          - {name: b, command: [./containers]}
+          - {name: c, command: [./racy, race]}
+          - {name: d, command: [./app, use-after-free]}";
     sandbox.run_suite("", suite).exits(1);
-    let rules = sandbox
+
+    let suggested = sandbox
         .harness("suppressions suggest harness-out")
         .exits(0)
         .says("No rule can suppress heap-use-after-free")
         .stdout;
-    assert_eq!(
-        (
-            rules
-                .lines()
-                .filter(|line| line.starts_with(char::is_alphabetic))
-                .count(),
-            rules.matches("#: until=").count()
-        ),
-        (5, 5),
-        "{rules}"
-    );
-
+    let rules = suggested
+        .lines()
+        .filter(|line| line.starts_with(char::is_alphabetic));
+    assert_eq!(rules.count(), 5, "{suggested}");
+    assert_eq!(suggested.matches("#: until=").count(), 5, "{suggested}");
     sandbox
-        .write("new.supp", &rules)
+        .write("new.supp", &suggested)
         .harness("suppressions lint new.supp")
         .exits(0)
         .says("has no reason");
+
+    // They cover all that a rule can cover, and neither of two other bugs in the same program.
     sandbox
         .run_suite("--suppressions new.supp", suite)
         .has_statuses(&["passed", "passed", "passed", "failed"]);

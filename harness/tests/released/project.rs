@@ -20,6 +20,7 @@ pub fn stored_report(run: &str) -> Value {
     stored_json(&format!("project/runs/{run}/report.json"))
 }
 
+/// A sandbox that holds the fixtures' `project` folder.
 pub struct Project {
     pub sandbox: Sandbox,
 }
@@ -50,7 +51,8 @@ impl Project {
     /// Runs `night.yaml` with the flags that all of its released runs had, and `flags`.
     pub fn run_night(&self, flags: &str) -> Outcome {
         self.harness(&format!(
-            "run {flags} --rocm-version 7.1 --count-ubsan-rules --samples production.prof night.yaml"
+            "run {flags} --rocm-version 7.1 --count-ubsan-rules --samples production.prof \
+             night.yaml"
         ))
     }
 
