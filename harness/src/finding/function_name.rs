@@ -2,14 +2,32 @@
 
 use std::borrow::Cow;
 
-/// The name with its namespaces, but without return type, template arguments, parameters or clone suffix.
+/// Compilers number and spell lambdas differently, so all of them get this name.
+const LAMBDA: &str = "{lambda}";
+
+/// Returns the name with its namespaces, but without return type, template arguments, parameters
+/// or the suffix of a clone.
+///
+/// Fingerprints are made from the result, so any change here breaks stored baselines.
 pub fn qualified_name(function: &str) -> Cow<'_, str> {
-    if function
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    {
+    if is_identifier(function) {
         return function.into();
     }
+    let name = without_decoration(function);
+    if name.is_empty() {
+        return function.into();
+    }
+    let parts: Vec<&str> = name.split("::").map(unify_clang_lambda).collect();
+    parts.join("::").into()
+}
+
+fn is_identifier(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// Copies the characters of the name, and steps over everything around and between them.
+fn without_decoration(function: &str) -> String {
     let mut name = String::new();
     let mut rest = function;
     while let Some(next) = rest.chars().next() {
@@ -17,83 +35,87 @@ pub fn qualified_name(function: &str) -> Cow<'_, str> {
             rest = after;
             continue;
         }
-        if (name.is_empty() || name.ends_with(':'))
-            && let Some(length) = operator_length(rest)
-        {
-            name.push_str(rest[..length].trim_end());
-            rest = &rest[length..];
+        let starts_part = name.is_empty() || name.ends_with(':');
+        if starts_part && let Some(operator) = leading_operator(rest) {
+            name.push_str(operator.trim_end());
+            rest = &rest[operator.len()..];
             continue;
         }
-        rest = match next {
-            '<' | '[' => after_group(rest),
-            // A lambda or local class follows its function's parameters and qualifiers.
-            '(' => match after_group(rest).trim_start_matches(" const") {
-                after if after.starts_with("::") || name == "decltype" || name.is_empty() => after,
-                _ => break,
-            },
-            '{' => {
-                name.push_str("{lambda}");
-                after_group(rest)
+        match next {
+            // Template arguments and ABI tags are left out.
+            '<' => rest = after_brackets(rest, b'<', b'>'),
+            '[' => rest = after_brackets(rest, b'[', b']'),
+            ' ' if rest.starts_with(" <") => rest = &rest[1..],
+            // The parameters end the name, unless a lambda or a local class follows them and their
+            // qualifiers. Parentheses can also be part of the return type.
+            '(' => {
+                rest = after_brackets(rest, b'(', b')').trim_start_matches(" const");
+                let is_in_return_type = name.is_empty() || name == "decltype";
+                if !is_in_return_type && !rest.starts_with("::") {
+                    break;
+                }
             }
+            // gcc writes a lambda as `{lambda(int)#1}`.
+            '{' => {
+                name.push_str(LAMBDA);
+                rest = after_brackets(rest, b'{', b'}');
+            }
+            // A clone's suffix is written as `.part.0` or as ` [clone .cold]`.
             '.' if !name.is_empty() && !name.starts_with('.') => break,
             ' ' if rest.starts_with(" [") => break,
-            ' ' if rest.starts_with(" <") => &rest[1..],
+            // What has been copied so far was the return type.
             ' ' | '*' | '&' => {
                 name.clear();
-                &rest[1..]
+                rest = &rest[1..];
             }
             _ => {
                 name.push(next);
-                &rest[next.len_utf8()..]
+                rest = &rest[next.len_utf8()..];
             }
-        };
+        }
     }
-    let parts: Vec<_> = name
-        .split("::")
-        .map(|part| {
-            if is_clang_lambda(part) {
-                "{lambda}"
-            } else {
-                part
-            }
-        })
-        .collect();
-    if name.is_empty() {
-        function.into()
+    name
+}
+
+/// clang writes a lambda as `$_0` or as `'lambda'`.
+fn unify_clang_lambda(part: &str) -> &str {
+    if part.starts_with("$_") || part.starts_with("'lambda") {
+        LAMBDA
     } else {
-        parts.join("::").into()
+        part
     }
 }
 
-fn is_clang_lambda(part: &str) -> bool {
-    part.starts_with("$_") || part.starts_with("'lambda")
-}
-
-/// The length of a leading `operator…` name, whose symbols are not brackets.
-fn operator_length(text: &str) -> Option<usize> {
-    let symbol = text.strip_prefix("operator")?;
-    let length = if symbol.starts_with("()") || symbol.starts_with("[]") {
+/// Returns the `operator…` name that `text` starts with. Its symbols must not be read as brackets.
+fn leading_operator(text: &str) -> Option<&str> {
+    const KEYWORD: &str = "operator";
+    const SYMBOLS: &str = "+-*/%^&|~!=<>,";
+    let rest = text.strip_prefix(KEYWORD)?;
+    let length = if rest.starts_with("()") || rest.starts_with("[]") {
         2
-    } else if symbol.starts_with(' ') {
-        symbol.find(['(', '<']).unwrap_or(symbol.len())
+    } else if rest.starts_with(' ') {
+        // A conversion, `new` or `delete` lasts until its parameters or template arguments.
+        rest.find(['(', '<']).unwrap_or(rest.len())
     } else {
-        symbol
-            .find(|c| !"+-*/%^&|~!=<>,".contains(c))
-            .unwrap_or(symbol.len())
+        rest.find(|c| !SYMBOLS.contains(c)).unwrap_or(rest.len())
     };
-    (length > 0).then_some("operator".len() + length)
+    if length == 0 {
+        return None;
+    }
+    Some(&text[..KEYWORD.len() + length])
 }
 
-/// What follows the bracket that closes the one `text` starts with.
-fn after_group(text: &str) -> &str {
-    let open = text.as_bytes()[0];
-    let close = if open == b'(' { b')' } else { open + 2 };
+/// `text` starts with the bracket `open`. Returns what follows the bracket that closes it.
+fn after_brackets(text: &str, open: u8, close: u8) -> &str {
     let mut depth = 0_usize;
-    for (at, byte) in text.bytes().enumerate() {
-        depth += usize::from(byte == open);
-        depth -= usize::from(byte == close);
-        if depth == 0 {
-            return &text[at + 1..];
+    for (index, byte) in text.bytes().enumerate() {
+        if byte == open {
+            depth += 1;
+        } else if byte == close {
+            depth -= 1;
+            if depth == 0 {
+                return &text[index + 1..];
+            }
         }
     }
     ""

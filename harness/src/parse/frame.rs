@@ -1,156 +1,239 @@
-//! Frame lines, in the runtimes' own formats and in the one that harness asks for.
+//! Reads the lines of a stack, in the runtimes' own formats and in the one that harness asks for.
 
 use super::search::Search;
 use crate::finding::Frame;
 
-/// Tabs keep function, file and module apart whatever they contain, and the log stays readable.
+/// The `stack_trace_format` that harness gives the runtimes. Its tabs keep function, file and
+/// module apart whatever they contain, and the log stays readable.
 pub const STACK_TRACE_FORMAT: &str = "    #%n %p in %f\t%s:%l:%c\t(%m+%o)";
 
+/// A line that holds a numbered frame. The frame itself is parsed only if a report wants it.
 pub struct FrameLine<'a> {
+    /// The text before the frame, which names the line's writer.
     pub prefix: &'a str,
     pub number: u32,
-    rest: &'a str,
+    description: &'a str,
 }
 
 impl<'a> FrameLine<'a> {
     /// Finds `#N 0xPC …`, or TSan's `#N … (module+0x…)`, behind any prefix.
     pub fn find(line: &'a str) -> Option<Self> {
-        let mut without_pc = None;
-        for at in memchr::memchr_iter(b'#', line.as_bytes()) {
-            let after = &line[at + 1..];
-            let digits = after.bytes().take_while(u8::is_ascii_digit).count();
-            let (Ok(number), Some(rest)) = (
-                after[..digits].parse(),
-                after[digits..].strip_prefix([' ', '\t']),
-            ) else {
+        // A prefix may hold a `#N` too, so without a program counter the last one counts.
+        let mut last_without_pc = None;
+        for index in memchr::memchr_iter(b'#', line.as_bytes()) {
+            let Some(mut found) = Self::numbered_at(line, index) else {
                 continue;
             };
-            let (prefix, rest) = (&line[..at], rest.trim_start());
-            if let Some(pc) = rest.strip_prefix("0x") {
-                return Some(Self {
-                    prefix,
-                    number,
-                    rest: pc.trim_start_matches(|c: char| c.is_ascii_hexdigit()),
-                });
+            if let Some(from_pc) = found.description.strip_prefix("0x") {
+                found.description = from_pc.trim_start_matches(|c: char| c.is_ascii_hexdigit());
+                return Some(found);
             }
-            without_pc = Some(Self {
-                prefix,
-                number,
-                rest,
-            });
+            last_without_pc = Some(found);
         }
-        without_pc.filter(|line| {
-            line.rest.starts_with("<unavailable>")
-                || (line.rest.ends_with(')') && line.rest.contains("0x"))
+        last_without_pc.filter(Self::is_tsan_frame)
+    }
+
+    /// Reads `#N DESCRIPTION`, where `index` is the position of the `#`.
+    fn numbered_at(line: &'a str, index: usize) -> Option<Self> {
+        let after_hash = &line[index + 1..];
+        let digit_count = after_hash.bytes().take_while(u8::is_ascii_digit).count();
+        let (digits, rest) = after_hash.split_at(digit_count);
+        Some(Self {
+            prefix: &line[..index],
+            number: digits.parse().ok()?,
+            description: rest.strip_prefix([' ', '\t'])?.trim_start(),
         })
     }
 
-    /// For a line whose end is missing, which is where TSan's frames show what they are.
-    pub fn may_begin(start: &str) -> bool {
-        let is_numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
-        FrameLine::find(start).is_some() || start.split("  #").skip(1).any(is_numbered)
+    /// TSan prints no program counter, so only the module tells its frames from numbered prose.
+    fn is_tsan_frame(&self) -> bool {
+        self.description.starts_with("<unavailable>")
+            || (self.description.ends_with(')') && self.description.contains("0x"))
+    }
+
+    /// True if a line that starts with `start` may be a frame. The end of the line, where TSan's
+    /// frames show what they are, is not known.
+    pub fn may_begin_in(start: &str) -> bool {
+        if FrameLine::find(start).is_some() {
+            return true;
+        }
+        let mut after_hashes = start.split("  #").skip(1);
+        after_hashes.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     }
 
     pub fn parse(&self) -> Frame {
-        describe(self.rest)
+        parse_description(self.description)
     }
 }
 
-/// A device stack's further frames have no number.
-pub fn inlined_by(line: &str) -> Option<(&str, Frame)> {
-    let (prefix, rest) = line.around_first("(inlined by) ")?;
-    Some((prefix, describe(&format!("in {rest}"))))
+/// A line that holds one of the further frames of a device stack, which have no number.
+pub struct InlinedFrameLine<'a> {
+    /// The text before the frame, which names the line's writer.
+    pub prefix: &'a str,
+    pub frame: Frame,
+}
+
+impl<'a> InlinedFrameLine<'a> {
+    pub fn find(line: &'a str) -> Option<Self> {
+        let (prefix, description) = line.around_first("(inlined by) ")?;
+        Some(Self {
+            prefix,
+            frame: parse_description(&format!("in {description}")),
+        })
+    }
 }
 
 /// Parses `in FUNCTION FILE:LINE:COLUMN (MODULE+0xOFFSET)`, any part of which may be missing.
-pub fn describe(text: &str) -> Frame {
-    let text = text.trim();
-    let text = text
-        .around_last(" (BuildId: ")
-        .map_or(text, |(before, _)| before.trim_end());
-    let (text, named) = match text.strip_prefix("in") {
-        Some(rest) if rest.is_empty() || rest.starts_with([' ', '\t']) => {
-            (rest.trim_start_matches(' '), true)
-        }
-        _ => (text, false),
-    };
-    let (text, module, offset) = split_module(text);
-    let (function, source) = match text.split_once('\t').or_else(|| text.around_last(" at ")) {
-        Some(parts) => parts,
-        None => split_source(text, named),
-    };
-    let mut frame = position(source.trim());
-    frame.function = known(function.trim()).into();
-    frame.module = known(module).into();
-    frame.offset = if frame.module.is_empty() { 0 } else { offset };
+pub fn parse_description(description: &str) -> Frame {
+    let whole = without_build_id(description.trim());
+    let after_in = strip_in(whole);
+    let parts = split_module(after_in.unwrap_or(whole));
+    let (function, source) = split_function(parts.before_module, after_in.is_some());
+    let mut frame = parse_position(source.trim());
+    frame.function = unless_placeholder(function.trim()).into();
+    frame.module = unless_placeholder(parts.module).into();
+    if !frame.module.is_empty() {
+        frame.offset = parts.offset;
+    }
     frame
 }
 
-/// Parses `FILE:LINE:COLUMN`.
-pub fn position(text: &str) -> Frame {
-    fn split_number(text: &str) -> Option<(&str, u32)> {
-        let (rest, digits) = text.rsplit_once(':')?;
-        Some((rest, digits.parse().ok()?))
-    }
-    let (file, line, column) = match split_number(text) {
-        Some((rest, last)) => {
-            split_number(rest).map_or((rest, last, 0), |(file, line)| (file, line, last))
-        }
-        None => (text, 0, 0),
+/// Parses `FILE:LINE:COLUMN`, whose numbers may be missing.
+pub fn parse_position(text: &str) -> Frame {
+    let Some((before_last, last)) = split_last_number(text) else {
+        return source_frame(text, 0, 0);
     };
+    match split_last_number(before_last) {
+        Some((file, line)) => source_frame(file, line, last),
+        None => source_frame(before_last, last, 0),
+    }
+}
+
+fn source_frame(file: &str, line: u32, column: u32) -> Frame {
     Frame {
-        file: known(file).into(),
+        file: unless_placeholder(file).into(),
         line,
         column,
         ..Frame::default()
     }
 }
 
-fn known(text: &str) -> &str {
-    if matches!(
-        text,
-        "<null>" | "??" | "<unknown module>" | "<unavailable>" | "<unknown>" | "..."
-    ) {
-        ""
+/// Splits `TEXT:NUMBER`.
+fn split_last_number(text: &str) -> Option<(&str, u32)> {
+    let (before, digits) = text.rsplit_once(':')?;
+    Some((before, digits.parse().ok()?))
+}
+
+/// Replaces the runtimes' words for "not known" by the empty text.
+fn unless_placeholder(text: &str) -> &str {
+    match text {
+        "<null>" | "??" | "<unknown module>" | "<unavailable>" | "<unknown>" | "..." => "",
+        _ => text,
+    }
+}
+
+fn without_build_id(text: &str) -> &str {
+    match text.around_last(" (BuildId: ") {
+        Some((before, _)) => before.trim_end(),
+        None => text,
+    }
+}
+
+/// Returns what follows a leading word `in`. A tab stays, because it ends the function's name.
+fn strip_in(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("in")?;
+    if !rest.is_empty() && !rest.starts_with([' ', '\t']) {
+        return None;
+    }
+    Some(rest.trim_start_matches(' '))
+}
+
+/// A frame's description, split at its `(MODULE+0xOFFSET)`.
+struct ModuleSplit<'a> {
+    before_module: &'a str,
+    module: &'a str,
+    offset: u64,
+}
+
+impl<'a> ModuleSplit<'a> {
+    fn without_module(text: &'a str) -> Self {
+        Self {
+            before_module: text,
+            module: "",
+            offset: 0,
+        }
+    }
+}
+
+fn split_module(text: &str) -> ModuleSplit<'_> {
+    if let Some(before) = text.strip_suffix("(<unknown module>)") {
+        return ModuleSplit::without_module(before.trim_end());
+    }
+    split_named_module(text).unwrap_or(ModuleSplit::without_module(text))
+}
+
+fn split_named_module(text: &str) -> Option<ModuleSplit<'_>> {
+    let (before_offset, digits) = text.strip_suffix(')')?.around_last("+0x")?;
+    let offset = u64::from_str_radix(digits, 16).ok()?;
+    let parenthesis = module_parenthesis(before_offset)?;
+    Some(ModuleSplit {
+        before_module: before_offset[..parenthesis].trim_end(),
+        module: &before_offset[parenthesis + 1..],
+        offset,
+    })
+}
+
+/// Finds the parenthesis that opens the module's path. The path may hold parentheses too, but only
+/// the opening one follows a tab or comes before a slash.
+fn module_parenthesis(text: &str) -> Option<usize> {
+    if let Some((before_tab, _)) = text.around_last("\t(") {
+        return Some(before_tab.len() + 1);
+    }
+    if let Some((before, _)) = text.around_last("(/") {
+        return Some(before.len());
+    }
+    let (before, _) = text.around_last("(")?;
+    Some(before.len())
+}
+
+/// Splits `FUNCTION FILE:LINE:COLUMN` into the function and the source position.
+///
+/// `follows_in` says that the word `in` has announced a function.
+fn split_function(text: &str, follows_in: bool) -> (&str, &str) {
+    if let Some(parts) = text.split_once('\t') {
+        return parts;
+    }
+    if let Some(parts) = text.around_last(" at ") {
+        return parts;
+    }
+    // In the runtimes' own format only a blank parts the two, and both may hold blanks.
+    let last_word_start = text.rfind(' ').map_or(0, |index| index + 1);
+    let last_word = &text[last_word_start..];
+    let ends_in_source = if split_last_number(last_word).is_some() {
+        true
+    } else if last_word_start == 0 {
+        last_word == "<null>" && !follows_in
     } else {
-        text
-    }
-}
-
-fn split_module(text: &str) -> (&str, &str, u64) {
-    if let Some(rest) = text.strip_suffix("(<unknown module>)") {
-        return (rest.trim_end(), "", 0);
-    }
-    let split = || {
-        let (rest, offset) = text.strip_suffix(')')?.around_last("+0x")?;
-        let offset = u64::from_str_radix(offset, 16).ok()?;
-        // A path may hold parentheses, but only its start follows a tab or begins with a slash.
-        let last = |word| rest.around_last(word).map(|(before, _)| before.len());
-        let open = last("\t(")
-            .map(|at| at + 1)
-            .or_else(|| last("(/"))
-            .or_else(|| last("("))?;
-        Some((rest[..open].trim_end(), &rest[open + 1..], offset))
+        last_word == "<null>" || looks_like_file(last_word)
     };
-    split().unwrap_or((text, "", 0))
-}
-
-/// In the runtimes' own format only a blank parts the function from the file, and both may hold blanks.
-fn split_source(text: &str, named: bool) -> (&str, &str) {
-    let last_word = text.rfind(' ').map_or(0, |at| at + 1);
-    let word = &text[last_word..];
-    let has_line = word
-        .rsplit_once(':')
-        .is_some_and(|(_, digits)| digits.parse::<u32>().is_ok());
-    let is_file = word.contains(['/', '.']) && !word.contains([')', '>', ']']) && last_word > 0;
-    if !(has_line || is_file || word == "<null>") || (last_word == 0 && named && !has_line) {
+    if !ends_in_source {
         return (text, "");
     }
-    let absolute = text
-        .around_first(" /")
-        .map(|(before, _)| before.len() + 1)
-        .filter(|&at| !text[at + 1..].starts_with([' ', '=']));
-    text.split_at(absolute.unwrap_or(last_word))
+    text.split_at(start_of_absolute_path(text).unwrap_or(last_word_start))
+}
+
+/// A word that closes a bracket is the end of a function's signature, whatever else it holds.
+fn looks_like_file(word: &str) -> bool {
+    word.contains(['/', '.']) && !word.contains([')', '>', ']'])
+}
+
+/// Finds the first word that starts with a slash, unless it is the operator `/` or `/=`.
+fn start_of_absolute_path(text: &str) -> Option<usize> {
+    let (before, after_slash) = text.around_first(" /")?;
+    if after_slash.starts_with([' ', '=']) {
+        return None;
+    }
+    Some(before.len() + 1)
 }
 
 #[cfg(test)]
@@ -211,17 +294,17 @@ mod tests {
     )]
     #[case("#1 0x5 in <null>\t<null>:0:0\t(<null>+0x0)", "", "", 0, "")]
     fn frames_parse(
-        #[case] line: &str,
+        #[case] text: &str,
         #[case] function: &str,
         #[case] file: &str,
-        #[case] number: u32,
+        #[case] line: u32,
         #[case] module: &str,
     ) {
-        let frame = FrameLine::find(line).unwrap().parse();
-        assert_eq!(
-            (&*frame.function, &*frame.file, frame.line, &*frame.module),
-            (function, file, number, module)
-        );
+        let frame = FrameLine::find(text).unwrap().parse();
+        assert_eq!(frame.function, function);
+        assert_eq!(frame.file, file);
+        assert_eq!(frame.line, line);
+        assert_eq!(frame.module, module);
     }
 
     #[test]
@@ -235,13 +318,21 @@ mod tests {
         #[test]
         fn a_frame_in_our_format_is_read_back(
             function in "[a-z][a-z:<>(), *&#é]{0,8}[a-z)]",
-            (file, module) in ("/[a-z :()+é]{0,8}\\.c", "/[a-z ()+é]{0,8}"),
-            (number, line, column, offset) in any::<(u32, u32, u32, u64)>(),
+            file in "/[a-z :()+é]{0,8}\\.c",
+            module in "/[a-z ()+é]{0,8}",
+            number in any::<u32>(),
+            line in any::<u32>(),
+            column in any::<u32>(),
+            offset in any::<u64>(),
             prefix in "([0-9]: |#12 1\\.5 )?",
         ) {
-            let written = format!("{prefix}    #{number} 0x55 in {function}\t{file}:{line}:{column}\t({module}+{offset:#x})");
+            let written = format!(
+                "{prefix}    #{number} 0x55 in {function}\t\
+                 {file}:{line}:{column}\t({module}+{offset:#x})"
+            );
             let found = FrameLine::find(&written).unwrap();
-            prop_assert_eq!((found.number, found.parse()), (number, Frame { function, file, line, column, module, offset }));
+            prop_assert_eq!(found.number, number);
+            prop_assert_eq!(found.parse(), Frame { function, file, line, column, module, offset });
         }
     }
 }

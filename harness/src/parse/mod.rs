@@ -1,10 +1,19 @@
 //! Reads sanitizer reports out of any text, in bounded memory.
 //!
-//! `reader` cuts bytes into lines, `token` and `frame` say what one line is, and `streams` follows
-//! each writer's report through prefixes and interleaving.
+//! [`parse`] turns a stream of bytes into [`Item`]s in three steps:
+//!
+//! 1. `reader` cuts the bytes into lines, and skips those that cannot belong to a report.
+//! 2. `token` and `frame` say what one line is, and `prefix` says who wrote it.
+//! 3. `streams` hands the line to that writer's `open_report`, so that the reports of several
+//!    processes may interleave.
+//!
+//! All of this runs for each line of logs that can be gigabytes long, so it avoids allocations and
+//! regular expressions on the common paths.
 
 mod frame;
+mod open_block;
 mod open_report;
+mod patterns;
 mod prefix;
 mod reader;
 mod search;
@@ -15,13 +24,22 @@ mod token;
 pub mod ubsan;
 
 pub use frame::STACK_TRACE_FORMAT;
-pub use reader::MAX_LINE_BYTES;
-pub use reader::parse;
+pub use reader::{MAX_LINE_BYTES, parse};
 
 use crate::finding::Block;
+use crate::text;
 
+/// A report's first line is cut after this many characters.
+const MAX_MESSAGE_CHARACTERS: usize = 1000;
+/// Any other line that is kept is cut after this many characters.
+const MAX_DETAIL_CHARACTERS: usize = 400;
+/// A report's kind is cut after this many characters.
+const MAX_KIND_CHARACTERS: usize = 80;
+
+/// One thing that a runtime wrote into a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
+    /// One report of an error or a leak.
     Block(Box<Block>),
     /// LSan's "Suppressions used". Its counts are cumulative within a process.
     LeakRuleTable(Vec<RuleRow>),
@@ -32,34 +50,67 @@ pub enum Item {
     Diagnostic(Diagnostic),
 }
 
+/// How much one rule has excused, according to a runtime's table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RuleRow {
     pub pattern: String,
+    /// LSan counts leaked objects here, and TSan counts reports.
     pub objects: u64,
+    /// TSan counts no bytes, so its rows have 0.
     pub bytes: u64,
 }
 
-/// A runtime's word that it did not do its job, or not all of it.
+/// A runtime's own word that it did not do its job, or not all of it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
     pub kind: DiagnosticKind,
+    /// What was said, as one printable line.
     pub line: String,
 }
 
+/// The ways in which a runtime says that it failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DiagnosticKind {
+    /// ASan's runtime was not the first library to be loaded.
     RuntimeNotFirst,
+    /// The process holds ASan runtimes that do not work together.
     MixedRuntimes,
+    /// The runtime could not map the memory that it needs.
     AddressSpace,
+    /// The runtime could not read its rule file or its options.
     BadRulesOrOptions,
+    /// The runtime could not open its log.
     LogUnwritable,
+    /// The program opened a library with `RTLD_DEEPBIND`, which the runtime refuses.
     DeepBind,
+    /// An assertion of the runtime failed, or it crashed while it reported.
     CheckFailed,
+    /// The leak check ended in a fatal error.
     LeakCheckFailed,
+    /// LSan listed only the first of the leaks.
     TooManyLeaks,
+    /// The leak check could not stop a thread.
     ThreadNotSuspended,
-    /// The first or last line of a report, without the rest.
+    /// The log holds the first or last line of a report, without the rest.
     Fragment,
-    /// Not the runtime's word but ours: a limit of the parser cut into a report.
+    /// A limit of the parser cut into a report. This is the one kind that no runtime says.
     PastLimit,
+}
+
+impl Item {
+    /// Says that `line` is all that could be read of a report.
+    fn fragment(line: &str) -> Self {
+        Self::Diagnostic(Diagnostic {
+            kind: DiagnosticKind::Fragment,
+            line: text::one_line(line, MAX_DETAIL_CHARACTERS),
+        })
+    }
+
+    /// Says that a limit has lost part of a report, so that the rest cannot pass for the whole.
+    fn past_limit(explanation: String) -> Self {
+        Self::Diagnostic(Diagnostic {
+            kind: DiagnosticKind::PastLimit,
+            line: explanation,
+        })
+    }
 }

@@ -1,82 +1,152 @@
-//! What CI systems and launchers put before each line. The part of it that names the writer (a
-//! rank, a test, a container) keeps interleaved reports apart; blanks and times say nothing.
+//! Tells who wrote a line, from what CI systems and launchers put before it.
+//!
+//! Part of such a prefix names the writer: a rank, a test or a container. That part keeps
+//! interleaved reports apart. Blanks and times change from line to line, so they are left out.
 
-/// The characters of `text` that can name a writer, each with the offset just past it.
-fn significant(text: &str) -> impl Iterator<Item = (usize, char)> + '_ {
-    let (mut at, mut number_end) = (0, 0);
-    std::iter::from_fn(move || {
-        loop {
-            let next = text[at..].chars().next()?;
-            if next.is_ascii_digit() && at >= number_end {
-                let length = text[at..]
-                    .bytes()
-                    .take_while(|byte| b"0123456789:.,-+/TZ".contains(byte))
-                    .count();
-                number_end = at + length;
-                if is_time(&text[at..number_end]) {
-                    at = number_end;
-                    continue;
-                }
-            }
-            at += next.len_utf8();
-            if !next.is_whitespace() && next != '\u{feff}' {
-                return Some((at, next));
-            }
-        }
-    })
-}
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// `12:00:01` with anything around it, or seconds such as `3.141`.
-fn is_time(number: &str) -> bool {
-    let is_clock = |w: &[u8]| {
-        w[1] == b':' && w[4] == b':' && [0, 2, 3, 5].iter().all(|&at| w[at].is_ascii_digit())
-    };
-    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    number.as_bytes().windows(6).any(is_clock)
-        || number
-            .trim_end_matches(':')
-            .split_once('.')
-            .is_some_and(|(whole, part)| is_digits(whole) && is_digits(part))
-}
-
+/// Whoever wrote a line, named by the line's prefix without its blanks and times.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Writer(String);
+pub struct Writer {
+    name: String,
+}
 
 impl Writer {
     pub fn of(prefix: &str) -> Self {
-        Self(significant(prefix).map(|(_, c)| c).collect())
-    }
-
-    /// The rest of `line`, if this writer wrote it.
-    pub fn strip<'a>(&self, line: &'a str) -> Option<&'a str> {
-        let mut end = 0;
-        let mut found = significant(line);
-        for wanted in self.0.chars() {
-            (end, _) = found.next().filter(|&(_, c)| c == wanted)?;
+        Self {
+            name: NameCharacters::of(prefix).collect(),
         }
-        // A time that follows the name is still prefix.
-        let rest = line[end..].trim_start();
-        let word = rest.split_whitespace().next().unwrap_or_default();
-        let is_stamp =
-            word.contains([':', '.']) && significant(word).all(|(_, c)| "[]()".contains(c));
-        Some(if is_stamp { &rest[word.len()..] } else { rest }.trim())
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
+    /// Returns `line` without its prefix, if this writer could have written it.
+    pub fn strip<'a>(&self, line: &'a str) -> Option<&'a str> {
+        let mut characters = NameCharacters::of(line);
+        for wanted in self.name.chars() {
+            if characters.next()? != wanted {
+                return None;
+            }
+        }
+        let rest = characters.rest().trim_start();
+        // A time that follows the name still belongs to the prefix.
+        let first_word = rest.split_whitespace().next().unwrap_or_default();
+        if is_timestamp(first_word) {
+            return Some(rest[first_word.len()..].trim());
+        }
+        Some(rest.trim())
     }
 
-    /// A report's first line may carry more before it than the others do, or less.
+    /// The length of the name in bytes.
+    pub fn name_length(&self) -> usize {
+        self.name.len()
+    }
+
+    /// True if one name starts with the other. A report's first line may carry more before it
+    /// than its other lines do, or less.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let (a, b) = (&self.0, &other.0);
-        a.starts_with(b) || b.starts_with(a)
+        self.name.starts_with(&other.name) || other.name.starts_with(&self.name)
     }
 
-    /// Equal but for numbers, as when every line carries a counter.
+    /// True if the names differ only in their numbers, as when every line carries a counter.
     pub fn resembles(&self, other: &Self) -> bool {
-        let letters = |writer: &Self| writer.0.replace(|c: char| c.is_ascii_digit(), "");
-        letters(self) == letters(other)
+        self.name_without_digits().eq(other.name_without_digits())
     }
+
+    fn name_without_digits(&self) -> impl Iterator<Item = u8> {
+        self.name.bytes().filter(|byte| !byte.is_ascii_digit())
+    }
+}
+
+/// Iterates over the characters of a text that can name a writer.
+struct NameCharacters<'a> {
+    text: &'a str,
+    index: usize,
+    /// The end of the latest number. No time starts in the middle of a number.
+    number_end: usize,
+}
+
+impl<'a> NameCharacters<'a> {
+    fn of(text: &'a str) -> Self {
+        Self {
+            text,
+            index: 0,
+            number_end: 0,
+        }
+    }
+
+    /// The text after the character that was returned last.
+    fn rest(&self) -> &'a str {
+        &self.text[self.index..]
+    }
+}
+
+impl Iterator for NameCharacters<'_> {
+    type Item = char;
+
+    fn next(&mut self) -> Option<char> {
+        loop {
+            let rest = self.rest();
+            let character = rest.chars().next()?;
+            if character.is_ascii_digit() && self.index >= self.number_end {
+                let number = leading_number(rest);
+                self.number_end = self.index + number.len();
+                if is_time(number) {
+                    self.index = self.number_end;
+                    continue;
+                }
+            }
+            self.index += character.len_utf8();
+            if !character.is_whitespace() && character != BYTE_ORDER_MARK {
+                return Some(character);
+            }
+        }
+    }
+}
+
+/// The digits at the start of `text`, with the punctuation that dates and times have.
+fn leading_number(text: &str) -> &str {
+    let length = text
+        .bytes()
+        .take_while(|byte| b"0123456789:.,-+/TZ".contains(byte))
+        .count();
+    &text[..length]
+}
+
+/// True if `word` is nothing but a time, perhaps in brackets.
+fn is_timestamp(word: &str) -> bool {
+    word.contains([':', '.']) && NameCharacters::of(word).all(|c| "[]()".contains(c))
+}
+
+fn is_time(number: &str) -> bool {
+    contains_clock_time(number) || is_seconds(number)
+}
+
+/// True for `12:00:01` with anything around it.
+fn contains_clock_time(number: &str) -> bool {
+    number.as_bytes().windows(6).any(|window| {
+        matches!(
+            window,
+            [
+                b'0'..=b'9',
+                b':',
+                b'0'..=b'9',
+                b'0'..=b'9',
+                b':',
+                b'0'..=b'9'
+            ]
+        )
+    })
+}
+
+/// True for seconds with a fraction, such as `3.141`.
+fn is_seconds(number: &str) -> bool {
+    let Some((whole, fraction)) = number.trim_end_matches(':').split_once('.') else {
+        return false;
+    };
+    is_digits(whole) && is_digits(fraction)
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 #[cfg(test)]
@@ -95,14 +165,16 @@ mod tests {
 
     #[test]
     fn a_writer_strips_only_its_own_lines() {
-        let writer = Writer::of("[10:00:00] 1: ");
+        let rank = Writer::of("[10:00:00] 1: ");
         assert_eq!(
-            writer.strip("[10:00:07] 1: READ of size 4"),
+            rank.strip("[10:00:07] 1: READ of size 4"),
             Some("READ of size 4")
         );
-        assert_eq!(writer.strip("[10:00:07] 12: READ of size 4"), None);
+        assert_eq!(rank.strip("[10:00:07] 12: READ of size 4"), None);
+
+        let nameless = Writer::of("2026-01-02T03:04:05Z ");
         assert_eq!(
-            Writer::of("2026-01-02T03:04:05Z ").strip("2026-01-02T03:04:06Z 64 : 0x7b"),
+            nameless.strip("2026-01-02T03:04:06Z 64 : 0x7b"),
             Some("64 : 0x7b")
         );
     }

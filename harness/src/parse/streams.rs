@@ -2,280 +2,302 @@
 
 use indexmap::IndexMap;
 
-use super::frame::{self, FrameLine};
-use super::open_report::{Line, OpenReport};
+use super::frame::{FrameLine, InlinedFrameLine};
+use super::open_block::OpenBlock;
+use super::open_report::{LineRole, OpenReport};
 use super::prefix::Writer;
-use super::token::{self, Token};
-use super::{Diagnostic, DiagnosticKind, Item};
-use crate::finding::Frame;
-use crate::text;
+use super::token::{self, Token, TokenLine};
+use super::{Diagnostic, DiagnosticKind, Item, patterns};
+use crate::finding::Block;
 
+/// With this many reports open, those that have been silent the longest are closed.
 const MAX_OPEN_REPORTS: usize = 4096;
+/// The most text that all open reports may hold together.
 const MAX_OPEN_BYTES: usize = 64 << 20;
 /// A report that has had no frame or row for this many lines was cut off.
-const MAX_IDLE_LINES: u64 = 20_000;
-/// How far back a frame may look for a report under another prefix.
+const MAX_SILENT_LINES: u64 = 20_000;
+/// The limits on silence and on bytes are checked once in this many lines.
+const LINES_BETWEEN_SWEEPS: u64 = 1024;
+/// A line may join a report under another prefix only if that was active within this many lines.
 const ADOPTION_LINES: u64 = 64;
 
+/// The report that one writer is in the middle of.
 struct Stream {
     report: OpenReport,
-    last_active: u64,
-    /// Of its frames and rows.
+    /// The number of the line that opened the report, or that last added a frame or row to it.
+    last_active_line: u64,
+    /// The size of the text in the report's frames and rows.
     bytes: usize,
 }
 
+/// The unfinished reports of all the writers of one log.
 pub struct Streams<F> {
     open: IndexMap<Writer, Stream>,
     line_number: u64,
-    /// A signal was announced, and its report has not begun.
-    announced: Option<Diagnostic>,
-    /// A leak report's SUMMARY may come after the rule table that closed its last entry.
+    /// A runtime announced a deadly signal, and the report of it has not begun.
+    announced_signal: Option<Diagnostic>,
+    /// A leak report's SUMMARY may come after the rule table that closed its last entry. Once a
+    /// leak has been seen, such a line is therefore no sign of a lost report.
     has_seen_leak: bool,
-    emit: F,
+    on_item: F,
 }
 
 impl<F: FnMut(Item)> Streams<F> {
-    pub fn new(emit: F) -> Self {
+    pub fn new(on_item: F) -> Self {
         Self {
             open: IndexMap::new(),
             line_number: 0,
-            announced: None,
+            announced_signal: None,
             has_seen_leak: false,
-            emit,
+            on_item,
         }
     }
 
+    /// True if no report is open, so that only a line with a trigger can matter.
     pub fn is_idle(&self) -> bool {
         self.open.is_empty()
     }
 
-    /// `triggers` is how many of `TRIGGERS` the line holds.
-    pub fn add_line(&mut self, line: &str, triggers: usize) {
+    pub fn emit(&mut self, item: Item) {
+        (self.on_item)(item);
+    }
+
+    /// Takes the next line of the log. `trigger_count` is the number of trigger words in it.
+    pub fn add_line(&mut self, line: &str, trigger_count: usize) {
         self.line_number += 1;
-        let token = if triggers > 0 {
+        let token_line = if trigger_count > 0 {
             token::recognize(line)
         } else {
             None
         };
-        let reports_read = usize::from(
-            token
-                .as_ref()
-                .is_some_and(|(_, token)| token.begins_report()),
-        );
-        if triggers > 1 && token::reports_begun(line) > reports_read {
-            (self.emit)(Item::Diagnostic(Diagnostic {
-                kind: DiagnosticKind::Fragment,
-                line: text::one_line(line, 400),
-            }));
+        if trigger_count > 1 && hides_report(line, token_line.as_ref()) {
+            self.emit(Item::fragment(line));
         }
-        if let Some((prefix, token)) = token {
+        if let Some(TokenLine { prefix, token }) = token_line {
             self.add_token(Writer::of(prefix), token);
-        } else if let Some(frame) = FrameLine::find(line) {
-            self.add_frame(&frame);
-        } else if let Some((prefix, frame)) = frame::inlined_by(line) {
-            self.add_inlined_frame(Writer::of(prefix), frame);
+        } else if let Some(frame_line) = FrameLine::find(line) {
+            self.add_frame(&frame_line);
+        } else if let Some(frame_line) = InlinedFrameLine::find(line) {
+            self.add_inlined_frame(frame_line);
         } else {
             self.add_prose(line);
         }
-        if self.line_number.is_multiple_of(1024) {
-            let oldest_alive = self.line_number.saturating_sub(MAX_IDLE_LINES);
-            self.close_where(|stream| stream.last_active < oldest_alive);
-            if self
-                .open
-                .iter()
-                .map(|(writer, stream)| writer.len() + stream.bytes)
-                .sum::<usize>()
-                > MAX_OPEN_BYTES
-            {
-                self.close_where(|_| true);
-                self.pass_limit(format!(
-                    "the unfinished ones are larger than the limit of {} MiB",
-                    MAX_OPEN_BYTES >> 20
-                ));
+        if self.line_number.is_multiple_of(LINES_BETWEEN_SWEEPS) {
+            self.sweep();
+        }
+    }
+
+    /// Ends the log, and emits whatever is still open.
+    pub fn finish(mut self) {
+        self.close_all();
+        if let Some(signal) = self.announced_signal.take() {
+            self.emit(Item::Diagnostic(signal));
+        }
+    }
+
+    fn add_token(&mut self, writer: Writer, token: Token<'_>) {
+        match token {
+            Token::Opens(block) => self.begin_block(writer, block),
+            Token::Whole(block) => self.emit(Item::Block(block)),
+            Token::LeakHeader { pid } => self.begin(writer, OpenReport::LeakHeader { pid }),
+            Token::LeakRuleTable => self.begin(writer, OpenReport::LeakRuleTable(Vec::new())),
+            Token::RaceRuleTable => self.begin(writer, OpenReport::RaceRuleTable(Vec::new())),
+            Token::Summary(summary) => self.add_summary(&writer, summary),
+            Token::Aborting => self.close(&writer),
+            Token::Scanning => self.emit(Item::Scanning),
+            Token::Diagnostic(diagnostic) if diagnostic.kind == DiagnosticKind::Fragment => {
+                self.announced_signal = Some(diagnostic);
+            }
+            Token::Diagnostic(diagnostic) => self.emit(Item::Diagnostic(diagnostic)),
+        }
+    }
+
+    fn begin_block(&mut self, writer: Writer, mut block: Box<Block>) {
+        self.announced_signal = None;
+        if block.is_leak() {
+            self.has_seen_leak = true;
+            block.pid = self.take_leak_pid(&writer);
+        }
+        self.begin(writer, OpenReport::Block(OpenBlock::new(block)));
+    }
+
+    /// A leak entry has the pid of what it follows, which is its header or the entry before it.
+    /// A header has done its job with that, and is dropped.
+    fn take_leak_pid(&mut self, writer: &Writer) -> Option<u32> {
+        let index = match self.open.get_index_of(writer) {
+            Some(index) => index,
+            None => self.latest(|_, report| report.is_leak_header())?,
+        };
+        let previous = &self.open[index].report;
+        let pid = previous.leak_pid();
+        if previous.is_leak_header() {
+            self.open.swap_remove_index(index);
+        }
+        pid
+    }
+
+    /// Opens `report` in place of the one that its writer had open.
+    fn begin(&mut self, writer: Writer, report: OpenReport) {
+        self.close(&writer);
+        if self.open.len() == MAX_OPEN_REPORTS {
+            // Each line serves at most one report, so this closes about half of them or more.
+            self.close_silent_since(self.line_number - MAX_OPEN_REPORTS as u64 / 2);
+        }
+        let stream = Stream {
+            report,
+            last_active_line: self.line_number,
+            bytes: 0,
+        };
+        self.open.insert(writer, stream);
+    }
+
+    fn add_summary(&mut self, writer: &Writer, summary: &str) {
+        if let Some(stream) = self.open.get_mut(writer) {
+            stream.report.add_summary(summary);
+            self.close(writer);
+            return;
+        }
+        // The report of a similar writer may be another one, so it stays open.
+        let similar = self.latest(|other, _| other.resembles(writer) || other.overlaps(writer));
+        if let Some(index) = similar {
+            self.open[index].report.add_summary(summary);
+            return;
+        }
+        let ends_leak_report = self.has_seen_leak && summary.contains(" leaked in ");
+        if !ends_leak_report {
+            self.emit(Item::fragment(&format!("SUMMARY: {summary}")));
+        }
+    }
+
+    fn add_frame(&mut self, line: &FrameLine<'_>) {
+        let Some(index) = self.stream_for_frame(line.prefix, Some(line.number)) else {
+            return;
+        };
+        let stream = &mut self.open[index];
+        if let OpenReport::Block(block) = &mut stream.report {
+            stream.last_active_line = self.line_number;
+            stream.bytes += block.add_frame(line.number, line.parse());
+        }
+    }
+
+    fn add_inlined_frame(&mut self, line: InlinedFrameLine<'_>) {
+        let Some(index) = self.stream_for_frame(line.prefix, None) else {
+            return;
+        };
+        let stream = &mut self.open[index];
+        if let OpenReport::Block(block) = &mut stream.report {
+            stream.bytes += block.extend_stack(line.frame);
+        }
+    }
+
+    /// Finds the report that a frame belongs to. If the frame's prefix is new, a recent report
+    /// adopts it, and is filed under that prefix from then on.
+    fn stream_for_frame(&mut self, prefix: &str, number: Option<u32>) -> Option<usize> {
+        let writer = Writer::of(prefix);
+        if let Some(index) = self.open.get_index_of(&writer) {
+            return Some(index);
+        }
+        let index = self.likeliest_adopter(&writer, number)?;
+        self.open.replace_index(index, writer).ok()?;
+        Some(index)
+    }
+
+    fn likeliest_adopter(&self, writer: &Writer, number: Option<u32>) -> Option<usize> {
+        let awaits_it = |report: &OpenReport| number == Some(0) && report.awaits_first_frame();
+        self.latest(|other, report| awaits_it(report) && other.overlaps(writer))
+            .or_else(|| self.latest(|other, report| report.is_block() && other.resembles(writer)))
+            .or_else(|| self.latest(|_, report| awaits_it(report)))
+    }
+
+    /// Among the reports that were active lately and that `fits` accepts, finds the latest.
+    fn latest(&self, fits: impl Fn(&Writer, &OpenReport) -> bool) -> Option<usize> {
+        let mut latest_index = None;
+        let mut latest_line = self.line_number.saturating_sub(ADOPTION_LINES);
+        for (index, (writer, stream)) in self.open.iter().enumerate() {
+            if stream.last_active_line >= latest_line && fits(writer, &stream.report) {
+                latest_index = Some(index);
+                latest_line = stream.last_active_line;
+            }
+        }
+        latest_index
+    }
+
+    /// Takes a line that is neither a token nor a frame.
+    fn add_prose(&mut self, line: &str) {
+        let Some((index, content)) = self.stream_for_prose(line) else {
+            return;
+        };
+        let stream = &mut self.open[index];
+        match stream.report.add_line(content) {
+            LineRole::Prose => {}
+            LineRole::Row => {
+                stream.last_active_line = self.line_number;
+                stream.bytes += line.len();
+            }
+            LineRole::End => {
+                if let Some((_, ended)) = self.open.swap_remove_index(index) {
+                    self.emit(ended.report.close());
+                }
             }
         }
     }
 
-    /// Says that a limit has lost part of a report, so that the rest cannot pass for the whole.
-    pub fn pass_limit(&mut self, what: String) {
-        (self.emit)(Item::Diagnostic(Diagnostic {
-            kind: DiagnosticKind::PastLimit,
-            line: what,
-        }));
+    /// Nothing in prose shows where its prefix ends, so the line goes to the writer with the
+    /// longest name that it starts with. Returns that stream's index, and the rest of the line.
+    fn stream_for_prose<'a>(&self, line: &'a str) -> Option<(usize, &'a str)> {
+        let mut best = None;
+        let mut best_length = 0;
+        for (index, writer) in self.open.keys().enumerate() {
+            if writer.name_length() >= best_length
+                && let Some(content) = writer.strip(line)
+            {
+                best = Some((index, content));
+                best_length = writer.name_length();
+            }
+        }
+        best
     }
 
-    pub fn finish(mut self) {
-        self.close_where(|_| true);
-        self.announced
-            .map(Item::Diagnostic)
-            .into_iter()
-            .for_each(self.emit);
-    }
-
-    fn close_where(&mut self, is_over: impl Fn(&Stream) -> bool) {
-        for (_, stream) in self.open.extract_if(.., |_, stream| is_over(stream)) {
-            (self.emit)(stream.report.close());
+    /// Closes the reports that were cut off, and all of them if they hold too much memory.
+    fn sweep(&mut self) {
+        self.close_silent_since(self.line_number.saturating_sub(MAX_SILENT_LINES));
+        let mut open_bytes = 0;
+        for (writer, stream) in &self.open {
+            open_bytes += writer.name_length() + stream.bytes;
+        }
+        if open_bytes > MAX_OPEN_BYTES {
+            self.close_all();
+            self.emit(Item::past_limit(format!(
+                "the unfinished ones are larger than the limit of {} MiB",
+                MAX_OPEN_BYTES >> 20
+            )));
         }
     }
 
     fn close(&mut self, writer: &Writer) {
         if let Some(stream) = self.open.swap_remove(writer) {
-            (self.emit)(stream.report.close());
+            self.emit(stream.report.close());
         }
     }
 
-    fn begin(&mut self, writer: Writer, report: OpenReport) {
-        self.close(&writer);
-        if self.open.len() == MAX_OPEN_REPORTS {
-            let median = self.line_number - MAX_OPEN_REPORTS as u64 / 2;
-            self.close_where(|stream| stream.last_active < median);
-        }
-        self.open.insert(
-            writer,
-            Stream {
-                report,
-                last_active: self.line_number,
-                bytes: 0,
-            },
-        );
-    }
-
-    /// The most recently active stream that `fits`.
-    fn latest(&self, fits: impl Fn(&Writer, &Stream) -> bool) -> Option<usize> {
-        let recent = self
+    fn close_silent_since(&mut self, line_number: u64) {
+        let silent = self
             .open
-            .iter()
-            .enumerate()
-            .filter(|(_, (_, stream))| stream.last_active + ADOPTION_LINES >= self.line_number);
-        recent
-            .filter(|(_, (writer, stream))| fits(writer, stream))
-            .max_by_key(|(_, (_, stream))| stream.last_active)
-            .map(|(at, _)| at)
-    }
-
-    fn add_token(&mut self, writer: Writer, token: Token<'_>) {
-        match token {
-            Token::Opens(mut block) => {
-                self.announced = None;
-                if block.is_leak() {
-                    self.has_seen_leak = true;
-                    block.pid = self.take_leak_header(&writer);
-                }
-                self.begin(writer, OpenReport::block(block));
-            }
-            Token::Whole(block) => (self.emit)(Item::Block(block)),
-            Token::LeaksFollow { pid } => self.begin(writer, OpenReport::Leaks { pid }),
-            Token::LeakRuleTable => self.begin(writer, OpenReport::LeakRuleTable(Vec::new())),
-            Token::RaceRuleTable => self.begin(writer, OpenReport::RaceRuleTable(Vec::new())),
-            Token::Summary(summary) => self.add_summary(&writer, summary),
-            Token::Aborting => self.close(&writer),
-            Token::Scanning => (self.emit)(Item::Scanning),
-            Token::Diagnostic(diagnostic) if diagnostic.kind == DiagnosticKind::Fragment => {
-                self.announced = Some(diagnostic)
-            }
-            Token::Diagnostic(diagnostic) => (self.emit)(Item::Diagnostic(diagnostic)),
+            .extract_if(.., |_, stream| stream.last_active_line < line_number);
+        for (_, stream) in silent {
+            (self.on_item)(stream.report.close());
         }
     }
 
-    /// A leak entry follows its header or the entry before it, and has their pid.
-    fn take_leak_header(&mut self, writer: &Writer) -> Option<u32> {
-        let is_header = |stream: &Stream| matches!(stream.report, OpenReport::Leaks { .. });
-        let at = self
-            .open
-            .get_index_of(writer)
-            .or_else(|| self.latest(|_, stream| is_header(stream)))?;
-        let pid = self.open[at].report.leak_pid();
-        if is_header(&self.open[at]) {
-            self.open.swap_remove_index(at);
-        }
-        pid
-    }
-
-    fn add_summary(&mut self, writer: &Writer, summary: &str) {
-        if let Some(stream) = self.open.get_mut(writer) {
-            if let OpenReport::Block(block) = &mut stream.report {
-                block.add_summary(summary);
-            }
-            self.close(writer);
-        } else if let Some(at) =
-            self.latest(|other, _| other.resembles(writer) || other.overlaps(writer))
-        {
-            if let OpenReport::Block(block) = &mut self.open[at].report {
-                block.add_summary(summary);
-            }
-        } else if !(self.has_seen_leak && summary.contains(" leaked in ")) {
-            let line = text::one_line(&format!("SUMMARY: {summary}"), 400);
-            (self.emit)(Item::Diagnostic(Diagnostic {
-                kind: DiagnosticKind::Fragment,
-                line,
-            }));
+    fn close_all(&mut self) {
+        for (_, stream) in self.open.drain(..) {
+            (self.on_item)(stream.report.close());
         }
     }
+}
 
-    fn add_frame(&mut self, line: &FrameLine<'_>) {
-        let writer = Writer::of(line.prefix);
-        let Some(at) = self
-            .open
-            .get_index_of(&writer)
-            .or_else(|| self.adopt(writer, line.number))
-        else {
-            return;
-        };
-        let stream = &mut self.open[at];
-        if let OpenReport::Block(block) = &mut stream.report {
-            stream.last_active = self.line_number;
-            stream.bytes += block.add_frame(line.number, line.parse());
-        }
-    }
-
-    fn add_inlined_frame(&mut self, writer: Writer, frame: Frame) {
-        if let Some(at) = self
-            .open
-            .get_index_of(&writer)
-            .or_else(|| self.adopt(writer, 1))
-            && let Stream {
-                report: OpenReport::Block(block),
-                bytes,
-                ..
-            } = &mut self.open[at]
-        {
-            *bytes += block.push_frame(frame);
-        }
-    }
-
-    /// Finds the report for a frame whose prefix is new, and files the report under that prefix.
-    fn adopt(&mut self, writer: Writer, number: u32) -> Option<usize> {
-        let is_first = |stream: &Stream| number == 0 && stream.report.awaits_first_frame();
-        let at = (self.latest(|other, stream| is_first(stream) && other.overlaps(&writer)))
-            .or_else(|| {
-                self.latest(|other, stream| {
-                    other.resembles(&writer) && matches!(stream.report, OpenReport::Block(_))
-                })
-            })
-            .or_else(|| self.latest(|_, stream| is_first(stream)))?;
-        self.open.replace_index(at, writer).ok().map(|_| at)
-    }
-
-    fn add_prose(&mut self, line: &str) {
-        let stripped = self
-            .open
-            .keys()
-            .enumerate()
-            .filter_map(|(at, writer)| Some((writer.len(), at, writer.strip(line)?)));
-        let Some((_, at, rest)) = stripped.max() else {
-            return;
-        };
-        let stream = &mut self.open[at];
-        match stream.report.add_line(rest) {
-            Line::Prose => {}
-            Line::Row => {
-                (stream.last_active, stream.bytes) = (self.line_number, stream.bytes + line.len())
-            }
-            Line::End => {
-                if let Some((_, stream)) = self.open.swap_remove_index(at) {
-                    (self.emit)(stream.report.close());
-                }
-            }
-        }
-    }
+/// True if more reports begin in `line` than the one that was recognized, if any was.
+fn hides_report(line: &str, recognized: Option<&TokenLine<'_>>) -> bool {
+    let has_read_one = recognized.is_some_and(|found| found.token.begins_report());
+    patterns::count_report_starts(line) > usize::from(has_read_one)
 }

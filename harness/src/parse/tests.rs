@@ -1,8 +1,12 @@
+//! Tests the parser as a whole, from the bytes of a log to its items.
+
+use proptest::collection::vec;
 use proptest::prelude::*;
+use proptest::sample::Index;
 use rstest::rstest;
 
 use super::*;
-use crate::finding::{Fingerprint, Reporter};
+use crate::finding::{Finding, Fingerprint, Reporter};
 
 const USE_AFTER_FREE: &str = "\
 =================================================================
@@ -39,7 +43,8 @@ Suppressions used:
 SUMMARY: AddressSanitizer: 32 byte(s) leaked in 3 allocation(s).
 ";
 const UNDEFINED: &str = "\
-/src/sum.c:3:9: runtime error: signed integer overflow: 1 + 2147483647 cannot be represented in type 'int'
+/src/sum.c:3:9: runtime error: signed integer overflow: 1 + 2147483647 \
+cannot be represented in type 'int'
     #0 0x601 in sum /src/sum.c:3:9
 
 SUMMARY: UndefinedBehaviorSanitizer: undefined-behavior /src/sum.c:3:9 in
@@ -68,61 +73,62 @@ Thread ids and accessed addresses:
 ==74==ABORTING
 ";
 
-fn items(text: impl AsRef<[u8]>) -> Vec<Item> {
-    let mut items = Vec::new();
-    parse(text.as_ref(), |item| items.push(item)).unwrap();
-    items
-}
-
-fn blocks(text: impl AsRef<[u8]>) -> Vec<Block> {
-    items(text)
-        .into_iter()
-        .filter_map(|item| {
-            if let Item::Block(block) = item {
-                Some(*block)
-            } else {
-                None
-            }
-        })
-        .collect()
-}
-
-/// Sorted, with each block's bytes and number of stacks. Anything that is not a block or a table is an error.
-fn identities(text: &str) -> Vec<(Fingerprint, u64, usize)> {
-    assert!(
-        !items(text)
-            .iter()
-            .any(|item| matches!(item, Item::Diagnostic(_))),
-        "{:?}",
-        items(text)
-    );
-    let mut found: Vec<_> = blocks(text)
-        .iter()
-        .map(|block| (Fingerprint::of(block), block.bytes, block.stacks.len()))
-        .collect();
-    found.sort();
-    found
-}
-
+/// A log with one report of each kind.
 fn everything() -> String {
     [USE_AFTER_FREE, LEAKS, UNDEFINED, RACE, DEVICE].concat()
 }
 
+fn items(log: impl AsRef<[u8]>) -> Vec<Item> {
+    let mut items = Vec::new();
+    parse(log.as_ref(), |item| items.push(item)).unwrap();
+    items
+}
+
+fn blocks(log: impl AsRef<[u8]>) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for item in items(log) {
+        if let Item::Block(block) = item {
+            blocks.push(*block);
+        }
+    }
+    blocks
+}
+
+fn diagnostics(log: &str) -> Vec<DiagnosticKind> {
+    let mut kinds = Vec::new();
+    for item in items(log) {
+        if let Item::Diagnostic(diagnostic) = item {
+            kinds.push(diagnostic.kind);
+        }
+    }
+    kinds
+}
+
+/// The part of a block that must not depend on how its lines were prefixed or interleaved.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Essence {
+    fingerprint: Fingerprint,
+    bytes: u64,
+    stack_count: usize,
+}
+
+/// The essence of each block, sorted. The log must hold no diagnostic.
+fn essences(log: &str) -> Vec<Essence> {
+    assert!(diagnostics(log).is_empty(), "{:?}", items(log));
+    let mut essences = Vec::new();
+    for block in blocks(log) {
+        essences.push(Essence {
+            fingerprint: Fingerprint::of(&block),
+            bytes: block.bytes,
+            stack_count: block.stacks.len(),
+        });
+    }
+    essences.sort();
+    essences
+}
+
 #[test]
 fn each_kind_of_report_is_typed() {
-    let found = blocks(everything());
-    let seen: Vec<_> = found
-        .iter()
-        .map(|block| {
-            (
-                block.reporter,
-                &*block.kind,
-                block.pid,
-                block.stacks.len(),
-                block.bytes,
-            )
-        })
-        .collect();
     let expected = [
         (Reporter::Asan, "heap-use-after-free", Some(71), 2, 0),
         (Reporter::Lsan, "direct-leak", Some(72), 1, 24),
@@ -132,22 +138,35 @@ fn each_kind_of_report_is_typed() {
         (Reporter::Tsan, "data-race", Some(73), 2, 0),
         (Reporter::Asan, "heap-buffer-overflow", Some(74), 1, 0),
     ];
-    assert_eq!(seen, expected);
-    let device = found[6].device.as_ref().unwrap();
-    assert_eq!(
-        (
-            device.device,
-            device.workgroup,
-            &*device.lanes,
-            found[6].frames().len()
-        ),
-        (1, Some([3, 0, 7]), &[8, 9][..], 2)
-    );
-    assert!(items(LEAKS).contains(&Item::LeakRuleTable(vec![RuleRow {
+    let found = blocks(everything());
+    assert_eq!(found.len(), expected.len());
+    for (block, (reporter, kind, pid, stack_count, bytes)) in found.iter().zip(expected) {
+        assert_eq!(block.kind, kind);
+        assert_eq!(block.reporter, reporter, "{kind}");
+        assert_eq!(block.pid, pid, "{kind}");
+        assert_eq!(block.stacks.len(), stack_count, "{kind}");
+        assert_eq!(block.bytes, bytes, "{kind}");
+    }
+}
+
+#[test]
+fn a_device_report_has_its_workgroup_lanes_and_inlined_frames() {
+    let block = blocks(everything()).pop().unwrap();
+    assert_eq!(block.frames().len(), 2);
+    let access = block.device.unwrap();
+    assert_eq!(access.device, 1);
+    assert_eq!(access.workgroup, Some([3, 0, 7]));
+    assert_eq!(access.lanes, [8, 9]);
+}
+
+#[test]
+fn the_table_of_leak_rules_is_read() {
+    let row = RuleRow {
         pattern: "operator new".into(),
         objects: 3,
-        bytes: 300
-    }])));
+        bytes: 300,
+    };
+    assert!(items(LEAKS).contains(&Item::LeakRuleTable(vec![row])));
 }
 
 #[rstest]
@@ -164,12 +183,11 @@ fn each_kind_of_report_is_typed() {
 #[case::colour(|_, line: &str| format!("\x1b[1m\x1b[31m{line}\x1b[0m\n"))]
 #[case::double_spaced(|_, line: &str| format!("{line}\r\r\n\n"))]
 fn a_report_is_the_same_however_it_is_dressed(#[case] dress: fn(usize, &str) -> String) {
-    let dressed: String = everything()
-        .lines()
-        .enumerate()
-        .map(|(number, line)| dress(number, line))
-        .collect();
-    assert_eq!(identities(&dressed), identities(&everything()));
+    let mut dressed = String::new();
+    for (number, line) in everything().lines().enumerate() {
+        dressed += &dress(number, line);
+    }
+    assert_eq!(essences(&dressed), essences(&everything()));
 }
 
 #[rstest]
@@ -198,23 +216,9 @@ fn a_report_is_the_same_however_it_is_dressed(#[case] dress: fn(usize, &str) -> 
     "LeakSanitizer: failed to parse suppressions",
     DiagnosticKind::BadRulesOrOptions
 )]
-fn a_runtime_in_diagnostic_is_noticed(#[case] line: &str, #[case] kind: DiagnosticKind) {
-    assert!(
-        matches!(&*items(line), [Item::Diagnostic(diagnostic)] if diagnostic.kind == kind),
-        "{:?}",
-        items(line)
-    );
-}
-
-fn diagnostics(text: &str) -> Vec<DiagnosticKind> {
-    let kind = |item| {
-        if let Item::Diagnostic(diagnostic) = item {
-            Some(diagnostic.kind)
-        } else {
-            None
-        }
-    };
-    items(text).into_iter().filter_map(kind).collect()
+fn a_runtime_that_failed_is_noticed(#[case] line: &str, #[case] kind: DiagnosticKind) {
+    assert_eq!(diagnostics(line), [kind]);
+    assert_eq!(items(line).len(), 1, "{:?}", items(line));
 }
 
 #[rstest]
@@ -226,89 +230,132 @@ fn a_report_behind_another_on_its_line_is_not_lost_silently(#[case] line: &str) 
     assert_eq!(diagnostics(line), [DiagnosticKind::Fragment]);
 }
 
-/// A harmless trigger near the buffer's end moves the cut, here to each part of the report's first line.
 #[test]
 fn a_cut_through_a_long_line_loses_no_report_silently() {
     let report = "==1==ERROR: AddressSanitizer: SEGV";
+    let flood = "x".repeat(MAX_LINE_BYTES - 10_000);
     for cut in (0..report.len()).step_by(3) {
-        let flood = "x".repeat(MAX_LINE_BYTES - 10_000);
-        let line = format!("{flood}{report:<0$}ASAN: {flood}", 4096 + cut);
-        assert!(
-            diagnostics(&line) == [DiagnosticKind::PastLimit] || blocks(&line).len() == 1,
-            "{cut}"
-        );
+        // The harmless trigger `ASAN:` near the buffer's end moves the cut to 4096 bytes before
+        // it, which is `cut` bytes into the report.
+        let width = 4096 + cut;
+        let line = format!("{flood}{report:<width$}ASAN: {flood}");
+        let is_reported_lost = diagnostics(&line) == [DiagnosticKind::PastLimit];
+        assert!(is_reported_lost || blocks(&line).len() == 1, "{cut}");
     }
+}
+
+fn leak_rule_table(row_count: usize) -> String {
+    let rows = "1 2 a\n".repeat(row_count);
+    format!("Suppressions used:\n{rows}-----\n")
 }
 
 #[test]
 fn every_row_of_a_table_counts_or_none_does() {
-    let table = |rows: usize| format!("Suppressions used:\n{}-----\n", "1 2 a\n".repeat(rows));
-    assert!(matches!(&*items(table(25_000)), [Item::LeakRuleTable(rows)] if rows.len() == 25_000));
-    assert_eq!(diagnostics(&table(100_001)), [DiagnosticKind::PastLimit]);
+    let long = items(leak_rule_table(25_000));
+    assert!(matches!(&long[..], [Item::LeakRuleTable(rows)] if rows.len() == 25_000));
+    assert_eq!(
+        diagnostics(&leak_rule_table(100_001)),
+        [DiagnosticKind::PastLimit]
+    );
 }
 
 #[test]
 fn a_report_outlives_a_long_silence_as_far_as_it_goes() {
+    let silence = "=====\n".repeat(22_000);
     let log = format!(
-        "==1==ERROR: AddressSanitizer: SEGV\n#0 0x1 in f a.c:1\n{}#1 0x1 in g a.c:2",
-        "=====\n".repeat(22_000)
+        "==1==ERROR: AddressSanitizer: SEGV\n\
+         #0 0x1 in f a.c:1\n\
+         {silence}\
+         #1 0x1 in g a.c:2"
     );
     assert_eq!(blocks(log)[0].frames().len(), 1);
 }
 
+fn stack(frame_count: usize) -> String {
+    let mut stack = String::new();
+    for number in 0..frame_count {
+        stack += &format!("#{number} 0x1 in f a.c:1\n");
+    }
+    stack
+}
+
 #[test]
 fn frames_and_stacks_past_their_limits_are_dropped_but_the_report_is_not() {
-    let stack = |frames: usize| {
-        (0..frames)
-            .map(|number| format!("#{number} 0x1 in f a.c:1\n"))
-            .collect::<String>()
-    };
+    let deep_stack = stack(300);
+    let many_stacks = stack(1).repeat(40);
     let found = blocks(format!(
-        "==1==ERROR: AddressSanitizer: SEGV\n{}{}",
-        stack(300),
-        stack(1).repeat(40)
+        "==1==ERROR: AddressSanitizer: SEGV\n{deep_stack}{many_stacks}"
     ));
-    assert_eq!(
-        (found.len(), found[0].stacks.len(), found[0].frames().len()),
-        (1, 32, 256)
-    );
+    assert_eq!(found.len(), 1);
+    assert_eq!(found[0].stacks.len(), 32);
+    assert_eq!(found[0].frames().len(), 256);
+}
+
+/// Mixes three logs as a launcher does. Each of `turns` names the log that gives the next line,
+/// and what is left of the logs follows.
+fn interleave(logs: &[String; 3], mut turns: Vec<usize>) -> String {
+    // Each rank's name starts like another's.
+    const RANKS: [u32; 3] = [1, 11, 12];
+    for (index, log) in logs.iter().enumerate() {
+        turns.extend(vec![index; log.lines().count()]);
+    }
+    let mut unread: Vec<_> = logs.iter().map(|log| log.lines()).collect();
+    let mut mixed = String::new();
+    for index in turns {
+        if let Some(line) = unread[index].next() {
+            mixed += &format!("{}: {line}\n", RANKS[index]);
+        }
+    }
+    mixed
 }
 
 proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn colour_may_fall_anywhere(at in any::<prop::sample::Index>()) {
-        for text in [UNDEFINED, RACE, "Direct leak of 1 byte(s) in 1 object(s)"] {
-            let (before, after) = text.split_at(at.index(text.len()));
-            prop_assert_eq!(items(format!("{before}\x1b[01;31m\x1b[K{after}")), items(text));
+    fn colour_may_fall_anywhere(position in any::<Index>()) {
+        for log in [UNDEFINED, RACE, "Direct leak of 1 byte(s) in 1 object(s)"] {
+            let (before, after) = log.split_at(position.index(log.len()));
+            prop_assert_eq!(items(format!("{before}\x1b[01;31m\x1b[K{after}")), items(log));
         }
     }
 
     #[test]
-    fn ranks_may_interleave_line_by_line(turns in prop::collection::vec(0_usize..3, 400)) {
-        let texts = [everything(), [RACE, LEAKS, UNDEFINED].concat(), [LEAKS, USE_AFTER_FREE].concat()];
-        let mut ranks: Vec<_> = texts.iter().map(|text| text.lines()).collect();
-        let order = turns.into_iter().chain((0..3).flat_map(|rank| [rank; 80]));
-        let mixed: String = order.filter_map(|rank| Some(format!("{}: {}\n", [1, 11, 12][rank], ranks[rank].next()?))).collect();
-        prop_assert_eq!(identities(&mixed), identities(&texts.concat()));
+    fn ranks_may_interleave_line_by_line(turns in vec(0_usize..3, 400)) {
+        let logs = [
+            everything(),
+            [RACE, LEAKS, UNDEFINED].concat(),
+            [LEAKS, USE_AFTER_FREE].concat(),
+        ];
+        prop_assert_eq!(essences(&interleave(&logs, turns)), essences(&logs.concat()));
     }
 
     #[test]
-    fn a_report_is_found_wherever_it_falls_in_a_flood(slack in 0_usize..9000, line_ends in any::<bool>()) {
-        let flood = if line_ends { "x\n" } else { "xx" }.repeat((256 << 9) - slack);
-        prop_assert_eq!(blocks(flood + USE_AFTER_FREE.split_once('\n').unwrap().1).len(), 1);
+    fn a_report_is_found_wherever_it_falls_in_a_flood(
+        slack in 0_usize..9000,
+        has_line_ends in any::<bool>(),
+    ) {
+        let two_bytes = if has_line_ends { "x\n" } else { "xx" };
+        let flood = two_bytes.repeat(MAX_LINE_BYTES / 2 - slack);
+        let (_ruler, report) = USE_AFTER_FREE.split_once('\n').unwrap();
+        prop_assert_eq!(blocks(flood + report).len(), 1);
     }
 
     #[test]
-    fn damage_never_panics_and_never_invents_reports(edits in prop::collection::vec((0_usize..1800, 0_usize..30, prop::collection::vec(any::<u8>(), 0..6)), 1..8)) {
-        let mut bytes = everything().into_bytes();
-        for (at, length, noise) in edits {
-            bytes.splice(at.min(bytes.len())..(at + length).min(bytes.len()), noise);
+    fn damage_never_panics_and_never_invents_reports(
+        edits in vec((0_usize..1800, 0_usize..30, vec(any::<u8>(), 0..6)), 1..8),
+    ) {
+        let mut log = everything().into_bytes();
+        for (index, length, noise) in edits {
+            let start = index.min(log.len());
+            let end = (index + length).min(log.len());
+            log.splice(start..end, noise);
         }
-        let found = blocks(bytes);
-        // Seven reports, and the leak header, which reads as an error once it is damaged.
+        let found = blocks(log);
+        // The log has seven reports, and the leak header reads as an eighth once it is damaged.
         prop_assert!(found.len() <= 8);
-        found.into_iter().for_each(|block| drop(crate::finding::Finding::new(block, None).headline()));
+        for block in found {
+            Finding::new(block, None).headline();
+        }
     }
 }

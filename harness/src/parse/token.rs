@@ -1,333 +1,289 @@
-//! The lines that open or close a report, and those that say a runtime is in diagnostic.
-
-use std::sync::LazyLock;
-
-use aho_corasick::{AhoCorasick, MatchKind};
-use regex::Regex;
+//! Recognizes the lines that open or close a report, and those in which a runtime says that it
+//! failed.
 
 use super::search::Search;
-use super::{Diagnostic, DiagnosticKind, frame, ubsan};
+use super::{Diagnostic, MAX_KIND_CHARACTERS, MAX_MESSAGE_CHARACTERS, frame, patterns, ubsan};
 use crate::finding::{Block, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter};
 use crate::text;
 
-const MAX_MESSAGE_CHARACTERS: usize = 1000;
-
+/// What a line says about the structure of a log.
 pub enum Token<'a> {
     /// The first line of a report whose stacks follow.
     Opens(Box<Block>),
     /// A report that is one line.
     Whole(Box<Block>),
-    LeaksFollow {
+    /// The line "detected memory leaks", which the entries of the leaks follow.
+    LeakHeader {
         pid: Option<u32>,
     },
-    /// What follows the tool's name in a SUMMARY line.
+    /// A SUMMARY line, with the text that follows the sanitizer's name.
     Summary(&'a str),
+    /// The line with which a runtime ends its process.
     Aborting,
+    /// The heading of LSan's table of the rules that it used.
     LeakRuleTable,
+    /// The heading of TSan's table of the rules that it used.
     RaceRuleTable,
+    /// A leak check scans a thread.
     Scanning,
     Diagnostic(Diagnostic),
-}
-
-#[rustfmt::skip]
-const TROUBLES: &[(DiagnosticKind, &str)] = &[
-    (DiagnosticKind::RuntimeNotFirst, r"==\d+==ASan runtime does not come first"),
-    (DiagnosticKind::MixedRuntimes, r"==\d+==Your application is linked against incompatible ASan runtimes"),
-    (DiagnosticKind::AddressSpace, r"==\d+==(Shadow memory range interleaves|ReserveShadowMemoryRange failed)"),
-    (DiagnosticKind::AddressSpace, r"ERROR: \w+Sanitizer failed to (allocate|deallocate|mmap) 0x"),
-    (DiagnosticKind::AddressSpace, r"FATAL: \w+Sanitizer:? (unexpected memory mapping|unsupported VMA|can ?not mmap|memory layout)"),
-    (DiagnosticKind::BadRulesOrOptions, r"\w+Sanitizer: (failed to (parse|read) suppressions|ERROR: (Flag parsing failed|expected '=')|ERROR: unterminated)"),
-    (DiagnosticKind::LogUnwritable, r"ERROR: Can't open file: .*report"),
-    (DiagnosticKind::DeepBind, r"==\d+==You are trying to dlopen a .* RTLD_DEEPBIND flag"),
-    (DiagnosticKind::CheckFailed, r"\w*Sanitizer:? CHECK failed: \S+:\d+"),
-    (DiagnosticKind::CheckFailed, r"\w+Sanitizer: nested bug in the same thread"),
-    (DiagnosticKind::LeakCheckFailed, r"==\d+==LeakSanitizer has encountered a fatal error"),
-    (DiagnosticKind::TooManyLeaks, r"Too many leaks! Only the first \d+"),
-    (DiagnosticKind::ThreadNotSuspended, r"==\d+==Running thread \d+ was not suspended"),
-    (DiagnosticKind::Fragment, r"\w+Sanitizer: ?DEADLYSIGNAL|ASAN:(DEADLYSIGNAL|SIGSEGV)"),
-];
-
-#[rustfmt::skip]
-const GPU_FAULTS: &[(&str, &str)] = &[
-    ("memory-access-fault", r"Memory access fault by GPU node-\d+.*"),
-    ("hardware-exception", r"HW Exception by GPU node-\d+.*"),
-    ("memory-critical-error", r"Memory critical error by agent node-\d+.*"),
-    ("queue-abort", r"(Callback: Queue \S+|\S*callbackQueue) [aA]borting with error ?: .*"),
-    ("lost-device-report", r"Hostcall: no handler found for service ID 4\b.*"),
-];
-
-/// Every line that `recognize` accepts contains one of these, so the reader can skip to the next.
-#[rustfmt::skip]
-pub static TRIGGERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    // Only a leftmost search gets the vectorized prefilter.
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build([
-        "Sanitizer", "irect leak of ", "runtime error:", "Suppressions used:", "=Processing thread ", "=ABORTING",
-        "ASan runtime", "Shadow memory range", "ReserveShadow", "Can't open file", "RTLD_DEEPBIND", "Too many leaks!",
-        "was not suspended", "ASAN:", " by GPU node-", " by agent node-", "borting with error", "Hostcall: no handler",
-    ])
-    .expect("a fixed list of patterns")
-});
-
-fn compile<T: Copy>(table: &[(T, &str)]) -> Vec<(T, Regex)> {
-    table
-        .iter()
-        .map(|&(value, pattern)| {
-            (
-                value,
-                Regex::new(&pattern.replace(r"\w", "[A-Za-z]").replace(r"\d", "[0-9]"))
-                    .expect("a fixed pattern"),
-            )
-        })
-        .collect()
-}
-
-/// The token in `line`, and the prefix before it.
-pub fn recognize(line: &str) -> Option<(&str, Token<'_>)> {
-    leak_entry(line)
-        .or_else(|| summary(line))
-        .or_else(|| header(line))
-        .or_else(|| undefined_behavior(line))
-        .or_else(|| landmark(line))
-        .or_else(|| rare_line(line).map(|token| ("", token)))
-}
-
-/// Writers that share a pipe can put several reports on one line, of which `recognize` takes one at most.
-pub fn reports_begun(line: &str) -> usize {
-    static START: LazyLock<Regex> = LazyLock::new(|| {
-        let starts = [
-            r"(D|Ind)irect leak of [0-9]+ byte\(s\) in ",
-            r"==[0-9]+==ERROR: [A-Za-z]+Sanitizer: ",
-            r"WARNING: ThreadSanitizer: ",
-            r":[0-9]+: runtime error:",
-        ];
-        let faults = GPU_FAULTS
-            .iter()
-            .map(|(_, pattern)| pattern.trim_end_matches(".*"));
-        Regex::new(
-            &starts
-                .into_iter()
-                .chain(faults)
-                .collect::<Vec<_>>()
-                .join("|"),
-        )
-        .expect("a fixed pattern")
-    });
-    START.find_iter(line).count()
 }
 
 impl Token<'_> {
     pub fn begins_report(&self) -> bool {
         matches!(
             self,
-            Self::Opens(_) | Self::Whole(_) | Self::LeaksFollow { .. }
+            Self::Opens(_) | Self::Whole(_) | Self::LeakHeader { .. }
         )
     }
 }
 
-fn message(text: &str) -> String {
-    text::one_line(text.trim(), MAX_MESSAGE_CHARACTERS)
+/// A line that holds a token.
+pub struct TokenLine<'a> {
+    /// The text before the token, which names the line's writer.
+    pub prefix: &'a str,
+    pub token: Token<'a>,
 }
 
-fn leak_entry(line: &str) -> Option<(&str, Token<'_>)> {
-    let (before, rest) = line.around_first("irect leak of ")?;
-    let (prefix, kind) = before
-        .strip_suffix('D')
-        .zip(Some(DIRECT_LEAK))
-        .or(before.strip_suffix("Ind").zip(Some(INDIRECT_LEAK)))?;
-    let (bytes, rest) = rest.around_first(" byte(s) in ")?;
-    let (objects, _) = rest.around_first(" object(s)")?;
-    let (bytes, objects) = (bytes.parse().ok()?, objects.parse().ok()?);
-    Some((
-        prefix,
-        Token::Opens(Box::new(Block {
-            bytes,
-            objects,
-            ..Block::new(Reporter::Lsan, kind, "")
-        })),
-    ))
-}
-
-/// Splits "AddressSanitizer: REST".
-fn tool(text: &str) -> Option<(Reporter, &str)> {
-    let (name, rest) = text.around_first("Sanitizer: ")?;
-    let reporter = match name {
-        "Address" => Reporter::Asan,
-        "Leak" => Reporter::Lsan,
-        "UndefinedBehavior" => Reporter::Ubsan,
-        "Thread" => Reporter::Tsan,
-        "Memory" | "HWAddress" | "Type" | "Realtime" | "NumericalStability" => Reporter::Other,
-        _ => return None,
-    };
-    Some((reporter, rest))
-}
-
-fn summary(line: &str) -> Option<(&str, Token<'_>)> {
-    let (prefix, rest) = line.around_first("SUMMARY: ")?;
-    Some((prefix, Token::Summary(tool(rest)?.1)))
-}
-
-/// Splits "PREFIX==PID==".
-fn split_pid(text: &str) -> (&str, Option<u32>) {
-    let split = || {
-        let (prefix, pid) = text.trim_end().strip_suffix("==")?.around_last("==")?;
-        Some((prefix, Some(pid.parse().ok()?)))
-    };
-    split().unwrap_or((text, None))
-}
-
-fn header(line: &str) -> Option<(&str, Token<'_>)> {
-    let name = line.around_first("Sanitizer: ")?.0.len();
-    let start = line[..name]
-        .trim_end_matches(|c: char| c.is_ascii_alphabetic())
-        .len();
-    let (reporter, description) = tool(&line[start..])?;
-    let error = line[..start].strip_suffix("ERROR: ");
-    let (prefix, mut pid) = split_pid(error.or(line[..start].strip_suffix("WARNING: "))?);
-    if description.starts_with("detected memory leaks") {
-        return Some((prefix, Token::LeaksFollow { pid }));
+impl<'a> TokenLine<'a> {
+    fn new(prefix: &'a str, token: Token<'a>) -> Self {
+        Self { prefix, token }
     }
-    let (description, kind) = match (error, reporter) {
-        (None, Reporter::Tsan) => {
-            let (description, tail) = description.around_last(" (pid=")?;
-            pid = tail.split(')').next()?.parse().ok();
-            (
-                description,
-                description.split(" (").next()?.replace(' ', "-"),
-            )
+
+    fn opening(prefix: &'a str, block: Block) -> Self {
+        Self::new(prefix, Token::Opens(Box::new(block)))
+    }
+}
+
+/// Finds the token in `line`, if it has one.
+pub fn recognize(line: &str) -> Option<TokenLine<'_>> {
+    leak_entry(line)
+        .or_else(|| summary(line))
+        .or_else(|| header(line))
+        .or_else(|| undefined_behavior(line))
+        .or_else(|| landmark(line))
+        .or_else(|| gpu_error(line))
+        .or_else(|| diagnostic(line))
+}
+
+/// Reads `Direct leak of N byte(s) in M object(s)`, or the same for an indirect leak.
+fn leak_entry(line: &str) -> Option<TokenLine<'_>> {
+    let (before, amounts) = line.around_first("irect leak of ")?;
+    let (prefix, kind) = match before.strip_suffix('D') {
+        Some(prefix) => (prefix, DIRECT_LEAK),
+        None => (before.strip_suffix("Ind")?, INDIRECT_LEAK),
+    };
+    let (bytes, after_bytes) = amounts.around_first(" byte(s) in ")?;
+    let (objects, _) = after_bytes.around_first(" object(s)")?;
+    let block = Block {
+        bytes: bytes.parse().ok()?,
+        objects: objects.parse().ok()?,
+        ..Block::new(Reporter::Lsan, kind, "")
+    };
+    Some(TokenLine::opening(prefix, block))
+}
+
+/// Reads `SUMMARY: AddressSanitizer: TEXT`.
+fn summary(line: &str) -> Option<TokenLine<'_>> {
+    let (prefix, rest) = line.around_first("SUMMARY: ")?;
+    let (name, summary) = rest.around_first("Sanitizer: ")?;
+    reporter_named(name)?;
+    Some(TokenLine::new(prefix, Token::Summary(summary)))
+}
+
+/// The word that stands before the sanitizer's name in a report's first line.
+#[derive(Clone, Copy)]
+enum Severity {
+    Error,
+    Warning,
+}
+
+/// Reads `==PID==ERROR: AddressSanitizer: DESCRIPTION`, or the same with `WARNING`.
+fn header(line: &str) -> Option<TokenLine<'_>> {
+    let (head, description) = line.around_first("Sanitizer: ")?;
+    let before_name = head.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let reporter = reporter_named(&head[before_name.len()..])?;
+    let (before_severity, severity) = match before_name.strip_suffix("ERROR: ") {
+        Some(before) => (before, Severity::Error),
+        None => (before_name.strip_suffix("WARNING: ")?, Severity::Warning),
+    };
+    let (prefix, pid) = match split_pid(before_severity) {
+        Some((prefix, pid)) => (prefix, Some(pid)),
+        None => (before_severity, None),
+    };
+    if description.starts_with("detected memory leaks") {
+        return Some(TokenLine::new(prefix, Token::LeakHeader { pid }));
+    }
+    let block = match (severity, reporter) {
+        (Severity::Warning, Reporter::Tsan) => tsan_warning(description)?,
+        (Severity::Error, _) | (Severity::Warning, Reporter::Other) => {
+            described_block(reporter, error_kind(description), description, pid)
         }
-        (None, Reporter::Other) | (Some(_), _) => (description, error_kind(description)),
-        (None, _) => return None,
+        (Severity::Warning, _) => return None,
     };
-    let device = description
-        .around_first(" on amdgpu device ")
-        .map(|(_, rest)| DeviceAccess {
-            device: rest
-                .split(' ')
-                .next()
-                .and_then(|number| number.parse().ok())
-                .unwrap_or_default(),
-            ..DeviceAccess::default()
-        });
-    Some((
-        prefix,
-        Token::Opens(Box::new(Block {
-            pid,
-            device,
-            ..Block::new(reporter, kind, message(description))
-        })),
-    ))
+    Some(TokenLine::opening(prefix, block))
 }
 
-/// The word that the SUMMARY line would use, which a cut log lacks.
+/// `name` is what stands before "Sanitizer".
+fn reporter_named(name: &str) -> Option<Reporter> {
+    match name {
+        "Address" => Some(Reporter::Asan),
+        "Leak" => Some(Reporter::Lsan),
+        "UndefinedBehavior" => Some(Reporter::Ubsan),
+        "Thread" => Some(Reporter::Tsan),
+        "Memory" | "HWAddress" | "Type" | "Realtime" | "NumericalStability" => {
+            Some(Reporter::Other)
+        }
+        _ => None,
+    }
+}
+
+/// Splits `PREFIX==PID==` into the prefix and the pid.
+fn split_pid(text: &str) -> Option<(&str, u32)> {
+    let (prefix, digits) = text.trim_end().strip_suffix("==")?.around_last("==")?;
+    Some((prefix, digits.parse().ok()?))
+}
+
+/// Reads what follows TSan's name, such as `data race (pid=73)`.
+fn tsan_warning(text: &str) -> Option<Block> {
+    let (description, tail) = text.around_last(" (pid=")?;
+    let pid = tail.split(')').next()?.parse().ok();
+    let kind = description.split(" (").next()?.replace(' ', "-");
+    Some(described_block(Reporter::Tsan, kind, description, pid))
+}
+
+fn described_block(reporter: Reporter, kind: String, description: &str, pid: Option<u32>) -> Block {
+    Block {
+        pid,
+        device: device_named_in(description),
+        ..Block::new(reporter, kind, message(description))
+    }
+}
+
+/// A device-side report names its GPU in its first line. The workgroup and lanes follow later.
+fn device_named_in(description: &str) -> Option<DeviceAccess> {
+    let (_, rest) = description.around_first(" on amdgpu device ")?;
+    let number = rest.split(' ').next().unwrap_or_default();
+    Some(DeviceAccess {
+        device: number.parse().unwrap_or_default(),
+        ..DeviceAccess::default()
+    })
+}
+
+/// The errors whose description does not start with their kind, by how it does start.
+const KINDS_BY_PHRASE: &[(&str, &str)] = &[
+    ("attempting double-free", "double-free"),
+    ("attempting free on address", "bad-free"),
+    (
+        "attempting to call malloc_usable_size",
+        "bad-malloc_usable_size",
+    ),
+    ("requested allocation size", "allocation-size-too-big"),
+    ("allocator is out of memory", "out-of-memory"),
+    ("out of memory", "out-of-memory"),
+    ("calloc parameters overflow", "calloc-overflow"),
+    ("reallocarray parameters overflow", "reallocarray-overflow"),
+    (
+        "invalid allocation alignment",
+        "invalid-allocation-alignment",
+    ),
+    (
+        "invalid alignment requested in aligned_alloc",
+        "invalid-aligned-alloc-alignment",
+    ),
+    (
+        "invalid alignment requested in posix_memalign",
+        "invalid-posix-memalign-alignment",
+    ),
+];
+
+/// Derives the word that the SUMMARY line would use, because a log may be cut before that line.
 fn error_kind(description: &str) -> String {
-    const PHRASES: &[(&str, &str)] = &[
-        ("attempting double-free", "double-free"),
-        ("attempting free on address", "bad-free"),
-        (
-            "attempting to call malloc_usable_size",
-            "bad-malloc_usable_size",
-        ),
-        ("requested allocation size", "allocation-size-too-big"),
-        ("allocator is out of memory", "out-of-memory"),
-        ("out of memory", "out-of-memory"),
-        ("calloc parameters overflow", "calloc-overflow"),
-        ("reallocarray parameters overflow", "reallocarray-overflow"),
-        (
-            "invalid allocation alignment",
-            "invalid-allocation-alignment",
-        ),
-        (
-            "invalid alignment requested in aligned_alloc",
-            "invalid-aligned-alloc-alignment",
-        ),
-        (
-            "invalid alignment requested in posix_memalign",
-            "invalid-posix-memalign-alignment",
-        ),
-    ];
-    let phrase = PHRASES
-        .iter()
-        .find(|(phrase, _)| description.starts_with(phrase))
-        .map(|(_, kind)| *kind);
-    text::one_line(
-        phrase
-            .or(description.split([' ', ':']).next())
-            .unwrap_or_default(),
-        80,
-    )
+    for &(phrase, kind) in KINDS_BY_PHRASE {
+        if description.starts_with(phrase) {
+            return kind.into();
+        }
+    }
+    let first_word = description.split([' ', ':']).next().unwrap_or_default();
+    text::one_line(first_word, MAX_KIND_CHARACTERS)
 }
 
-fn undefined_behavior(line: &str) -> Option<(&str, Token<'_>)> {
+/// Reads UBSan's `FILE:LINE:COLUMN: runtime error: DESCRIPTION`. Without debug info, a module and
+/// an offset in parentheses stand in for the source position.
+fn undefined_behavior(line: &str) -> Option<TokenLine<'_>> {
     let (before, description) = line.around_first(": runtime error:")?;
-    let start = position_start(before);
-    let place = &before[start..];
+    let (prefix, place) = before.split_at(start_of_place(before));
     let position = if place.starts_with('(') {
-        frame::describe(place)
+        frame::parse_description(place)
     } else {
-        frame::position(place)
+        frame::parse_position(place)
     };
+    // Other programs say "runtime error" too, but without a place.
     if position.line == 0 && position.module.is_empty() && !place.starts_with("<unknown>") {
         return None;
     }
-    let block = Block::new(
-        Reporter::Ubsan,
-        ubsan::kind_of_message(description),
-        message(description),
-    );
-    Some((
-        &before[..start],
-        Token::Opens(Box::new(Block {
-            position: Some(position),
-            ..block
-        })),
-    ))
-}
-
-/// Where `FILE:LINE:COLUMN` begins. The stack, if one follows, corrects a path with blanks.
-fn position_start(before: &str) -> usize {
-    if let Some(unknown) = before.rfind("<unknown>") {
-        return unknown;
-    }
-    let file = before.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
-    file.rfind([' ', '\t', ':', '>', '|', ']'])
-        .map_or(0, |at| at + 1)
-}
-
-fn landmark(line: &str) -> Option<(&str, Token<'_>)> {
-    let after_pid = |word: &str| {
-        let (prefix, pid) = split_pid(line.around_first(word)?.0);
-        pid.map(|_| prefix)
+    let kind = ubsan::kind_of_message(description);
+    let block = Block {
+        position: Some(position),
+        ..Block::new(Reporter::Ubsan, kind, message(description))
     };
-    (line
-        .strip_suffix("Suppressions used:")
-        .map(|prefix| (prefix, Token::LeakRuleTable)))
-    .or_else(|| {
-        line.around_first("ThreadSanitizer: Matched ")
-            .map(|(prefix, _)| (prefix, Token::RaceRuleTable))
-    })
-    .or_else(|| after_pid("Processing thread ").map(|prefix| (prefix, Token::Scanning)))
-    .or_else(|| after_pid("ABORTING").map(|prefix| (prefix, Token::Aborting)))
+    Some(TokenLine::opening(prefix, block))
 }
 
-fn rare_line(line: &str) -> Option<Token<'_>> {
-    static TROUBLE_PATTERNS: LazyLock<Vec<(DiagnosticKind, Regex)>> =
-        LazyLock::new(|| compile(TROUBLES));
-    static FAULT_PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| compile(GPU_FAULTS));
-    let fault = FAULT_PATTERNS.iter().find_map(|(kind, pattern)| {
-        Some(Token::Whole(Box::new(Block::new(
-            Reporter::Gpu,
-            *kind,
-            message(pattern.find(line)?.as_str()),
-        ))))
-    });
-    fault.or_else(|| {
-        TROUBLE_PATTERNS.iter().find_map(|(kind, pattern)| {
-            let said = line[pattern.find(line)?.start()..]
-                .trim_start_matches(|c: char| c == '=' || c.is_ascii_digit());
-            Some(Token::Diagnostic(Diagnostic {
-                kind: *kind,
-                line: message(said),
-            }))
-        })
-    })
+/// Finds where the `FILE:LINE:COLUMN` at the end of `text` begins. A path with blanks loses its
+/// start here, and the stack, if one follows, corrects that.
+fn start_of_place(text: &str) -> usize {
+    if let Some(index) = text.rfind("<unknown>") {
+        return index;
+    }
+    let without_numbers = text.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
+    without_numbers
+        .rfind([' ', '\t', ':', '>', '|', ']'])
+        .map_or(0, |index| index + 1)
+}
+
+/// Reads the fixed lines that carry no data of their own.
+fn landmark(line: &str) -> Option<TokenLine<'_>> {
+    if let Some(prefix) = line.strip_suffix("Suppressions used:") {
+        return Some(TokenLine::new(prefix, Token::LeakRuleTable));
+    }
+    if let Some((prefix, _)) = line.around_first("ThreadSanitizer: Matched ") {
+        return Some(TokenLine::new(prefix, Token::RaceRuleTable));
+    }
+    if let Some(prefix) = prefix_before_pid_and(line, "Processing thread ") {
+        return Some(TokenLine::new(prefix, Token::Scanning));
+    }
+    let prefix = prefix_before_pid_and(line, "ABORTING")?;
+    Some(TokenLine::new(prefix, Token::Aborting))
+}
+
+/// Returns the prefix of a line that reads `PREFIX==PID==WORD…`.
+fn prefix_before_pid_and<'a>(line: &'a str, word: &str) -> Option<&'a str> {
+    let (before, _) = line.around_first(word)?;
+    let (prefix, _pid) = split_pid(before)?;
+    Some(prefix)
+}
+
+/// No other line belongs to a GPU's error, so its writer does not matter.
+fn gpu_error(line: &str) -> Option<TokenLine<'_>> {
+    let found = patterns::find_gpu_error(line)?;
+    let block = Block::new(Reporter::Gpu, found.kind, message(found.text));
+    Some(TokenLine::new("", Token::Whole(Box::new(block))))
+}
+
+/// No other line belongs to a diagnostic, so its writer does not matter.
+fn diagnostic(line: &str) -> Option<TokenLine<'_>> {
+    let found = patterns::find_diagnostic(line)?;
+    let without_pid = found
+        .text
+        .trim_start_matches(|c: char| c == '=' || c.is_ascii_digit());
+    let diagnostic = Diagnostic {
+        kind: found.kind,
+        line: message(without_pid),
+    };
+    Some(TokenLine::new("", Token::Diagnostic(diagnostic)))
+}
+
+fn message(text: &str) -> String {
+    text::one_line(text.trim(), MAX_MESSAGE_CHARACTERS)
 }
