@@ -1,4 +1,4 @@
-//! `coverage`.
+//! Implements `harness coverage`, which lists the functions that ran and those that never did.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use crate::text;
 const BOLD: Style = Style::new().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 const MAX_ROWS: usize = 40;
-const MAX_NAME_CHARS: usize = 160;
+const MAX_NAME_CHARACTERS: usize = 160;
 
 #[derive(clap::Args)]
 pub struct CoverageArgs {
@@ -29,18 +29,6 @@ pub struct CoverageArgs {
     inputs: Vec<PathBuf>,
 }
 
-#[derive(Serialize)]
-struct Json<'a> {
-    functions: Vec<Function<'a>>,
-    hot_unexercised: &'a [HotFunction],
-}
-
-#[derive(Serialize)]
-struct Function<'a> {
-    name: &'a str,
-    executed: bool,
-}
-
 pub fn coverage(args: &CoverageArgs, console: &Console) -> Result<Exit> {
     if args.inputs.is_empty() && args.samples.is_none() {
         return Err(Error::Usage(
@@ -48,57 +36,76 @@ pub fn coverage(args: &CoverageArgs, console: &Console) -> Result<Exit> {
         ));
     }
     let samples = args.samples.as_ref().map(Samples::load).transpose()?;
-    let (profile, mut warnings) = coverage::load_profiles(&args.inputs)?;
+    let loaded = coverage::load_profiles(&args.inputs)?;
+    let profile = &loaded.merged;
+    for warning in &loaded.warnings {
+        warn(warning);
+    }
+    let mut hot = None;
     if let Some(samples) = &samples {
-        warnings.extend_from_slice(&samples.warnings);
-        if profile.is_empty() {
-            warnings
-                .push("with no coverage data, every sampled function counts as never run".into());
+        for warning in &samples.warnings {
+            warn(warning);
         }
+        if profile.is_empty() {
+            warn("with no coverage data, every sampled function counts as never run");
+        }
+        hot = Some(samples.hot_unexercised(profile));
     }
-    for warning in &warnings {
-        print_error(&format!(
-            "{WARNING}warning{WARNING:#}: {}",
-            text::one_line(warning, 600)
-        ));
-    }
-    let hot = samples.map(|samples| samples.hot_unexercised(&profile));
     if args.json {
-        let functions = profile
-            .functions()
-            .map(|(name, executed)| Function { name, executed })
-            .collect();
-        let json = Json {
-            functions,
-            hot_unexercised: hot.as_deref().unwrap_or_default(),
-        };
-        console.print(&format!("{:#}\n", serde_json::json!(json)));
+        console.print(&as_json(profile, &hot.unwrap_or_default()));
     } else {
-        let sections: Vec<_> = function_lists(&profile)
-            .chain(hot.as_deref().map(hot_list))
-            .collect();
-        console.print(
-            &sections
-                .into_iter()
-                .chain([summary(&profile)])
-                .collect::<Vec<_>>()
-                .join("\n"),
-        );
+        console.print(&as_text(profile, hot.as_deref()));
     }
     Ok(Exit::Success)
 }
 
-fn function_lists(profile: &Profile) -> impl Iterator<Item = String> {
-    [("Ran", true), ("Never ran", false)]
-        .into_iter()
-        .filter_map(|(title, wanted)| {
-            let chosen = profile
-                .functions()
-                .filter(|&(_, executed)| executed == wanted);
-            let mut names: Vec<_> = chosen.map(|(name, _)| shown(name)).collect();
-            names.sort();
-            (!names.is_empty()).then(|| list(title, names.into_iter()))
-        })
+fn warn(warning: &str) {
+    let line = text::one_line(warning, 600);
+    print_error(&format!("{WARNING}warning{WARNING:#}: {line}"));
+}
+
+/// One entry of `functions` in the JSON output.
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    executed: bool,
+}
+
+fn as_json(profile: &Profile, hot: &[HotFunction]) -> String {
+    let functions: Vec<Function<'_>> = profile
+        .functions()
+        .map(|(name, executed)| Function { name, executed })
+        .collect();
+    let json = serde_json::json!({ "functions": functions, "hot_unexercised": hot });
+    format!("{json:#}\n")
+}
+
+/// `hot` is `None` if no samples were given.
+fn as_text(profile: &Profile, hot: Option<&[HotFunction]>) -> String {
+    let mut sections = Vec::new();
+    let ran = sorted_for_people(profile.ran());
+    if !ran.is_empty() {
+        sections.push(list("Ran", &ran));
+    }
+    let never_ran = sorted_for_people(profile.never_ran());
+    if !never_ran.is_empty() {
+        sections.push(list("Never ran", &never_ran));
+    }
+    if let Some(hot) = hot {
+        sections.push(hot_list(hot));
+    }
+    sections.push(summary(profile));
+    sections.join("\n")
+}
+
+fn sorted_for_people<'a>(profile_names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut names: Vec<String> = profile_names.map(for_people).collect();
+    names.sort();
+    names
+}
+
+fn for_people(profile_name: &str) -> String {
+    text::one_line(&coverage::shown_name(profile_name), MAX_NAME_CHARACTERS)
 }
 
 fn hot_list(hot: &[HotFunction]) -> String {
@@ -106,49 +113,39 @@ fn hot_list(hot: &[HotFunction]) -> String {
         return "No function with samples went unexercised.\n".into();
     };
     let width = hottest.samples.to_string().len();
-    let rows = hot
-        .iter()
-        .map(|function| format!("{:>width$}  {}", function.samples, shown(&function.name)));
-    list(
-        "Hot in production and never ran under a sanitizer, by samples",
-        rows,
-    )
+    let mut rows = Vec::new();
+    for function in hot {
+        let name = for_people(&function.name);
+        rows.push(format!("{:>width$}  {name}", function.samples));
+    }
+    let title = "Hot in production and never ran under a sanitizer, by samples";
+    list(title, &rows)
 }
 
-fn list(title: &str, rows: impl ExactSizeIterator<Item = String>) -> String {
-    let count = rows.len();
-    let more =
-        (count > MAX_ROWS).then(|| format!("… and {} more, which --json lists", count - MAX_ROWS));
-    let rows: String = rows
-        .take(MAX_ROWS)
-        .chain(more)
-        .map(|row| format!("  {row}\n"))
-        .collect();
-    format!("{BOLD}{title} ({count}){BOLD:#}\n{rows}")
+/// Shows the first rows under a title, and counts the others.
+fn list(title: &str, rows: &[String]) -> String {
+    let mut lines = format!("{BOLD}{title} ({}){BOLD:#}\n", rows.len());
+    for row in rows.iter().take(MAX_ROWS) {
+        lines += &format!("  {row}\n");
+    }
+    if rows.len() > MAX_ROWS {
+        let more = rows.len() - MAX_ROWS;
+        lines += &format!("  … and {more} more, which --json lists\n");
+    }
+    lines
 }
 
 fn summary(profile: &Profile) -> String {
     if profile.is_empty() {
         return "no coverage data\n".into();
     }
-    let (all, ran) = (
-        profile.functions().count(),
-        profile
-            .functions()
-            .filter(|&(_, executed)| executed)
-            .count(),
-    );
-    // Rounded down, so that 100% means all; and what ran at all is never 0%.
-    let percent = match ran * 100 / all {
+    let total = profile.function_count();
+    let ran = profile.ran().count();
+    // The share is rounded down, so that 100% means all. If anything ran, it is never 0%.
+    let percent = match ran * 100 / total {
         0 if ran > 0 => "under 1".into(),
-        percent => percent.to_string(),
+        whole => whole.to_string(),
     };
-    format!(
-        "{BOLD}{ran} of {} ran{BOLD:#} ({percent}%)\n",
-        text::count(all, "function")
-    )
-}
-
-fn shown(name: &str) -> String {
-    text::one_line(&coverage::shown_name(name), MAX_NAME_CHARS)
+    let functions = text::count(total, "function");
+    format!("{BOLD}{ran} of {functions} ran{BOLD:#} ({percent}%)\n")
 }

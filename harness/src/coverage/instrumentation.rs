@@ -1,115 +1,107 @@
-//! Reads LLVM's instrumentation text format: header flags, then one record per function.
+//! Reads LLVM's instrumentation text format.
+//!
+//! A profile starts with flags such as `:ir`. Then each function has a record, with one value on
+//! each line: its name, its hash, the number of its counters, and the counters. A bitmap and a
+//! value profile may follow. Only the counters matter here, but all of it is checked, so that a
+//! damaged file is not mistaken for a smaller one.
 
 use std::iter::Peekable;
 
-use super::lines::{Line, decimal, lines};
+use super::lines::{Line, decimal, meaningful_lines};
 use crate::error::Mistake;
 use crate::text;
 
+/// This flag is followed by lines of its own.
 const TEMPORAL_TRACES: &str = "temporal_prof_traces";
-#[rustfmt::skip]
 const FLAGS: &[&str] = &[
-    "ir", "fe", "csir", "entry_first", "not_entry_first", "instrument_loop_entries", "single_byte_coverage",
+    "ir",
+    "fe",
+    "csir",
+    "entry_first",
+    "not_entry_first",
+    "instrument_loop_entries",
+    "single_byte_coverage",
     TEMPORAL_TRACES,
 ];
-/// In place of a first counter, these mark a function that a sample profile calls hot or warm. It need not have run.
+/// In place of a first counter, these mark a function that a sample profile calls hot or warm.
+/// That function need not have run.
 const PSEUDO_COUNTS: [u64; 2] = [u64::MAX, u64::MAX - 1];
 
+/// What a profile says about one function.
 pub struct Record<'a> {
     pub name: &'a str,
+    /// The number of the record's first line.
     pub line: usize,
     pub executed: bool,
 }
 
+/// Reads all the records in `text`. `file` names the text in a mistake.
 pub fn records<'a>(file: &'a str, text: &'a str) -> Result<Vec<Record<'a>>, Mistake> {
     let mut reader = Reader {
-        lines: lines(file, text).peekable(),
-        last: Line {
+        lines: meaningful_lines(file, text).peekable(),
+        current: Line {
             file,
             number: 1,
             text: "",
         },
     };
-    reader.header()?;
+    reader.skip_header()?;
     let mut records = Vec::new();
-    while let Some(name) = reader.next_if(|_| true) {
-        records.push(reader.record(name)?);
+    while let Some(name) = reader.next_line() {
+        records.push(reader.read_record(name)?);
     }
     Ok(records)
 }
 
 struct Reader<'a, Lines: Iterator<Item = Line<'a>>> {
     lines: Peekable<Lines>,
-    last: Line<'a>,
+    /// The line that was taken last, which is where a mistake points.
+    current: Line<'a>,
 }
 
 impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
-    fn next_if(&mut self, wanted: impl FnOnce(&str) -> bool) -> Option<&'a str> {
-        self.last = self.lines.next_if(|line| wanted(line.text.trim_start()))?;
-        Some(self.last.text.trim_start())
-    }
-
-    fn expect<T>(
-        &mut self,
-        what: &str,
-        read: impl FnOnce(&'a str) -> Option<T>,
-    ) -> Result<T, Mistake> {
-        let Some(text) = self.next_if(|_| true) else {
-            let mistake = self
-                .last
-                .mistake(format!("the profile ends here, where {what} should follow"));
-            return Err(mistake.help("the file is truncated, or is no instrumentation profile"));
-        };
-        read(text).ok_or_else(|| self.unexpected(what))
-    }
-
-    fn unexpected(&self, what: &str) -> Mistake {
-        self.last
-            .mistake(format!("expected {what}"))
-            .help("the file is damaged, or is no instrumentation profile")
-    }
-
-    fn header(&mut self) -> Result<(), Mistake> {
-        while let Some(line) = self.next_if(|text| text.starts_with(':')) {
-            let flag = line[1..].to_ascii_lowercase();
+    fn skip_header(&mut self) -> Result<(), Mistake> {
+        while let Some(written) = self.optional(|line| line.strip_prefix(':')) {
+            let flag = written.to_ascii_lowercase();
+            if !FLAGS.contains(&flag.as_str()) {
+                let mistake = self.current.mistake("unknown header flag");
+                return Err(mistake.help(text::suggest(&flag, FLAGS)));
+            }
             if flag == TEMPORAL_TRACES {
-                self.temporal_traces()?;
-            } else if !FLAGS.contains(&&*flag) {
-                return Err(self
-                    .last
-                    .mistake("unknown header flag")
-                    .help(text::suggest(&flag, FLAGS)));
+                self.skip_temporal_traces()?;
             }
         }
         Ok(())
     }
 
-    fn temporal_traces(&mut self) -> Result<(), Mistake> {
-        let traces = self.expect("the number of temporal traces", number)?;
-        self.expect("the size of the trace stream", number)?;
-        for _ in 0..traces {
-            self.expect("a trace's weight", number)?;
-            self.expect("a trace's functions", Some)?;
+    fn skip_temporal_traces(&mut self) -> Result<(), Mistake> {
+        let trace_count = self.required("the number of temporal traces", decimal_or_hex)?;
+        self.required("the size of the trace stream", decimal_or_hex)?;
+        for _ in 0..trace_count {
+            self.required("a trace's weight", decimal_or_hex)?;
+            self.required("a trace's functions", Some)?;
         }
         Ok(())
     }
 
-    fn record(&mut self, name: &'a str) -> Result<Record<'a>, Mistake> {
-        let line = self.last.number;
+    /// Reads the rest of the record whose first line, `name`, has just been taken.
+    fn read_record(&mut self, name: &'a str) -> Result<Record<'a>, Mistake> {
+        let line = self.current.number;
         if name.contains('\0') {
-            return Err(self.unexpected("a function's name"));
+            return Err(self.expected("a function's name"));
         }
-        self.expect("a function's hash", number)?;
-        let counters = self.expect("a number of counters above 0", |text| {
-            decimal(text).filter(|&count| count > 0)
-        })?;
+        self.required("a function's hash", decimal_or_hex)?;
+        let counter_count = self.required("a number of counters above 0", positive_decimal)?;
         let mut executed = false;
-        for index in 0..counters {
-            let count = self.expect("a counter", decimal)?;
-            executed |= count > 0 && !(index == 0 && PSEUDO_COUNTS.contains(&count));
+        for index in 0..counter_count {
+            let counter = self.required("a counter", decimal)?;
+            let is_pseudo_count = index == 0 && PSEUDO_COUNTS.contains(&counter);
+            if counter > 0 && !is_pseudo_count {
+                executed = true;
+            }
         }
-        self.bitmap()?;
-        self.value_profile()?;
+        self.skip_bitmap()?;
+        self.skip_value_profile()?;
         Ok(Record {
             name,
             line,
@@ -117,45 +109,98 @@ impl<'a, Lines: Iterator<Item = Line<'a>>> Reader<'a, Lines> {
         })
     }
 
-    fn bitmap(&mut self) -> Result<(), Mistake> {
-        let size = |text: &str| number(text.strip_prefix('$')?.trim_start());
-        for _ in 0..self
-            .next_if(|text| size(text).is_some())
-            .and_then(size)
-            .unwrap_or(0)
-        {
-            self.expect("a bitmap byte", |text| u8::try_from(number(text)?).ok())?;
+    fn skip_bitmap(&mut self) -> Result<(), Mistake> {
+        let Some(size) = self.optional(bitmap_size) else {
+            return Ok(());
+        };
+        for _ in 0..size {
+            self.required("a bitmap byte", bitmap_byte)?;
         }
         Ok(())
     }
 
-    /// No function is named by a number, so one here starts a value profile.
-    fn value_profile(&mut self) -> Result<(), Mistake> {
-        let Some(kinds) = self
-            .next_if(|text| decimal(text).is_some())
-            .and_then(decimal)
-        else {
+    fn skip_value_profile(&mut self) -> Result<(), Mistake> {
+        // No function is named by a number, so a number here starts a value profile.
+        let Some(kind_count) = self.optional(decimal) else {
             return Ok(());
         };
-        if kinds == 0 {
-            return Err(self.unexpected("a function's name, or a number of value kinds above 0"));
+        if kind_count == 0 {
+            return Err(self.expected("a function's name, or a number of value kinds above 0"));
         }
-        for _ in 0..kinds {
-            self.expect("a value kind", decimal)?;
-            for _ in 0..self.expect("the number of value sites", decimal)? {
-                for _ in 0..self.expect("the number of a site's values", decimal)? {
-                    self.expect("`VALUE:COUNT`", |text| decimal(text.rsplit_once(':')?.1))?;
-                }
+        for _ in 0..kind_count {
+            self.required("a value kind", decimal)?;
+            let site_count = self.required("the number of value sites", decimal)?;
+            for _ in 0..site_count {
+                self.skip_value_site()?;
             }
         }
         Ok(())
     }
+
+    fn skip_value_site(&mut self) -> Result<(), Mistake> {
+        let value_count = self.required("the number of a site's values", decimal)?;
+        for _ in 0..value_count {
+            self.required("`VALUE:COUNT`", count_of_value)?;
+        }
+        Ok(())
+    }
+
+    fn next_line(&mut self) -> Option<&'a str> {
+        self.current = self.lines.next()?;
+        Some(self.current.content())
+    }
+
+    /// Takes the next line only if `parse` accepts it.
+    fn optional<T>(&mut self, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
+        let value = parse(self.lines.peek()?.content())?;
+        self.next_line();
+        Some(value)
+    }
+
+    /// Takes the next line, which `parse` must accept. `what` describes that line to the user.
+    fn required<T>(
+        &mut self,
+        what: &str,
+        parse: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Result<T, Mistake> {
+        let Some(line) = self.next_line() else {
+            let message = format!("the profile ends here, where {what} should follow");
+            let mistake = self.current.mistake(message);
+            return Err(mistake.help("the file is truncated, or is no instrumentation profile"));
+        };
+        parse(line).ok_or_else(|| self.expected(what))
+    }
+
+    /// Says that the current line should have been `what`.
+    fn expected(&self, what: &str) -> Mistake {
+        self.current
+            .mistake(format!("expected {what}"))
+            .help("the file is damaged, or is no instrumentation profile")
+    }
 }
 
-/// Decimal or hexadecimal.
-fn number(text: &str) -> Option<u64> {
+fn decimal_or_hex(text: &str) -> Option<u64> {
     match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
         None => decimal(text),
     }
+}
+
+fn positive_decimal(text: &str) -> Option<u64> {
+    decimal(text).filter(|&number| number > 0)
+}
+
+/// Reads `$SIZE`.
+fn bitmap_size(text: &str) -> Option<u64> {
+    decimal_or_hex(text.strip_prefix('$')?.trim_start())
+}
+
+fn bitmap_byte(text: &str) -> Option<u8> {
+    u8::try_from(decimal_or_hex(text)?).ok()
+}
+
+/// Reads `VALUE:COUNT`.
+fn count_of_value(text: &str) -> Option<u64> {
+    let (_value, count) = text.rsplit_once(':')?;
+    decimal(count)
 }

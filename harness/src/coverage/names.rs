@@ -1,71 +1,120 @@
-//! The ways in which profiles, runtimes and people spell one function.
+//! Converts between the ways in which profiles, runtimes and people spell one function.
+//!
+//! | Form | Example |
+//! |---|---|
+//! | Profile name | `a.cc;_ZN2nsL1fEi` |
+//! | Symbol | `_ZN2nsL1fEi` |
+//! | Signature | `ns::f(int)` |
+//! | Qualified name | `ns::f` |
+//! | Bare name | `f` |
 
 use std::fmt;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::finding::qualified_name;
 use crate::text::base_name;
 
+/// A symbol refers back to its own parts, so each few bytes of it can double its demangled form.
+/// One that grows beyond this size stays mangled.
 const MAX_DEMANGLED_BYTES: usize = 256 << 10;
 
-/// Splits off the file scope of a local function: `path;name`, or the older `file:name`.
-pub fn split_scope(profile_name: &str) -> (Option<&str>, &str) {
-    // Objective-C's names, such as `-[A b:]`, have colons of their own.
-    let head = ["-[", "+["]
-        .iter()
-        .find_map(|start| profile_name.find(start))
-        .unwrap_or(profile_name.len());
-    let head = &profile_name[..head];
-    match head
-        .rfind(';')
-        .or_else(|| head.rfind(':').filter(|&at| !head[..at].ends_with(':')))
-    {
-        Some(at) => (Some(&profile_name[..at]), &profile_name[at + 1..]),
-        None => (None, profile_name),
+/// A name with the file that it is local to, if it has one.
+pub(super) struct Scoped<'a> {
+    pub file: Option<&'a str>,
+    pub name: &'a str,
+}
+
+impl<'a> Scoped<'a> {
+    /// Splits a profile name, which for a local function is `path;name`, or the older `file:name`.
+    pub fn of_profile_name(profile_name: &'a str) -> Self {
+        Self::split(profile_name, scope_separator(profile_name))
+    }
+
+    /// Splits `text` around the one-byte separator at the given index, if there is one.
+    pub fn split(text: &'a str, separator: Option<usize>) -> Self {
+        match separator {
+            Some(index) => Self {
+                file: Some(&text[..index]),
+                name: &text[index + 1..],
+            },
+            None => Self {
+                file: None,
+                name: text,
+            },
+        }
     }
 }
 
-/// Demangled, without file scope or a clone's suffix such as `.llvm.1`. A constructor's variants come out alike.
-pub fn signature(profile_name: &str) -> String {
-    let symbol = split_scope(profile_name).1;
-    let stem = symbol
-        .split('.')
-        .next()
-        .filter(|stem| !stem.is_empty())
-        .unwrap_or(symbol);
-    // Without the prefix, a C function named `f` would be read as the type `float`.
-    stem.starts_with("_Z")
-        .then(|| demangled(stem))
-        .flatten()
-        .unwrap_or_else(|| stem.into())
+fn scope_separator(profile_name: &str) -> Option<usize> {
+    // Objective-C's names, such as `-[A b:]`, have colons of their own.
+    let method_start = profile_name.find("-[").or_else(|| profile_name.find("+["));
+    let head = &profile_name[..method_start.unwrap_or(profile_name.len())];
+    if let Some(semicolon) = head.rfind(';') {
+        return Some(semicolon);
+    }
+    // A double colon belongs to a namespace.
+    head.rfind(':')
+        .filter(|&colon| !head[..colon].ends_with(':'))
 }
 
-fn demangled(symbol: &str) -> Option<String> {
-    let mut text = Bounded(String::new());
-    cpp_demangle::Symbol::new(symbol)
-        .ok()?
+/// Splits a symbol before the suffix of a clone, such as `.llvm.1`.
+fn split_clone_suffix(symbol: &str) -> (&str, &str) {
+    match symbol.find('.') {
+        Some(dot) if dot > 0 => symbol.split_at(dot),
+        _ => (symbol, ""),
+    }
+}
+
+/// Only a name with this prefix may be demangled: a C function `f` would become the type `float`.
+pub(super) fn is_mangled(name: &str) -> bool {
+    name.starts_with("_Z")
+}
+
+/// Demangles a profile name, without its file scope or the suffix of a clone. The variants of a
+/// constructor come out alike.
+pub fn signature(profile_name: &str) -> String {
+    let symbol = Scoped::of_profile_name(profile_name).name;
+    let (stem, _) = split_clone_suffix(symbol);
+    if is_mangled(stem)
+        && let Some(demangled) = demangle(stem)
+    {
+        return demangled;
+    }
+    stem.into()
+}
+
+/// Demangles a name from a stack or from a person, unless it is readable already.
+pub(super) fn readable_signature(name: &str) -> String {
+    if is_mangled(name) {
+        signature(name)
+    } else {
+        name.into()
+    }
+}
+
+fn demangle(mangled: &str) -> Option<String> {
+    let symbol = cpp_demangle::Symbol::new(mangled).ok()?;
+    let mut text = BoundedText(String::new());
+    symbol
         .structured_demangle(&mut text, &Default::default())
         .ok()?;
     Some(text.0)
 }
 
-/// A symbol refers back to its own parts, so each few bytes of it can double its demangled form.
-struct Bounded(String);
+/// Stops the demangler once it has written more than [`MAX_DEMANGLED_BYTES`].
+struct BoundedText(String);
 
-impl fmt::Write for Bounded {
+impl fmt::Write for BoundedText {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
         if self.0.len() > MAX_DEMANGLED_BYTES {
-            Err(fmt::Error)
-        } else {
-            Ok(())
+            return Err(fmt::Error);
         }
+        Ok(())
     }
 }
 
-/// The forms under which a runtime could print or match the function: demangled, qualified and bare.
+/// Lists the forms under which a runtime could print or match the function: its signature, its
+/// qualified name and its bare name.
 pub fn readable_names(profile_name: &str) -> Vec<String> {
     let signature = signature(profile_name);
     let qualified = qualified_name(&signature).into_owned();
@@ -75,119 +124,23 @@ pub fn readable_names(profile_name: &str) -> Vec<String> {
     names
 }
 
-/// For people: demangled, and followed by its file if it is local to one.
+/// Spells a profile name for people: demangled, and followed by its file if it is local to one.
 pub fn shown_name(profile_name: &str) -> String {
-    let (scope, symbol) = split_scope(profile_name);
-    let suffix = symbol
-        .find('.')
-        .filter(|&at| at > 0)
-        .map_or("", |at| &symbol[at..]);
-    let place = scope
-        .map(|scope| format!(" in {}", base_name(scope)))
-        .unwrap_or_default();
-    format!("{}{suffix}{place}", signature(symbol))
+    let scoped = Scoped::of_profile_name(profile_name);
+    let (_, clone_suffix) = split_clone_suffix(scoped.name);
+    let name = signature(scoped.name) + clone_suffix;
+    match scoped.file {
+        Some(file) => format!("{name} in {}", base_name(file)),
+        None => name,
+    }
 }
 
+/// Removes the namespaces and classes from a qualified name.
 pub fn bare_name(qualified: &str) -> &str {
-    // A conversion operator's type may have namespaces too.
-    let head = qualified.find("operator ").unwrap_or(qualified.len());
-    qualified[..head]
-        .rfind("::")
-        .map_or(qualified, |at| &qualified[at + 2..])
-}
-
-/// A function as a person names it.
-pub struct Query<'a> {
-    text: &'a str,
-    scope: Option<&'a str>,
-    name: &'a str,
-    qualified: String,
-    /// Of a name that has parameters or template arguments.
-    exact: Option<String>,
-}
-
-impl<'a> Query<'a> {
-    pub fn new(text: &'a str) -> Self {
-        let text = text.trim();
-        let scope_end = text.find(';').or_else(|| lone_colon(text));
-        let (scope, name) =
-            scope_end.map_or((None, text), |at| (Some(&text[..at]), &text[at + 1..]));
-        let name = name.strip_prefix("::").unwrap_or(name);
-        let readable = if name.starts_with("_Z") {
-            signature(name)
-        } else {
-            name.into()
-        };
-        let qualified = qualified_name(&readable).into_owned();
-        let exact = Some(normalized(&readable)).filter(|exact| *exact != normalized(&qualified));
-        Self {
-            text,
-            scope,
-            name,
-            qualified,
-            exact,
-        }
+    // The type of a conversion operator may have namespaces too, and those stay.
+    let scopes_end = qualified.find("operator ").unwrap_or(qualified.len());
+    match qualified[..scopes_end].rfind("::") {
+        Some(index) => &qualified[index + 2..],
+        None => qualified,
     }
-
-    pub fn matches(&self, profile_name: &str) -> bool {
-        let (scope, symbol) = split_scope(profile_name);
-        if profile_name == self.text {
-            return true;
-        }
-        if let (Some(wanted), Some(scope)) = (self.scope, scope)
-            && !ends_with_parts(scope, wanted, "/")
-            && !ends_with_parts(wanted, scope, "/")
-        {
-            return false;
-        }
-        symbol == self.name || (self.could_be(symbol) && self.matches_signature(&signature(symbol)))
-    }
-
-    /// Spares the demangling of nearly every name in a large profile.
-    fn could_be(&self, symbol: &str) -> bool {
-        let bare = bare_name(&self.qualified).trim_start_matches('~');
-        bare.starts_with("operator") || symbol.contains(bare)
-    }
-
-    fn matches_signature(&self, signature: &str) -> bool {
-        let qualified = qualified_name(signature);
-        if self.name.starts_with("_Z") {
-            return self.exact.as_ref() == Some(&normalized(signature));
-        }
-        if !ends_with_parts(&qualified, &self.qualified, "::") {
-            return false;
-        }
-        // A C function's symbol does not tell its parameters.
-        let Some(exact) = self.exact.as_ref().filter(|_| qualified != signature) else {
-            return true;
-        };
-        let (full, bare) = (normalized(signature), normalized(bare_name(&qualified)));
-        // From the function's own name on, since a return type is rarely typed and rarely mangled.
-        let own = exact
-            .match_indices(&bare)
-            .find(|(at, _)| exact[at + bare.len()..].starts_with(['(', '<']));
-        full.contains(own.map_or(exact.as_str(), |(at, _)| &exact[at..]))
-    }
-}
-
-fn lone_colon(text: &str) -> Option<usize> {
-    text.find(':')
-        .filter(|&at| !text[at + 1..].starts_with(':') && !text[..at].contains(['[', '(']))
-}
-
-fn ends_with_parts(whole: &str, end: &str, separator: &str) -> bool {
-    whole
-        .strip_suffix(end)
-        .is_some_and(|before| before.is_empty() || before.ends_with(separator))
-}
-
-/// Without what people and demanglers write differently.
-fn normalized(signature: &str) -> String {
-    static LEADING_CONST: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"([(,<] *)const +([A-Za-z0-9_: ]+)").unwrap());
-    let text = LEADING_CONST.replace_all(signature, "$1$2 const");
-    text.replace("(anonymous namespace)::", "")
-        .replace(' ', "")
-        .replace("(void)", "()")
-        .replace("[abi:cxx11]", "")
 }

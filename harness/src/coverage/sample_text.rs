@@ -1,101 +1,158 @@
 //! Reads LLVM's sample (AutoFDO) text format into a total for each function.
 //!
-//! A function's total is the sum over its copies: out of line, inlined, and as the leaf of a context. Each copy
-//! includes what was inlined into it. A context's callers and a line's call targets get nothing from it: those numbers
-//! are another function's samples, or count calls.
+//! A function's total is the sum over its copies: out of line, inlined, and as the leaf of a
+//! context. Each copy includes what was inlined into it. A context's callers and a line's call
+//! targets get nothing from it, because those numbers are another function's samples, or count
+//! calls.
 
 use std::collections::BTreeMap;
 
-use super::lines::{Line, decimal, lines};
+use super::lines::{Line, decimal, meaningful_lines};
 use crate::error::Mistake;
 
+/// What a sample profile says.
 #[derive(Debug, Default)]
 pub struct Totals<'a> {
     pub by_name: BTreeMap<&'a str, u64>,
-    /// The first line of a body that has lost its indentation.
-    pub unindented: Option<usize>,
+    /// The number of the first line of a body that has lost its indentation.
+    pub first_unindented_line: Option<usize>,
 }
 
+/// A name with a number, written as `name:count`.
+struct Counted<'a> {
+    name: &'a str,
+    count: u64,
+}
+
+/// What one line of the profile is.
 enum Entry<'a> {
-    Function(&'a str, u64),
-    Inlinee(&'a str, u64),
-    /// A line's samples, its vtables, or metadata.
+    /// The line starts a function, and gives its total.
+    Header(Counted<'a>),
+    /// The line starts a function that was inlined into the one around it, and gives its total.
+    Inlinee(Counted<'a>),
+    /// The line gives a source line's samples, its vtables, or metadata.
     Detail,
 }
 
+/// A function whose body the current line is in.
+struct Enclosing<'a> {
+    name: &'a str,
+    indent: usize,
+}
+
+/// Sums the samples in `text` by function. `file` names the text in a mistake.
 pub fn totals<'a>(file: &'a str, text: &'a str) -> Result<Totals<'a>, Mistake> {
     let mut totals = Totals::default();
-    // The functions around the current line, each with its indentation.
-    let mut open: Vec<(usize, &str)> = Vec::new();
-    for line in lines(file, text) {
-        let content = line.text.trim_start();
-        let indent = line.text.len() - content.len();
-        let in_body = || body_entry(content).filter(|_| !open.is_empty());
-        let entry = in_body().or_else(|| header(content).filter(|_| indent == 0));
-        let (name, samples) = match entry.ok_or_else(|| unreadable(&line, open.is_empty()))? {
-            Entry::Function(name, samples) => (name, samples),
-            _ if indent == 0 => {
-                totals.unindented.get_or_insert(line.number);
+    let mut enclosing: Vec<Enclosing<'_>> = Vec::new();
+    for line in meaningful_lines(file, text) {
+        let entry = if enclosing.is_empty() {
+            first_entry(&line)?
+        } else {
+            later_entry(&line)?
+        };
+        let indent = line.indent();
+        let function = match entry {
+            Entry::Header(function) => function,
+            Entry::Inlinee(_) | Entry::Detail if indent == 0 => {
+                totals.first_unindented_line.get_or_insert(line.number);
                 continue;
             }
-            Entry::Inlinee(name, samples) => (name, samples),
+            Entry::Inlinee(function) => function,
             Entry::Detail => continue,
         };
-        open.truncate(open.partition_point(|&(outer, _)| outer < indent));
-        // A function that is inlined into itself is already in the outer copy's total.
-        if open.iter().all(|&(_, outer)| outer != name) {
-            let total = totals.by_name.entry(name).or_default();
-            *total = total.saturating_add(samples);
+        while enclosing.last().is_some_and(|outer| outer.indent >= indent) {
+            enclosing.pop();
         }
-        open.push((indent, name));
+        // A function that is inlined into itself is already in the outer copy's total.
+        if enclosing.iter().all(|outer| outer.name != function.name) {
+            let total = totals.by_name.entry(function.name).or_default();
+            *total = total.saturating_add(function.count);
+        }
+        enclosing.push(Enclosing {
+            name: function.name,
+            indent,
+        });
     }
     Ok(totals)
 }
 
-fn unreadable(line: &Line, is_first: bool) -> Mistake {
-    if is_first {
-        let help = "this is no sample profile in text form; `llvm-profdata merge --sample --text` converts the others";
-        return line.mistake("expected `FUNCTION:TOTAL:HEAD`").help(help);
+fn first_entry<'a>(line: &Line<'a>) -> Result<Entry<'a>, Mistake> {
+    if let Some(entry) = header(line) {
+        return Ok(entry);
     }
-    let forms = "`FUNCTION:TOTAL:HEAD`, `OFFSET: SAMPLES [TARGET:CALLS]...`, `OFFSET: INLINEE:TOTAL` or metadata";
-    line.mistake(format!("expected {forms}"))
-        .help("the file is truncated or damaged")
+    Err(line.mistake("expected `FUNCTION:TOTAL:HEAD`").help(
+        "this is no sample profile in text form; \
+         `llvm-profdata merge --sample --text` converts the others",
+    ))
 }
 
-/// `name:total:head`, or `[caller:offset @ name]:total:head`.
-fn header(text: &str) -> Option<Entry<'_>> {
-    let (name, total) = counted(counted(text)?.0)?;
-    let leaf = match name.strip_prefix('[') {
-        Some(context) => context.strip_suffix(']')?.rsplit(" @ ").next()?,
-        None => name,
-    };
-    (!leaf.is_empty() && !leaf.contains('\0')).then_some(Entry::Function(leaf, total))
+fn later_entry<'a>(line: &Line<'a>) -> Result<Entry<'a>, Mistake> {
+    if let Some(entry) = body_entry(line.content()).or_else(|| header(line)) {
+        return Ok(entry);
+    }
+    let mistake = line.mistake(
+        "expected `FUNCTION:TOTAL:HEAD`, `OFFSET: SAMPLES [TARGET:CALLS]...`, \
+         `OFFSET: INLINEE:TOTAL` or metadata",
+    );
+    Err(mistake.help("the file is truncated or damaged"))
 }
 
+/// Reads `name:total:head`, or `[caller:offset @ name]:total:head`.
+fn header<'a>(line: &Line<'a>) -> Option<Entry<'a>> {
+    if line.indent() > 0 {
+        return None;
+    }
+    let without_head = counted(line.content())?.name;
+    let mut function = counted(without_head)?;
+    if let Some(context) = function.name.strip_prefix('[') {
+        function.name = context.strip_suffix(']')?.rsplit(" @ ").next()?;
+    }
+    if function.name.is_empty() || function.name.contains('\0') {
+        return None;
+    }
+    Some(Entry::Header(function))
+}
+
+/// Reads `!METADATA`, or one of the lines that start with `OFFSET: `.
 fn body_entry(text: &str) -> Option<Entry<'_>> {
     if let Some(metadata) = text.strip_prefix('!') {
-        let has_number = || decimal(metadata.split_once(':')?.1.trim_start());
-        return (metadata == "Flat" || has_number().is_some()).then_some(Entry::Detail);
+        return is_metadata(metadata).then_some(Entry::Detail);
     }
-    let (place, rest) = text.split_once(": ")?;
-    let (offset, discriminator) = place.split_once('.').unwrap_or((place, "0"));
-    decimal(offset).and(decimal(discriminator))?;
-    let rest = rest.trim_start();
-    let (first, targets) = rest.split_once(' ').unwrap_or((rest, ""));
-    if first == "vtables" || decimal(first).is_some() {
-        // Names that are not mangled hold spaces and colons, so only the end of the list is certain.
-        let is_whole = if targets.is_empty() {
-            first != "vtables"
-        } else {
-            counted(targets).is_some()
-        };
-        return is_whole.then_some(Entry::Detail);
+    let (place, after_place) = text.split_once(": ")?;
+    if !is_place(place) {
+        return None;
     }
-    counted(rest).map(|(name, total)| Entry::Inlinee(name, total))
+    let rest = after_place.trim_start();
+    let (first_word, targets) = rest.split_once(' ').unwrap_or((rest, ""));
+    let lists_vtables = first_word == "vtables";
+    if !lists_vtables && decimal(first_word).is_none() {
+        return counted(rest).map(Entry::Inlinee);
+    }
+    if lists_vtables || !targets.is_empty() {
+        // Names that are not mangled hold spaces and colons, so only the list's end is certain.
+        counted(targets)?;
+    }
+    Some(Entry::Detail)
 }
 
-/// `name:count`.
-fn counted(text: &str) -> Option<(&str, u64)> {
-    let (name, count) = text.rsplit_once(':').filter(|(name, _)| !name.is_empty())?;
-    Some((name, decimal(count)?))
+/// True for `Flat`, and for `KEY: NUMBER`.
+fn is_metadata(text: &str) -> bool {
+    match text.split_once(':') {
+        Some((_, value)) => decimal(value.trim_start()).is_some(),
+        None => text == "Flat",
+    }
+}
+
+/// True for `OFFSET`, and for `OFFSET.DISCRIMINATOR`.
+fn is_place(text: &str) -> bool {
+    text.splitn(2, '.').all(|part| decimal(part).is_some())
+}
+
+fn counted(text: &str) -> Option<Counted<'_>> {
+    let (name, digits) = text.rsplit_once(':')?;
+    if name.is_empty() {
+        return None;
+    }
+    let count = decimal(digits)?;
+    Some(Counted { name, count })
 }

@@ -1,30 +1,37 @@
+//! Tests the two text formats, and the matching of names between them.
+
 use std::collections::BTreeMap;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rstest::rstest;
 
+use super::format::Format;
 use super::*;
 use crate::finding::Frame;
 
+/// The functions of an instrumentation profile, each with whether it ran.
 fn functions(text: &str) -> Vec<(String, bool)> {
-    Profile::parse("p", text)
-        .unwrap()
+    let profile = Profile::parse("p", text).unwrap();
+    profile
         .functions()
-        .map(|(name, ran)| (name.into(), ran))
+        .map(|(name, executed)| (name.into(), executed))
         .collect()
 }
 
-fn ran(name: &str) -> Profile {
+/// A profile whose one function ran.
+fn profile_that_ran(name: &str) -> Profile {
     Profile::parse("p", &format!("{name}\n1\n1\n1\n")).unwrap()
 }
 
-fn hot(text: &str, profile: &Profile) -> String {
-    let hot = Samples::parse("s", text).unwrap().hot_unexercised(profile);
-    hot.iter()
-        .map(|function| format!("{}={}", function.name, function.samples))
-        .collect::<Vec<_>>()
-        .join(" ")
+/// The functions of a sample profile that `profile` never ran, as `name=samples name=samples`.
+fn unexercised(sample_text: &str, profile: &Profile) -> String {
+    let samples = Samples::parse("s", sample_text).unwrap();
+    let mut words = Vec::new();
+    for function in samples.hot_unexercised(profile) {
+        words.push(format!("{}={}", function.name, function.samples));
+    }
+    words.join(" ")
 }
 
 #[rstest]
@@ -54,38 +61,54 @@ fn a_bad_profile_names_its_line(#[case] text: &str, #[case] line: usize) {
 }
 
 #[rstest]
-#[case("_ZN2ns4Tool6detachEPKc", &["detach", "Tool::detach", "::ns::Tool::detach", "detach(const char *)"], &["tach", "ool::detach", "detach(int)", "ns"])]
-#[case("/src/a.cc;_ZL4stopv", &["stop", "stop(void)", "_ZL4stopv", "a.cc;stop", "a.cc:stop"], &["b.cc;stop", "a.cc", "_ZL4stopi"])]
-#[case("a.c:tool_detach", &["tool_detach", "tool_detach(void*)", "a.c:tool_detach"], &["detach", "tool", ""])]
-#[case("_ZN12_GLOBAL__N_11AC2Ev", &["A::A", "(anonymous namespace)::A::A()", "_ZN12_GLOBAL__N_11AC1Ev"], &["A::~A"])]
-#[case("_Z3maxIiET_S0_", &["max", "max<int>"], &["max<long>", "int"])]
-#[case("_ZN1AlsEi", &["A::operator<<", "operator<<(int)"], &["operator<"])]
-#[case("f.llvm.7", &["f", "f.llvm.7"], &["float", "llvm"])]
+#[case::method(
+    "_ZN2ns4Tool6detachEPKc",
+    &["detach", "Tool::detach", "::ns::Tool::detach", "detach(const char *)"],
+    &["tach", "ool::detach", "detach(int)", "ns"],
+)]
+#[case::local_function(
+    "/src/a.cc;_ZL4stopv",
+    &["stop", "stop(void)", "_ZL4stopv", "a.cc;stop", "a.cc:stop"],
+    &["b.cc;stop", "a.cc", "_ZL4stopi"],
+)]
+#[case::c_function(
+    "a.c:tool_detach",
+    &["tool_detach", "tool_detach(void*)", "a.c:tool_detach"],
+    &["detach", "tool", ""],
+)]
+#[case::constructor(
+    "_ZN12_GLOBAL__N_11AC2Ev",
+    &["A::A", "(anonymous namespace)::A::A()", "_ZN12_GLOBAL__N_11AC1Ev"],
+    &["A::~A"],
+)]
+#[case::template("_Z3maxIiET_S0_", &["max", "max<int>"], &["max<long>", "int"])]
+#[case::operator("_ZN1AlsEi", &["A::operator<<", "operator<<(int)"], &["operator<"])]
+#[case::clone("f.llvm.7", &["f", "f.llvm.7"], &["float", "llvm"])]
 fn names_match_whole(#[case] function: &str, #[case] matching: &[&str], #[case] others: &[&str]) {
-    let profile = ran(function);
-    matching
-        .iter()
-        .for_each(|name| assert_eq!(profile.has_run(name), Some(true), "{name}"));
-    others
-        .iter()
-        .for_each(|name| assert_eq!(profile.has_run(name), None, "{name}"));
+    let profile = profile_that_ran(function);
+    for name in matching {
+        assert_eq!(profile.has_run(name), Some(true), "{name}");
+    }
+    for name in others {
+        assert_eq!(profile.has_run(name), None, "{name}");
+    }
 }
 
 #[test]
 fn any_overload_answers_for_a_name_without_parameters() {
     let profile = Profile::parse("p", "_Z1fi\n1\n1\n0\n_Z1fv\n1\n1\n1\n").unwrap();
-    assert_eq!(
-        ["f", "f()", "f(int)"].map(|name| profile.has_run(name)),
-        [Some(true), Some(true), Some(false)]
-    );
+    assert_eq!(profile.has_run("f"), Some(true));
+    assert_eq!(profile.has_run("f()"), Some(true));
+    assert_eq!(profile.has_run("f(int)"), Some(false));
 }
 
 #[test]
 fn a_name_that_would_demangle_to_gigabytes_stays_mangled() {
-    let doubling = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"
-        .chars()
-        .map(|last| format!("S_IS{last}_S{last}_E"));
-    let name = format!("_Z1f1AIiE{}", doubling.collect::<String>());
+    let mut name = String::from("_Z1f1AIiE");
+    // Each parameter is a template that holds the parameter before it twice.
+    for previous in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY".chars() {
+        name += &format!("S_IS{previous}_S{previous}_E");
+    }
     assert_eq!(shown_name(&name), name);
 }
 
@@ -116,7 +139,7 @@ fn names_are_made_readable() {
 )]
 #[case::unindented("f:9:1\n1: g:5\n1: 5 h:2\nk:3:0\n", "f=9 k=3")]
 fn samples_are_summed_by_function(#[case] text: &str, #[case] expected: &str) {
-    assert_eq!(hot(text, &Profile::default()), expected);
+    assert_eq!(unexercised(text, &Profile::default()), expected);
 }
 
 #[rstest]
@@ -132,10 +155,10 @@ fn bad_samples_name_their_line(#[case] text: &str, #[case] line: usize) {
 
 #[test]
 fn clones_variants_and_local_functions_count_as_run_but_overloads_do_not() {
-    let mut profile = ran("a.c;f");
-    profile.merge(&ran("_ZN1AC2Ev"));
+    let mut profile = profile_that_ran("a.c;f");
+    profile.merge(&profile_that_ran("_ZN1AC2Ev"));
     assert_eq!(
-        hot("f.part.0:4:0\n_ZN1AC1Ev:3:0\n_ZN1AC1Ei:2:0\n", &profile),
+        unexercised("f.part.0:4:0\n_ZN1AC1Ev:3:0\n_ZN1AC1Ei:2:0\n", &profile),
         "_ZN1AC1Ei=2"
     );
 }
@@ -160,56 +183,85 @@ fn heat_goes_by_the_innermost_frames(#[case] stack: &[&str], #[case] heat: u64) 
     assert_eq!(samples.heat(&frames), heat);
 }
 
+/// Short texts of the characters that matter to either format, perhaps after a valid start.
+const PROFILE_LIKE: &str = "(f:1:1\n|f\n1\n1\n)?([ \n01:$!#.é\\[\\]]|: |0x| @ ){0,30}";
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn a_binary_header_is_read_in_either_byte_order(version in any::<u32>(), variant in any::<u32>()) {
-        use super::format::Format;
-        let words = |letter| [u64::from_be_bytes([0xff, b'l', b'p', b'r', b'o', b'f', letter, 0x81]), u64::from(variant) << 32 | u64::from(version)];
-        for order in [u64::to_le_bytes, u64::to_be_bytes] {
-            prop_assert_eq!(Format::of(&words(b'r').map(order).concat()), Format::Raw { version, variant });
+    fn a_binary_header_is_read_in_either_byte_order(
+        version in any::<u32>(),
+        variant in any::<u32>(),
+    ) {
+        let raw_magic = u64::from_be_bytes(*b"\xfflprofr\x81");
+        let second_word = u64::from(variant) << 32 | u64::from(version);
+        for to_bytes in [u64::to_le_bytes, u64::to_be_bytes] {
+            let raw = [to_bytes(raw_magic), to_bytes(second_word)].concat();
+            prop_assert_eq!(Format::of(&raw), Format::Raw { version, variant });
         }
-        let indexed = [*b"\xfflprofi\x81", words(b'i')[1].to_le_bytes()].concat();
+        let indexed = [*b"\xfflprofi\x81", second_word.to_le_bytes()].concat();
         prop_assert_eq!(Format::of(&indexed), Format::Indexed { version, variant });
     }
 
     #[test]
-    fn written_profiles_are_read_back(records in vec(("(a\\.c;)?[f-h]", any::<u64>(), vec(0..2_u64, 1..4)), 1..8)) {
-        let (mut text, mut expected) = (String::new(), BTreeMap::<String, bool>::new());
+    fn written_profiles_are_read_back(
+        records in vec(("(a\\.c;)?[f-h]", any::<u64>(), vec(0..2_u64, 1..4)), 1..8),
+    ) {
+        let mut text = String::new();
+        let mut expected = BTreeMap::<String, bool>::new();
         for (name, hash, counters) in records {
             text += &format!("\n{name}\n{hash:#x}\n{}", counters.len());
-            text.extend(counters.iter().map(|counter| format!("\n{counter}")));
+            for counter in &counters {
+                text += &format!("\n{counter}");
+            }
             *expected.entry(name).or_default() |= counters.contains(&1);
         }
         prop_assert_eq!(functions(&text), Vec::from_iter(expected));
-        prop_assert!(Profile::parse("p", text.rsplit_once('\n').unwrap().0).is_err());
+
+        let (without_last_line, _) = text.rsplit_once('\n').unwrap();
+        prop_assert!(Profile::parse("p", without_last_line).is_err());
     }
 
     #[test]
     fn written_samples_are_read_back(records in vec(("[f-h]", 1..=u64::MAX, any::<bool>()), 1..8)) {
-        let (mut text, mut expected) = (String::new(), BTreeMap::<String, u64>::new());
+        let mut text = String::new();
+        let mut expected = BTreeMap::<String, u64>::new();
         for (name, total, is_inlined) in records {
-            text += &if is_inlined { format!("z:0:0\n 1: {name}:{total}\n") } else { format!("{name}:{total}:0\n") };
+            if is_inlined {
+                text += &format!("z:0:0\n 1: {name}:{total}\n");
+            } else {
+                text += &format!("{name}:{total}:0\n");
+            }
             let sum = expected.entry(name).or_default();
             *sum = sum.saturating_add(total);
         }
         let hot = Samples::parse("s", &text).unwrap().hot_unexercised(&Profile::default());
         prop_assert!(hot.is_sorted_by(|a, b| a.samples >= b.samples));
-        prop_assert_eq!(hot.into_iter().map(|one| (one.name, one.samples)).collect::<BTreeMap<_, _>>(), expected);
+        let found: BTreeMap<_, _> = hot
+            .into_iter()
+            .map(|function| (function.name, function.samples))
+            .collect();
+        prop_assert_eq!(found, expected);
     }
 
     #[test]
-    fn any_text_is_read_or_refused_at_one_of_its_lines(text in "(f:1:1\n|f\n1\n1\n)?([ \n01:$!#.é\\[\\]]|: |0x| @ ){0,30}") {
-        for mistake in [Profile::parse("p", &text).err(), Samples::parse("s", &text).err()].into_iter().flatten() {
-            prop_assert_eq!(text.lines().nth(mistake.line - 1).map(str::trim_end), Some(&*mistake.text));
+    fn any_text_is_read_or_refused_at_one_of_its_lines(text in PROFILE_LIKE) {
+        let refusals = [Profile::parse("p", &text).err(), Samples::parse("s", &text).err()];
+        for mistake in refusals.into_iter().flatten() {
+            let line = text.lines().nth(mistake.line - 1).map(str::trim_end);
+            prop_assert_eq!(line, Some(mistake.text.as_str()));
         }
     }
 
     #[test]
-    fn any_name_matches_itself(name in "f([a:;.<>()é\\[\\]-]|_Z|operator|::){0,10}", other in "[f:;.<>() é]{0,8}") {
-        prop_assert_eq!(ran(&name).has_run(&name), Some(true));
-        prop_assert_ne!(ran(&name).has_run(&other), Some(false));
+    fn any_name_matches_itself(
+        name in "f([a:;.<>()é\\[\\]-]|_Z|operator|::){0,10}",
+        other in "[f:;.<>() é]{0,8}",
+    ) {
+        let profile = profile_that_ran(&name);
+        prop_assert_eq!(profile.has_run(&name), Some(true));
+        prop_assert_ne!(profile.has_run(&other), Some(false));
         prop_assert!(!readable_names(&name).is_empty());
     }
 }
