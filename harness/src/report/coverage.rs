@@ -1,6 +1,7 @@
-//! What a report says about the code that ran.
+//! Adds to a report what LLVM's profiles say about the code that ran.
 
 use std::cmp::Reverse;
+use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,92 +9,106 @@ use super::Report;
 use crate::coverage::{HotFunction, Profile, Samples};
 use crate::text;
 
+/// Each list in [`Coverage`] is cut after this many entries.
 const MAX_LISTED: usize = 200;
 
+/// Which functions ran in the whole run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Coverage {
-    /// One line. Without data it says so, since that is not 0%.
+    /// One line for people. Without data it says so, since that is not 0%.
     pub summary: String,
-    /// Null without data.
+    /// The number of instrumented functions, or null without data.
     pub functions: Option<usize>,
+    /// The number of functions that ran, or null without data.
     pub executed: Option<usize>,
-    /// The first 200, as the profile spells them.
+    /// The first 200 functions that never ran, as the profile spells them.
     pub never_ran: Vec<String>,
-    /// With `--samples`: the hottest 200 that never ran.
+    /// With `--samples`, the hottest 200 functions that never ran.
     pub hot_unexercised: Vec<HotFunction>,
     /// Why some of the data is missing.
     pub missing: Vec<String>,
 }
 
+/// How many functions ran in one test.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TestCoverage {
-    /// 0 without data.
+    /// The number of instrumented functions, or 0 without data.
     pub functions: usize,
+    /// The number of functions that ran.
     pub executed: usize,
+    /// Why some of the data is missing.
     pub missing: Vec<String>,
 }
 
-/// `profile` is the merged one, or why there is none.
+/// Fills in the report's coverage. `merged` is the profile of all tests, or why there is none.
 pub fn add_coverage(
     report: &mut Report,
-    profile: Result<Profile, String>,
+    merged: Result<Profile, impl Display>,
     samples: Option<&Samples>,
 ) {
-    let of_tests = report
-        .tests
-        .iter()
-        .filter_map(|test| Some((&test.name, &test.details.coverage.as_ref()?.missing)));
-    let of_tests = of_tests
-        .flat_map(|(name, causes)| causes.iter().map(move |cause| format!("{name}: {cause}")));
-    let missing = profile
-        .as_ref()
-        .err()
-        .cloned()
-        .into_iter()
-        .chain(of_tests)
-        .take(MAX_LISTED)
-        .collect();
-    let profile = profile.unwrap_or_default();
-    let (functions, never_ran) = (profile.functions().count(), || {
-        profile.functions().filter(|(_, executed)| !executed)
-    });
-    let executed = functions - never_ran().count();
-    report.coverage = Some(match functions {
-        0 => Coverage {
-            summary: "no coverage data: build with clang and -fprofile-instr-generate".into(),
-            missing,
-            ..Coverage::default()
+    let mut coverage = match merged {
+        Ok(profile) if profile.is_empty() => Coverage::without_data(),
+        Ok(profile) => Coverage::of(&profile, samples),
+        Err(error) => Coverage {
+            missing: vec![error.to_string()],
+            ..Coverage::without_data()
         },
-        _ => Coverage {
+    };
+    for test in &report.tests {
+        let Some(of_test) = &test.details.coverage else {
+            continue;
+        };
+        for reason in &of_test.missing {
+            if coverage.missing.len() < MAX_LISTED {
+                coverage.missing.push(format!("{}: {reason}", test.name));
+            }
+        }
+    }
+    report.coverage = Some(coverage);
+}
+
+impl Coverage {
+    fn without_data() -> Self {
+        Self {
+            summary: "no coverage data: build with clang and -fprofile-instr-generate".into(),
+            ..Self::default()
+        }
+    }
+
+    fn of(profile: &Profile, samples: Option<&Samples>) -> Self {
+        let functions = profile.function_count();
+        let executed = profile.ran().count();
+        let mut hot_unexercised = match samples {
+            Some(samples) => samples.hot_unexercised(profile),
+            None => Vec::new(),
+        };
+        hot_unexercised.truncate(MAX_LISTED);
+        Self {
             summary: format!(
                 "{executed} of {} ran under the sanitizer",
                 text::count(functions, "function")
             ),
             functions: Some(functions),
             executed: Some(executed),
-            never_ran: never_ran()
+            never_ran: profile
+                .never_ran()
                 .take(MAX_LISTED)
-                .map(|(name, _)| name.into())
+                .map(String::from)
                 .collect(),
-            hot_unexercised: samples
-                .into_iter()
-                .flat_map(|samples| samples.hot_unexercised(&profile))
-                .take(MAX_LISTED)
-                .collect(),
-            missing,
-        },
-    });
+            hot_unexercised,
+            missing: Vec::new(),
+        }
+    }
 }
 
-/// Within each disposition, the findings in the hottest code come first.
+/// Sorts the findings of each disposition so that those in the hottest code come first.
 pub fn order_by_heat(report: &mut Report, samples: &Samples) {
-    report
-        .findings
-        .iter_mut()
-        .for_each(|finding| finding.samples = Some(samples.heat(finding.frames())));
+    for finding in &mut report.findings {
+        finding.samples = Some(samples.heat(finding.frames()));
+    }
     report
         .findings
         .sort_by_key(|finding| (finding.disposition, Reverse(finding.samples)));
-    report.run.notices.extend(samples.warnings.iter().cloned());
+    report.run.notices.extend_from_slice(&samples.warnings);
 }

@@ -1,13 +1,51 @@
-//! Wording that the terminal and the report files share.
+//! Holds the wording, and the selections from a report, that several renderers share.
 
-use std::fmt::Write;
+use std::collections::HashMap;
 
-use super::{Summary, TestResult};
-use crate::finding::{Finding, Frame, Owner, Stack};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{Report, RuleResult, RunInfo, Summary, TestResult};
+use crate::finding::{Disposition, Finding, Stack};
 use crate::text;
 use crate::verdict::Status;
 
-/// "200 bytes in 2 objects", or the runtime's own first line.
+const MAX_LANES: usize = 16;
+const MAX_OUTPUT_LINES: usize = 12;
+
+/// The report's findings that have this disposition, in the report's order.
+pub fn findings_with(report: &Report, disposition: Disposition) -> Vec<&Finding> {
+    report
+        .findings
+        .iter()
+        .filter(|finding| finding.disposition == disposition)
+        .collect()
+}
+
+/// Indexes the tests by name, which is how a finding refers to them.
+pub fn tests_by_name(report: &Report) -> HashMap<&str, &TestResult> {
+    report
+        .tests
+        .iter()
+        .map(|test| (test.name.as_str(), test))
+        .collect()
+}
+
+/// Maps each distinct notice to the names of the tests that have it. The run's own come first.
+pub fn tests_by_notice(report: &Report) -> IndexMap<&str, Vec<&str>> {
+    let mut notices: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for notice in &report.run.notices {
+        notices.insert(notice, Vec::new());
+    }
+    for test in &report.tests {
+        for notice in &test.details.notices {
+            notices.entry(notice).or_default().push(&test.name);
+        }
+    }
+    notices
+}
+
+/// Returns the runtime's own first line. A leak has none, and gets "200 bytes in 2 objects".
 pub fn what_happened(finding: &Finding) -> String {
     if finding.message.is_empty() {
         leaked(finding.bytes, finding.objects)
@@ -16,6 +54,12 @@ pub fn what_happened(finding: &Finding) -> String {
     }
 }
 
+/// True if the finding's headline already says what happened, as it does where there is no frame.
+pub fn headline_holds_message(finding: &Finding) -> bool {
+    finding.leading_frame().is_none() && !finding.message.is_empty()
+}
+
+/// Returns words such as "200 bytes in 2 objects".
 pub fn leaked(bytes: u64, objects: u64) -> String {
     format!(
         "{} in {}",
@@ -24,107 +68,125 @@ pub fn leaked(bytes: u64, objects: u64) -> String {
     )
 }
 
-pub fn title<'a>(finding: &Finding, stack: &'a Stack) -> &'a str {
-    if stack.title.is_empty() && finding.objects > 0 {
+/// Returns the line to show above a stack, which may be empty.
+pub fn stack_title<'a>(finding: &Finding, stack: &'a Stack) -> &'a str {
+    let is_leak = finding.objects > 0;
+    if is_leak && stack.title.is_empty() {
         "allocated at:"
     } else {
         &stack.title
     }
 }
 
-/// Without the start-up frames below the program's last one.
-pub fn telling_frames(stack: &Stack) -> &[Frame] {
-    let main = stack
-        .frames
-        .iter()
-        .rposition(|frame| frame.function == "main");
-    let last = main.or_else(|| {
-        stack
-            .frames
-            .iter()
-            .rposition(|frame| frame.owner() == Owner::Program)
-    });
-    &stack.frames[..last.map_or(stack.frames.len(), |last| last + 1)]
-}
-
+/// Says where on a GPU the finding happened, if it is a device-side one.
 pub fn device(finding: &Finding) -> Option<String> {
-    let device = finding.device.as_ref()?;
-    let workgroup = device
-        .workgroup
-        .map(|[x, y, z]| format!(", workgroup ({x},{y},{z})"))
-        .unwrap_or_default();
-    Some(format!(
-        "GPU {}{workgroup}, lanes {}",
-        device.device,
-        text::listing(device.lanes.iter().map(u32::to_string), 16)
-    ))
+    let access = finding.device.as_ref()?;
+    let workgroup = match access.workgroup {
+        Some([x, y, z]) => format!(", workgroup ({x},{y},{z})"),
+        None => String::new(),
+    };
+    let lanes = text::listing(access.lanes.iter().map(u32::to_string), MAX_LANES);
+    Some(format!("GPU {}{workgroup}, lanes {lanes}", access.device))
 }
 
-/// A finding's details and stacks as plain text.
-pub fn body(finding: &Finding) -> String {
-    let mut body = String::new();
-    for line in finding.details.iter().cloned().chain(device(finding)) {
-        let _ = writeln!(body, "  {line}");
+/// Writes out a finding's details and stacks as indented lines of plain text.
+pub fn details_and_stacks(finding: &Finding) -> String {
+    let mut lines = String::new();
+    for detail in &finding.details {
+        lines += &format!("  {detail}\n");
+    }
+    if let Some(device) = device(finding) {
+        lines += &format!("  {device}\n");
     }
     for stack in &finding.stacks {
-        if !title(finding, stack).is_empty() {
-            let _ = writeln!(body, "  {}", title(finding, stack));
+        let title = stack_title(finding, stack);
+        if !title.is_empty() {
+            lines += &format!("  {title}\n");
         }
         for (number, frame) in stack.frames.iter().enumerate() {
-            let _ = writeln!(
-                body,
-                "    #{number} {}",
-                text::one_line(&frame.to_string(), 1000)
-            );
+            let shown = text::one_line(&frame.to_string(), 1000);
+            lines += &format!("    #{number} {shown}\n");
         }
     }
-    body
+    lines
 }
 
-/// How a tool test's window grows, if it does.
+/// Returns the last lines that a test printed, each fit to be shown.
+pub fn end_of_output(test: &TestResult) -> Vec<String> {
+    let lines: Vec<&str> = test.details.output.trim_end().lines().collect();
+    let first_shown = lines.len().saturating_sub(MAX_OUTPUT_LINES);
+    lines[first_shown..]
+        .iter()
+        .map(|line| text::one_line(line, 300))
+        .collect()
+}
+
+/// Says how much a tool test's shutdown window grows with each attach cycle, if it does.
 pub fn growth(test: &TestResult) -> Option<String> {
-    let bytes = test
-        .details
-        .window
-        .as_ref()?
-        .bytes_per_cycle
-        .filter(|&bytes| bytes > 0)?;
+    let bytes = test.details.window.as_ref()?.bytes_per_cycle?;
+    if bytes == 0 {
+        return None;
+    }
     Some(format!(
         "grows by {} per attach cycle, which a process that lives on really loses",
         text::count(bytes, "byte")
     ))
 }
 
+/// Says how much `rule` excused. A leak rule's hits are objects, and any other rule's are reports.
 pub fn rule_use(rule: &str, hits: u64, bytes: u64) -> String {
-    if rule.starts_with("leak:") {
+    if is_leak_rule(rule) {
         leaked(bytes, hits)
     } else {
         text::count(hits, "report")
     }
 }
 
-/// "3 passed", "1 failed", … for the statuses that occur.
-pub fn tally(summary: &Summary) -> Vec<(Status, String)> {
+/// Says how much a rule excused in the whole run, if it excused anything.
+pub fn rule_use_in_run(rule: &RuleResult) -> Option<String> {
+    let hits = rule.hits.filter(|&hits| hits > 0)?;
+    Some(rule_use(&rule.rule, hits, rule.bytes.unwrap_or(0)))
+}
+
+pub fn is_leak_rule(rule: &str) -> bool {
+    rule.starts_with("leak:")
+}
+
+/// Returns words to append, such as " under asan". They are empty if no sanitizer is known.
+pub fn under_sanitizers(run: &RunInfo) -> String {
+    if run.sanitizers.is_empty() {
+        String::new()
+    } else {
+        format!(" under {}", run.sanitizers)
+    }
+}
+
+/// One part of a run's tally, such as "3 passed".
+#[derive(Serialize)]
+pub struct TallyPart {
+    /// The status whose colour the words get.
+    pub status: Status,
+    pub words: String,
+}
+
+/// Counts the tests by how they ended, and leaves out the counts that are 0.
+pub fn tally(summary: &Summary) -> Vec<TallyPart> {
+    let unproven = summary.passed_without_check;
     let counts = [
-        (
-            Status::Passed,
-            summary.passed - summary.passed_without_check,
-            "passed",
-        ),
-        (
-            Status::Passed,
-            summary.passed_without_check,
-            "passed without a check",
-        ),
+        (Status::Passed, summary.passed - unproven, "passed"),
+        (Status::Passed, unproven, "passed without a check"),
         (Status::Unchecked, summary.flaky, "of them flaky"),
         (Status::Failed, summary.failed, "failed"),
         (Status::Broken, summary.broken, "broken"),
         (Status::Unchecked, summary.unchecked, "unchecked"),
         (Status::Skipped, summary.skipped, "skipped"),
     ];
-    counts
-        .into_iter()
-        .filter(|(_, count, _)| *count > 0)
-        .map(|(status, count, word)| (status, format!("{count} {word}")))
-        .collect()
+    let mut parts = Vec::new();
+    for (status, count, label) in counts {
+        if count > 0 {
+            let words = format!("{count} {label}");
+            parts.push(TallyPart { status, words });
+        }
+    }
+    parts
 }

@@ -1,66 +1,94 @@
-//! What a run shows while it goes: a line per finished test, under a bar if there is a terminal.
+//! Shows a run while it goes: a line for each finished test, and on a terminal a bar below them.
 
-use std::io::IsTerminal;
-use std::sync::Mutex;
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{TestResult, terminal};
 use crate::sys::console::Console;
-use crate::sys::sync::lock;
 use crate::text;
 
-pub struct Progress<'a> {
+const BAR_TEMPLATE: &str = "  [{bar:24}] {pos}/{len} {elapsed} {wide_msg}";
+const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
+
+/// The display of one run. Dropping it removes the bar.
+pub struct RunProgress<'a> {
     console: &'a Console,
     bar: ProgressBar,
-    running: Mutex<Vec<String>>,
+    /// The names of the tests that have started and not finished, which the bar lists.
+    running: Vec<String>,
 }
 
-impl<'a> Progress<'a> {
-    pub fn new(console: &'a Console, tests: usize) -> Self {
-        let in_ci = std::env::var_os("CI")
-            .is_some_and(|value| !value.is_empty() && value != "false" && value != "0");
-        let mut bar = ProgressBar::hidden();
-        if std::io::stdout().is_terminal() && !in_ci {
-            let style =
-                ProgressStyle::with_template("  [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
-            bar = ProgressBar::with_draw_target(Some(tests as u64), ProgressDrawTarget::stdout());
-            bar.set_style(
-                style
-                    .unwrap_or_else(|_| ProgressStyle::default_bar())
-                    .progress_chars("=> "),
-            );
-            bar.enable_steady_tick(Duration::from_millis(250));
-        }
+impl<'a> RunProgress<'a> {
+    pub fn new(console: &'a Console, test_count: usize) -> Self {
+        let bar = if io::stdout().is_terminal() && !is_in_ci() {
+            visible_bar(test_count)
+        } else {
+            ProgressBar::hidden()
+        };
         Self {
             console,
             bar,
-            running: Mutex::default(),
+            running: Vec::new(),
         }
     }
 
-    pub fn started(&self, name: &str) {
-        self.change_running(|running| running.push(name.into()));
+    pub fn started(&mut self, name: &str) {
+        self.running.push(name.into());
+        self.show_running();
     }
 
-    pub fn finished(&self, test: &TestResult) {
-        self.change_running(|running| running.retain(|name| *name != test.name));
+    /// Prints the test's line. The test need not have been started, as a skipped one is not.
+    pub fn finished(&mut self, test: &TestResult) {
+        self.running.retain(|name| *name != test.name);
+        self.show_running();
         self.bar.inc(1);
-        self.bar
-            .suspend(|| self.console.print(&terminal::test_line(test)));
+        let line = terminal::test_line(test);
+        self.bar.suspend(|| self.console.print(&line));
     }
 
-    fn change_running(&self, change: impl FnOnce(&mut Vec<String>)) {
-        let mut running = lock(&self.running);
-        change(&mut running);
-        self.bar
-            .set_message(text::one_line(&running.join(", "), 200));
+    fn show_running(&self) {
+        let names = text::one_line(&self.running.join(", "), 200);
+        self.bar.set_message(names);
     }
 }
 
-impl Drop for Progress<'_> {
+impl Drop for RunProgress<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+    }
+}
+
+/// Some CI systems give a job a terminal, but their logs would keep every redrawn bar.
+fn is_in_ci() -> bool {
+    std::env::var_os("CI").is_some_and(|value| !matches!(value.to_str(), Some("" | "false" | "0")))
+}
+
+fn visible_bar(test_count: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template(BAR_TEMPLATE)
+        .unwrap_or_else(|_| ProgressStyle::default_bar())
+        .progress_chars("=> ");
+    let bar = ProgressBar::with_draw_target(Some(test_count as u64), ProgressDrawTarget::stdout());
+    bar.set_style(style);
+    bar.enable_steady_tick(REDRAW_INTERVAL);
+    bar
+}
+
+// SHIM
+pub struct Progress<'a>(std::sync::Mutex<RunProgress<'a>>);
+
+// SHIM
+impl<'a> Progress<'a> {
+    pub fn new(console: &'a Console, test_count: usize) -> Self {
+        Self(RunProgress::new(console, test_count).into())
+    }
+
+    pub fn started(&self, name: &str) {
+        crate::sys::sync::lock(&self.0).started(name);
+    }
+
+    pub fn finished(&self, test: &TestResult) {
+        crate::sys::sync::lock(&self.0).finished(test);
     }
 }

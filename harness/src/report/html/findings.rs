@@ -1,82 +1,91 @@
-//! The findings as the page shows them.
+//! Turns the findings into the cards that the page shows.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::Capped;
-use super::snippets::{Line, Snippets};
+use super::MAX_NAMES;
+use super::capped::Capped;
+use super::snippets::{Snippets, SourceLine};
 use crate::finding::{
     Disposition, Excuse, Finding, Frame, Owner, Stack, leading_frame, qualified_name,
 };
-use crate::report::paths::near;
-use crate::report::{Report, TestResult, describe};
+use crate::report::{Report, TestResult, describe, paths};
 use crate::text;
 
-/// Of each group. Those past `MAX_IN_FULL` come without their stacks.
-const MAX_FINDINGS: usize = 2000;
-const MAX_IN_FULL: usize = 200;
-const MAX_UNFOLDED: usize = 10;
+/// Each group shows at most this many cards.
+const MAX_CARDS: usize = 2000;
+/// In each group, the cards after this many come without their stacks.
+const MAX_CARDS_WITH_STACKS: usize = 200;
+/// This many of the new findings are unfolded when the page opens.
+const MAX_UNFOLDED_CARDS: usize = 10;
+const MAX_DETAILS: usize = 30;
 const MAX_STACKS: usize = 16;
 const MAX_FRAMES: usize = 64;
-const MAX_NAMES: usize = 30;
 
+/// The groups into which the page sorts the findings.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Standing {
+enum Category {
     New,
     Known,
     Suppressed,
     Fixed,
 }
 
-impl Standing {
+impl Category {
     const IN_ORDER: [Self; 4] = [Self::New, Self::Known, Self::Suppressed, Self::Fixed];
 
     fn findings(self, report: &Report) -> Vec<&Finding> {
-        let with = |disposition| {
-            report
-                .findings
-                .iter()
-                .filter(|finding| finding.disposition == disposition)
-                .collect()
-        };
         match self {
-            Self::New => with(Disposition::Unsuppressed),
-            Self::Known => with(Disposition::Known),
-            Self::Suppressed => with(Disposition::Suppressed),
+            Self::New => describe::findings_with(report, Disposition::Unsuppressed),
+            Self::Known => describe::findings_with(report, Disposition::Known),
+            Self::Suppressed => describe::findings_with(report, Disposition::Suppressed),
             Self::Fixed => report.fixed.iter().collect(),
         }
     }
 
-    /// A fixed finding's lines are those of an older source.
-    fn has_source(self) -> bool {
+    /// A fixed finding shows no source, because its line numbers are those of an older version.
+    fn shows_source(self) -> bool {
         self != Self::Fixed
     }
 }
 
-pub fn stacks_with_source(report: &Report) -> impl Iterator<Item = &Stack> {
-    let groups = Standing::IN_ORDER
-        .into_iter()
-        .filter(|standing| standing.has_source());
-    let in_full =
-        groups.flat_map(|standing| standing.findings(report).into_iter().take(MAX_IN_FULL));
-    in_full.flat_map(|finding| finding.stacks.iter().take(MAX_STACKS))
+/// Lists the frames under which the page shows source lines.
+pub fn frames_with_source(report: &Report) -> Vec<&Frame> {
+    let mut frames = Vec::new();
+    for category in Category::IN_ORDER {
+        if !category.shows_source() {
+            continue;
+        }
+        let findings = category.findings(report);
+        for finding in findings.into_iter().take(MAX_CARDS_WITH_STACKS) {
+            for stack in finding.stacks.iter().take(MAX_STACKS) {
+                if let Some(leader) = leading_frame(&stack.frames) {
+                    frames.push(leader);
+                }
+            }
+        }
+    }
+    frames
 }
 
+/// The cards of one category.
 #[derive(Serialize)]
 pub struct Group<'a> {
-    standing: Standing,
+    category: Category,
     cards: Capped<Card<'a>>,
 }
 
+/// One finding as the page shows it.
 #[derive(Serialize)]
 struct Card<'a> {
     fingerprint: String,
     sanitizer: &'static str,
     kind: &'a str,
+    /// The frame that the card's heading names.
     leader: Option<FrameRow>,
-    what: String,
+    what_happened: String,
     occurrences: u64,
     unfolded: bool,
     details: Capped<String>,
@@ -84,15 +93,18 @@ struct Card<'a> {
     locations: String,
     tests: String,
     excuse: Option<&'a Excuse>,
+    /// The logs of the first test that has the finding.
     logs: Option<&'a str>,
-    reproduce: Option<&'a str>,
+    /// The command for that same test. It is empty if the test is not in this run.
+    reproduce: &'a str,
 }
 
 #[derive(Serialize)]
 struct StackView<'a> {
     title: &'a str,
     frames: Capped<FrameRow>,
-    source: &'a [Line],
+    /// The source lines around the leading frame.
+    source: &'a [SourceLine],
 }
 
 #[derive(Serialize)]
@@ -102,6 +114,7 @@ struct FrameRow {
     role: Role,
 }
 
+/// How much a frame is stressed. The names are also classes in the style sheet.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Role {
@@ -110,104 +123,119 @@ enum Role {
     Library,
 }
 
-struct Cards<'a> {
+/// Makes a group for each category that has findings. Paths are shown relative to `here`.
+pub fn groups<'a>(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> Vec<Group<'a>> {
+    let maker = CardMaker {
+        tests: describe::tests_by_name(report),
+        snippets,
+        here,
+    };
+    let mut groups = Vec::new();
+    for category in Category::IN_ORDER {
+        let findings = category.findings(report);
+        if findings.is_empty() {
+            continue;
+        }
+        let numbered = findings.into_iter().enumerate();
+        let cards = Capped::of(numbered, MAX_CARDS, |(index, finding)| {
+            maker.card(finding, category, index)
+        });
+        groups.push(Group { category, cards });
+    }
+    groups
+}
+
+/// What a card needs besides its finding.
+struct CardMaker<'a> {
     tests: HashMap<&'a str, &'a TestResult>,
     snippets: &'a Snippets,
     here: &'a str,
 }
 
-pub fn groups<'a>(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> Vec<Group<'a>> {
-    let cards = Cards {
-        tests: report
-            .tests
-            .iter()
-            .map(|test| (test.name.as_str(), test))
-            .collect(),
-        snippets,
-        here,
-    };
-    let group = |standing: Standing| {
-        let findings = standing.findings(report).into_iter().enumerate();
-        Group {
-            standing,
-            cards: Capped::of(findings, MAX_FINDINGS, |(at, finding)| {
-                cards.card(finding, standing, at)
-            }),
-        }
-    };
-    Standing::IN_ORDER
-        .into_iter()
-        .map(group)
-        .filter(|group| group.cards.total > 0)
-        .collect()
-}
-
-impl<'a> Cards<'a> {
-    fn card(&self, finding: &'a Finding, standing: Standing, position: usize) -> Card<'a> {
-        let test = finding
-            .tests
-            .first()
-            .and_then(|name| self.tests.get(name.as_str()))
-            .map(|test| &test.details);
-        let stacks = if position < MAX_IN_FULL {
+impl<'a> CardMaker<'a> {
+    /// `index` is the finding's position within its category.
+    fn card(&self, finding: &'a Finding, category: Category, index: usize) -> Card<'a> {
+        let stack_limit = if index < MAX_CARDS_WITH_STACKS {
             MAX_STACKS
         } else {
             0
         };
-        let details = describe::device(finding)
-            .into_iter()
-            .chain(finding.details.iter().cloned());
+        let test = self.first_test(finding);
+        let locations = finding
+            .locations
+            .iter()
+            .map(|place| paths::relative(place, self.here));
         Card {
             fingerprint: finding.fingerprint.to_string(),
             sanitizer: finding.sanitizer.name(),
             kind: &finding.kind,
-            leader: finding.leading_frame().map(|frame| FrameRow {
-                function: text::one_line(&qualified_name(&frame.function), 200),
-                ..self.frame(frame, Role::Leader)
-            }),
-            what: text::one_line(&describe::what_happened(finding), 400),
+            leader: finding.leading_frame().map(|frame| self.heading_row(frame)),
+            what_happened: text::one_line(&describe::what_happened(finding), 400),
             occurrences: finding.occurrences,
-            unfolded: standing == Standing::New && position < MAX_UNFOLDED,
-            details: Capped::of(details, MAX_NAMES, |line| text::one_line(&line, 400)),
-            stacks: Capped::of(&finding.stacks, stacks, |stack| {
-                self.stack(finding, stack, standing)
+            unfolded: category == Category::New && index < MAX_UNFOLDED_CARDS,
+            details: details(finding),
+            stacks: Capped::of(&finding.stacks, stack_limit, |stack| {
+                self.stack(finding, stack, category)
             }),
-            locations: text::listing(
-                finding.locations.iter().map(|place| near(place, self.here)),
-                MAX_NAMES,
-            ),
+            locations: text::listing(locations, MAX_NAMES),
             tests: text::listing(&finding.tests, MAX_NAMES),
             excuse: finding.suppressed_by.as_ref(),
-            logs: test.and_then(|test| test.logs.as_deref()),
-            reproduce: test.map(|test| test.reproduce.as_str()),
+            logs: test.and_then(|test| test.details.logs.as_deref()),
+            reproduce: test.map_or("", |test| &test.details.reproduce),
         }
     }
 
-    fn stack(&self, finding: &Finding, stack: &'a Stack, standing: Standing) -> StackView<'a> {
+    fn first_test(&self, finding: &Finding) -> Option<&'a TestResult> {
+        let name = finding.tests.first()?;
+        self.tests.get(name.as_str()).copied()
+    }
+
+    fn stack(&self, finding: &Finding, stack: &'a Stack, category: Category) -> StackView<'a> {
         let leader = leading_frame(&stack.frames);
-        let role = |frame: &Frame| match frame.owner() {
-            // By address, because recursion repeats a frame.
-            _ if leader.is_some_and(|leader| std::ptr::eq(leader, frame)) => Role::Leader,
-            Owner::Program => Role::Program,
-            _ => Role::Library,
+        let source = match leader {
+            Some(frame) if category.shows_source() => self.snippets.around(frame),
+            _ => &[],
         };
         StackView {
-            title: describe::title(finding, stack),
-            frames: Capped::of(&stack.frames, MAX_FRAMES, |frame| {
-                self.frame(frame, role(frame))
+            title: describe::stack_title(finding, stack),
+            frames: Capped::of(&stack.frames, MAX_FRAMES, |frame| FrameRow {
+                function: text::one_line(&frame.function, 300),
+                place: self.place(frame),
+                role: role(frame, leader),
             }),
-            source: leader
-                .filter(|_| standing.has_source())
-                .map_or(&[], |frame| self.snippets.at(frame)),
+            source,
         }
     }
 
-    fn frame(&self, frame: &Frame, role: Role) -> FrameRow {
-        let place = text::one_line(near(&frame.place(), self.here), 300);
+    /// A heading names the function without its parameters.
+    fn heading_row(&self, frame: &Frame) -> FrameRow {
         FrameRow {
-            function: text::one_line(&frame.function, 300),
-            place,
-            role,
+            function: text::one_line(&qualified_name(&frame.function), 200),
+            place: self.place(frame),
+            role: Role::Leader,
         }
+    }
+
+    fn place(&self, frame: &Frame) -> String {
+        text::one_line(paths::relative(&frame.place(), self.here), 300)
+    }
+}
+
+fn details(finding: &Finding) -> Capped<String> {
+    let mut lines = finding.details.clone();
+    if let Some(device) = describe::device(finding) {
+        lines.insert(0, device);
+    }
+    Capped::of(lines, MAX_DETAILS, |line| text::one_line(&line, 400))
+}
+
+fn role(frame: &Frame, leader: Option<&Frame>) -> Role {
+    // The leader is compared by address, because recursion repeats a frame.
+    if leader.is_some_and(|leader| std::ptr::eq(leader, frame)) {
+        Role::Leader
+    } else if frame.owner() == Owner::Program {
+        Role::Program
+    } else {
+        Role::Library
     }
 }

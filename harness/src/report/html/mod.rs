@@ -1,5 +1,9 @@
-//! `report.html`: one file that works offline, and in which workload text stays text.
+//! Writes `report.html`, one file that works offline and in which a workload's text stays text.
+//!
+//! `view` and `findings` turn the report into plain values, and `snippets` reads the source lines
+//! that those show. The templates `page.html` and `parts.html` lay the values out.
 
+mod capped;
 mod findings;
 mod snippets;
 mod view;
@@ -8,8 +12,7 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::{Serde, Value};
-use minijinja::{Environment, UndefinedBehavior, context};
-use serde::Serialize;
+use minijinja::{Environment, HtmlEscape, UndefinedBehavior, context};
 use sha2::{Digest, Sha256};
 
 pub use snippets::Snippets;
@@ -17,87 +20,78 @@ pub use snippets::Snippets;
 use super::Report;
 use crate::text;
 
-/// The `.html` in their names turns on escaping.
-const TEMPLATES: [(&str, &str); 2] = [
-    ("page.html", include_str!("page.html")),
-    ("parts.html", include_str!("parts.html")),
-];
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("filter.js");
+/// Any text on the page is cut after this many characters, unless it passes the filter `whole`.
 const MAX_TEXT_CHARACTERS: usize = 4000;
+/// A list of tests, places or labels is cut after this many.
+const MAX_NAMES: usize = 30;
 
-/// `here` is the folder that paths are shown relative to.
+/// Writes the whole page. Paths are shown relative to `here`.
 pub fn write(
     report: &Report,
     snippets: &Snippets,
     here: &str,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    out.write_all(
-        render(report, snippets, here)
-            .map_err(io::Error::other)?
-            .as_bytes(),
-    )
+    let page = view::Page::of(report, snippets, here);
+    let html = render(page).map_err(io::Error::other)?;
+    out.write_all(html.as_bytes())
 }
 
-fn render(report: &Report, snippets: &Snippets, here: &str) -> Result<String, minijinja::Error> {
-    let mut templates = Environment::new();
-    templates.set_undefined_behavior(UndefinedBehavior::Strict);
-    // Here, so that no field can be forgotten.
-    templates.set_formatter(|out, state, value| {
-        match value.as_str().filter(|_| !value.is_safe()) {
-            Some(text) => minijinja::escape_formatter(out, state, &Value::from(fit(text))),
-            None => minijinja::escape_formatter(out, state, value),
-        }
-    });
-    templates.add_filter("counted", |number: u64, noun: &str| {
-        text::count(number, noun)
-    });
-    TEMPLATES
-        .iter()
-        .try_for_each(|(name, source)| templates.add_template(name, source))?;
-    let policy = format!(
-        "default-src 'none'; style-src '{}'; script-src '{}'; base-uri 'none'; form-action 'none'",
-        hash(STYLE),
-        hash(SCRIPT)
-    );
-    templates.get_template("page.html")?.render(context! {
-        page => Value::from(Serde(view::Page::of(report, snippets, here))),
-        policy => Value::from_safe_string(policy),
+fn render(page: view::Page<'_>) -> Result<String, minijinja::Error> {
+    templates()?.get_template("page.html")?.render(context! {
+        page => Value::from(Serde(page)),
+        policy => Value::from_safe_string(content_security_policy()),
         style => Value::from_safe_string(STYLE.into()),
         script => Value::from_safe_string(SCRIPT.into()),
     })
 }
 
-fn hash(source: &str) -> String {
-    format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(source)))
+fn templates() -> Result<Environment<'static>, minijinja::Error> {
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    // Text is made fit in the one place that all of it passes, so no field can be forgotten.
+    templates.set_formatter(|out, state, value| match value.as_str() {
+        Some(text) if !value.is_safe() => {
+            minijinja::escape_formatter(out, state, &Value::from(fit_for_page(text)))
+        }
+        _ => minijinja::escape_formatter(out, state, value),
+    });
+    templates.add_filter("counted", counted);
+    templates.add_filter("whole", whole);
+    // The `.html` in the names turns on escaping.
+    templates.add_template("page.html", include_str!("page.html"))?;
+    templates.add_template("parts.html", include_str!("parts.html"))?;
+    Ok(templates)
 }
 
-fn fit(text: &str) -> String {
+fn fit_for_page(text: &str) -> String {
     match text.char_indices().nth(MAX_TEXT_CHARACTERS) {
         Some((end, _)) => format!("{}…", text::printable(&text[..end])),
         None => text::printable(text).into_owned(),
     }
 }
 
-/// The start of a list that could be too long for a browser.
-#[derive(Serialize)]
-struct Capped<T> {
-    shown: Vec<T>,
-    more: usize,
-    total: usize,
+/// The filter behind `2|counted("test")`, which gives "2 tests".
+fn counted(number: u64, noun: &str) -> String {
+    text::count(number, noun)
 }
 
-impl<T> Capped<T> {
-    /// `show` is called only for the items that make it.
-    fn of<I>(items: impl IntoIterator<Item = I>, limit: usize, show: impl FnMut(I) -> T) -> Self {
-        let mut items = items.into_iter().fuse();
-        let shown: Vec<T> = items.by_ref().take(limit).map(show).collect();
-        let more = items.count();
-        Self {
-            total: shown.len() + more,
-            shown,
-            more,
-        }
-    }
+/// The filter that escapes a text without cutting it, for a command that gets pasted into a shell.
+fn whole(text: &str) -> Value {
+    Value::from_safe_string(HtmlEscape(&text::printable(text)).to_string())
+}
+
+/// Allows the page's own style and script, and nothing else.
+fn content_security_policy() -> String {
+    format!(
+        "default-src 'none'; style-src '{}'; script-src '{}'; base-uri 'none'; form-action 'none'",
+        hash(STYLE),
+        hash(SCRIPT)
+    )
+}
+
+fn hash(source: &str) -> String {
+    format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(source)))
 }

@@ -1,4 +1,4 @@
-//! The source lines around a finding. This is the only part of the page that reads files.
+//! Reads the source lines around each finding. No other part of the page reads files.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
@@ -6,103 +6,115 @@ use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use nix::libc;
 use serde::Serialize;
 
 use super::findings;
-use crate::finding::{Frame, leading_frame};
+use crate::finding::Frame;
 use crate::report::Report;
 use crate::text;
 
+/// A snippet has this many lines on each side of the reported one.
 const CONTEXT_LINES: usize = 3;
 const MAX_LINE_CHARACTERS: usize = 200;
 const MAX_FILE_BYTES: u64 = 4 << 20;
-/// A saved log can name any path, and the page gets published: nothing but source code may end up in it.
-#[rustfmt::skip]
+/// A saved log can name any path, and the page gets published, so nothing but source code may end
+/// up in it.
 const SOURCE_EXTENSIONS: &[&str] = &[
-    "c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "h++", "inl", "ipp", "tcc", "tpp", "hip", "cu", "cuh",
-    "cl", "rs", "f", "f90", "f95", "f03", "f08",
+    "c", "cc", "cpp", "cxx", "c++", "h", "hh", "hpp", "hxx", "h++", "inl", "ipp", "tcc", "tpp",
+    "hip", "cu", "cuh", "cl", "rs", "f", "f90", "f95", "f03", "f08",
 ];
 
+/// One line of a snippet.
 #[derive(Serialize)]
-pub struct Line {
+pub struct SourceLine {
     number: usize,
     text: String,
+    /// True for the line that the frame names.
     reported: bool,
 }
 
+/// The source lines that the page shows.
 #[derive(Default)]
-pub struct Snippets(HashMap<(String, u32), Vec<Line>>);
+pub struct Snippets {
+    by_file_and_line: HashMap<(String, u32), Vec<SourceLine>>,
+}
 
 impl Snippets {
-    /// For the leading frame of each stack that the page shows. What cannot be read is left out.
+    /// Reads the lines around the leading frame of each stack that the page shows. What cannot be
+    /// read is left out.
     pub fn read(report: &Report) -> Self {
+        // The frames are grouped first, so that each file is read once.
         let mut wanted: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
-        for frame in
-            findings::stacks_with_source(report).filter_map(|stack| leading_frame(&stack.frames))
-        {
+        for frame in findings::frames_with_source(report) {
             wanted.entry(&frame.file).or_default().insert(frame.line);
         }
-        let mut snippets = HashMap::new();
+        let mut by_file_and_line = HashMap::new();
         for (file, numbers) in wanted {
             let Some(source) = read_source(Path::new(file)) else {
                 continue;
             };
             let lines: Vec<&str> = source.lines().collect();
-            let found = numbers
-                .into_iter()
-                .filter_map(|at| Some(((file.into(), at), around(&lines, at as usize)?)));
-            snippets.extend(found);
+            for number in numbers {
+                by_file_and_line.insert((file.into(), number), snippet(&lines, number as usize));
+            }
         }
-        Self(snippets)
+        Self { by_file_and_line }
     }
 
-    pub(super) fn at(&self, frame: &Frame) -> &[Line] {
-        self.0
-            .get(&(frame.file.clone(), frame.line))
-            .map_or(&[], Vec::as_slice)
+    /// Returns the lines around `frame`, or none if they could not be read.
+    pub(super) fn around(&self, frame: &Frame) -> &[SourceLine] {
+        let key = (frame.file.clone(), frame.line);
+        self.by_file_and_line.get(&key).map_or(&[], Vec::as_slice)
     }
 }
 
 fn read_source(path: &Path) -> Option<String> {
     // The name that counts is the one behind any link.
-    let path = path.canonicalize().ok()?;
-    let extension = path.extension()?.to_str()?.to_ascii_lowercase();
-    let metadata = path.metadata().ok()?;
-    if !SOURCE_EXTENSIONS.contains(&&*extension)
-        || !metadata.is_file()
-        || metadata.len() > MAX_FILE_BYTES
-    {
+    let real_path = path.canonicalize().ok()?;
+    let extension = real_path.extension()?.to_str()?.to_ascii_lowercase();
+    if !SOURCE_EXTENSIONS.contains(&extension.as_str()) {
         return None;
     }
-    // It may have become a link or a pipe since.
+    let metadata = real_path.metadata().ok()?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        return None;
+    }
+    // The flags are for a file that has become a link or a pipe since those checks.
     let file = File::options()
         .read(true)
-        .custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK)
-        .open(path)
+        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+        .open(real_path)
         .ok()?;
     let mut bytes = Vec::new();
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(text::decode(&bytes))
 }
 
-fn around(lines: &[&str], reported: usize) -> Option<Vec<Line>> {
-    lines.get(reported.checked_sub(1)?)?;
-    let numbers =
-        reported.saturating_sub(CONTEXT_LINES).max(1)..=lines.len().min(reported + CONTEXT_LINES);
-    let line = |number: usize| Line {
-        number,
-        text: text::one_line(
-            &lines[number - 1].replace('\t', "    "),
-            MAX_LINE_CHARACTERS,
-        ),
-        reported: number == reported,
-    };
-    Some(numbers.map(line).collect())
+/// Cuts out the lines around the number `reported`, or none if the file has no such line.
+fn snippet(lines: &[&str], reported: usize) -> Vec<SourceLine> {
+    if reported == 0 || reported > lines.len() {
+        return Vec::new();
+    }
+    let first = reported.saturating_sub(CONTEXT_LINES).max(1);
+    let last = lines.len().min(reported + CONTEXT_LINES);
+    let mut snippet = Vec::new();
+    for number in first..=last {
+        let without_tabs = lines[number - 1].replace('\t', "    ");
+        snippet.push(SourceLine {
+            number,
+            text: text::one_line(&without_tabs, MAX_LINE_CHARACTERS),
+            reported: number == reported,
+        });
+    }
+    snippet
 }
 
 #[cfg(test)]
 mod tests {
     use std::fs;
+
+    use rstest::rstest;
 
     use super::*;
 
@@ -114,10 +126,8 @@ mod tests {
         fs::write(path("notes.txt"), "private").unwrap();
         std::os::unix::fs::symlink(path("notes.txt"), path("link.c")).unwrap();
         nix::unistd::mkfifo(&path("pipe.c"), nix::sys::stat::Mode::S_IRWXU).unwrap();
-        File::create(path("huge.c"))
-            .unwrap()
-            .set_len(MAX_FILE_BYTES + 1)
-            .unwrap();
+        let huge = File::create(path("huge.c")).unwrap();
+        huge.set_len(MAX_FILE_BYTES + 1).unwrap();
 
         assert_eq!(read_source(&path("kernel.HIP")).as_deref(), Some("code"));
         for name in ["notes.txt", "link.c", "pipe.c", "huge.c", "missing.c"] {
@@ -125,15 +135,14 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_snippet_stays_within_its_file() {
-        let numbers = |at| {
-            around(&["x"; 5], at)
-                .map(|lines| lines.iter().map(|line| line.number).collect::<Vec<_>>())
-        };
-        assert_eq!(
-            [0, 1, 5, 6].map(numbers),
-            [None, Some(vec![1, 2, 3, 4]), Some(vec![2, 3, 4, 5]), None]
-        );
+    #[rstest]
+    #[case(0, &[])]
+    #[case(1, &[1, 2, 3, 4])]
+    #[case(5, &[2, 3, 4, 5])]
+    #[case(6, &[])]
+    fn a_snippet_stays_within_its_file(#[case] reported: usize, #[case] expected: &[usize]) {
+        let lines = snippet(&["x"; 5], reported);
+        let numbers: Vec<usize> = lines.iter().map(|line| line.number).collect();
+        assert_eq!(numbers, expected);
     }
 }

@@ -1,29 +1,33 @@
-//! What the templates are given: the report, sorted, grouped and cut to a size that a browser can take.
+//! Prepares what the templates are given: the report, sorted, grouped and cut to a size that a
+//! browser can take.
 
 use std::cmp::Reverse;
 
-use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::{Capped, Snippets, findings};
-use crate::coverage;
-use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult, describe, problems};
+use super::capped::Capped;
+use super::{MAX_NAMES, Snippets, findings};
+use crate::coverage::shown_name;
+use crate::report::describe::{self, TallyPart};
+use crate::report::problems::{self, ProblemGroup};
+use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult};
 use crate::suppressions::RuleFile;
 use crate::text;
-use crate::verdict::{Problem, Status, Window};
+use crate::verdict::Status;
 
 const MAX_TESTS: usize = 10_000;
+/// The tables of rules and of the shutdown window have at most this many rows.
 const MAX_ROWS: usize = 2000;
-const MAX_GROUPS: usize = 300;
-const MAX_NAMES: usize = 30;
-const OUTPUT_LINES: usize = 12;
+const MAX_PROBLEMS: usize = 300;
+const MAX_NOTICES: usize = 300;
 
+/// Everything that `page.html` shows.
 #[derive(Serialize)]
 pub struct Page<'a> {
     run: &'a RunInfo,
     sanitizers: String,
     seconds: String,
-    tally: Vec<(Status, String)>,
+    tally: Vec<TallyPart>,
     findings: Vec<findings::Group<'a>>,
     problems: Capped<ProblemCard<'a>>,
     window: Capped<WindowRow<'a>>,
@@ -31,7 +35,42 @@ pub struct Page<'a> {
     rules: Capped<RuleRow<'a>>,
     rule_files: &'a [RuleFile],
     tests: Capped<TestRow<'a>>,
-    notices: Capped<(&'a str, String)>,
+    notices: Capped<NoticeRow<'a>>,
+}
+
+impl<'a> Page<'a> {
+    /// Paths are shown relative to `here`.
+    pub fn of(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> Self {
+        Self {
+            run: &report.run,
+            sanitizers: report.run.sanitizers.to_string(),
+            seconds: format!("{:.1}", report.run.seconds),
+            tally: describe::tally(&report.summary),
+            findings: findings::groups(report, snippets, here),
+            problems: Capped::of(problems::grouped(report), MAX_PROBLEMS, problem_card),
+            window: window_rows(report),
+            coverage: report.coverage.as_ref().map(coverage_view),
+            rules: rule_rows(report),
+            rule_files: &report.rule_files,
+            tests: test_rows(report),
+            notices: notice_rows(report),
+        }
+    }
+}
+
+/// A number, with its share of the largest number in its column.
+#[derive(Serialize)]
+struct Bar {
+    value: u64,
+    percent: u128,
+}
+
+impl Bar {
+    fn new(value: u64, largest: u64) -> Self {
+        // The share is rounded up, so that only zero draws nothing.
+        let percent = (u128::from(value) * 100).div_ceil(u128::from(largest.max(1)));
+        Self { value, percent }
+    }
 }
 
 #[derive(Serialize)]
@@ -40,47 +79,28 @@ struct ProblemCard<'a> {
     cause: &'a str,
     cure: Option<&'a str>,
     tests: String,
+    /// The end of the first test's output. It is empty unless that test is broken.
     output: String,
     logs: Option<&'a str>,
-    reproduce: Option<&'a str>,
+    reproduce: &'a str,
 }
 
-#[derive(Serialize)]
-struct CoverageView<'a> {
-    summary: &'a str,
-    missing: &'a [String],
-    /// The hot ones first, with their samples.
-    never_ran: Vec<(String, Option<u64>)>,
-}
-
-impl<'a> CoverageView<'a> {
-    fn of(coverage: &'a Coverage) -> Self {
-        let hot = coverage
-            .hot_unexercised
-            .iter()
-            .map(|hot| (&hot.name, Some(hot.samples)));
-        let cold = coverage.never_ran.iter().filter(|name| {
-            !coverage
-                .hot_unexercised
-                .iter()
-                .any(|hot| hot.name == **name)
-        });
-        let never_ran = hot
-            .chain(cold.map(|name| (name, None)))
-            .map(|(name, samples)| (coverage::shown_name(name), samples));
-        Self {
-            summary: &coverage.summary,
-            missing: &coverage.missing,
-            never_ran: never_ran.collect(),
-        }
+fn problem_card(group: ProblemGroup<'_>) -> ProblemCard<'_> {
+    let problem = group.problem;
+    let output = if problem.status == Status::Broken {
+        describe::end_of_output(group.first_test).join("\n")
+    } else {
+        String::new()
+    };
+    ProblemCard {
+        status: problem.status,
+        cause: &problem.cause,
+        cure: problem.cure.as_deref(),
+        tests: group.list_tests(MAX_NAMES),
+        output,
+        logs: group.first_test.details.logs.as_deref(),
+        reproduce: &group.first_test.details.reproduce,
     }
-}
-
-/// A number, and its share of the largest in its column.
-#[derive(Serialize)]
-struct Bar {
-    value: u64,
-    percent: u128,
 }
 
 #[derive(Serialize)]
@@ -91,12 +111,95 @@ struct WindowRow<'a> {
     bytes_per_cycle: Option<u64>,
 }
 
+/// The windows that grow come first, because a process that lives on really loses that memory.
+fn window_rows(report: &Report) -> Capped<WindowRow<'_>> {
+    let mut windows = Vec::new();
+    let mut most_bytes = 0;
+    for test in &report.tests {
+        if let Some(window) = &test.details.window {
+            windows.push((test, window));
+            most_bytes = most_bytes.max(window.bytes);
+        }
+    }
+    windows.sort_by_key(|(_, window)| Reverse((window.bytes_per_cycle.unwrap_or(0), window.bytes)));
+    Capped::of(windows, MAX_ROWS, |(test, window)| WindowRow {
+        test: &test.name,
+        objects: window.objects,
+        bytes: Bar::new(window.bytes, most_bytes),
+        bytes_per_cycle: window.bytes_per_cycle,
+    })
+}
+
+#[derive(Serialize)]
+struct CoverageView<'a> {
+    summary: &'a str,
+    missing: &'a [String],
+    /// The functions that are hot in production come first.
+    never_ran: Vec<FunctionRow>,
+}
+
+#[derive(Serialize)]
+struct FunctionRow {
+    name: String,
+    samples: Option<u64>,
+}
+
+fn coverage_view(coverage: &Coverage) -> CoverageView<'_> {
+    let hot = &coverage.hot_unexercised;
+    let mut never_ran = Vec::new();
+    for function in hot {
+        never_ran.push(FunctionRow {
+            name: shown_name(&function.name),
+            samples: Some(function.samples),
+        });
+    }
+    for name in &coverage.never_ran {
+        if !hot.iter().any(|function| function.name == *name) {
+            never_ran.push(FunctionRow {
+                name: shown_name(name),
+                samples: None,
+            });
+        }
+    }
+    CoverageView {
+        summary: &coverage.summary,
+        missing: &coverage.missing,
+        never_ran,
+    }
+}
+
 #[derive(Serialize)]
 struct RuleRow<'a> {
     rule: &'a RuleResult,
     hits: Option<Bar>,
     bytes: Option<Bar>,
     issue_is_link: bool,
+}
+
+/// The rules that excuse the most come first.
+fn rule_rows(report: &Report) -> Capped<RuleRow<'_>> {
+    let mut most_hits = 0;
+    let mut most_bytes = 0;
+    for rule in &report.rules {
+        most_hits = most_hits.max(rule.hits.unwrap_or(0));
+        most_bytes = most_bytes.max(rule.bytes.unwrap_or(0));
+    }
+    let mut rules: Vec<&RuleResult> = report.rules.iter().collect();
+    rules.sort_by_key(|rule| Reverse((rule.bytes.unwrap_or(0), rule.hits)));
+    Capped::of(rules, MAX_ROWS, |rule| {
+        let leaked_bytes = rule.bytes.filter(|_| describe::is_leak_rule(&rule.rule));
+        RuleRow {
+            rule,
+            hits: rule.hits.map(|hits| Bar::new(hits, most_hits)),
+            bytes: leaked_bytes.map(|bytes| Bar::new(bytes, most_bytes)),
+            issue_is_link: rule.issue.as_deref().is_some_and(is_web_address),
+        }
+    })
+}
+
+/// Only these become links, because any other scheme could run a script.
+fn is_web_address(text: &str) -> bool {
+    text.starts_with("https://") || text.starts_with("http://")
 }
 
 #[derive(Serialize)]
@@ -109,106 +212,9 @@ struct TestRow<'a> {
     logs: Option<&'a str>,
 }
 
-impl<'a> Page<'a> {
-    pub fn of(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> Self {
-        Self {
-            run: &report.run,
-            sanitizers: report.run.sanitizers.to_string(),
-            seconds: format!("{:.1}", report.run.seconds),
-            tally: describe::tally(&report.summary),
-            findings: findings::groups(report, snippets, here),
-            problems: Capped::of(problems::grouped(report), MAX_GROUPS, |(problem, tests)| {
-                card(problem, &tests)
-            }),
-            window: window(&report.tests),
-            rules: rules(&report.rules),
-            coverage: report.coverage.as_ref().map(CoverageView::of),
-            rule_files: &report.rule_files,
-            tests: tests(&report.tests),
-            notices: notices(report),
-        }
-    }
-}
-
-impl Bar {
-    /// Rounded up, so that only zero draws nothing.
-    fn new(value: u64, largest: u64) -> Self {
-        Self {
-            value,
-            percent: (u128::from(value) * 100).div_ceil(largest.max(1).into()),
-        }
-    }
-}
-
-fn card<'a>(problem: &'a Problem, tests: &[&'a TestResult]) -> ProblemCard<'a> {
-    let first = tests.first().map(|test| &test.details);
-    let output = first
-        .filter(|_| problem.status == Status::Broken)
-        .map_or("", |test| test.output.trim_end());
-    let mut last: Vec<_> = output
-        .lines()
-        .rev()
-        .take(OUTPUT_LINES)
-        .map(|line| text::one_line(line, 300))
-        .collect();
-    last.reverse();
-    ProblemCard {
-        status: problem.status,
-        cause: &problem.cause,
-        cure: problem.cure.as_deref(),
-        tests: text::listing(tests.iter().map(|test| &test.name), MAX_NAMES),
-        output: last.join("\n"),
-        logs: first.and_then(|test| test.logs.as_deref()),
-        reproduce: first.map(|test| test.reproduce.as_str()),
-    }
-}
-
-/// What grows comes first: a process that lives on really loses it.
-fn window(tests: &[TestResult]) -> Capped<WindowRow<'_>> {
-    let mut windows: Vec<(&str, &Window)> = tests
-        .iter()
-        .filter_map(|test| Some((test.name.as_str(), test.details.window.as_ref()?)))
-        .collect();
-    windows.sort_by_key(|(_, window)| Reverse((window.bytes_per_cycle.unwrap_or(0), window.bytes)));
-    let largest = windows
-        .iter()
-        .map(|(_, window)| window.bytes)
-        .max()
-        .unwrap_or(0);
-    Capped::of(windows, MAX_ROWS, |(test, window)| WindowRow {
-        test,
-        objects: window.objects,
-        bytes: Bar::new(window.bytes, largest),
-        bytes_per_cycle: window.bytes_per_cycle,
-    })
-}
-
-fn rules(rules: &[RuleResult]) -> Capped<RuleRow<'_>> {
-    let most_hits = rules.iter().filter_map(|rule| rule.hits).max().unwrap_or(0);
-    let most_bytes = rules
-        .iter()
-        .filter_map(|rule| rule.bytes)
-        .max()
-        .unwrap_or(0);
-    let mut rules: Vec<_> = rules.iter().collect();
-    rules.sort_by_key(|rule| Reverse((rule.bytes.unwrap_or(0), rule.hits)));
-    Capped::of(rules, MAX_ROWS, |rule| RuleRow {
-        rule,
-        hits: rule.hits.map(|hits| Bar::new(hits, most_hits)),
-        bytes: rule
-            .bytes
-            .filter(|_| rule.rule.starts_with("leak:"))
-            .map(|bytes| Bar::new(bytes, most_bytes)),
-        issue_is_link: rule
-            .issue
-            .as_ref()
-            .is_some_and(|url| url.starts_with("https://") || url.starts_with("http://")),
-    })
-}
-
-/// Gravest first, so that the cap drops passes.
-fn tests(tests: &[TestResult]) -> Capped<TestRow<'_>> {
-    let mut tests: Vec<_> = tests.iter().collect();
+/// The gravest statuses come first, so that the limit drops passes.
+fn test_rows(report: &Report) -> Capped<TestRow<'_>> {
+    let mut tests: Vec<&TestResult> = report.tests.iter().collect();
     tests.sort_by_key(|test| test.status);
     Capped::of(tests, MAX_TESTS, |test| TestRow {
         name: &test.name,
@@ -220,20 +226,16 @@ fn tests(tests: &[TestResult]) -> Capped<TestRow<'_>> {
     })
 }
 
-fn notices(report: &Report) -> Capped<(&str, String)> {
-    let mut notices: IndexMap<&str, Vec<&str>> = report
-        .run
-        .notices
-        .iter()
-        .map(|notice| (notice.as_str(), Vec::new()))
-        .collect();
-    for test in &report.tests {
-        test.details
-            .notices
-            .iter()
-            .for_each(|notice| notices.entry(notice).or_default().push(&test.name));
-    }
-    Capped::of(notices, MAX_GROUPS, |(notice, tests)| {
-        (notice, text::listing(tests, MAX_NAMES))
+#[derive(Serialize)]
+struct NoticeRow<'a> {
+    text: &'a str,
+    tests: String,
+}
+
+fn notice_rows(report: &Report) -> Capped<NoticeRow<'_>> {
+    let notices = describe::tests_by_notice(report);
+    Capped::of(notices, MAX_NOTICES, |(notice, tests)| NoticeRow {
+        text: notice,
+        tests: text::listing(tests, MAX_NAMES),
     })
 }

@@ -1,0 +1,153 @@
+//! Shows the findings: in full those that fail the run, and by their headlines the others.
+
+use anstyle::Style;
+
+use super::{BOLD, DIM, MAX_ENTRIES, MAX_NAMES, Page, paint, style_of};
+use crate::finding::{Disposition, Finding, Frame, Owner, Stack, leading_frame};
+use crate::report::{Report, describe, paths};
+use crate::text::{self, one_line};
+use crate::verdict::Status;
+
+const MAX_DETAILS: usize = 4;
+const MAX_STACKS: usize = 4;
+const MAX_FRAMES: usize = 12;
+const MAX_LINE_CHARACTERS: usize = 400;
+/// Of the library frames above the user's code, this many innermost ones say enough.
+const INNERMOST_FRAMES: usize = 3;
+
+/// Shows the findings that nothing excuses. Paths are shown relative to `here`.
+pub fn unsuppressed(page: &mut Page<'_>, report: &Report, here: &str) {
+    let tests = describe::tests_by_name(report);
+    let findings = describe::findings_with(report, Disposition::Unsuppressed);
+    for finding in findings.iter().take(MAX_ENTRIES) {
+        page.heading(style_of(Status::Failed), &finding.headline());
+        description(page, finding);
+        for shown in finding.stacks.iter().take(MAX_STACKS) {
+            stack(page, finding, shown, here);
+        }
+        fields(page, finding, here);
+        if let Some(name) = finding.tests.first()
+            && let Some(test) = tests.get(name.as_str())
+        {
+            page.next_steps(test);
+        }
+    }
+    if findings.len() > MAX_ENTRIES {
+        let more = text::count(findings.len() - MAX_ENTRIES, "more finding");
+        page.heading(BOLD, &format!("… and {more} in the report"));
+    }
+}
+
+/// Shows how the run compares with its baseline.
+pub fn known_and_fixed(page: &mut Page<'_>, report: &Report) {
+    let known = describe::findings_with(report, Disposition::Known);
+    headlines(page, "Known from the baseline", &known);
+    let fixed: Vec<&Finding> = report.fixed.iter().collect();
+    headlines(page, "Fixed since the baseline", &fixed);
+}
+
+fn headlines(page: &mut Page<'_>, heading: &str, findings: &[&Finding]) {
+    if findings.is_empty() {
+        return;
+    }
+    page.heading(BOLD, &format!("{heading} ({})", findings.len()));
+    for finding in findings.iter().take(MAX_ENTRIES) {
+        let headline = one_line(&finding.headline(), 300);
+        let fingerprint = paint(DIM, &one_line(&finding.fingerprint.to_string(), 40));
+        page.indented(&format!("{headline}  {fingerprint}"));
+    }
+}
+
+fn description(page: &mut Page<'_>, finding: &Finding) {
+    if !describe::headline_holds_message(finding) {
+        let mut line = one_line(&describe::what_happened(finding), MAX_LINE_CHARACTERS);
+        if finding.occurrences > 1 {
+            line += &format!(", reported {} times", finding.occurrences);
+        }
+        page.indented(&line);
+    }
+    for detail in finding.details.iter().take(MAX_DETAILS) {
+        page.indented(&one_line(detail, MAX_LINE_CHARACTERS));
+    }
+    if let Some(device) = describe::device(finding) {
+        page.indented(&one_line(&device, MAX_LINE_CHARACTERS));
+    }
+}
+
+fn fields(page: &mut Page<'_>, finding: &Finding, here: &str) {
+    if finding.locations.len() > 1 {
+        let places = finding
+            .locations
+            .iter()
+            .map(|place| paths::relative(place, here));
+        page.field("at", &text::listing(places, MAX_NAMES));
+    }
+    if let Some(samples) = finding.samples {
+        page.field("samples", &samples.to_string());
+    }
+    let identity = format!("{} ({})", finding.fingerprint, finding.sanitizer.name());
+    page.field("finding", &identity);
+    page.field("tests", &text::listing(&finding.tests, MAX_NAMES));
+}
+
+fn stack(page: &mut Page<'_>, finding: &Finding, stack: &Stack, here: &str) {
+    let title = describe::stack_title(finding, stack);
+    if !title.is_empty() {
+        page.indented(&one_line(title, MAX_LINE_CHARACTERS));
+    }
+    let frames = without_start_up(&stack.frames);
+    let leader = leader_index(frames);
+    // The frame that the user's code called is shown too.
+    let left_out = INNERMOST_FRAMES..leader.saturating_sub(1);
+    let indices: Vec<usize> = (0..frames.len())
+        .filter(|index| !left_out.contains(index))
+        .collect();
+    for &index in indices.iter().take(MAX_FRAMES) {
+        let frame = &frames[index];
+        let style = if index == leader {
+            BOLD
+        } else if frame.owner() == Owner::Program {
+            Style::new()
+        } else {
+            DIM
+        };
+        let line = format!("    #{index} {}", frame_text(frame, here));
+        page.line(&paint(style, &line));
+    }
+    if indices.len() > MAX_FRAMES {
+        let more = text::count(indices.len() - MAX_FRAMES, "more frame");
+        page.line(&paint(DIM, &format!("    … {more}")));
+    }
+}
+
+/// Drops the frames below `main`, or else those below the program's outermost one.
+fn without_start_up(frames: &[Frame]) -> &[Frame] {
+    if let Some(main) = frames.iter().rposition(|frame| frame.function == "main") {
+        return &frames[..=main];
+    }
+    let is_program = |frame: &Frame| frame.owner() == Owner::Program;
+    match frames.iter().rposition(is_program) {
+        Some(outermost) => &frames[..=outermost],
+        None => frames,
+    }
+}
+
+/// Finds the frame to stress, which is the first one if none is the user's.
+fn leader_index(frames: &[Frame]) -> usize {
+    let leader = leading_frame(frames);
+    frames
+        .iter()
+        .position(|frame| Some(frame) == leader)
+        .unwrap_or(0)
+}
+
+fn frame_text(frame: &Frame, here: &str) -> String {
+    let mut text = one_line(&frame.function, 140);
+    // Where in its own source the runtime has a function is of no use to the reader.
+    let is_named_runtime_frame = frame.owner() == Owner::Runtime && !frame.function.is_empty();
+    if !is_named_runtime_frame {
+        text.push(' ');
+        text += &one_line(paths::relative(&frame.place(), here), 300);
+    }
+    text.trim().into()
+}
