@@ -1,4 +1,4 @@
-//! `completions`.
+//! Implements `harness completions`, which prints a completion script for a shell.
 
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
@@ -7,6 +7,8 @@ use super::Cli;
 use crate::report::exit::Exit;
 use crate::sys::console::Console;
 
+const PROGRAM: &str = "harness";
+
 #[derive(clap::Args)]
 pub struct CompletionsArgs {
     /// The shell that will read the script
@@ -14,18 +16,22 @@ pub struct CompletionsArgs {
 }
 
 pub fn completions(args: &CompletionsArgs, console: &Console) -> Exit {
-    // clap_complete offers hidden commands too, and clap cannot remove one.
-    let all = Cli::command();
-    let mut public = Command::new("harness")
-        .version(env!("CARGO_PKG_VERSION"))
-        .args(all.get_arguments())
-        .subcommands(
-            all.get_subcommands()
-                .filter(|command| !command.is_hide_set()),
-        );
-    // Into memory first: clap_complete panics if a write fails.
+    // The script goes into memory first, because clap_complete panics if a write fails.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut public, all.get_name(), &mut script);
+    clap_complete::generate(args.shell, &mut public_commands(), PROGRAM, &mut script);
     console.print(&String::from_utf8_lossy(&script));
     Exit::Success
+}
+
+/// Copies the command line's definition without its hidden commands. clap_complete would offer
+/// those too, and clap cannot remove one.
+fn public_commands() -> Command {
+    let all = Cli::command();
+    let visible = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    Command::new(PROGRAM)
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(all.get_arguments())
+        .subcommands(visible)
 }

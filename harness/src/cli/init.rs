@@ -1,11 +1,11 @@
-//! `init`.
+//! Implements `harness init`, which unpacks the shipped suites and rule sets and overwrites nothing.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, DirEntry, include_dir};
 
 use crate::error::{FileContext, Result};
 use crate::report::exit::Exit;
@@ -13,13 +13,8 @@ use crate::sys::console::Console;
 use crate::sys::files;
 use crate::text;
 
-static SHIPPED: [(&str, Dir<'_>); 2] = [
-    ("suites", include_dir!("$CARGO_MANIFEST_DIR/suites")),
-    (
-        "suppressions",
-        include_dir!("$CARGO_MANIFEST_DIR/suppressions"),
-    ),
-];
+static SUITES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suites");
+static SUPPRESSIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suppressions");
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -35,26 +30,45 @@ pub fn init(args: &InitArgs, console: &Console) -> Result<Exit> {
         written: 0,
         kept: 0,
     };
-    for (name, shipped) in &SHIPPED {
-        unpacker.folder(shipped, &args.folder.join(name))?;
-    }
-    let suite = from_here(&args.folder.join("suites/rocprof.yaml"));
-    // So that a folder named `-x` is not taken for a flag.
-    let suite = if suite.starts_with('-') {
-        format!("./{suite}")
-    } else {
-        suite
-    };
-    let next = text::shell_line(["harness", "run", "--sanitizer", "lsan", &suite]);
-    let written = text::count(unpacker.written, "file");
+    unpacker.unpack_folder(&SUITES, &args.folder.join("suites"))?;
+    unpacker.unpack_folder(&SUPPRESSIONS, &args.folder.join("suppressions"))?;
     console.print(&format!(
-        "\nWrote {written}, kept {}. Next:\n  {}\n",
+        "\nWrote {}, kept {}. Next:\n  {}\n",
+        text::count(unpacker.written, "file"),
         unpacker.kept,
-        text::printable(&next)
+        text::printable(&next_command(&args.folder))
     ));
     Ok(Exit::Success)
 }
 
+/// Returns the command that runs the main suite in `folder`.
+fn next_command(folder: &Path) -> String {
+    let mut suite = without_leading_dot(&folder.join("suites/rocprof.yaml"));
+    // A folder named `-x` must not be taken for a flag.
+    if suite.starts_with('-') {
+        suite.insert_str(0, "./");
+    }
+    text::shell_line(["harness", "run", "--sanitizer", "lsan", &suite])
+}
+
+/// Why something that was in the way has been left as it is.
+#[derive(Clone, Copy, strum::Display)]
+enum Kept {
+    #[strum(to_string = "a symbolic link, so nothing was written below it")]
+    LinkInPlaceOfFolder,
+    #[strum(to_string = "not a folder, so nothing was written below it")]
+    FileInPlaceOfFolder,
+    #[strum(to_string = "a symbolic link")]
+    Link,
+    #[strum(to_string = "same as shipped")]
+    Same,
+    #[strum(to_string = "differs from the shipped one")]
+    Different,
+    #[strum(to_string = "appeared meanwhile")]
+    AppearedMeanwhile,
+}
+
+/// Writes shipped files, and prints and counts what became of each.
 struct Unpacker<'a> {
     console: &'a Console,
     written: usize,
@@ -62,72 +76,70 @@ struct Unpacker<'a> {
 }
 
 impl Unpacker<'_> {
-    fn folder(&mut self, shipped: &Dir<'_>, path: &Path) -> Result<()> {
+    fn unpack_folder(&mut self, shipped: &Dir<'_>, path: &Path) -> Result<()> {
         match path.symlink_metadata() {
             Ok(existing) if existing.is_dir() => {}
-            Ok(existing) => {
-                let what = if existing.is_symlink() {
-                    "a symbolic link"
-                } else {
-                    "not a folder"
-                };
-                self.keep(path, &format!("{what}, so nothing was written below it"));
+            Ok(existing) if existing.is_symlink() => {
+                self.keep(path, Kept::LinkInPlaceOfFolder);
+                return Ok(());
+            }
+            Ok(_) => {
+                self.keep(path, Kept::FileInPlaceOfFolder);
                 return Ok(());
             }
             Err(_) => fs::create_dir(path).cannot("create", path)?,
         }
         for entry in shipped.entries() {
-            let path = path.join(entry.path().file_name().unwrap_or_default());
+            let entry_path = path.join(entry.path().file_name().unwrap_or_default());
             match entry {
-                include_dir::DirEntry::Dir(folder) => self.folder(folder, &path)?,
-                include_dir::DirEntry::File(file) => self.file(file.contents(), &path)?,
+                DirEntry::Dir(folder) => self.unpack_folder(folder, &entry_path)?,
+                DirEntry::File(file) => self.unpack_file(file.contents(), &entry_path)?,
             }
         }
         Ok(())
     }
 
-    fn file(&mut self, content: &[u8], path: &Path) -> Result<()> {
-        match path.symlink_metadata() {
-            Ok(existing) if existing.is_symlink() => self.keep(path, "a symbolic link"),
-            Ok(existing)
-                if existing.is_file()
-                    && files::read_input(path).is_ok_and(|theirs| theirs == content) =>
-            {
-                self.keep(path, "same as shipped");
+    fn unpack_file(&mut self, shipped: &[u8], path: &Path) -> Result<()> {
+        if let Ok(existing) = path.symlink_metadata() {
+            self.keep(path, compare(path, &existing, shipped));
+            return Ok(());
+        }
+        match write_new(path, shipped) {
+            Ok(()) => {
+                self.written += 1;
+                self.console.print(&format!("wrote {}\n", shown(path)));
             }
-            Ok(_) => self.keep(path, "differs from the shipped one"),
-            Err(_) => match write_new(path, content) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                    self.keep(path, "appeared meanwhile")
-                }
-                outcome => {
-                    outcome.cannot("write", path)?;
-                    self.written += 1;
-                    self.console
-                        .print(&format!("wrote {}\n", text::printable(&from_here(path))));
-                }
-            },
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                self.keep(path, Kept::AppearedMeanwhile);
+            }
+            Err(error) => return Err(error).cannot("write", path),
         }
         Ok(())
     }
 
-    fn keep(&mut self, path: &Path, remark: &str) {
+    fn keep(&mut self, path: &Path, reason: Kept) {
         self.kept += 1;
-        self.console.print(&format!(
-            "kept  {} ({remark})\n",
-            text::printable(&from_here(path))
-        ));
+        self.console
+            .print(&format!("kept  {} ({reason})\n", shown(path)));
     }
 }
 
-/// Whole or not at all: the next `init` would keep half a file.
+/// Compares what is at `path` with the file that would have gone there.
+fn compare(path: &Path, existing: &Metadata, shipped: &[u8]) -> Kept {
+    if existing.is_symlink() {
+        return Kept::Link;
+    }
+    if existing.is_file() && files::read_input(path).is_ok_and(|content| content == shipped) {
+        return Kept::Same;
+    }
+    Kept::Different
+}
+
+/// Writes a file whole or not at all, because the next `init` would keep half a file.
 fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
-    // Embedding loses the modes.
-    let mode = if content.starts_with(b"#!") {
-        0o777
-    } else {
-        0o666
-    };
+    // Embedding loses the modes, so a script is recognized by its first line.
+    let is_script = content.starts_with(b"#!");
+    let mode = if is_script { 0o777 } else { 0o666 };
     let mut file = tempfile::Builder::new()
         .prefix(".partial-")
         .permissions(Permissions::from_mode(mode))
@@ -137,9 +149,11 @@ fn write_new(path: &Path, content: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn from_here(path: &Path) -> String {
-    path.strip_prefix(".")
-        .unwrap_or(path)
-        .to_string_lossy()
-        .into_owned()
+fn shown(path: &Path) -> String {
+    text::printable(&without_leading_dot(path)).into_owned()
+}
+
+fn without_leading_dot(path: &Path) -> String {
+    let relative = path.strip_prefix(".").unwrap_or(path);
+    relative.to_string_lossy().into_owned()
 }

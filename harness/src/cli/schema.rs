@@ -1,4 +1,4 @@
-//! `schema`.
+//! Implements `harness schema`, which prints the JSON Schemas of a suite and of `report.json`.
 
 use crate::report::Report;
 use crate::report::exit::Exit;
@@ -18,15 +18,13 @@ pub struct SchemaArgs {
 }
 
 pub fn schema(args: &SchemaArgs, console: &Console) -> Exit {
-    let (suite, report) = (
-        suite::schema().to_value(),
-        schemars::schema_for!(Report).to_value(),
-    );
-    let printed = match args.format {
-        Some(Format::Suite) => suite,
-        Some(Format::Report) => report,
-        None => serde_json::json!({ "suite": suite, "report": report }),
+    let suite_schema = suite::schema().to_value();
+    let report_schema = schemars::schema_for!(Report).to_value();
+    let json = match args.format {
+        Some(Format::Suite) => suite_schema,
+        Some(Format::Report) => report_schema,
+        None => serde_json::json!({ "suite": suite_schema, "report": report_schema }),
     };
-    console.print(&format!("{printed:#}\n"));
+    console.print(&format!("{json:#}\n"));
     Exit::Success
 }

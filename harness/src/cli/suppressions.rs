@@ -9,7 +9,7 @@ use super::common::RocmArgs;
 use crate::coverage::{PROFILE_FILE, Profile};
 use crate::error::{Mistake, Result};
 use crate::finding::Disposition;
-use crate::history::audit::{Audit, Code, State};
+use crate::history::audit::{Audit, CodeState as Code, RuleState as State};
 use crate::report::exit::Exit;
 use crate::report::{self, describe};
 use crate::suppressions::{Circumstances, lint, suggest};

@@ -1,4 +1,4 @@
-//! How much each rule was used, over one run or many.
+//! Adds up how much each rule was used, over one run or many, to show which rules can go.
 
 use std::collections::BTreeSet;
 
@@ -11,147 +11,159 @@ use crate::report::rule_keys::{RuleKey, rule_keys, sum};
 use crate::report::{Report, RuleResult};
 use crate::suppressions::{Inactive, Pattern};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// What the runs show about a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum RuleState {
+    /// The rule excused something.
     Used,
-    /// It was counted, and never hit.
+    /// The rule's hits were counted, and there were none.
     Unused,
-    /// No runtime told.
+    /// No runtime told how often the rule was hit.
     Unknown,
+    /// The rule is past its `until` date.
     Expired,
-    /// No run had a ROCm in its range.
+    /// No run had a ROCm in the rule's range.
     OtherRocm,
 }
 
+/// What the profiles show about the functions that an unused rule names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Code {
-    /// It ran and needed no rule, so the rule can go.
+pub enum CodeState {
+    /// All of them ran and needed no rule, so the rule can go.
     Ran,
+    /// At least one never ran, so the lack of hits shows nothing.
     NeverRan,
 }
 
+/// One rule over all the runs. `suppressions audit --json` prints these fields.
 #[derive(Debug, Serialize)]
 pub struct AuditedRule {
     pub rule: String,
     pub file: String,
     pub line: usize,
     pub window: bool,
-    pub state: State,
+    pub state: RuleState,
+    /// This is `None` if no run counted the rule, as are the bytes.
     pub hits: Option<u64>,
     pub bytes: Option<u64>,
+    /// The names of the tests in which the rule was hit.
     pub tests: BTreeSet<String>,
-    /// For an unused rule that names a function in the runs' profiles.
-    pub code: Option<Code>,
-    /// The runs that had the rule.
+    /// Only an unused rule that names a function in the runs' profiles has this.
+    pub code: Option<CodeState>,
+    /// The number of runs that had the rule.
     pub runs: usize,
 }
 
+/// The use of rules in the runs that have been added so far.
 #[derive(Default)]
 pub struct Audit {
     rules: IndexMap<RuleKey, AuditedRule>,
     pub runs: usize,
-    /// Tests that were skipped or proved nothing, and might have used a rule.
+    /// The number of tests that were skipped or proved nothing, and might have used a rule.
     pub silent_tests: usize,
 }
 
 impl Audit {
+    /// Adds one run. `today` decides whether a rule has expired since.
     pub fn add(&mut self, report: &Report, today: Date) {
         self.runs += 1;
-        self.silent_tests += if report.run.from_saved_logs {
-            0
-        } else {
-            report.summary.tests - report.summary.checked.min(report.summary.tests)
-        };
-        let add_rule = |(key, rule): (RuleKey, &RuleResult)| {
+        // Saved logs never carry a proof, so its absence says nothing about them.
+        if !report.run.from_saved_logs {
+            self.silent_tests += report.summary.tests.saturating_sub(report.summary.checked);
+        }
+        // A test names a rule by its position in the report, which differs from that in the audit.
+        let mut audit_indices = Vec::new();
+        for (key, rule) in rule_keys(&report.rules).into_iter().zip(&report.rules) {
             let entry = self.rules.entry(key);
-            let position = entry.index();
-            entry
-                .or_insert_with(|| AuditedRule::unseen(rule))
-                .add(rule, today);
-            position
-        };
-        let positions: Vec<usize> = rule_keys(&report.rules)
-            .into_iter()
-            .zip(&report.rules)
-            .map(add_rule)
-            .collect();
+            audit_indices.push(entry.index());
+            let audited = entry.or_insert_with(|| AuditedRule::without_runs(rule));
+            audited.add_run(rule, today);
+        }
         for test in &report.tests {
-            for &position in test
-                .details
-                .rule_hits
-                .iter()
-                .filter_map(|hit| positions.get(hit.rule.0))
-            {
-                self.rules[position].tests.insert(test.name.clone());
+            for hit in &test.details.rule_hits {
+                if let Some(&index) = audit_indices.get(hit.rule.0) {
+                    self.rules[index].tests.insert(test.name.clone());
+                }
             }
         }
     }
 
-    /// A rule can go only if every function that it names ran.
+    /// Notes for each unused rule whether the functions that it names ran.
     pub fn explain_unused(&mut self, profile: &Profile) {
-        let functions: Vec<_> = profile
-            .functions()
-            .map(|(name, executed)| (readable_names(name), executed))
-            .collect();
-        for rule in self
-            .rules
-            .values_mut()
-            .filter(|rule| rule.state == State::Unused)
-        {
-            let pattern =
-                Pattern::new(rule.rule.split_once(':').map_or("", |(_, pattern)| pattern));
-            let named = functions
-                .iter()
-                .filter(|(names, _)| names.iter().any(|name| pattern.matches(name)));
-            rule.code = named
-                .map(|(_, executed)| *executed)
-                .min()
-                .map(|all_ran| if all_ran { Code::Ran } else { Code::NeverRan });
+        let ran: Vec<String> = profile.ran().flat_map(readable_names).collect();
+        let never_ran: Vec<String> = profile.never_ran().flat_map(readable_names).collect();
+        for audited in self.rules.values_mut() {
+            if audited.state != RuleState::Unused {
+                continue;
+            }
+            let pattern = audited.pattern();
+            // A rule can go only if every function that it names ran.
+            audited.code = if never_ran.iter().any(|name| pattern.matches(name)) {
+                Some(CodeState::NeverRan)
+            } else if ran.iter().any(|name| pattern.matches(name)) {
+                Some(CodeState::Ran)
+            } else {
+                None
+            };
         }
     }
 
-    pub fn rules(&self) -> impl Iterator<Item = &AuditedRule> + Clone {
+    /// Returns the rules in the order in which they were first met.
+    pub fn rules(&self) -> impl Iterator<Item = &AuditedRule> {
         self.rules.values()
     }
 }
 
 impl AuditedRule {
-    fn unseen(rule: &RuleResult) -> Self {
-        let (file, tests) = (rule.file.clone(), BTreeSet::new());
+    fn without_runs(rule: &RuleResult) -> Self {
         Self {
             rule: rule.rule.clone(),
-            file,
+            file: rule.file.clone(),
             line: rule.line,
             window: rule.window,
-            state: State::OtherRocm,
+            // This holds until a run applies the rule.
+            state: RuleState::OtherRocm,
             hits: None,
             bytes: None,
-            tests,
+            tests: BTreeSet::new(),
             code: None,
             runs: 0,
         }
     }
 
-    fn add(&mut self, rule: &RuleResult, today: Date) {
-        (self.hits, self.bytes, self.runs) = (
-            sum(self.hits, rule.hits),
-            sum(self.bytes, rule.bytes),
-            self.runs + 1,
-        );
-        let has_expired = rule.inactive == Some(Inactive::Expired)
-            || rule
-                .until
-                .as_ref()
-                .and_then(|until| until.parse::<Date>().ok())
-                .is_some_and(|until| until < today);
-        self.state = match self.hits {
-            _ if has_expired => State::Expired,
-            Some(1..) => State::Used,
-            Some(0) => State::Unused,
-            None if rule.inactive.is_some() => self.state,
-            None => State::Unknown,
-        };
+    fn add_run(&mut self, rule: &RuleResult, today: Date) {
+        self.runs += 1;
+        self.hits = sum(self.hits, rule.hits);
+        self.bytes = sum(self.bytes, rule.bytes);
+        if has_expired(rule, today) {
+            self.state = RuleState::Expired;
+            return;
+        }
+        match self.hits {
+            Some(0) => self.state = RuleState::Unused,
+            Some(_) => self.state = RuleState::Used,
+            None if rule.inactive.is_none() => self.state = RuleState::Unknown,
+            // A run that did not apply the rule tells nothing new about it.
+            None => {}
+        }
     }
+
+    /// The part of the rule after its type.
+    fn pattern(&self) -> Pattern {
+        let (_rule_type, pattern) = self.rule.split_once(':').unwrap_or_default();
+        Pattern::new(pattern)
+    }
+}
+
+/// True if the rule had expired at the time of its run, or has since.
+fn has_expired(rule: &RuleResult, today: Date) -> bool {
+    if rule.inactive == Some(Inactive::Expired) {
+        return true;
+    }
+    let Some(until) = &rule.until else {
+        return false;
+    };
+    until.parse::<Date>().is_ok_and(|last_day| last_day < today)
 }

@@ -1,3 +1,3 @@
-//! What many runs show together.
+//! Draws conclusions from the reports of many runs together.
 
 pub mod audit;
