@@ -1,23 +1,30 @@
-//! Turning bytes into text, and values into words.
+//! Turns bytes into text, and values into words for people.
+
+mod shell;
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
 use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-/// Decodes a file as editors save it: by its BOM, else as UTF-8, else as Windows-1252. Lines end in `\n`.
+pub use shell::{is_plain_shell_word, shell_line};
+
+/// The byte that starts a terminal's escape sequence.
+pub const ESCAPE: u8 = 0x1b;
+
+/// A choice that is more like a word than this, from 0 to 1, is taken for what was meant.
+const CLOSE_LIKENESS: f64 = 0.8;
+const MAX_CHOICES_SHOWN: usize = 40;
+
+/// Decodes a file as UTF-8, or as its byte-order mark says, and makes every line end in `\n`.
+///
+/// A byte that does not decode becomes U+FFFD, which [`is_garbled`] finds.
 pub fn decode(bytes: &[u8]) -> String {
-    let fallback = if str::from_utf8(bytes).is_ok() {
-        encoding_rs::UTF_8
-    } else {
-        encoding_rs::WINDOWS_1252
-    };
-    let (text, _, _) = fallback.decode(bytes);
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// As `decode`, but a file that needs no change is not copied.
+/// Gives the same text as [`decode`], without copying a file that needs no change.
 pub fn decode_owned(bytes: Vec<u8>) -> String {
     match String::from_utf8(bytes) {
         Ok(text) if !text.starts_with('\u{feff}') && !text.contains('\r') => text,
@@ -26,46 +33,48 @@ pub fn decode_owned(bytes: Vec<u8>) -> String {
     }
 }
 
+/// Whether decoded text has lost a byte that was not UTF-8.
+pub fn is_garbled(text: &str) -> bool {
+    text.contains(char::REPLACEMENT_CHARACTER)
+}
+
+/// The SHA-256 hash, in lower-case hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex::encode(Sha256::digest(bytes))
 }
 
-/// "did you mean …?" if a choice is close to `word`, else the list of choices.
+/// Advice on an unknown word: "did you mean …?" if a choice is close to it, or else the choices.
 pub fn suggest<S: AsRef<str>>(word: &str, choices: &[S]) -> String {
-    let likeness =
-        |choice: &str| strsim::jaro_winkler(&word.to_lowercase(), &choice.to_lowercase());
-    let names = choices.iter().map(AsRef::as_ref);
-    match names
-        .clone()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-    {
-        Some(best) if likeness(best) > 0.8 => format!("did you mean `{best}`?"),
-        Some(_) => format!(
-            "expected one of {}",
-            listing(names.map(|name| format!("`{name}`")), 40)
-        ),
-        None => "none is defined".into(),
+    let word = word.to_lowercase();
+    let likeness = |choice: &str| strsim::jaro_winkler(&word, &choice.to_lowercase());
+    let closest = choices
+        .iter()
+        .map(AsRef::as_ref)
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let Some(closest) = closest else {
+        return "none is defined".into();
+    };
+    if likeness(closest) > CLOSE_LIKENESS {
+        return format!("did you mean `{closest}`?");
     }
+    let quoted = choices.iter().map(|name| format!("`{}`", name.as_ref()));
+    format!("expected one of {}", listing(quoted, MAX_CHOICES_SHOWN))
 }
 
-/// "a, b and 3 more".
+/// Names the first `limit` items and counts the rest, as in "a, b and 3 more".
 pub fn listing<S: AsRef<str>>(items: impl IntoIterator<Item = S>, limit: usize) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<String> = items
-        .by_ref()
-        .take(limit)
-        .map(|item| item.as_ref().to_owned())
-        .collect();
+    let mut shown = Vec::new();
+    for item in items.by_ref().take(limit) {
+        shown.push(item.as_ref().to_owned());
+    }
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
-/// "1 test", "2 tests".
+/// A number with its noun, as in "1 test" and "2 tests".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
@@ -74,35 +83,44 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// A duration in words, to the millisecond, as in "1m 30s".
 pub fn duration(duration: Duration) -> String {
     let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
     humantime::format_duration(Duration::from_millis(millis)).to_string()
 }
 
-/// To the millisecond.
+/// A duration in seconds, to the millisecond.
 pub fn seconds(duration: Duration) -> f64 {
     duration.as_millis() as f64 / 1000.0
 }
 
-/// Spells out the characters that a terminal would obey or XML cannot hold. Tabs and line feeds stay.
+/// Spells out the characters that a terminal would obey or that XML cannot hold.
+///
+/// Tabs and line feeds stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{fffe}' | '\u{ffff}')
-    };
-    if !text.contains(is_unsafe) {
+    if !text.contains(is_unprintable) {
         return text.into();
     }
-    let spell = |c: char| {
-        if is_unsafe(c) {
-            c.escape_default().to_string()
+    let mut spelt = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        if is_unprintable(character) {
+            spelt.extend(character.escape_default());
         } else {
-            c.to_string()
+            spelt.push(character);
         }
-    };
-    text.replace("\r\n", "\n").chars().map(spell).collect()
+    }
+    spelt.into()
 }
 
-/// `text` on one line, cut after `limit` characters.
+fn is_unprintable(character: char) -> bool {
+    match character {
+        '\n' | '\t' => false,
+        '\u{fffe}' | '\u{ffff}' => true,
+        _ => character.is_control(),
+    }
+}
+
+/// Puts `text` on one printable line, and cuts it after `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.into();
@@ -114,31 +132,10 @@ pub fn one_line(text: &str, limit: usize) -> String {
     }
 }
 
+/// What follows the last `/` of a path.
 pub fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
-
-/// A command as one would type it.
-pub fn shell_line<S: AsRef<OsStr>>(words: impl IntoIterator<Item = S>) -> String {
-    let quote = |word: S| {
-        let word = word.as_ref().to_string_lossy();
-        if is_plain_shell_word(&word) {
-            word.into_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    };
-    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
-}
-
-pub fn is_plain_shell_word(word: &str) -> bool {
-    !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-+=.,/:@%".contains(c))
-}
-
-pub const ESCAPE: u8 = 0x1b;
 
 /// Removes colour codes and other terminal escape sequences.
 pub fn strip_escapes(line: &str) -> String {
@@ -147,24 +144,33 @@ pub fn strip_escapes(line: &str) -> String {
     String::from_utf8_lossy(&plain).into_owned()
 }
 
+/// Does what [`strip_escapes`] does, into a buffer that the caller can use again.
 pub fn append_without_escapes(plain: &mut Vec<u8>, mut line: &[u8]) {
     while let Some(escape) = memchr::memchr(ESCAPE, line) {
         plain.extend_from_slice(&line[..escape]);
-        line = match &line[escape + 1..] {
-            [b'[', tail @ ..] => tail
-                .iter()
-                .position(u8::is_ascii_alphabetic)
-                .map_or(&[], |end| &tail[end + 1..]),
-            [b'(', set, tail @ ..] if set.is_ascii() => tail,
-            sequence => sequence,
-        };
+        line = skip_sequence(&line[escape + 1..]);
     }
     plain.extend_from_slice(line);
 }
 
+/// Takes the bytes after an escape, and returns those after the sequence that it starts.
+fn skip_sequence(bytes: &[u8]) -> &[u8] {
+    match bytes {
+        // A control sequence, such as a colour, ends with a letter.
+        [b'[', rest @ ..] => match rest.iter().position(u8::is_ascii_alphabetic) {
+            Some(letter) => &rest[letter + 1..],
+            None => &[],
+        },
+        [b'(', character_set, rest @ ..] if character_set.is_ascii() => rest,
+        _ => bytes,
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
+    use proptest::sample::select;
 
     use super::*;
 
@@ -172,7 +178,13 @@ mod tests {
     fn files_decode_as_editors_save_them() {
         assert_eq!(decode(b"\xef\xbb\xbfa\r\nb\r"), "a\nb\n");
         assert_eq!(decode(b"\xff\xfea\0\n\0"), "a\n");
-        assert_eq!(decode(b"caf\xe9"), "café");
+    }
+
+    #[test]
+    fn a_byte_that_is_not_utf8_changes_nothing_around_it() {
+        let text = decode(b"caf\xc3\xa9\ncaf\xe9\n#");
+        assert_eq!(text, "café\ncaf\u{fffd}\n#");
+        assert!(is_garbled(&text));
     }
 
     #[test]
@@ -185,11 +197,14 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn any_encoding_and_line_end_gives_the_same_text(lines in prop::collection::vec("[ -~é€]{1,5}", 0..5), end in "\n|\r|\r\n") {
-            let saved = lines.join(&end);
+        fn any_marked_encoding_and_line_end_gives_the_same_text(
+            lines in vec("[ -~é€]{1,5}", 0..5),
+            line_end in "\n|\r|\r\n",
+        ) {
+            let saved = lines.join(&line_end);
             let marked = format!("\u{feff}{saved}");
             let encodings = [
-                saved.clone().into_bytes(),
+                saved.into_bytes(),
                 marked.clone().into_bytes(),
                 marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
                 marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
@@ -197,18 +212,13 @@ mod tests {
             for bytes in encodings {
                 prop_assert_eq!(decode_owned(bytes), lines.join("\n"));
             }
-            let legacy = format!("é {saved}");
-            prop_assert_eq!(decode(&encoding_rs::WINDOWS_1252.encode(&legacy).0), format!("é {}", lines.join("\n")));
         }
 
         #[test]
-        fn any_bytes_decode_alike_with_or_without_a_copy(bytes in prop::collection::vec(prop::sample::select(b"a\r\n\0\xef\xbb\xbf\xff\xfe".to_vec()), 0..8)) {
+        fn any_bytes_decode_alike_with_or_without_a_copy(
+            bytes in vec(select(b"a\r\n\0\xef\xbb\xbf\xff\xfe".to_vec()), 0..8),
+        ) {
             prop_assert_eq!(decode(&bytes), decode_owned(bytes));
-        }
-
-        #[test]
-        fn a_shell_line_splits_into_its_words(words in prop::collection::vec("[a'\" \\\\$#\n*é]{0,5}", 0..4)) {
-            prop_assert_eq!(shlex::split(&shell_line(&words)), Some(words));
         }
     }
 }

@@ -4,4 +4,4 @@ mod log;
 mod pattern;
 
 pub use log::{OUTPUT_FILE, excerpt, search_output};
-pub use pattern::OutputPattern;
+pub use pattern::{InvalidPattern, OutputPattern};

@@ -1,5 +1,6 @@
 //! The patterns that a test's output is searched for.
 
+use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,6 +8,8 @@ use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
 use regex_automata::nfa::thompson;
 use regex_automata::util::{start, syntax};
+
+const MAX_AUTOMATON_BYTES: usize = 1 << 20;
 
 /// A regular expression that can search output of any size without holding it.
 #[derive(Clone, Debug)]
@@ -16,35 +19,40 @@ pub struct OutputPattern {
     has_plain_line_ends: bool,
 }
 
+/// Why a regular expression cannot be searched for, in a few words such as "unclosed group".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidPattern(String);
+
+impl InvalidPattern {
+    /// The innermost error draws the pattern, and gives its reason on the last line.
+    fn new(mut error: &dyn Error) -> Self {
+        while let Some(source) = error.source() {
+            error = source;
+        }
+        let drawing = error.to_string();
+        let reason = drawing.lines().last().unwrap_or_default();
+        Self(reason.trim_start_matches("error: ").to_owned())
+    }
+}
+
 impl OutputPattern {
-    /// `^` and `$` match at each line.
-    pub fn new(pattern: &str) -> Result<Self, String> {
+    /// A pattern as a suite writes it, in which `^` and `$` match at each line.
+    pub fn new(pattern: &str) -> Result<Self, InvalidPattern> {
         Self::translated(pattern, &format!("(?mR){pattern}"))
     }
 
-    /// `pattern` is what is searched for, and `written` what messages show.
-    pub fn translated(written: &str, pattern: &str) -> Result<Self, String> {
+    /// A pattern that searches for `translation`, and that messages show as `written`.
+    pub fn translated(written: &str, translation: &str) -> Result<Self, InvalidPattern> {
+        let on_bytes = syntax::Config::new().unicode(false).utf8(false);
+        let within_limit = thompson::Config::new()
+            .utf8(false)
+            .nfa_size_limit(Some(MAX_AUTOMATON_BYTES));
         let automaton = DFA::builder()
-            .syntax(syntax::Config::new().unicode(false).utf8(false))
-            .thompson(
-                thompson::Config::new()
-                    .utf8(false)
-                    .nfa_size_limit(Some(1 << 20)),
-            )
-            .build(pattern)
-            .map_err(|error| {
-                let causes =
-                    std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-                        error.source()
-                    });
-                let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-                cause
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .trim_start_matches("error: ")
-                    .to_owned()
-            })?;
+            .syntax(on_bytes)
+            .thompson(within_limit)
+            .build(translation)
+            .map_err(|error| InvalidPattern::new(&error))?;
         Ok(Self {
             written: written.into(),
             automaton: Arc::new(automaton),
@@ -60,21 +68,22 @@ impl OutputPattern {
         }
     }
 
+    /// Roughly the bytes that the pattern takes, which its clones share.
     pub fn memory_usage(&self) -> usize {
         size_of::<DFA>() + self.automaton.get_nfa().memory_usage()
     }
 
+    /// Starts a search, which is then fed the output piece by piece.
     pub fn search(&self) -> PatternSearch<'_> {
         let mut cache = self.automaton.create_cache();
-        let state = self
+        let start = self
             .automaton
-            .start_state(&mut cache, &start::Config::new())
-            .ok();
+            .start_state(&mut cache, &start::Config::new());
         PatternSearch {
-            automaton: &self.automaton,
+            pattern: self,
             cache,
-            state,
-            line: self.has_plain_line_ends.then(OpenLine::default),
+            state: start.ok(),
+            line: OpenLine::default(),
         }
     }
 }
@@ -85,52 +94,61 @@ impl fmt::Display for OutputPattern {
     }
 }
 
-/// The automaton has no quit bytes and no limit on cache resets, so its steps cannot fail.
+/// A search that is under way.
 #[derive(Clone)]
 pub struct PatternSearch<'a> {
-    automaton: &'a DFA,
+    pattern: &'a OutputPattern,
     cache: Cache,
+    /// This would be `None` after a failed step. The automaton has no quit bytes and no limit on
+    /// cache resets, so its steps cannot fail.
     state: Option<LazyStateID>,
-    /// Only where line ends are made plain.
-    line: Option<OpenLine>,
+    /// The line is kept track of only where line ends are made plain.
+    line: OpenLine,
 }
 
+/// The line that the output has not ended yet.
 #[derive(Clone, Copy, Default)]
 struct OpenLine {
     has_begun: bool,
-    /// Carriage returns that are dropped if the line ends here.
+    /// The carriage returns that are dropped if the line ends here.
     held_returns: usize,
 }
 
 impl PatternSearch<'_> {
+    /// Searches the next piece of the output.
     pub fn feed(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             if self.undecided_state().is_none() {
                 return;
             }
-            match (self.line, byte) {
-                (None, _) => self.step(byte),
-                (Some(_), b'\n' | 0) => {
-                    self.line = Some(OpenLine::default());
-                    self.step(b'\n');
-                }
-                (Some(line), b'\r') => {
-                    self.line = Some(OpenLine {
-                        has_begun: true,
-                        held_returns: line.held_returns + 1,
-                    });
-                }
-                (Some(line), _) => {
-                    self.line = Some(OpenLine {
-                        has_begun: true,
-                        held_returns: 0,
-                    });
-                    self.continue_line(line, byte);
-                }
+            if self.pattern.has_plain_line_ends {
+                self.step_with_plain_line_ends(byte);
+            } else {
+                self.step(byte);
             }
         }
     }
 
+    /// Whether what was fed so far matches, if it is all that there is.
+    pub fn has_matched(&self) -> bool {
+        // A step may reset the cache, and with it the state that further feeding needs.
+        let mut ended = self.clone();
+        if ended.line.has_begun {
+            ended.release_held_returns();
+            ended.step(b'\n');
+        }
+        let Some(state) = ended.state else {
+            return false;
+        };
+        if state.is_match() {
+            return true;
+        }
+        let automaton = &self.pattern.automaton;
+        let end = automaton.next_eoi_state(&mut ended.cache, state);
+        end.is_ok_and(|end| end.is_match())
+    }
+
+    /// The state, as long as further output can still change the answer.
     fn undecided_state(&self) -> Option<LazyStateID> {
         self.state
             .filter(|state| !state.is_match() && !state.is_dead())
@@ -138,65 +156,78 @@ impl PatternSearch<'_> {
 
     fn step(&mut self, byte: u8) {
         if let Some(state) = self.undecided_state() {
-            self.state = self.automaton.next_state(&mut self.cache, state, byte).ok();
+            let automaton = &self.pattern.automaton;
+            self.state = automaton.next_state(&mut self.cache, state, byte).ok();
         }
     }
 
-    fn continue_line(&mut self, line: OpenLine, byte: u8) {
-        (0..line.held_returns).for_each(|_| self.step(b'\r'));
-        self.step(byte);
+    fn step_with_plain_line_ends(&mut self, byte: u8) {
+        match byte {
+            b'\n' | 0 => {
+                self.line = OpenLine::default();
+                self.step(b'\n');
+            }
+            b'\r' => {
+                self.line.has_begun = true;
+                self.line.held_returns += 1;
+            }
+            _ => {
+                self.line.has_begun = true;
+                self.release_held_returns();
+                self.step(byte);
+            }
+        }
     }
 
-    /// Whether what was fed so far matches, if it is all that there is.
-    pub fn has_matched(&self) -> bool {
-        // A step may reset the cache, and with it the state that further feeding needs.
-        let mut ended = self.clone();
-        if let Some(line) = self.line.filter(|line| line.has_begun) {
-            ended.continue_line(line, b'\n');
+    fn release_held_returns(&mut self) {
+        for _ in 0..self.line.held_returns {
+            self.step(b'\r');
         }
-        ended.state.is_some_and(|state| {
-            state.is_match()
-                || self
-                    .automaton
-                    .next_eoi_state(&mut ended.cache, state)
-                    .is_ok_and(|end| end.is_match())
-        })
+        self.line.held_returns = 0;
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
 
     use super::*;
 
+    fn matches(pattern: &str, chunks: &[impl AsRef<[u8]>]) -> bool {
+        let pattern = OutputPattern::new(pattern).unwrap();
+        let mut search = pattern.search();
+        for chunk in chunks {
+            search.feed(chunk.as_ref());
+        }
+        search.has_matched()
+    }
+
     #[test]
     fn a_match_may_span_chunks_and_lines() {
-        let matches = |pattern: &str, chunks: &[&[u8]]| {
-            let pattern = OutputPattern::new(pattern).unwrap();
-            let mut search = pattern.search();
-            chunks.iter().for_each(|chunk| search.feed(chunk));
-            search.has_matched()
-        };
-        assert!(matches(
-            r"^\d+ café$",
-            &[b"\xff\n1", "2 café".as_bytes(), b"\r\nmore"]
-        ));
-        assert!(matches(r"a\nb$", &[b"a\n", b"b"]));
-        assert!(!matches(r"\bok\b", &[b"broken ok", b"ay"]));
-        assert_eq!(OutputPattern::new("(").unwrap_err(), "unclosed group");
+        let chunks: [&[u8]; 3] = [b"\xff\n1", "2 café".as_bytes(), b"\r\nmore"];
+        assert!(matches(r"^\d+ café$", &chunks));
+        assert!(matches(r"a\nb$", &["a\n", "b"]));
+        assert!(!matches(r"\bok\b", &["broken ok", "ay"]));
+    }
+
+    #[test]
+    fn an_invalid_pattern_is_explained_in_a_few_words() {
+        let error = OutputPattern::new("(").unwrap_err();
+        assert_eq!(error.to_string(), "unclosed group");
     }
 
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_search_in_chunks_agrees_with_one_in_the_whole(pattern in "\\^?([ab.]|\\\\n|\\\\b|a\\*|\\(a\\|bb\\)){1,4}\\$?", chunks in prop::collection::vec("[ab \r\n]{0,3}", 0..5)) {
-            let ours = OutputPattern::new(&pattern).unwrap();
-            let mut search = ours.search();
-            chunks.iter().for_each(|chunk| search.feed(chunk.as_bytes()));
+        fn a_search_in_chunks_agrees_with_one_in_the_whole(
+            pattern in r"\^?([ab.]|\\n|\\b|a\*|\(a\|bb\)){1,4}\$?",
+            chunks in vec("[ab \r\n]{0,3}", 0..5),
+        ) {
             let model = regex::bytes::Regex::new(&format!("(?mR-u){pattern}"))?;
-            prop_assert_eq!(search.has_matched(), model.is_match(chunks.concat().as_bytes()));
+            let expected = model.is_match(chunks.concat().as_bytes());
+            prop_assert_eq!(matches(&pattern, &chunks), expected);
         }
     }
 }

@@ -8,13 +8,17 @@ use crate::output::OutputPattern;
 #[derive(Clone, Debug)]
 pub struct CTestTerms {
     pub program: ProgramKind,
-    /// Any one of them must occur.
+    /// If there are any of these patterns, one of them must occur in the output.
     pub pass: Vec<OutputPattern>,
+    /// None of these may occur.
     pub fail: Vec<OutputPattern>,
+    /// The test has skipped itself if one of these occurs.
     pub skip: Vec<OutputPattern>,
+    /// The exit status by which the test skips itself.
     pub skip_status: Option<i32>,
+    /// Whether any exit status will do, as it does beside a pass pattern.
     pub ignores_status: bool,
-    /// Inverts what the status, `pass` and `fail` say together.
+    /// Whether to invert what the status, `pass` and `fail` say together.
     pub will_fail: bool,
     pub required_files: Vec<PathBuf>,
 }
@@ -23,9 +27,9 @@ pub struct CTestTerms {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProgramKind {
     Native,
-    /// Or an interpreter.
+    /// A script, or an interpreter.
     Script,
-    /// Such as `cmake` or `diff`.
+    /// A program of the system's, such as `cmake` or `diff`.
     Utility,
 }
 
@@ -33,6 +37,8 @@ pub enum ProgramKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NotRun {
     Disabled,
+    /// ctest cannot find its program.
     Unbuilt,
+    /// One of its properties cannot be used, for the reason that these words give.
     Invalid(String),
 }

@@ -7,6 +7,10 @@ use nix::sys::signal::Signal;
 
 use crate::sys::{Exit, parse_signal};
 
+/// A shell reports a signal that killed its child as this number plus the signal's.
+const SHELL_SIGNAL_BASE: i32 = 128;
+
+/// One of the ways in which a test may end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExpectedExit {
     Code(u8),
@@ -16,13 +20,15 @@ pub enum ExpectedExit {
 }
 
 impl ExpectedExit {
+    /// Whether a process ended as expected. A signal and a shell's status for it count alike.
     pub fn accepts(self, exit: &Exit) -> bool {
         match (self, exit) {
             (Self::Code(wanted), Exit::Code(code)) => i32::from(wanted) == *code,
             (Self::Signal(wanted), Exit::Signal(signal)) => wanted as i32 == *signal,
-            // A shell reports its child's signal this way.
-            (Self::Code(wanted), Exit::Signal(signal)) => i32::from(wanted) == 128 + signal,
-            (Self::Signal(wanted), Exit::Code(code)) => 128 + wanted as i32 == *code,
+            (Self::Code(wanted), Exit::Signal(signal)) => {
+                i32::from(wanted) == SHELL_SIGNAL_BASE + signal
+            }
+            (Self::Signal(wanted), Exit::Code(code)) => SHELL_SIGNAL_BASE + wanted as i32 == *code,
             (Self::NonZero, Exit::Code(code)) => *code != 0,
             (Self::Any, Exit::Code(_) | Exit::Signal(_)) => true,
             _ => false,
@@ -30,17 +36,26 @@ impl ExpectedExit {
     }
 }
 
-impl FromStr for ExpectedExit {
-    type Err = ();
+/// The text is neither a status nor a signal.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{0}` is not an exit status")]
+pub struct InvalidExit(String);
 
-    fn from_str(text: &str) -> Result<Self, ()> {
-        match text.trim() {
-            "nonzero" => Ok(Self::NonZero),
-            "any" => Ok(Self::Any),
-            text => text
-                .parse()
-                .map(Self::Code)
-                .or_else(|_| parse_signal(text).map(Self::Signal).ok_or(())),
+impl FromStr for ExpectedExit {
+    type Err = InvalidExit;
+
+    fn from_str(text: &str) -> Result<Self, InvalidExit> {
+        let word = text.trim();
+        if word == "nonzero" {
+            Ok(Self::NonZero)
+        } else if word == "any" {
+            Ok(Self::Any)
+        } else if let Ok(code) = word.parse() {
+            Ok(Self::Code(code))
+        } else if let Some(signal) = parse_signal(word) {
+            Ok(Self::Signal(signal))
+        } else {
+            Err(InvalidExit(text.into()))
         }
     }
 }
@@ -66,10 +81,16 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_status_or_signal_is_read_back(code in -300_i32..600, signal in prop::sample::select(Vec::from_iter(Signal::iterator()))) {
-            prop_assert_eq!(code.to_string().parse().ok(), u8::try_from(code).ok().map(ExpectedExit::Code));
-            for name in [signal.as_str(), &signal.as_str()[3..], &signal.as_str().to_lowercase()] {
-                prop_assert_eq!(name.parse(), Ok(ExpectedExit::Signal(signal)));
+        fn a_status_or_signal_is_read_back(
+            code in -300_i32..600,
+            signal in prop::sample::select(Vec::from_iter(Signal::iterator())),
+        ) {
+            let expected = u8::try_from(code).ok().map(ExpectedExit::Code);
+            prop_assert_eq!(code.to_string().parse().ok(), expected);
+
+            let name = signal.as_str();
+            for spelling in [name, &name["SIG".len()..], &name.to_lowercase()] {
+                prop_assert_eq!(spelling.parse(), Ok(ExpectedExit::Signal(signal)));
             }
         }
     }

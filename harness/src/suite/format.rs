@@ -1,4 +1,6 @@
 //! A suite file as it is written. docs/suites.md describes each key.
+//!
+//! The doc comments on these types become the descriptions in the suite's JSON Schema.
 
 use std::fmt;
 
@@ -12,8 +14,10 @@ use super::spanned::Spanned;
 
 /// Any scalar, as it was typed: `1.10` stays `1.10`.
 pub type Text = Spanned<String>;
+/// One scalar, or a list of them.
 pub type Words = Spanned<OneOrMany>;
 
+/// A suite for harness.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SuiteFile {
@@ -31,6 +35,7 @@ pub struct SuiteFile {
     pub tests: Option<Spanned<Vec<Spanned<TestEntry>>>>,
 }
 
+/// A CTest build tree whose tests the suite includes.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CTestEntry {
@@ -40,6 +45,7 @@ pub struct CTestEntry {
     pub overrides: Vec<Spanned<TestEntry>>,
 }
 
+/// The keys of a test, of `defaults`, or of an override.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TestEntry {
@@ -80,6 +86,7 @@ pub struct TestEntry {
     pub must_run: Option<Words>,
 }
 
+/// A tool library that runs without an application.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ToolEntry {
@@ -87,6 +94,7 @@ pub struct ToolEntry {
     pub attach_cycles: Option<u32>,
 }
 
+/// A command that attaches to the test while it runs.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AttachEntry {
@@ -99,6 +107,7 @@ pub struct AttachEntry {
     pub stop_signal: Option<Text>,
 }
 
+/// What a test or a build needs. A test that lacks any of it is skipped.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RequiresEntry {
@@ -110,6 +119,7 @@ pub struct RequiresEntry {
     pub command: Option<Words>,
 }
 
+/// A program or library that is built for the tests.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BuildEntry {
@@ -126,6 +136,7 @@ pub struct BuildEntry {
     pub requires: Option<RequiresEntry>,
 }
 
+/// A list, or a single value in place of a list of one.
 #[derive(Debug, JsonSchema)]
 #[schemars(untagged)]
 pub enum OneOrMany {
@@ -172,8 +183,10 @@ impl<'de> Visitor<'de> for OneOrManyVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<OneOrMany, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(OneOrMany::Many)
+        let mut list = Vec::new();
+        while let Some(item) = items.next_element()? {
+            list.push(item);
+        }
+        Ok(OneOrMany::Many(list))
     }
 }

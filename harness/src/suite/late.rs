@@ -59,7 +59,8 @@ impl Late {
 }
 
 /// Gives a late variable's words, or says why there are none.
-pub type Values<'a, E = String> = &'a dyn Fn(&Late) -> Result<Vec<OsString>, E>; // SHIM: the default becomes `ValueError`.
+// SHIM: The default for `E` is to become `ValueError`.
+pub type Values<'a, E = String> = &'a dyn Fn(&Late) -> Result<Vec<OsString>, E>;
 
 /// Why a late variable has no value.
 #[derive(Clone, Debug, thiserror::Error)]

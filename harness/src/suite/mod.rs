@@ -1,47 +1,39 @@
-//! Suites: from YAML (`format`), through checks and defaults (`resolve`), to what will run (`spec`).
+//! Suites: what there is to run, and which of it a user wants.
+//!
+//! [`load`] reads a YAML file into the types in `format`. `resolve` checks those and applies the
+//! defaults and variables, which gives a [`Suite`]. [`ctest`] makes one from a build tree instead.
+//! A [`Selection`] and a [`shard`] then narrow its tests down.
 
 pub mod ctest;
 mod ctest_terms;
+mod duration;
 mod expectation;
 mod format;
 mod late;
-mod load;
 mod resolve;
 mod select;
 pub mod shard;
+mod source;
 mod spanned;
 mod spec;
+mod suite_error;
 mod template;
 mod test_index;
 #[cfg(test)]
 mod tests;
-mod yaml_limits;
-
-use std::time::Duration;
+mod yaml;
 
 pub use ctest_terms::{CTestTerms, NotRun, ProgramKind};
+pub use duration::parse_duration;
 pub use expectation::ExpectedExit;
 pub use late::{Late, ValueError, Values};
-pub use load::load;
 pub use select::{NamePattern, Selection};
+pub use source::load;
 pub use spec::*;
 pub use template::Template;
 use test_index::TestIndex;
 
-/// A bare number is seconds. The error is advice.
-pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-    let seconds = text
-        .trim()
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let duration = seconds.or_else(|| humantime::parse_duration(&text.to_lowercase()).ok());
-    duration
-        .filter(|duration| *duration <= LONGEST)
-        .ok_or("write `30`, `500ms`, `90s` or `5m`")
-}
-
+/// The JSON Schema of a suite file, for editors.
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(format::SuiteFile)
 }

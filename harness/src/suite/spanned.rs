@@ -1,4 +1,6 @@
-//! A value with its place in the suite file. It is a type of our own so that it can have a JSON Schema.
+//! A value with its place in the suite file.
+//!
+//! The YAML reader has such a type too, but only one of our own can have a JSON Schema.
 
 use std::borrow::Cow;
 use std::ops::Deref;
@@ -7,10 +9,14 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Location;
 
-/// Boxed, because most keys of most tests are absent, and each would still take the room of its two places.
+/// A [`Placed`] value in a box.
+///
+/// Most keys of most tests are absent, and without the box each would still take the memory of its
+/// two locations.
 #[derive(Clone, Debug)]
 pub struct Spanned<T>(Box<Placed<T>>);
 
+/// A value, and where the file has it.
 #[derive(Clone, Debug)]
 pub struct Placed<T> {
     pub value: T,
@@ -28,6 +34,11 @@ impl<T> Spanned<T> {
         }))
     }
 
+    /// Another value in the same place.
+    pub fn with_value<U>(&self, value: U) -> Spanned<U> {
+        Spanned::new(value, self.referenced, self.defined)
+    }
+
     pub fn into_value(self) -> T {
         self.0.value
     }
@@ -43,8 +54,8 @@ impl<T> Deref for Spanned<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        serde_saphyr::Spanned::deserialize(deserializer)
-            .map(|read| Self::new(read.value, read.referenced, read.defined))
+        let read = serde_saphyr::Spanned::deserialize(deserializer)?;
+        Ok(Self::new(read.value, read.referenced, read.defined))
     }
 }
 

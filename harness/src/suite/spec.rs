@@ -1,4 +1,4 @@
-//! A suite after checks and defaults.
+//! A suite as it will run, after it has been checked and its defaults have been applied.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,21 +11,23 @@ use crate::output::OutputPattern;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::toolchain::Family;
 
+/// The tests of a run, and what they share.
 #[derive(Debug)]
 pub struct Suite {
     pub name: String,
-    /// Absolute. Relative paths in the suite start here.
+    /// The absolute path at which the suite's relative paths start.
     pub folder: PathBuf,
     pub sanitizers: Option<Sanitizers>,
     pub suppressions: Vec<PathBuf>,
     pub builds: IndexMap<String, Build>,
     pub tests: Vec<Test>,
-    /// Without `-j`, run one test at a time.
+    /// Whether to run one test at a time unless `-j` is given, as ctest does.
     pub prefers_one_job: bool,
-    /// For the run to show.
+    /// What the run is to tell the user about the suite.
     pub notices: Vec<String>,
 }
 
+/// A command, as a list of words or as one string for `/bin/sh`.
 #[derive(Clone, Debug)]
 pub enum CommandLine {
     Words(Vec<Template>),
@@ -33,6 +35,7 @@ pub enum CommandLine {
 }
 
 impl CommandLine {
+    /// The program and its arguments, with the variables filled in.
     pub fn argv<E>(&self, values: Values<'_, E>) -> Result<Vec<OsString>, E> {
         match self {
             Self::Words(words) => Template::all_words(words, values),
@@ -52,11 +55,12 @@ impl CommandLine {
     }
 }
 
+/// One test. docs/suites.md describes the fields that are named after a key.
 #[derive(Clone, Debug)]
 pub struct Test {
     pub name: String,
     pub command: CommandLine,
-    /// `None` removes the variable.
+    /// The changes to the environment, in which `None` removes a variable.
     pub env: IndexMap<String, Option<Template>>,
     pub cwd: Option<Template>,
     pub timeout: Duration,
@@ -70,7 +74,7 @@ pub struct Test {
     pub suppressions: Vec<PathBuf>,
     pub leak_check: bool,
     pub preload_runtime: PreloadRuntime,
-    /// Names of programs that may end without a leak check; `*` for all.
+    /// The names of programs that may end without a leak check, or `*` for all.
     pub allow_unchecked: Vec<String>,
     pub helper: bool,
     pub depends_on: Vec<String>,
@@ -78,7 +82,7 @@ pub struct Test {
     pub locks: Vec<String>,
     /// With this, `command` is a tool library and our host drives it.
     pub host: Option<Host>,
-    /// For `ROCP_TOOL_LIBRARIES`.
+    /// The libraries to list in `ROCP_TOOL_LIBRARIES`.
     pub tools: Vec<Template>,
     pub attach: Option<Attach>,
     pub unwinder: Unwinder,
@@ -89,34 +93,39 @@ pub struct Test {
     /// How many job slots it fills.
     pub processors: usize,
     pub gpus: GpuNeed,
-    /// Further attempts, for a test that is broken.
+    /// How many further attempts it gets if it is broken, or `None` to leave that to the run.
     pub retries: Option<u32>,
     /// Functions without which the test proves nothing.
     pub must_run: Vec<String>,
+    /// Only a test from a CTest tree has these.
     pub ctest: Option<CTestTerms>,
     pub not_run: Option<NotRun>,
 }
 
+/// The GPUs that a test asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GpuNeed {
     pub count: usize,
-    /// Any one of these, such as `gfx90a` or `gfx94*`. Empty for any GPU.
+    /// The targets that will do, such as `gfx90a` or `gfx94*`. If there are none, any GPU will.
     pub targets: Vec<String>,
-    /// Its device code is instrumented, so it needs XNACK and ROCm's ASan libraries.
+    /// Whether its device code is instrumented, so that it needs XNACK and ROCm's ASan libraries.
     pub device_asan: bool,
     /// For each of CTest's resource groups, the resource type of each GPU that it gets.
     pub groups: Vec<Vec<String>>,
 }
 
+/// How our host drives a tool library.
 #[derive(Clone, Debug)]
 pub struct Host {
-    /// `None`: one, if the tool can attach.
+    /// How often to attach and detach. `None` means once, if the tool can attach.
     pub attach_cycles: Option<u32>,
 }
 
+/// A second command, which attaches to the test while it runs.
 #[derive(Clone, Debug)]
 pub struct Attach {
     pub command: CommandLine,
+    /// The test is ready to be attached to once it has a thread of this name.
     pub ready_thread: Option<String>,
     pub ready_output: Option<OutputPattern>,
     pub expect_output: Vec<OutputPattern>,
@@ -148,6 +157,7 @@ pub enum Unwinder {
 }
 
 impl Test {
+    /// A test with every default.
     pub fn new(name: String, command: CommandLine) -> Self {
         Self {
             name,
@@ -185,34 +195,31 @@ impl Test {
         }
     }
 
-    /// With no name and no command yet.
+    /// A test that has no name and no command yet.
     pub fn blank() -> Self {
         Self::new(String::new(), CommandLine::Words(Vec::new()))
     }
 
     /// Every pattern that its output is searched for.
     pub fn output_patterns(&self) -> impl Iterator<Item = &OutputPattern> {
-        let of_ctest = self
-            .ctest
-            .iter()
-            .flat_map(|terms| [&terms.pass, &terms.fail, &terms.skip])
-            .flatten();
-        self.expect_output
-            .iter()
-            .chain(&self.reject_output)
-            .chain(of_ctest)
+        let of_ctest: [&[OutputPattern]; 3] = match &self.ctest {
+            Some(terms) => [&terms.pass, &terms.fail, &terms.skip],
+            None => [&[]; 3],
+        };
+        let own = self.expect_output.iter().chain(&self.reject_output);
+        own.chain(of_ctest.into_iter().flatten())
     }
 
+    /// Every text that is filled in when the test runs.
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
-        let runtime = if let PreloadRuntime::This(path) = &self.preload_runtime {
-            Some(path)
-        } else {
-            None
+        let runtime = match &self.preload_runtime {
+            PreloadRuntime::This(path) => Some(path),
+            _ => None,
         };
-        let attacher = self
-            .attach
-            .iter()
-            .flat_map(|attach| attach.command.templates());
+        let attacher = match &self.attach {
+            Some(attach) => attach.command.templates(),
+            None => &[],
+        };
         self.command
             .templates()
             .iter()
@@ -229,24 +236,26 @@ impl Test {
 pub enum PreloadRuntime {
     Never,
     IntoWorkloads,
-    /// Into the command itself and into interpreters too.
+    /// The runtime goes into the command itself, and into interpreters too.
     Asked,
-    /// Like `Asked`, with this runtime.
+    /// This runtime goes wherever `Asked` would put one.
     This(Template),
 }
 
+/// Something without which a test is skipped.
 #[derive(Clone, Debug)]
 pub enum Requirement {
     Program(Template),
     File(Template),
     Variable(String),
-    /// Any one of them.
+    /// The run must have one of these.
     Sanitizer(Vec<Sanitizer>),
     Compiler(Family),
-    /// It must exit 0.
+    /// This command must exit 0.
     Command(CommandLine),
 }
 
+/// A program or library that is built for the tests.
 #[derive(Debug)]
 pub struct Build {
     pub name: String,
@@ -260,6 +269,7 @@ pub struct Build {
     pub requires: Vec<Requirement>,
 }
 
+/// How a build makes its product.
 #[derive(Debug)]
 pub enum Recipe {
     Compile {
@@ -271,6 +281,7 @@ pub enum Recipe {
 }
 
 impl Build {
+    /// Every text that is filled in when the build runs.
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         let parts: [&[Template]; 3] = match &self.recipe {
             Recipe::Compile {
@@ -285,6 +296,7 @@ impl Build {
 }
 
 impl Suite {
+    /// A suite that has nothing but its tests.
     pub fn of_tests(name: &str, folder: PathBuf, tests: Vec<Test>) -> Self {
         Self {
             name: name.into(),

@@ -1,160 +1,162 @@
-//! Text with `${variables}`. A variable's value stays text wherever it lands, a shell line included.
+//! Text with `${variables}`. A variable's value stays text wherever it lands, even in a shell line.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 
+use super::suite_error::SuiteError;
 use super::{Late, Values};
 use crate::text;
 
+/// One stretch of a template.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
-    /// As the author wrote it. In a shell line, this is syntax.
+    /// Text as the author wrote it. In a shell line, this is syntax.
     Written(OsString),
+    /// The value of one of the suite's own variables, which all its uses share.
     Words(Arc<[Template]>),
     Late(Late),
 }
 
+/// A text from a suite, in which only the late variables are still to be filled in.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Template(Vec<Part>);
 
-/// What is wrong, and what to write instead.
-pub type Complaint = (String, String);
-
 impl Template {
+    /// A template without variables, whatever `text` holds.
     pub fn literal(text: impl Into<OsString>) -> Self {
         Self(vec![Part::Written(text.into())])
     }
 
-    pub fn parse(
+    /// Reads `text`, and asks `lookup` what each variable's name stands for.
+    pub(super) fn parse(
         text: &str,
-        lookup: impl Fn(&str) -> Result<Part, Complaint>,
-    ) -> Result<Self, Complaint> {
+        mut lookup: impl FnMut(&str) -> Result<Part, SuiteError>,
+    ) -> Result<Self, SuiteError> {
         if text.contains('\0') {
-            return Err((
-                "this text holds a NUL character".into(),
-                "no command or path can contain one".into(),
-            ));
+            return Err(SuiteError::Nul);
         }
-        let mut parts = Vec::new();
+        let mut template = Self::default();
         let mut rest = text;
         while let Some((before, after)) = rest.split_once("${") {
-            if let Some(before) = before.strip_suffix('$') {
-                parts.push(Part::Written(format!("{before}${{").into()));
+            // `$${` stands for a literal `${`.
+            if let Some(unescaped) = before.strip_suffix('$') {
+                template.push_written(&format!("{unescaped}${{"));
                 rest = after;
                 continue;
             }
-            let unclosed = || {
-                (
-                    "this `${` is never closed".into(),
-                    "add `}`, or write `$${` for a literal `${`".into(),
-                )
-            };
-            let (name, after) = after.split_once('}').ok_or_else(unclosed)?;
-            parts.extend([Part::Written(before.into()), lookup(name.trim())?]);
-            rest = after;
+            let (name, after_name) = after.split_once('}').ok_or(SuiteError::UnclosedVariable)?;
+            template.push_written(before);
+            template.0.push(lookup(name.trim())?);
+            rest = after_name;
         }
-        parts.push(Part::Written(rest.into()));
-        parts.retain(|part| !matches!(part, Part::Written(text) if text.is_empty()));
-        parts.shrink_to_fit();
-        Ok(Self(parts))
+        template.push_written(rest);
+        template.0.shrink_to_fit();
+        Ok(template)
+    }
+
+    fn push_written(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.0.push(Part::Written(text.into()));
+        }
     }
 
     /// Roughly the bytes that it expands to.
     pub fn size(&self) -> usize {
-        let of_part = |part: &Part| match part {
-            Part::Written(text) => text.len(),
-            Part::Words(words) => words.iter().map(Self::size).sum(),
-            Part::Late(_) => 0,
-        };
-        1 + self.0.iter().map(of_part).sum::<usize>()
+        1 + self.0.iter().map(Part::size).sum::<usize>()
     }
 
     /// Roughly the memory that it would take if no variable were shared.
     pub fn weight(&self) -> usize {
-        let of_part = |part: &Part| match part {
-            Part::Written(text) => text.len(),
-            Part::Words(words) => words.iter().map(Self::weight).sum(),
-            Part::Late(Late::Env { name, default }) => {
-                name.len() + default.as_ref().map_or(0, String::len)
-            }
-            Part::Late(_) => 0,
-        };
-        size_of::<Self>()
-            + self
-                .0
-                .iter()
-                .map(|part| size_of::<Part>() + of_part(part))
-                .sum::<usize>()
+        size_of::<Self>() + self.0.iter().map(Part::weight).sum::<usize>()
     }
 
     /// How many variables lie within each other.
     pub fn depth(&self) -> usize {
-        let of_part = |part: &Part| match part {
-            Part::Words(words) => 1 + words.iter().map(Self::depth).max().unwrap_or(0),
-            Part::Written(_) | Part::Late(_) => 0,
-        };
-        self.0.iter().map(of_part).max().unwrap_or(0)
+        self.0.iter().map(Part::depth).max().unwrap_or(0)
     }
 
+    /// The late variables that it uses, also by way of the suite's own.
     pub fn late_variables(&self) -> Vec<&Late> {
-        let lists = self.0.iter().map(|part| match part {
-            Part::Written(_) => Vec::new(),
-            Part::Words(words) => words.iter().flat_map(Self::late_variables).collect(),
-            Part::Late(late) => vec![late],
-        });
-        lists.flatten().collect()
+        let mut found = Vec::new();
+        for part in &self.0 {
+            match part {
+                Part::Written(_) => {}
+                Part::Words(words) => found.extend(words.iter().flat_map(Self::late_variables)),
+                Part::Late(late) => found.push(late),
+            }
+        }
+        found
     }
 
-    /// One word. A list's items are joined by blanks.
+    /// Expands to one word, in which a list's items are joined by blanks.
     pub fn text<E>(&self, values: Values<'_, E>) -> Result<OsString, E> {
-        let of_part = |part: &Part| Ok(part.words(values)?.join(OsStr::new(" ")));
-        self.0.iter().map(of_part).collect()
+        let mut text = OsString::new();
+        for part in &self.0 {
+            text.push(part.words(values)?.join(OsStr::new(" ")));
+        }
+        Ok(text)
     }
 
-    /// A list variable that stands alone gives one word per item.
+    /// Expands to words. A list variable that stands alone gives one word per item.
     pub fn words<E>(&self, values: Values<'_, E>) -> Result<Vec<OsString>, E> {
-        match &*self.0 {
-            [part] => part.words(values),
+        match self.0.as_slice() {
+            [only] => only.words(values),
             _ => Ok(vec![self.text(values)?]),
         }
     }
 
+    /// The words of all `templates`, one after the other.
     pub fn all_words<E>(templates: &[Self], values: Values<'_, E>) -> Result<Vec<OsString>, E> {
-        Ok(templates
-            .iter()
-            .map(|template| template.words(values))
-            .collect::<Result<Vec<_>, _>>()?
-            .concat())
+        let mut words = Vec::new();
+        for template in templates {
+            words.extend(template.words(values)?);
+        }
+        Ok(words)
     }
 
-    /// A script for `sh -c`. Values that the shell could misread are passed in shell variables.
+    /// Expands to a script for `sh -c`. Values that the shell could misread go in shell variables.
     pub fn shell_script<E>(&self, values: Values<'_, E>) -> Result<OsString, E> {
-        let (mut assignments, mut script) = (Vec::new(), Vec::new());
+        let mut assignments = Vec::new();
+        let mut script = Vec::new();
         let mut quote = Quote::None;
-        for (number, part) in self.0.iter().enumerate() {
+        for (part_index, part) in self.0.iter().enumerate() {
             if let Part::Written(written) = part {
                 quote = quote.after(written.as_bytes());
                 script.extend(written.as_bytes());
                 continue;
             }
-            for (index, word) in part.words(values)?.iter().enumerate() {
-                script.extend((index > 0).then_some(b' '));
-                if text::is_plain_shell_word(&word.to_string_lossy())
-                    || *part == Part::Late(Late::Pid)
-                {
-                    script.extend(word.as_bytes());
-                    continue;
+            // `${pid}` is only a placeholder so far, and the number that replaces it is plain.
+            let is_pid = *part == Part::Late(Late::Pid);
+            for (word_index, word) in part.words(values)?.iter().enumerate() {
+                if word_index > 0 {
+                    script.push(b' ');
                 }
-                let name = format!("harness_{number}_{index}");
-                let pieces: Vec<&[u8]> = word.as_bytes().split(|&byte| byte == b'\'').collect();
-                assignments
-                    .extend([name.as_bytes(), b"='", &pieces.join(&br"'\''"[..]), b"'; "].concat());
-                script.extend(quote.reference(&name).bytes());
+                if is_pid || text::is_plain_shell_word(&word.to_string_lossy()) {
+                    script.extend(word.as_bytes());
+                } else {
+                    let name = format!("harness_{part_index}_{word_index}");
+                    push_assignment(&mut assignments, &name, word);
+                    script.extend(quote.reference(&name).bytes());
+                }
             }
         }
         Ok(OsString::from_vec([assignments, script].concat()))
     }
+}
+
+/// Appends `name='value'; `.
+fn push_assignment(script: &mut Vec<u8>, name: &str, value: &OsStr) {
+    script.extend(name.bytes());
+    script.extend(b"='");
+    for &byte in value.as_bytes() {
+        if byte == b'\'' {
+            script.extend(br"'\''");
+        } else {
+            script.push(byte);
+        }
+    }
+    script.extend(b"'; ");
 }
 
 impl Part {
@@ -165,8 +167,36 @@ impl Part {
             Self::Late(late) => values(late),
         }
     }
+
+    fn size(&self) -> usize {
+        match self {
+            Self::Written(text) => text.len(),
+            Self::Words(words) => words.iter().map(Template::size).sum(),
+            Self::Late(_) => 0,
+        }
+    }
+
+    fn weight(&self) -> usize {
+        let on_the_heap = match self {
+            Self::Written(text) => text.len(),
+            Self::Words(words) => words.iter().map(Template::weight).sum(),
+            Self::Late(Late::Env { name, default }) => {
+                name.len() + default.as_ref().map_or(0, String::len)
+            }
+            Self::Late(_) => 0,
+        };
+        size_of::<Self>() + on_the_heap
+    }
+
+    fn depth(&self) -> usize {
+        match self {
+            Self::Words(words) => 1 + words.iter().map(Template::depth).max().unwrap_or(0),
+            Self::Written(_) | Self::Late(_) => 0,
+        }
+    }
 }
 
+/// What a shell is in the middle of, at some point in a script.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Quote {
     None,
@@ -176,25 +206,31 @@ enum Quote {
 }
 
 impl Quote {
-    fn after(mut self, script: &[u8]) -> Self {
-        let mut bytes = script.iter().enumerate();
-        while let Some((at, byte)) = bytes.next() {
-            match (self, byte) {
-                (Self::None | Self::Double, b'\\') => drop(bytes.next()),
-                (Self::None, b'\'') => self = Self::Single,
-                (Self::None, b'"') => self = Self::Double,
-                (Self::None, b'#') if at == 0 || script[at - 1].is_ascii_whitespace() => {
-                    self = Self::Comment
-                }
+    /// Where the shell is once it has also read `script`.
+    fn after(self, script: &[u8]) -> Self {
+        let mut quote = self;
+        let mut is_escaped = false;
+        for (index, byte) in script.iter().enumerate() {
+            if is_escaped {
+                is_escaped = false;
+                continue;
+            }
+            let starts_word = index == 0 || script[index - 1].is_ascii_whitespace();
+            match (quote, byte) {
+                (Self::None | Self::Double, b'\\') => is_escaped = true,
+                (Self::None, b'\'') => quote = Self::Single,
+                (Self::None, b'"') => quote = Self::Double,
+                (Self::None, b'#') if starts_word => quote = Self::Comment,
                 (Self::Single, b'\'') | (Self::Double, b'"') | (Self::Comment, b'\n') => {
-                    self = Self::None
+                    quote = Self::None;
                 }
                 _ => {}
             }
         }
-        self
+        quote
     }
 
+    /// How to use a shell variable here, so that its value stays one piece of text.
     fn reference(self, name: &str) -> String {
         match self {
             Self::None | Self::Comment => format!("\"${name}\""),
@@ -206,20 +242,22 @@ impl Quote {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
 
     use super::*;
+    use crate::suite::tests::no_values;
+
+    fn variable_of(words: &[&str]) -> Result<Part, SuiteError> {
+        Ok(Part::Words(words.iter().map(Template::literal).collect()))
+    }
 
     #[test]
     fn a_value_reaches_the_shell_as_text_inside_any_quotes() {
         let value = "a 'b' \"c\" $(exit 9); *";
-        let lookup = |_: &str| Ok(Part::Words([Template::literal(value)].into()));
-        let template = Template::parse(
-            "# it's\nprintf '%s\\n' ${v} '<${v}>' \"<${v}>\" '$${v}'",
-            lookup,
-        )
-        .unwrap();
-        let script = template.shell_script::<()>(&|_| unreachable!()).unwrap();
+        let line = "# it's\nprintf '%s\\n' ${v} '<${v}>' \"<${v}>\" '$${v}'";
+        let template = Template::parse(line, |_| variable_of(&[value])).unwrap();
+        let script = template.shell_script(&no_values).unwrap();
         let printed = duct::cmd!("sh", "-c", script).read().unwrap();
         assert_eq!(printed, format!("{value}\n<{value}>\n<{value}>\n${{v}}"));
     }
@@ -228,11 +266,17 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn text_and_variables_come_out_in_order(pieces in prop::collection::vec(("([a}é ]|\\$[a{]){0,4}", "[a-c]"), 0..4)) {
-            let written: String = pieces.iter().map(|(text, name)| format!("{}${{ {name}}}", text.replace("${", "$${"))).collect();
-            let lookup = |name: &str| Ok(Part::Words([Template::literal("${"), Template::literal(name)].into()));
-            let expected: String = pieces.iter().map(|(text, name)| format!("{text}${{ {name}")).collect();
-            prop_assert_eq!(Template::parse(&written, lookup).unwrap().text::<()>(&|_| unreachable!()).unwrap(), OsString::from(expected));
+        fn text_and_variables_come_out_in_order(
+            pieces in vec((r"([a}é ]|\$[a{]){0,4}", "[a-c]"), 0..4),
+        ) {
+            let mut written = String::new();
+            let mut expected = OsString::new();
+            for (text, name) in &pieces {
+                written += &format!("{}${{ {name}}}", text.replace("${", "$${"));
+                expected.push(format!("{text}${{ {name}"));
+            }
+            let template = Template::parse(&written, |name| variable_of(&["${", name])).unwrap();
+            prop_assert_eq!(template.text(&no_values).unwrap(), expected);
         }
     }
 }

@@ -1,18 +1,29 @@
+//! Whole suites, from their text to their tests or their mistakes.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use proptest::collection::vec;
 use proptest::prelude::*;
 use rstest::rstest;
 
-use super::load::Source;
+use super::source::Source;
 use super::*;
 use crate::error::Mistake;
-use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::text;
 
-fn parse(content: &str) -> Result<Suite, Vec<Mistake>> {
-    Source {
+/// The values for a template that is not to have late variables.
+pub fn no_values(_: &Late) -> Result<Vec<OsString>, ValueError> {
+    Err(ValueError::NoValueHere)
+}
+
+fn parse(content: impl AsRef<[u8]>) -> Result<Suite, Vec<Mistake>> {
+    let source = Source {
         path: "/suite.yaml".into(),
         folder: "/".into(),
-        content: content.into(),
-    }
-    .parse()
+        content: text::decode(content.as_ref()),
+    };
+    source.parse()
 }
 
 #[rstest]
@@ -59,72 +70,93 @@ fn a_mistake_has_its_line_and_advice(
     #[case] advice: &str,
 ) {
     let mistake = &parse(content).unwrap_err()[0];
-    assert!(
-        mistake.line == line && mistake.to_string().contains(advice),
-        "{mistake}"
-    );
+    assert_eq!(mistake.line, line, "{mistake}");
+    assert!(mistake.to_string().contains(advice), "{mistake}");
 }
 
-/// More than the YAML reader allows by default.
+#[rstest]
+#[case::plain(b"  cwd: caf\xe9", 4)]
+#[case::quoted(b"  labels: ['a # caf\xe9']", 4)]
+#[case::key(b"  caf\xe9: 1", 4)]
+#[case::key_in_a_map(b"  env: {CAF\xc9: 1}", 4)]
+#[case::block(b"  cwd: | # caf\xe9\n    a\n    # caf\xe9\n", 6)]
+#[case::folded(b"  cwd: a\n    caf\xe9", 5)]
+#[case::anchor(b"  cwd: &caf\xe9 a", 4)]
+#[case::open_quote(b"  cwd: 'caf\xe9", 4)]
+fn a_byte_that_is_not_utf8_is_a_mistake_outside_comments(#[case] keys: &[u8], #[case] line: usize) {
+    let start = b"tests: # caf\xe9\n- name: caf\xc3\xa9\n  command: b\n";
+    let mistakes = parse([start, keys].concat()).unwrap_err();
+    let lines: Vec<_> = mistakes.iter().map(|mistake| mistake.line).collect();
+    assert_eq!(lines, [line]);
+    assert!(mistakes[0].to_string().contains("save the file as UTF-8"));
+}
+
+#[test]
+fn a_byte_that_is_not_utf8_is_harmless_in_comments() {
+    let lines: [&[u8]; 11] = [
+        b"--- # \xe9",
+        b"tests: # \xe9",
+        b"- # \xe9",
+        b"  name: caf\xc3\xa9 # \xe9",
+        b"  command: | # \xe9",
+        b"    b",
+        b"  # \xe9",
+        b"  labels: [ # \xe9",
+        b"    'a', # \xe9",
+        b"    \"\\uFFFD\" # \xe9",
+        b"  ] # \xe9",
+    ];
+    let suite = parse(lines.join(&b'\n')).unwrap();
+    assert_eq!(suite.tests[0].name, "café");
+    assert_eq!(suite.tests[0].labels, ["a", "\u{fffd}"]);
+}
+
+/// That is more aliases than the YAML reader allows by default.
 #[test]
 fn one_anchor_may_serve_every_test_of_a_large_suite() {
-    let tests: String = (0..10_001)
-        .map(|number| format!("- {{<<: *base, name: t{number}}}\n"))
-        .collect();
-    let suite = parse(&format!(
-        "tests:\n- &base {{name: base, command: b, timeout: 1.5}}\n{tests}"
-    ))
-    .unwrap();
+    let mut content = String::from("tests:\n- &base {name: base, command: b, timeout: 1.5}\n");
+    for number in 0..10_001 {
+        content += &format!("- {{<<: *base, name: t{number}}}\n");
+    }
+    let suite = parse(content).unwrap();
     assert_eq!(suite.tests[10_001].timeout, Duration::from_millis(1500));
 }
 
 #[test]
 fn variables_cannot_grow_without_bound() {
-    let doubling: String = (1..64)
-        .map(|number| format!("  v{number}: '${{v{0}}}${{v{0}}}'\n", number - 1))
-        .collect();
-    let mistakes = parse(&format!(
-        "variables:\n  v0: x\n{doubling}tests: [{{name: a, command: '${{v63}}'}}]"
-    ))
-    .unwrap_err();
-    assert!(mistakes[0].message.contains("limit"));
+    let mut content = String::from("variables:\n  v0: x\n");
+    for number in 1..64 {
+        content += &format!("  v{number}: '${{v{0}}}${{v{0}}}'\n", number - 1);
+    }
+    content += "tests: [{name: a, command: '${v63}'}]";
+    assert!(parse(content).unwrap_err()[0].message.contains("limit"));
 }
 
 proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn a_duration_is_read_back_in_any_spelling(millis in 0_u64..1 << 24, nonsense in "-[1-9]s?|nan|inf|[1-9]e99|[1-9]{12}[a-z]{0,2}h") {
-        let duration = Duration::from_millis(millis);
-        for text in [crate::text::duration(duration), format!("{millis}MS"), format!(" {}", millis as f64 / 1000.0)] {
-            prop_assert_eq!(parse_duration(&text), Ok(duration));
-        }
-        prop_assert!(parse_duration(&nonsense).is_err());
+    fn a_written_suite_is_read_back(
+        words in vec(r"[a-z][ -#%-~é]{0,5}|[0-9]\.[0-9]0|true", 1..4),
+    ) {
+        let list = serde_json::to_string(&words)?;
+        let content = format!("tests:\n- {{name: a, command: &words {list}, labels: *words}}");
+        let test = parse(content).unwrap().tests.remove(0);
+        prop_assert_eq!(&test.labels, &words);
+        let argv: Vec<OsString> = words.iter().map(Into::into).collect();
+        prop_assert_eq!(test.command.argv(&no_values).unwrap(), argv);
     }
 
     #[test]
-    fn a_list_of_sanitizers_is_read_back(chosen in prop::sample::subsequence(&Sanitizer::ALL, 1..4), comma in " ?[,+] ?") {
-        let expected = Sanitizers::from_iter(chosen.clone());
-        let can_share = !(expected.contains(Sanitizer::Tsan) && expected.checks_leaks());
-        for spell in [Sanitizer::name, Sanitizer::compiler_word] {
-            let list = chosen.iter().rev().copied().map(spell).collect::<Vec<_>>().join(&comma);
-            prop_assert_eq!(list.parse().ok(), can_share.then_some(expected.clone()));
-        }
-    }
-
-    #[test]
-    fn a_written_suite_is_read_back(words in prop::collection::vec("[a-z][ -#%-~é]{0,5}|[0-9]\\.[0-9]0|true", 1..4)) {
-        let quoted = serde_json::to_string(&words)?;
-        let suite = parse(&format!("tests:\n- {{name: a, command: &words {quoted}, labels: *words}}")).unwrap();
-        prop_assert_eq!(&suite.tests[0].labels, &words);
-        prop_assert_eq!(suite.tests[0].command.argv::<()>(&|_| unreachable!()).unwrap(), Vec::from_iter(words.iter().map(String::as_str)));
-    }
-
-    #[test]
-    fn a_damaged_suite_is_read_or_refused_within_its_lines(at in 0_usize..900, length in 0_usize..40, noise in "(?s).{0,8}|[\\[\\]{}&*:$\"' \n-]{1,6}") {
-        let mut content = include_str!("../../../suites/planted-bugs.yaml").replace("suppressions:", "#");
-        content.replace_range(at..at + length, &noise);
-        for mistake in parse(&content).err().unwrap_or_default() {
+    fn a_damaged_suite_is_read_or_refused_within_its_lines(
+        start in 0_usize..900,
+        length in 0_usize..40,
+        noise in "(?s).{0,8}|[\\[\\]{}&*:$\"' \n-]{1,6}",
+    ) {
+        let shipped = include_str!("../../../suites/planted-bugs.yaml");
+        let mut content = shipped.replace("suppressions:", "#");
+        content.replace_range(start..start + length, &noise);
+        for mistake in parse(content).err().unwrap_or_default() {
             prop_assert!(mistake.render(annotate_snippets::Level::ERROR).contains("suite.yaml"));
         }
     }

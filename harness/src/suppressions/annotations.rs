@@ -1,21 +1,17 @@
-//! The `#:` line above a rule.
+//! The `key=value` words after a `#:`, which limit a rule or say more about it.
 
+use bytesize::Unit;
 use jiff::civil::Date;
+use strum::VariantNames;
 
+use crate::error::{Advice, NotUtf8};
 use crate::text;
 use crate::toolchain::VersionRange;
 
-const KEYS: &[&str] = &[
-    "window",
-    "max-bytes",
-    "max-objects",
-    "until",
-    "rocm",
-    "issue",
-];
-
+/// All that the annotations of one rule say.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Annotations {
+    /// Whether the rule's leaks belong to the shutdown window.
     pub window: bool,
     pub max_bytes: Option<u64>,
     pub max_objects: Option<u64>,
@@ -25,98 +21,226 @@ pub struct Annotations {
     pub issue: Option<String>,
 }
 
-/// What is wrong, and what to write instead.
-pub type Complaint = (String, String);
-
 impl Annotations {
-    pub fn add_line(&mut self, line: &str) -> Result<(), Complaint> {
-        // People put blanks around `=` and after commas.
-        let tight = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        let tight = tight
-            .replace(" =", "=")
-            .replace("= ", "=")
-            .replace(", ", ",")
-            .replace("< ", "<")
-            .replace("> ", ">");
-        tight.split_whitespace().try_for_each(|word| self.add(word))
-    }
-
-    fn add(&mut self, word: &str) -> Result<(), Complaint> {
-        let (key, value) = word.split_once('=').unwrap_or((word, ""));
-        let bad = |example: &str| {
-            (
-                format!("`{word}` is not a valid annotation"),
-                format!("write `{example}`"),
-            )
-        };
-        match key.to_lowercase().replace('_', "-").as_str() {
-            "window" if value.eq_ignore_ascii_case("shutdown") => self.window = true,
-            "window" => return Err(bad("window=shutdown")),
-            "max-bytes" => {
-                self.max_bytes = Some(
-                    byte_count(value).ok_or_else(|| bad("max-bytes=65536` or `max-bytes=64KiB"))?,
-                )
-            }
-            "max-objects" => {
-                self.max_objects = Some(value.parse().map_err(|_| bad("max-objects=100"))?)
-            }
-            "until" => self.until = Some(value.parse().map_err(|_| bad("until=2027-06-30"))?),
-            "rocm" => self.rocm = Some(value.parse().map_err(|()| bad("rocm=>=7.0,<8"))?),
-            "issue" if !value.is_empty() => self.issue = Some(value.into()),
-            "issue" => return Err(bad("issue=https://example.org/123")),
-            _ => {
-                return Err((
-                    format!("unknown annotation `{key}`"),
-                    text::suggest(key, KEYS),
-                ));
-            }
+    pub(super) fn set(&mut self, annotation: Annotation) {
+        match annotation {
+            Annotation::Window => self.window = true,
+            Annotation::MaxBytes(bytes) => self.max_bytes = Some(bytes),
+            Annotation::MaxObjects(objects) => self.max_objects = Some(objects),
+            Annotation::Until(day) => self.until = Some(day),
+            Annotation::Rocm(range) => self.rocm = Some(range),
+            Annotation::Issue(link) => self.issue = Some(link),
         }
-        Ok(())
     }
 
+    /// Whether any of them needs the counts that only leak rules have.
     pub fn is_for_leak_rules_only(&self) -> bool {
         self.window || self.max_bytes.is_some() || self.max_objects.is_some()
     }
 }
 
+/// The word before an annotation's `=`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Key {
+    Window,
+    MaxBytes,
+    MaxObjects,
+    Until,
+    Rocm,
+    Issue,
+}
+
+impl Key {
+    /// The key that a word starts with, in any case and with `_` for `-`.
+    pub fn of(word: &str) -> Option<Self> {
+        let (name, _) = split_word(word);
+        name.to_lowercase().replace('_', "-").parse().ok()
+    }
+
+    pub fn is_for_leak_rules_only(self) -> bool {
+        matches!(self, Self::Window | Self::MaxBytes | Self::MaxObjects)
+    }
+
+    fn examples(self) -> &'static str {
+        match self {
+            Self::Window => "`window=shutdown`",
+            Self::MaxBytes => "`max-bytes=65536` or `max-bytes=64KiB`",
+            Self::MaxObjects => "`max-objects=100`",
+            Self::Until => "`until=2027-06-30`",
+            Self::Rocm => "`rocm=>=7.0,<8`",
+            Self::Issue => "`issue=https://example.org/123`",
+        }
+    }
+}
+
+/// One `key=value`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Annotation {
+    Window,
+    MaxBytes(u64),
+    MaxObjects(u64),
+    Until(Date),
+    Rocm(VersionRange),
+    Issue(String),
+}
+
+impl Annotation {
+    /// Reads one of the [`words`] after a `#:`.
+    pub fn parse(word: &str) -> Result<Self, AnnotationError> {
+        if text::is_garbled(word) {
+            return Err(NotUtf8.into());
+        }
+        let (name, value) = split_word(word);
+        let Some(key) = Key::of(word) else {
+            return Err(AnnotationError::UnknownKey(name.into()));
+        };
+        let annotation = match key {
+            Key::Window if value.eq_ignore_ascii_case("shutdown") => Some(Self::Window),
+            Key::MaxBytes => byte_count(value).map(Self::MaxBytes),
+            Key::MaxObjects => value.parse().ok().map(Self::MaxObjects),
+            Key::Until => value.parse().ok().map(Self::Until),
+            Key::Rocm => value.parse().ok().map(Self::Rocm),
+            Key::Issue if !value.is_empty() => Some(Self::Issue(value.into())),
+            Key::Window | Key::Issue => None,
+        };
+        annotation.ok_or_else(|| AnnotationError::InvalidValue {
+            key,
+            word: word.into(),
+        })
+    }
+
+    /// Whether this is a link that runs on into the next annotation, as in `issue=…, until=…`.
+    ///
+    /// Any other value would be invalid with such an end, but a link can hold anything.
+    pub fn has_swallowed_another(&self) -> bool {
+        let Self::Issue(link) = self else {
+            return false;
+        };
+        link.split_inclusive([',', ';', ':', '<', '>', '='])
+            .any(|piece| piece.ends_with('=') && Key::of(piece).is_some())
+    }
+
+    pub fn key(&self) -> Key {
+        match self {
+            Self::Window => Key::Window,
+            Self::MaxBytes(_) => Key::MaxBytes,
+            Self::MaxObjects(_) => Key::MaxObjects,
+            Self::Until(_) => Key::Until,
+            Self::Rocm(_) => Key::Rocm,
+            Self::Issue(_) => Key::Issue,
+        }
+    }
+}
+
+/// Why a word is no annotation, or none for its rule.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AnnotationError {
+    #[error("unknown annotation `{0}`")]
+    UnknownKey(String),
+    #[error("`{word}` is not a valid annotation")]
+    InvalidValue { key: Key, word: String },
+    #[error("`window`, `max-bytes` and `max-objects` apply to leak rules only")]
+    ForLeakRulesOnly,
+    #[error(transparent)]
+    NotUtf8(#[from] NotUtf8),
+}
+
+impl Advice for AnnotationError {
+    fn help(&self) -> String {
+        match self {
+            Self::UnknownKey(name) => text::suggest(name, Key::VARIANTS),
+            Self::InvalidValue { key, .. } => format!("write {}", key.examples()),
+            Self::ForLeakRulesOnly => "remove them from this rule".into(),
+            Self::NotUtf8(error) => error.help(),
+        }
+    }
+}
+
+/// Splits the text after a `#:` into words, forgiving blanks around `=` and after `,`, `<` and `>`.
+pub fn words(text: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for piece in text.split_whitespace() {
+        match words.last_mut() {
+            Some(word) if piece.starts_with('=') || word.ends_with(['=', ',', '<', '>']) => {
+                word.push_str(piece);
+            }
+            _ => words.push(piece.into()),
+        }
+    }
+    words
+}
+
+/// Whether the text holds valid annotations and nothing else.
+pub fn are_all_valid(text: &str) -> bool {
+    text.contains('=')
+        && words(text)
+            .iter()
+            .all(|word| Annotation::parse(word).is_ok())
+}
+
+/// A word's key and value as they are written. The value is empty if there is no `=`.
+fn split_word(word: &str) -> (&str, &str) {
+    word.split_once('=').unwrap_or((word, ""))
+}
+
+/// A whole number of bytes, KiB, MiB or GiB.
+///
+/// `K` and `KB` mean 1000 to some people and 1024 to others, and `1.024` may be a fraction or hold
+/// a thousands separator, so neither is taken.
 fn byte_count(text: &str) -> Option<u64> {
-    let (number, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
-    let shift = [("", 0), ("B", 0), ("KiB", 10), ("MiB", 20), ("GiB", 30)]
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case(unit))?
-        .1;
-    number.parse::<u64>().ok()?.checked_mul(1 << shift)
+    let unit_start = text.find(|c: char| !c.is_ascii_digit());
+    let Some(unit_start) = unit_start else {
+        return text.parse().ok();
+    };
+    let number: u64 = text[..unit_start].parse().ok()?;
+    match text[unit_start..].parse().ok()? {
+        unit @ (Unit::Byte | Unit::KibiByte | Unit::MebiByte | Unit::GibiByte) => {
+            number.checked_mul(unit * 1)
+        }
+        _ => None,
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use rstest::rstest;
+
     use super::*;
 
     #[test]
     fn a_line_holds_every_annotation() {
+        let line = " window=shutdown max-bytes = 2KiB rocm=>=7.0, <8 until=2027-06-30 \
+                    issue=https://example.org/1?a=b";
         let mut read = Annotations::default();
-        read.add_line(
-            " window=shutdown max-bytes = 2KiB rocm=>=7.0, <8 until=2027-06-30 issue=https://example.org/1?a=b",
-        )
-        .unwrap();
+        for word in words(line) {
+            read.set(Annotation::parse(&word).unwrap());
+        }
         assert!(read.window);
-        assert_eq!(
-            (read.max_bytes, read.until),
-            (Some(2048), Some(jiff::civil::date(2027, 6, 30)))
-        );
+        assert_eq!(read.max_bytes, Some(2048));
+        assert_eq!(read.until, Some(jiff::civil::date(2027, 6, 30)));
         assert_eq!(read.issue.unwrap(), "https://example.org/1?a=b");
-        let applies = |version: &str| {
-            read.rocm
-                .as_ref()
-                .unwrap()
-                .contains(&version.parse().unwrap())
-        };
-        assert_eq!(
-            ["6.4.9", "7.0.0-42", "7.10", "8.0.1"].map(applies),
-            [false, true, true, false]
-        );
+
+        let range = read.rocm.unwrap();
+        let versions = ["6.4.9", "7.0.0-42", "7.10", "8.0.1"];
+        let applies = versions.map(|version| range.contains(&version.parse().unwrap()));
+        assert_eq!(applies, [false, true, true, false]);
+    }
+
+    #[rstest]
+    #[case("0", Some(0))]
+    #[case("9007199254740993b", Some((1 << 53) + 1))]
+    #[case("064kib", Some(64 << 10))]
+    #[case("3GIB", Some(3 << 30))]
+    #[case("64K", None)]
+    #[case("64KB", None)]
+    #[case("1.024KiB", None)]
+    #[case("1,024", None)]
+    #[case("-1", None)]
+    #[case("KiB", None)]
+    #[case("", None)]
+    #[case("18446744073709551615KiB", None)]
+    fn a_size_is_exact_or_refused(#[case] text: &str, #[case] bytes: Option<u64>) {
+        assert_eq!(byte_count(text), bytes);
     }
 }

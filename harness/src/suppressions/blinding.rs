@@ -1,8 +1,11 @@
-//! Rules that would blind a run in ways that the canary cannot expose.
+//! Recognizes rules that would blind a run, also in ways that the canary cannot expose.
 
+use std::fmt;
+
+use super::rule_type::RuleType;
 use super::{Pattern, Rule};
 
-/// Frames below every allocation of the main thread, or of every other.
+/// The frames below every allocation of the main thread, or of every other thread.
 const PROGRAM_START: &[&str] = &[
     "main",
     "_start",
@@ -13,31 +16,14 @@ const PROGRAM_START: &[&str] = &[
     "/lib64/libc.so.6",
     "start_thread",
 ];
+
 const OPERATOR_NEW: &[&str] = &[
     "operator new(unsigned long)",
     "operator new[](unsigned long)",
 ];
 
-/// The start-up frame that a leak pattern names, if any.
-pub fn names_program_start(pattern: &Pattern) -> Option<&'static str> {
-    PROGRAM_START
-        .iter()
-        .copied()
-        .find(|name| pattern.matches(name))
-}
-
-/// The canary comes from `malloc`.
-pub fn hides_operator_new(pattern: &Pattern) -> bool {
-    OPERATOR_NEW.iter().any(|name| pattern.matches(name))
-}
-
-pub fn hides_every_race(rule: &Rule, program: &str) -> bool {
-    rule.rule_type.name().starts_with("race")
-        && (rule.pattern.matches_everything() || rule.pattern.matches(program))
-}
-
 /// What frame 0 of a leak is called, and where it lies, under gcc, clang and ROCm's clang.
-pub const ALLOCATOR_FRAMES: &[&str] = &[
+const ALLOCATOR_FRAMES: &[&str] = &[
     "/lib/x86_64-linux-gnu/liblsan.so.0",
     "/usr/lib/x86_64-linux-gnu/libasan.so.8",
     "/usr/lib64/liblsan.so.0",
@@ -56,3 +42,69 @@ pub const ALLOCATOR_FRAMES: &[&str] = &[
     OPERATOR_NEW[0],
     OPERATOR_NEW[1],
 ];
+
+/// How a rule hides all findings of its type, or nearly, under some supported toolchain.
+///
+/// Its `Display` says what is hidden, and follows the word "hides".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blinding {
+    AnyName(RuleType),
+    AllocatorFrame(&'static str),
+    BelowEveryAllocation(&'static str),
+    BelowEveryStack(&'static str),
+}
+
+impl Blinding {
+    pub fn of(rule: &Rule) -> Option<Self> {
+        let pattern = &rule.pattern;
+        if pattern.matches_everything() {
+            return Some(Self::AnyName(rule.rule_type));
+        }
+        match rule.rule_type.name() {
+            "leak" => match pattern.first_match(ALLOCATOR_FRAMES) {
+                Some(frame) => Some(Self::AllocatorFrame(frame)),
+                None => names_program_start(pattern).map(Self::BelowEveryAllocation),
+            },
+            "race" | "interceptor_via_fun" | "interceptor_via_lib" => {
+                names_program_start(pattern).map(Self::BelowEveryStack)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Blinding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AnyName(rule_type) => write!(f, "every finding of the type `{rule_type}`"),
+            Self::AllocatorFrame(name) => write!(
+                f,
+                "every leak, or nearly: it matches the allocator's frame, `{name}`"
+            ),
+            Self::BelowEveryAllocation(name) => write!(
+                f,
+                "every leak: it matches `{name}`, which lies below every allocation"
+            ),
+            Self::BelowEveryStack(name) => write!(
+                f,
+                "nearly everything of its type: it matches `{name}`, which lies below every stack"
+            ),
+        }
+    }
+}
+
+/// The start-up frame that a pattern names, if it names one.
+pub fn names_program_start(pattern: &Pattern) -> Option<&'static str> {
+    pattern.first_match(PROGRAM_START)
+}
+
+/// Whether a leak pattern hides C++'s allocations. The canary comes from `malloc` and cannot tell.
+pub fn hides_operator_new(pattern: &Pattern) -> bool {
+    pattern.first_match(OPERATOR_NEW).is_some()
+}
+
+/// Whether a rule hides every data race in the program at this path.
+pub fn hides_every_race(rule: &Rule, program: &str) -> bool {
+    rule.rule_type.name().starts_with("race")
+        && (rule.pattern.matches_everything() || rule.pattern.matches(program))
+}

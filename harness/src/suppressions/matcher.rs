@@ -1,19 +1,42 @@
-//! Which rule a runtime would apply to a report. A test holds this against the real runtimes.
+//! Works out which rule a runtime would apply to a report.
+//!
+//! An end-to-end test holds these answers against the real runtimes.
 
 use std::borrow::Cow;
+use std::iter;
 
 use super::{Rule, RuleId, RuleSet};
 use crate::finding::{Block, Frame, Owner, Reporter};
 use crate::parse::ubsan;
 
-type Found<'a> = Option<(RuleId, &'a Rule)>;
+/// The words in the kinds of finding that ASan's libc interceptors report.
+const RANGE_CHECK_KINDS: &[&str] = &[
+    "overflow",
+    "underflow",
+    "use-after-",
+    "unknown-crash",
+    "param-overlap",
+];
+
+/// A word in the kind of a TSan finding, and the type of the rules for it. The first match holds.
+const THREAD_RULE_TYPES: &[(&str, &str)] = &[
+    ("data-race", "race"),
+    ("heap-use-after-free", "race"),
+    ("race-on", "race"),
+    ("thread-leak", "thread"),
+    ("lock-order", "deadlock"),
+    ("mutex", "mutex"),
+    ("signal-unsafe", "signal"),
+];
+
+type Covering<'a> = Option<(RuleId, &'a Rule)>;
 
 impl RuleSet {
-    /// The rule that the runtime would credit.
-    pub fn covering(&self, block: &Block) -> Found<'_> {
+    /// The rule that the runtime would credit with suppressing `block`.
+    pub fn covering(&self, block: &Block) -> Covering<'_> {
         match block.reporter {
             Reporter::Lsan if block.is_leak() => {
-                self.first("leak", block.frames().iter().flat_map(Frame::names))
+                self.first_match("leak", block.frames().iter().flat_map(Frame::names))
             }
             Reporter::Ubsan => self.covering_undefined_behavior(block),
             Reporter::Tsan => self.covering_thread_error(block),
@@ -22,148 +45,133 @@ impl RuleSet {
         }
     }
 
-    /// Earlier names win over earlier rules.
-    fn first<S: AsRef<str>>(
+    /// The first rule of this type for the first name that any of them matches.
+    fn first_match<S: AsRef<str>>(
         &self,
         rule_type: &str,
         names: impl IntoIterator<Item = S>,
-    ) -> Found<'_> {
+    ) -> Covering<'_> {
         let rules = self
             .iter()
             .filter(|(_, rule)| rule.rule_type.name() == rule_type);
+        // The names are made on demand, which is wasted if there is no rule of this type.
         rules.clone().next()?;
-        names.into_iter().find_map(|name| {
-            rules
-                .clone()
-                .find(|(_, rule)| rule.pattern.matches(name.as_ref()))
-        })
-    }
-
-    /// UBSan looks at the innermost frame only.
-    fn covering_undefined_behavior(&self, block: &Block) -> Found<'_> {
-        let file = Cow::from(&block.position.as_ref()?.file);
-        let names =
-            std::iter::once(file).chain(block.frames().first().into_iter().flat_map(Frame::names));
-        let dynamic_type = block
-            .details
-            .iter()
-            .find_map(|note| quoted_after(note, "object is of type "))
-            .and_then(mangled);
-        self.first("vptr_check", dynamic_type)
-            .or_else(|| self.first(ubsan::rule_type_of_kind(&block.kind)?, names))
-    }
-
-    /// TSan looks at the accesses and the threads' creation, but not at where the memory or a mutex came from.
-    fn covering_thread_error(&self, block: &Block) -> Found<'_> {
-        let rule_type = thread_rule_type(&block.kind)?;
-        let is_aside = |title: &str| {
-            title.starts_with("Location is")
-                || title.starts_with("As if")
-                || (title.starts_with("Mutex") && title.contains("created at"))
-        };
-        let stacks = block.stacks.iter().filter(|stack| !is_aside(&stack.title));
-        let global = block
-            .details
-            .iter()
-            .find_map(|line| quoted_after(line, "Location is global "))
-            .map(Cow::from);
-        let tops = stacks
-            .clone()
-            .filter_map(|stack| stack.frames.first())
-            .flat_map(Frame::names)
-            .filter(|_| rule_type == "race");
-        self.first(
-            rule_type,
-            stacks
-                .flat_map(|stack| &stack.frames)
-                .flat_map(Frame::names)
-                .chain(global),
-        )
-        .or_else(|| self.first("race_top", tops))
-    }
-
-    /// ASan's rules reach only the range checks of its libc interceptors, and two checks of their own.
-    fn covering_memory_error(&self, block: &Block) -> Found<'_> {
-        let frames = block.frames();
-        let functions = || frames.iter().map(|frame| &frame.function);
-        match block.kind.as_str() {
-            "odr-violation" => {
-                return self.first(
-                    "odr_violation",
-                    block
-                        .details
-                        .iter()
-                        .filter_map(|line| quoted_after(line, " ")),
-                );
+        for name in names {
+            for (id, rule) in rules.clone() {
+                if rule.pattern.matches(name.as_ref()) {
+                    return Some((id, rule));
+                }
             }
-            "alloc-dealloc-mismatch" => return self.first("alloc_dealloc_mismatch", functions()),
-            _ => {}
         }
-        let is_range_check = [
-            "overflow",
-            "underflow",
-            "use-after-",
-            "unknown-crash",
-            "param-overlap",
-        ]
-        .iter()
-        .any(|word| block.kind.contains(word));
-        let top = frames.first().filter(|top| {
-            is_range_check && block.kind != "stack-overflow" && top.owner() == Owner::Runtime
-        })?;
-        let name = top
-            .function
-            .trim_start_matches('_')
-            .trim_start_matches("interceptor_");
-        if name.starts_with("asan_") {
+        None
+    }
+
+    /// UBSan looks at the source file and the innermost frame only.
+    fn covering_undefined_behavior(&self, block: &Block) -> Covering<'_> {
+        let file = Cow::from(&block.position.as_ref()?.file);
+        let dynamic_type = quoted_detail(block, "object is of type ").and_then(mangled);
+        if let Some(found) = self.first_match("vptr_check", dynamic_type) {
+            return Some(found);
+        }
+        let innermost = block.frames().iter().take(1).flat_map(Frame::names);
+        let rule_type = ubsan::rule_type_of_kind(&block.kind)?;
+        self.first_match(rule_type, iter::once(file).chain(innermost))
+    }
+
+    /// TSan looks at the accesses, at the threads' creation, and at the name of a global.
+    fn covering_thread_error(&self, block: &Block) -> Covering<'_> {
+        let rule_type = thread_rule_type(&block.kind)?;
+        let stacks = block.stacks.iter().filter(|stack| !is_aside(&stack.title));
+        let frames = stacks.clone().flat_map(|stack| &stack.frames);
+        let global = quoted_detail(block, "Location is global ").map(Cow::from);
+        let names = frames.flat_map(Frame::names).chain(global);
+        if let Some(found) = self.first_match(rule_type, names) {
+            return Some(found);
+        }
+        if rule_type != "race" {
             return None;
         }
-        (self.first("interceptor_name", [name]))
-            .or_else(|| {
-                self.first(
-                    "interceptor_via_lib",
-                    frames.iter().map(|frame| &frame.module),
-                )
-            })
-            .or_else(|| self.first("interceptor_via_fun", functions()))
+        let top_frames = stacks.filter_map(|stack| stack.frames.first());
+        self.first_match("race_top", top_frames.flat_map(Frame::names))
+    }
+
+    /// ASan's rules reach only the range checks of its libc interceptors, and two other checks.
+    fn covering_memory_error(&self, block: &Block) -> Covering<'_> {
+        let functions = block.frames().iter().map(|frame| &frame.function);
+        let modules = block.frames().iter().map(|frame| &frame.module);
+        match block.kind.as_str() {
+            "odr-violation" => self.first_match("odr_violation", odr_globals(block)),
+            "alloc-dealloc-mismatch" => self.first_match("alloc_dealloc_mismatch", functions),
+            _ => self
+                .first_match("interceptor_name", [intercepted_function(block)?])
+                .or_else(|| self.first_match("interceptor_via_lib", modules))
+                .or_else(|| self.first_match("interceptor_via_fun", functions)),
+        }
     }
 }
 
+/// The type of the rules for a kind of TSan finding.
 pub fn thread_rule_type(kind: &str) -> Option<&'static str> {
-    let types = [
-        ("data-race", "race"),
-        ("heap-use-after-free", "race"),
-        ("race-on", "race"),
-        ("thread-leak", "thread"),
-        ("lock-order", "deadlock"),
-        ("mutex", "mutex"),
-        ("signal-unsafe", "signal"),
-    ];
-    types
-        .into_iter()
-        .find(|(word, _)| kind.contains(word))
-        .map(|(_, rule_type)| rule_type)
+    let (_, rule_type) = THREAD_RULE_TYPES
+        .iter()
+        .find(|(word, _)| kind.contains(word))?;
+    Some(rule_type)
 }
 
-pub fn quoted_after<'a>(line: &'a str, lead: &str) -> Option<&'a str> {
-    Some(line.split_once(&format!("{lead}'"))?.1.split_once('\'')?.0)
+/// The names of the globals that an ODR violation is about.
+pub fn odr_globals(block: &Block) -> impl Iterator<Item = &str> {
+    let details = block.details.iter();
+    details.filter_map(|line| quoted_after(line, " "))
+}
+
+/// Whether a stack of TSan's only gives background, such as where the memory or a mutex came from.
+fn is_aside(title: &str) -> bool {
+    title.starts_with("Location is")
+        || title.starts_with("As if")
+        || (title.starts_with("Mutex") && title.contains("created at"))
+}
+
+/// The libc function whose range check made this report of ASan's, if it was one.
+fn intercepted_function(block: &Block) -> Option<&str> {
+    let kind = block.kind.as_str();
+    if kind == "stack-overflow" || !RANGE_CHECK_KINDS.iter().any(|word| kind.contains(word)) {
+        return None;
+    }
+    let top = block.frames().first()?;
+    let name = top
+        .function
+        .trim_start_matches('_')
+        .trim_start_matches("interceptor_");
+    if top.owner() != Owner::Runtime || name.starts_with("asan_") {
+        return None;
+    }
+    Some(name)
+}
+
+/// The first name that the block's details quote right after `lead`.
+fn quoted_detail<'a>(block: &'a Block, lead: &str) -> Option<&'a str> {
+    let mut details = block.details.iter();
+    details.find_map(|line| quoted_after(line, lead))
+}
+
+fn quoted_after<'a>(line: &'a str, lead: &str) -> Option<&'a str> {
+    let (_, after_quote) = line.split_once(&format!("{lead}'"))?;
+    let (quoted, _) = after_quote.split_once('\'')?;
+    Some(quoted)
 }
 
 /// `vptr_check` sees a type's mangled name. This covers plain classes, in namespaces or not.
 fn mangled(name: &str) -> Option<String> {
-    let parts: Vec<&str> = name.split("::").collect();
-    let joined: String = parts
-        .iter()
-        .map(|part| format!("{}{part}", part.len()))
-        .collect();
-    joined
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || c == '_')
-        .then(|| {
-            if parts.len() > 1 {
-                format!("N{joined}E")
-            } else {
-                joined
-            }
-        })
+    let mut parts = String::new();
+    for part in name.split("::") {
+        if !part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return None;
+        }
+        parts += &format!("{}{part}", part.len());
+    }
+    if name.contains("::") {
+        Some(format!("N{parts}E"))
+    } else {
+        Some(parts)
+    }
 }

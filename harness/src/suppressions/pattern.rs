@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+/// What follows a rule's colon.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern(String);
 
@@ -14,37 +15,51 @@ impl Pattern {
         &self.0
     }
 
-    /// A substring search with `*`, a leading `^` and `$`. Each piece binds to its first
-    /// occurrence and never backtracks, so `foo$` misses `foo_bar_foo`. Text after `$` is ignored.
+    /// Searches `name` for the pattern, which may hold `*`, a leading `^`, and a `$`.
+    ///
+    /// Each piece between stars binds to its first occurrence and never backtracks, so `foo$`
+    /// misses `foo_bar_foo`. Whatever follows a `$` is ignored.
     pub fn matches(&self, name: &str) -> bool {
         if name.is_empty() {
             return false;
         }
-        let (mut at_start, mut pattern) = self
-            .0
-            .strip_prefix('^')
-            .map_or((false, &*self.0), |rest| (true, rest));
-        let (mut rest, mut after_star) = (name, false);
+        let mut is_anchored = self.0.starts_with('^');
+        let mut pattern = self.0.strip_prefix('^').unwrap_or(&self.0);
+        let mut unmatched = name;
+        let mut follows_star = false;
         while !pattern.is_empty() {
-            if let Some(after) = pattern.strip_prefix('*') {
-                (pattern, at_start, after_star) = (after, false, true);
-                continue;
-            }
             if pattern.starts_with('$') {
-                return rest.is_empty() || after_star;
+                return unmatched.is_empty() || follows_star;
             }
-            let (piece, after) =
-                pattern.split_at(pattern.find(['*', '$']).unwrap_or(pattern.len()));
-            match rest.find(piece) {
-                Some(at) if at == 0 || !at_start => rest = &rest[at + piece.len()..],
-                _ => return false,
+            if let Some(after_star) = pattern.strip_prefix('*') {
+                pattern = after_star;
+                follows_star = true;
+            } else {
+                let piece_end = pattern.find(['*', '$']).unwrap_or(pattern.len());
+                let piece = &pattern[..piece_end];
+                let Some(index) = unmatched.find(piece) else {
+                    return false;
+                };
+                if is_anchored && index > 0 {
+                    return false;
+                }
+                unmatched = &unmatched[index + piece.len()..];
+                pattern = &pattern[piece_end..];
+                follows_star = false;
             }
-            (pattern, at_start, after_star) = (after, false, false);
+            is_anchored = false;
         }
         true
     }
 
+    /// The first of `names` that the pattern matches.
+    pub fn first_match<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+        names.iter().copied().find(|name| self.matches(name))
+    }
+
+    /// Whether it matches any name at all, as `*` and `^` do.
     pub fn matches_everything(&self) -> bool {
+        // No rule can spell a control character, so only such a pattern matches this name.
         self.matches("\u{1}")
     }
 }

@@ -4,20 +4,24 @@ use std::fmt;
 
 use super::Pattern;
 use super::annotations::Annotations;
+use super::placement::AnnotationLint;
 use super::rule_type::RuleType;
 use crate::finding::Excuse;
 use crate::parse::ubsan;
 use crate::sanitizer::Sanitizer;
 
+/// A `TYPE:PATTERN` line of a rule file, with its comments and annotations.
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub rule_type: RuleType,
     pub pattern: Pattern,
     pub file: String,
     pub line: usize,
-    /// The comment above it.
+    /// The comments above it and behind it.
     pub reason: String,
     pub annotations: Annotations,
+    /// What the lint has to say about annotations that may have been meant for it.
+    pub annotation_lints: Vec<AnnotationLint>,
 }
 
 impl Rule {
@@ -29,11 +33,12 @@ impl Rule {
         }
     }
 
-    /// "`leak:llvm` (lsan.supp:12)".
+    /// The rule with its place, as in "`leak:llvm` (lsan.supp:12)".
     pub fn cited(&self) -> String {
         format!("`{self}` ({}:{})", self.file, self.line)
     }
 
+    /// What a finding records when this rule suppresses it.
     pub fn excuse(&self) -> Excuse {
         Excuse {
             rule: self.to_string(),

@@ -8,7 +8,7 @@ use super::Rule;
 use super::rule_type::RuleType;
 use crate::sanitizer::Sanitizer;
 
-/// A rule's position in the catalog, and in the report's `rules`.
+/// A rule's index in the catalog, and in the report's `rules`.
 #[derive(
     Clone,
     Copy,
@@ -24,10 +24,12 @@ use crate::sanitizer::Sanitizer;
 )]
 pub struct RuleId(pub usize);
 
+/// The rules of one test in their order, without those that have expired or are for another ROCm.
 #[derive(Clone, Debug, Default)]
 pub struct RuleSet {
     rules: Vec<(RuleId, Arc<Rule>)>,
-    /// UBSan does not say which rules it used, so to count them harness must apply them itself.
+    /// Whether harness applies UBSan's rules itself. That is the only way to count them, since
+    /// UBSan does not say which rules it used.
     pub counts_ubsan_rules: bool,
 }
 
@@ -46,9 +48,8 @@ impl RuleSet {
     }
 
     pub fn get(&self, id: RuleId) -> Option<&Rule> {
-        self.iter()
-            .find(|(known, _)| *known == id)
-            .map(|(_, rule)| rule)
+        let (_, rule) = self.iter().find(|(known, _)| *known == id)?;
+        Some(rule)
     }
 
     pub fn leak_rules(&self) -> impl Iterator<Item = (RuleId, &Rule)> + Clone {
@@ -56,17 +57,20 @@ impl RuleSet {
             .filter(|(_, rule)| rule.rule_type == RuleType::LEAK)
     }
 
-    /// The leak rule behind a row of the runtime's table.
+    /// The leak rule behind a row of the runtime's table of used rules.
     pub fn leak_rule(&self, pattern: &str) -> Option<(RuleId, &Rule)> {
         self.leak_rules()
             .find(|(_, rule)| rule.pattern.as_str() == pattern)
     }
 
-    /// Whether the runtime is not to see the rule. Those before clang 22 die of `local-bounds`.
+    /// Whether the rule is kept out of the file that the runtime reads.
     pub fn holds_back(&self, rule: &Rule) -> bool {
-        let is_counted = self.counts_ubsan_rules
+        // The runtimes before clang 22 die of this type.
+        if rule.rule_type.name() == "local-bounds" {
+            return true;
+        }
+        self.counts_ubsan_rules
             && rule.rule_type.sanitizer() == Sanitizer::Ubsan
-            && rule.is_matched_by_harness();
-        is_counted || rule.rule_type.name() == "local-bounds"
+            && rule.is_matched_by_harness()
     }
 }

@@ -1,100 +1,83 @@
-//! The narrowest rule that covers a finding.
+//! Writes the narrowest rule that covers a finding.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::civil::Date;
 
-use super::matcher::{quoted_after, thread_rule_type};
-use super::{Rule, RuleId, RuleSet, file, lint};
+use super::blinding::Blinding;
+use super::matcher::{odr_globals, thread_rule_type};
+use super::{Rule, RuleId, RuleSet, file};
 use crate::finding::{Block, Finding, Frame, Owner, Reporter, qualified_name};
 use crate::parse::ubsan;
 use crate::text;
 
+/// Stands where a suggested rule's reason belongs. The lint counts it as no reason.
 pub const REASON_PLACEHOLDER: &str = "FILL IN: why is this acceptable?";
 
-/// A suppression file. Findings that no rule can cover are listed in comments.
+/// A rule file for `findings`. Those that no rule can cover are listed in comments.
 pub fn suggest<'a>(findings: impl Iterator<Item = &'a Finding>, until: Date) -> String {
-    let (mut text, mut chosen) = (String::new(), Vec::new());
+    let mut file = String::new();
+    let mut written = HashSet::new();
     for finding in findings {
         let block = finding.as_block();
-        let about = text::one_line(
-            &format!(
-                "{} [{}], in {}",
-                finding.headline(),
-                finding.fingerprint,
-                text::listing(&finding.tests, 3)
-            ),
-            300,
-        );
-        match narrowest(&block, finding.occurrences > 1).map(|rule| rule.to_string()) {
-            Some(rule) if chosen.contains(&rule) => {}
+        let about = describe(finding);
+        let paragraph = match narrowest(&block, finding.occurrences) {
             Some(rule) => {
-                text += &format!(
-                    "# Covers {about}\n# {REASON_PLACEHOLDER}\n#: until={until}\n{rule}\n\n"
-                );
-                chosen.push(rule);
+                if !written.insert(rule.to_string()) {
+                    continue;
+                }
+                format!("# Covers {about}\n# {REASON_PLACEHOLDER}\n#: until={until}\n{rule}")
             }
             None if block.is_leak() => {
-                text +=
-                    &format!("# No rule for {about}: any that covers it would hide every leak.\n\n")
+                format!("# No rule for {about}: any that covers it would hide every leak.")
             }
-            None => text += &format!("# No rule can suppress {about}\n\n"),
-        }
+            None => format!("# No rule can suppress {about}"),
+        };
+        file += &paragraph;
+        file += "\n\n";
     }
-    text
+    file
+}
+
+fn describe(finding: &Finding) -> String {
+    let tests = text::listing(&finding.tests, 3);
+    let headline = finding.headline();
+    let description = format!("{headline} [{}], in {tests}", finding.fingerprint);
+    text::one_line(&description, 300)
 }
 
 /// Each candidate is read as a user's file would be, and held against the finding and the lint.
-fn narrowest(block: &Block, has_siblings: bool) -> Option<Rule> {
-    let frames = || {
-        block
-            .frames()
-            .iter()
-            .filter(|frame| frame.owner() == Owner::Program || block.reporter == Reporter::Ubsan)
-    };
-    let functions = frames().flat_map(|frame| function_patterns(frame, has_siblings));
-    let libraries = frames()
-        .filter(|frame| frame.module.contains(".so"))
-        .map(|frame| text::base_name(&frame.module).to_owned());
-    let files = block
-        .position
-        .iter()
-        .map(|position| format!("{}$", position.file));
-    let globals = block
-        .details
-        .iter()
-        .filter_map(|line| quoted_after(line, " "))
-        .filter(|_| block.kind == "odr-violation")
-        .map(|name| format!("^{name}$"));
-    let patterns: Vec<String> = globals
-        .chain(functions)
-        .chain(files)
-        .chain(libraries)
-        .collect();
-
-    let covers = |rule: &Rule| {
-        RuleSet::from_iter([(RuleId(0), Arc::new(rule.clone()))])
-            .covering(block)
-            .is_some()
-    };
-    let candidates = patterns.iter().flat_map(|pattern| {
-        rule_types(block)
-            .into_iter()
-            .map(move |rule_type| format!("{rule_type}:{pattern}"))
-    });
-    candidates
-        .filter_map(|line| file::parse("", &line).ok()?.pop())
-        .find(|rule| covers(rule) && lint::hides_everything(rule).is_none())
+fn narrowest(block: &Block, occurrences: u64) -> Option<Rule> {
+    let rule_types = rule_types(block);
+    for pattern in patterns(block, occurrences) {
+        for rule_type in &rule_types {
+            if let Ok(mut rules) = file::parse("", &format!("{rule_type}:{pattern}"))
+                && let Some(rule) = rules.pop()
+                && covers(&rule, block)
+                && Blinding::of(&rule).is_none()
+            {
+                return Some(rule);
+            }
+        }
+    }
+    None
 }
 
+fn covers(rule: &Rule, block: &Block) -> bool {
+    let alone = RuleSet::from_iter([(RuleId(0), Arc::new(rule.clone()))]);
+    alone.covering(block).is_some()
+}
+
+/// The types of rule that can suppress such a block, narrowest first.
 fn rule_types(block: &Block) -> Vec<&'static str> {
     match block.reporter {
         Reporter::Lsan => vec!["leak"],
-        Reporter::Ubsan => ubsan::rule_type_of_kind(&block.kind).into_iter().collect(),
-        Reporter::Tsan => ["race_top"]
-            .into_iter()
-            .chain(thread_rule_type(&block.kind))
-            .collect(),
+        Reporter::Ubsan => Vec::from_iter(ubsan::rule_type_of_kind(&block.kind)),
+        Reporter::Tsan => match thread_rule_type(&block.kind) {
+            Some(rule_type) => vec!["race_top", rule_type],
+            None => vec!["race_top"],
+        },
         Reporter::Asan => vec![
             "odr_violation",
             "interceptor_via_fun",
@@ -104,24 +87,43 @@ fn rule_types(block: &Block) -> Vec<&'static str> {
     }
 }
 
-/// Narrowest first. A name's own `*` and `$` cannot be escaped, so the whole name may not match itself.
-fn function_patterns(frame: &Frame, has_siblings: bool) -> Vec<String> {
-    let function = &frame.function;
-    // gcc calls every lambda this.
+/// The patterns to try, narrowest first: a global, a function, the source file, a library.
+fn patterns(block: &Block, occurrences: u64) -> Vec<String> {
+    let frames: Vec<&Frame> = block
+        .frames()
+        .iter()
+        .filter(|frame| frame.owner() == Owner::Program || block.reporter == Reporter::Ubsan)
+        .collect();
+    let mut patterns = Vec::new();
+    if block.kind == "odr-violation" {
+        patterns.extend(odr_globals(block).map(|name| format!("^{name}$")));
+    }
+    for frame in &frames {
+        patterns.extend(function_patterns(&frame.function, occurrences));
+    }
+    if let Some(position) = &block.position {
+        patterns.push(format!("{}$", position.file));
+    }
+    for frame in &frames {
+        if frame.module.contains(".so") {
+            patterns.push(text::base_name(&frame.module).to_owned());
+        }
+    }
+    patterns
+}
+
+/// The patterns for a function, narrowest first.
+fn function_patterns(function: &str, occurrences: u64) -> Vec<String> {
+    // gcc calls every lambda `operator()`.
     if function.is_empty() || function == "operator()" {
         return Vec::new();
     }
-    // The finding's other occurrences may be other instances of a template.
-    if has_siblings
-        && function
-            .split('(')
-            .next()
-            .is_some_and(|name| name.contains('<'))
-    {
+    // The finding's other occurrences may be in other instances of a template.
+    let before_parameters = function.split('(').next().unwrap_or(function);
+    if occurrences > 1 && before_parameters.contains('<') {
         return vec![qualified_name(function).replace("::", "*::")];
     }
-    vec![
-        format!("^{function}$"),
-        format!("^{}", function.split(['*', '$']).next().unwrap_or(function)),
-    ]
+    // A name's own `*` and `$` cannot be escaped, so the whole name may not match itself.
+    let literal_start = function.split(['*', '$']).next().unwrap_or(function);
+    vec![format!("^{function}$"), format!("^{literal_start}")]
 }

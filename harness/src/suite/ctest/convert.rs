@@ -1,21 +1,23 @@
-//! From ctest's entries to our tests.
+//! Turns ctest's entries into our tests.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::environment::{self, InvalidModification};
 use super::listing::{Entry, Properties, ResourceGroup};
 use super::tree::Tree;
-use super::{Import, environment, order, regex};
-use crate::output::OutputPattern;
+use super::{Cycle, Import, order, regex};
+use crate::output::{InvalidPattern, OutputPattern};
 use crate::suite::{CTestTerms, CommandLine, NotRun, ProgramKind, Template, Test};
 use crate::text;
 
 /// What ctest takes for no limit.
 const NO_TIMEOUT: Duration = Duration::from_secs(10_000_000);
-/// They change what a dashboard shows, or which of several ready tests goes first.
+/// These properties only change what a dashboard shows, or which of the ready tests goes first.
 const HARMLESS: &[&str] = &[
     "ATTACHED_FILES",
     "ATTACHED_FILES_ON_FAIL",
@@ -24,193 +26,231 @@ const HARMLESS: &[&str] = &[
     "MEASUREMENT",
 ];
 
+/// What the conversion needs from outside the tree, so that it touches no system itself.
 pub struct Surroundings<'a> {
-    pub defaults: &'a dyn Fn(&mut Test),
+    /// Applies the suite's defaults to a test.
+    pub defaults: &'a mut dyn FnMut(&mut Test),
+    /// Looks up a variable in harness's own environment.
     pub inherited: &'a dyn Fn(&str) -> Option<OsString>,
     pub kind_of: &'a dyn Fn(&Path) -> ProgramKind,
 }
 
-struct Converter<'a> {
-    tree: &'a Tree,
-    surroundings: &'a Surroundings<'a>,
-    /// Each warning, with the tests that it is about.
-    warnings: IndexMap<String, IndexSet<String>>,
-    /// Hundreds of tests share one pattern.
-    patterns: IndexMap<String, OutputPattern>,
+/// Why one test cannot be started. The tree's other tests still run.
+#[derive(Debug, thiserror::Error)]
+enum PropertyError {
+    #[error(transparent)]
+    Environment(#[from] InvalidModification),
+    #[error("its pattern `{written}` cannot be searched for: {source}")]
+    Pattern {
+        written: String,
+        source: InvalidPattern,
+    },
 }
 
-pub fn convert(tree: &Tree, surroundings: &Surroundings<'_>) -> Result<Import, String> {
+pub fn convert<'a>(tree: &'a Tree, surroundings: Surroundings<'a>) -> Result<Import, Cycle> {
     let mut converter = Converter {
         tree,
         surroundings,
         warnings: IndexMap::new(),
-        patterns: IndexMap::new(),
+        patterns: HashMap::new(),
     };
-    let named = tree.entries.iter().zip(order::unique_names(&tree.entries));
-    let mut tests: Vec<Test> = named
-        .map(|(entry, name)| converter.test(entry, name))
-        .collect();
+    let mut tests = Vec::with_capacity(tree.entries.len());
+    for (entry, name) in tree.entries.iter().zip(order::unique_names(&tree.entries)) {
+        tests.push(converter.test(entry, name));
+    }
     order::link(&tree.entries, &mut tests)?;
-    let of_tests = converter.warnings.iter().map(|(warning, names)| {
-        text::one_line(&format!("{warning} (in {})", text::listing(names, 3)), 600)
-    });
-    let of_tree = tree
-        .ignored_settings
-        .iter()
-        .map(|name| format!("CTest's setting {name} is ignored"));
-    Ok(Import {
-        tests,
-        notices: of_tests.chain(of_tree).collect(),
-    })
+    let notices = converter.notices();
+    Ok(Import { tests, notices })
 }
 
-fn timeout(seconds: f64) -> Duration {
-    let limit = Duration::try_from_secs_f64(seconds)
-        .ok()
-        .filter(|limit| !limit.is_zero());
-    limit.map_or(NO_TIMEOUT, |limit| limit.min(NO_TIMEOUT))
+struct Converter<'a> {
+    tree: &'a Tree,
+    surroundings: Surroundings<'a>,
+    /// Each warning, with the tests that it is about.
+    warnings: IndexMap<String, IndexSet<String>>,
+    /// Each pattern is compiled once, since hundreds of tests may share it.
+    patterns: HashMap<String, OutputPattern>,
 }
 
 impl Converter<'_> {
-    fn warn(&mut self, test: &str, warning: String) {
-        self.warnings
-            .entry(warning)
-            .or_default()
-            .insert(test.into());
-    }
-
     fn test(&mut self, entry: &Entry, name: String) -> Test {
         let properties = &entry.properties;
-        let mut test = Test::new(
-            name,
-            CommandLine::Words(entry.command.iter().map(Template::literal).collect()),
-        );
+        let words = entry.command.iter().map(Template::literal).collect();
+        let mut test = Test::new(name, CommandLine::Words(words));
         test.timeout = self.tree.default_timeout.map_or(NO_TIMEOUT, timeout);
         (self.surroundings.defaults)(&mut test);
-        test.labels.extend(properties.labels.iter().cloned());
+        test.labels.extend_from_slice(&properties.labels);
         if properties.disabled {
             // Nothing else about it may stop the run, such as a rule file that does not exist.
-            return Test {
-                not_run: Some(NotRun::Disabled),
-                ..test
-            };
+            test.not_run = Some(NotRun::Disabled);
+            return test;
         }
-        if let Err(cause) = self.apply(entry, &mut test) {
-            test.not_run = Some(NotRun::Invalid(cause));
+        if let Err(error) = self.apply_properties(entry, &mut test) {
+            test.not_run = Some(NotRun::Invalid(error.to_string()));
         } else if entry.command.is_empty() {
             test.not_run = Some(NotRun::Unbuilt);
         }
-        for name in properties
-            .others
-            .keys()
-            .filter(|name| !HARMLESS.contains(&name.as_str()))
-        {
-            self.warn(&test.name, format!("CTest's property {name} is ignored"));
+        for property in properties.others.keys() {
+            if !HARMLESS.contains(&property.as_str()) {
+                let warning = format!("CTest's property {property} is ignored");
+                self.warn(&test.name, warning);
+            }
         }
         test
     }
 
-    fn apply(&mut self, entry: &Entry, test: &mut Test) -> Result<(), String> {
+    fn apply_properties(&mut self, entry: &Entry, test: &mut Test) -> Result<(), PropertyError> {
         let properties = &entry.properties;
-        let cwd = self.tree.folder.join(&properties.working_directory);
-        test.timeout = properties.timeout.map_or(test.timeout, timeout);
+        if let Some(seconds) = properties.timeout {
+            test.timeout = timeout(seconds);
+        }
         test.serial |= properties.run_serial;
-        test.locks.extend(properties.resource_lock.iter().cloned());
+        test.locks.extend_from_slice(&properties.resource_lock);
         test.processors = usize::try_from(properties.processors).unwrap_or(1).max(1);
         self.ask_for_gpus(&properties.resource_groups, test);
-        if let Some(config) = &self.tree.config {
-            test.env.insert(
-                "CTEST_CONFIGURATION_TYPE".into(),
-                Some(Template::literal(config)),
-            );
-        }
-        let changes = environment::changes(properties, self.surroundings.inherited)?;
-        test.env.extend(
-            changes
-                .into_iter()
-                .map(|(name, value)| (name, value.map(Template::literal))),
-        );
-        let Properties {
-            pass_regular_expression,
-            fail_regular_expression,
-            skip_regular_expression,
-            ..
-        } = properties;
-        test.ctest = Some(CTestTerms {
-            program: entry.command.first().map_or(ProgramKind::Native, |name| {
-                (self.surroundings.kind_of)(&cwd.join(name))
-            }),
-            pass: self.patterns(&test.name, pass_regular_expression)?,
-            fail: self.patterns(&test.name, fail_regular_expression)?,
-            skip: self.patterns(&test.name, skip_regular_expression)?,
-            skip_status: properties.skip_return_code,
-            ignores_status: !pass_regular_expression.is_empty(),
-            will_fail: properties.will_fail,
-            required_files: properties
-                .required_files
-                .iter()
-                .map(|file| cwd.join(file))
-                .collect(),
-        });
+        self.set_environment(properties, test)?;
+
+        let cwd = self.tree.folder.join(&properties.working_directory);
+        test.ctest = Some(self.terms(entry, &test.name, &cwd)?);
         test.cwd = Some(Template::literal(cwd));
         Ok(())
     }
 
-    /// A project names its resource types itself. ROCm's libraries name them after gfx targets.
-    fn ask_for_gpus(&mut self, groups: &[ResourceGroup], test: &mut Test) {
-        let mut gpus = Vec::new();
-        for group in groups {
-            let kinds = group
-                .requirements
-                .iter()
-                .map(|resource| resource.kind.clone());
-            let (ours, others): (Vec<_>, Vec<_>) =
-                kinds.partition(|kind| kind.contains("gpu") || kind.starts_with("gfx"));
-            for kind in others {
-                self.warn(
-                    &test.name,
-                    format!("RESOURCE_GROUPS of the type `{kind}` are ignored: it names no GPU"),
-                );
-            }
-            gpus.push(ours);
+    fn set_environment(
+        &self,
+        properties: &Properties,
+        test: &mut Test,
+    ) -> Result<(), InvalidModification> {
+        if let Some(config) = &self.tree.config {
+            let value = Some(Template::literal(config));
+            test.env.insert("CTEST_CONFIGURATION_TYPE".into(), value);
         }
-        let count = gpus.iter().flatten().count();
+        for (name, value) in environment::changes(properties, self.surroundings.inherited)? {
+            test.env.insert(name, value.map(Template::literal));
+        }
+        Ok(())
+    }
+
+    fn terms(
+        &mut self,
+        entry: &Entry,
+        test: &str,
+        cwd: &Path,
+    ) -> Result<CTestTerms, PropertyError> {
+        let properties = &entry.properties;
+        let program = match entry.command.first() {
+            Some(program) => (self.surroundings.kind_of)(&cwd.join(program)),
+            None => ProgramKind::Native,
+        };
+        let required_files = properties.required_files.iter();
+        Ok(CTestTerms {
+            program,
+            pass: self.patterns(test, &properties.pass_regular_expression)?,
+            fail: self.patterns(test, &properties.fail_regular_expression)?,
+            skip: self.patterns(test, &properties.skip_regular_expression)?,
+            skip_status: properties.skip_return_code,
+            ignores_status: !properties.pass_regular_expression.is_empty(),
+            will_fail: properties.will_fail,
+            required_files: required_files.map(|file| cwd.join(file)).collect(),
+        })
+    }
+
+    fn ask_for_gpus(&mut self, groups: &[ResourceGroup], test: &mut Test) {
+        let mut gpus_by_group = Vec::new();
+        let mut targets = IndexSet::new();
+        for group in groups {
+            let mut gpus = Vec::new();
+            for resource in &group.requirements {
+                let kind = &resource.kind;
+                if is_gfx_target(kind) {
+                    targets.insert(kind.clone());
+                }
+                if names_gpu(kind) {
+                    gpus.push(kind.clone());
+                } else {
+                    let warning = format!(
+                        "RESOURCE_GROUPS of the type `{kind}` are ignored: it names no GPU"
+                    );
+                    self.warn(&test.name, warning);
+                }
+            }
+            gpus_by_group.push(gpus);
+        }
+        let count = gpus_by_group.iter().flatten().count();
         if count > 0 {
-            let is_target = |kind: &&String| {
-                kind.strip_prefix("gfx")
-                    .is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
-            };
-            test.gpus.targets.extend(
-                gpus.iter()
-                    .flatten()
-                    .filter(is_target)
-                    .cloned()
-                    .collect::<IndexSet<_>>(),
-            );
-            (test.gpus.count, test.gpus.groups) = (count, gpus);
+            test.gpus.count = count;
+            test.gpus.targets.extend(targets);
+            test.gpus.groups = gpus_by_group;
         }
     }
 
-    fn patterns(&mut self, test: &str, written: &[String]) -> Result<Vec<OutputPattern>, String> {
-        let pattern = |written: &String| {
-            let translated = regex::translate(written).unwrap_or_else(|flaw| {
-                self.warn(
-                    test,
-                    format!("the pattern `{written}` has {flaw}, so it never matches, as in ctest"),
-                );
-                regex::NEVER.into()
-            });
-            if !self.patterns.contains_key(written) {
-                let pattern = OutputPattern::translated(written, &translated).map_err(|cause| {
-                    format!("its pattern `{written}` cannot be searched for: {cause}")
-                })?;
-                self.patterns
-                    .insert(written.clone(), pattern.with_plain_line_ends());
-            }
-            Ok(self.patterns[written].clone())
-        };
-        written.iter().map(pattern).collect()
+    fn patterns(
+        &mut self,
+        test: &str,
+        written: &[String],
+    ) -> Result<Vec<OutputPattern>, PropertyError> {
+        written.iter().map(|one| self.pattern(test, one)).collect()
     }
+
+    fn pattern(&mut self, test: &str, written: &str) -> Result<OutputPattern, PropertyError> {
+        // A known pattern is translated again, so that a warning names every test that has it.
+        let translation = match regex::translate(written) {
+            Ok(translation) => translation,
+            Err(error) => {
+                let warning = format!(
+                    "the pattern `{written}` has {error}, so it never matches, as in ctest"
+                );
+                self.warn(test, warning);
+                regex::NEVER.into()
+            }
+        };
+        if let Some(known) = self.patterns.get(written) {
+            return Ok(known.clone());
+        }
+        let pattern = OutputPattern::translated(written, &translation)
+            .map_err(|source| PropertyError::Pattern {
+                written: written.into(),
+                source,
+            })?
+            .with_plain_line_ends();
+        self.patterns.insert(written.into(), pattern.clone());
+        Ok(pattern)
+    }
+
+    fn warn(&mut self, test: &str, warning: String) {
+        let tests = self.warnings.entry(warning).or_default();
+        tests.insert(test.into());
+    }
+
+    fn notices(&self) -> Vec<String> {
+        let mut notices = Vec::new();
+        for (warning, tests) in &self.warnings {
+            let notice = format!("{warning} (in {})", text::listing(tests, 3));
+            notices.push(text::one_line(&notice, 600));
+        }
+        for setting in &self.tree.ignored_settings {
+            notices.push(format!("CTest's setting {setting} is ignored"));
+        }
+        notices
+    }
+}
+
+/// To ctest, a time of 0 or less means no limit.
+fn timeout(seconds: f64) -> Duration {
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(limit) if !limit.is_zero() => limit.min(NO_TIMEOUT),
+        _ => NO_TIMEOUT,
+    }
+}
+
+/// A project names its resource types itself. ROCm's libraries name them after gfx targets.
+fn names_gpu(kind: &str) -> bool {
+    kind.contains("gpu") || kind.starts_with("gfx")
+}
+
+fn is_gfx_target(kind: &str) -> bool {
+    kind.strip_prefix("gfx")
+        .is_some_and(|number| number.starts_with(|first: char| first.is_ascii_digit()))
 }
 
 #[cfg(test)]
@@ -219,13 +259,16 @@ mod tests {
 
     use super::*;
 
-    fn converted(tests: &[(&str, Value)]) -> Result<Import, String> {
-        let entry = |(name, properties): &(&str, Value)| Entry {
-            name: (*name).into(),
-            command: vec!["app".into()],
-            properties: serde_json::from_value(properties.clone()).unwrap(),
-        };
-        let entries = tests.iter().map(entry).collect();
+    /// Converts tests that are given by their names and properties.
+    fn converted(tests: &[(&str, Value)]) -> Result<Import, Cycle> {
+        let mut entries = Vec::new();
+        for (name, properties) in tests {
+            entries.push(Entry {
+                name: name.to_string(),
+                command: vec!["app".into()],
+                properties: serde_json::from_value(properties.clone()).unwrap(),
+            });
+        }
         let tree = Tree {
             folder: "/b".into(),
             config: None,
@@ -233,72 +276,80 @@ mod tests {
             default_timeout: Some(9.0),
             ignored_settings: vec![],
         };
-        convert(
-            &tree,
-            &Surroundings {
-                defaults: &|_| {},
-                inherited: &|_| None,
-                kind_of: &|_| ProgramKind::Native,
-            },
-        )
+        let surroundings = Surroundings {
+            defaults: &mut |_| {},
+            inherited: &|_| None,
+            kind_of: &|_| ProgramKind::Native,
+        };
+        convert(&tree, surroundings)
+    }
+
+    fn after(name: &str) -> Value {
+        json!({"DEPENDS": [name]})
     }
 
     #[test]
     fn scheduling_properties_reach_the_test() {
-        let group = json!({"requirements": [{".type": "gfx90a", "slots": 4}, {".type": "ports", "slots": 1}]});
+        let group = json!({
+            "requirements": [{".type": "gfx90a", "slots": 4}, {".type": "ports", "slots": 1}],
+        });
         let properties = json!({
-            "RESOURCE_GROUPS": [group, group], "RUN_SERIAL": true, "RESOURCE_LOCK": ["db"], "PROCESSORS": 3, "TIMEOUT": 0.0
+            "RESOURCE_GROUPS": [group, group],
+            "RUN_SERIAL": true,
+            "RESOURCE_LOCK": ["db"],
+            "PROCESSORS": 3,
+            "TIMEOUT": 0.0,
         });
         let Import { tests, notices } = converted(&[("a", properties), ("b", json!({}))]).unwrap();
-        let a = &tests[0];
-        assert_eq!(
-            (a.gpus.count, &a.gpus.groups),
-            (2, &vec![vec!["gfx90a".to_owned()]; 2])
-        );
-        assert!(a.gpus.targets == ["gfx90a"] && a.serial && a.locks == ["db"] && a.processors == 3);
-        assert_eq!(
-            (a.timeout, tests[1].timeout),
-            (NO_TIMEOUT, Duration::from_secs(9))
-        );
-        assert!(
-            notices.len() == 1 && notices[0].contains("`ports`"),
-            "{notices:?}"
-        );
+        let test = &tests[0];
+        assert_eq!(test.gpus.count, 2);
+        assert_eq!(test.gpus.groups, [["gfx90a"], ["gfx90a"]]);
+        assert_eq!(test.gpus.targets, ["gfx90a"]);
+        assert!(test.serial);
+        assert_eq!(test.locks, ["db"]);
+        assert_eq!(test.processors, 3);
+        assert_eq!(test.timeout, NO_TIMEOUT);
+        assert_eq!(tests[1].timeout, Duration::from_secs(9));
+        assert_eq!(notices.len(), 1, "{notices:?}");
+        assert!(notices[0].contains("`ports`"));
     }
 
     #[test]
     fn references_reach_all_namesakes_unless_that_makes_a_cycle() {
-        let (none, after) = (json!({}), |name: &str| json!({"DEPENDS": [name]}));
-        let listed = [
+        let namesakes = [
             ("z", after("a")),
-            ("a", none.clone()),
-            ("a", none.clone()),
-            ("a#2", none.clone()),
+            ("a", json!({})),
+            ("a", json!({})),
+            ("a#2", json!({})),
         ];
-        assert_eq!(converted(&listed).unwrap().tests[0].after, ["a", "a#3"]);
+        assert_eq!(converted(&namesakes).unwrap().tests[0].after, ["a", "a#3"]);
         let crossed = [
-            ("a", none.clone()),
+            ("a", json!({})),
             ("b", after("a")),
-            ("b", none),
+            ("b", json!({})),
             ("a", after("b")),
         ];
         assert_eq!(converted(&crossed).unwrap().tests[1].after, ["a"]);
-        assert!(
-            converted(&[("a", after("b")), ("b", after("a"))])
-                .is_err_and(|cycle| cycle.contains("`a` -> `b` -> `a`"))
-        );
+    }
+
+    #[test]
+    fn a_cycle_is_told_without_the_tests_that_only_wait_for_it() {
+        let listed = [("z", after("a")), ("a", after("b")), ("b", after("a"))];
+        let said = converted(&listed).err().unwrap().to_string();
+        assert_eq!(said, "these tests wait for each other: `a` -> `b` -> `a`");
     }
 
     #[test]
     fn a_cleanup_follows_the_setup_and_the_users() {
-        let fixture = |role: &str| json!({format!("FIXTURES_{role}"): ["f"]});
         let listed = [
-            ("down", fixture("CLEANUP")),
-            ("use", fixture("REQUIRED")),
-            ("up", fixture("SETUP")),
+            ("down", json!({"FIXTURES_CLEANUP": ["f"]})),
+            ("use", json!({"FIXTURES_REQUIRED": ["f"]})),
+            ("up", json!({"FIXTURES_SETUP": ["f"]})),
         ];
         let tests = converted(&listed).unwrap().tests;
-        assert!(tests[0].after == ["up", "use"] && tests[0].depends_on.is_empty());
-        assert!(tests[1].depends_on == ["up"] && tests[1].brings == ["down"]);
+        assert_eq!(tests[0].after, ["up", "use"]);
+        assert!(tests[0].depends_on.is_empty());
+        assert_eq!(tests[1].depends_on, ["up"]);
+        assert_eq!(tests[1].brings, ["down"]);
     }
 }

@@ -1,4 +1,4 @@
-//! ENVIRONMENT and ENVIRONMENT_MODIFICATION.
+//! Works out what the properties ENVIRONMENT and ENVIRONMENT_MODIFICATION do to the environment.
 
 use std::ffi::{OsStr, OsString};
 
@@ -6,49 +6,42 @@ use indexmap::IndexMap;
 
 use super::listing::Properties;
 
-/// `None` removes the variable.
+/// The new value of each variable that changes. `None` removes the variable.
 type Changes = IndexMap<String, Option<OsString>>;
 
+/// An entry of ENVIRONMENT_MODIFICATION that ctest would refuse too.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("its ENVIRONMENT_MODIFICATION `{0}` is not NAME=OPERATION:VALUE")]
+pub struct InvalidModification(String);
+
+/// `inherited` looks up a variable in the environment that the test would otherwise get.
 pub fn changes(
     properties: &Properties,
     inherited: &dyn Fn(&str) -> Option<OsString>,
-) -> Result<Changes, String> {
-    let assignment = |entry: &String| match entry.split_once('=') {
-        Some((name, value)) => (name.to_owned(), Some(value.into())),
-        None => (entry.clone(), None),
-    };
-    let assigned: Changes = properties
-        .environment
-        .iter()
-        .map(assignment)
-        .filter(|(name, _)| !name.is_empty())
-        .collect();
+) -> Result<Changes, InvalidModification> {
+    let assigned = assignments(&properties.environment);
     let mut changes = assigned.clone();
     for entry in &properties.environment_modification {
-        let invalid =
-            || format!("its ENVIRONMENT_MODIFICATION `{entry}` is not NAME=OPERATION:VALUE");
-        let (name, rest) = entry
-            .split_once('=')
-            .filter(|(name, _)| !name.is_empty())
-            .ok_or_else(invalid)?;
-        let (operation, value) = rest.split_once(':').ok_or_else(invalid)?;
-        let original = assigned
-            .get(name)
-            .cloned()
-            .unwrap_or_else(|| inherited(name));
+        let Some(Modification {
+            name,
+            operation,
+            value,
+        }) = Modification::parse(entry)
+        else {
+            return Err(InvalidModification(entry.clone()));
+        };
+        let original = match assigned.get(name) {
+            Some(value) => value.clone(),
+            None => inherited(name),
+        };
         let new = match operation {
-            "set" => Some(value.into()),
-            "unset" => None,
-            "reset" => original,
-            _ => {
+            Operation::Set => Some(value.into()),
+            Operation::Unset => None,
+            Operation::Reset => original,
+            Operation::Extend { end, separator } => {
                 // After `unset`, ctest extends the original value rather than an empty one.
-                let old = changes
-                    .get(name)
-                    .cloned()
-                    .flatten()
-                    .or(original)
-                    .unwrap_or_default();
-                Some(extended(old, operation, value).ok_or_else(invalid)?)
+                let current = changes.get(name).cloned().flatten().or(original);
+                Some(extended(current.unwrap_or_default(), end, separator, value))
             }
         };
         changes.insert(name.into(), new);
@@ -56,55 +49,138 @@ pub fn changes(
     Ok(changes)
 }
 
-fn extended(old: OsString, operation: &str, value: &str) -> Option<OsString> {
-    let (kind, end) = operation.rsplit_once('_')?;
-    let separator = match kind {
-        "string" => "",
-        "path_list" => ":",
-        "cmake_list" => ";",
-        _ => return None,
-    };
-    let separator = OsStr::new(if old.is_empty() { "" } else { separator });
-    match end {
-        "append" => Some([old, value.into()].join(separator)),
-        "prepend" => Some([value.into(), old].join(separator)),
-        _ => None,
+/// Reads ENVIRONMENT, in which a name without `=` removes the variable.
+fn assignments(entries: &[String]) -> Changes {
+    let mut assigned = Changes::new();
+    for entry in entries {
+        let (name, value) = match entry.split_once('=') {
+            Some((name, value)) => (name, Some(value.into())),
+            None => (entry.as_str(), None),
+        };
+        if !name.is_empty() {
+            assigned.insert(name.into(), value);
+        }
     }
+    assigned
+}
+
+/// One `NAME=OPERATION:VALUE`.
+struct Modification<'a> {
+    name: &'a str,
+    operation: Operation,
+    value: &'a str,
+}
+
+impl<'a> Modification<'a> {
+    fn parse(entry: &'a str) -> Option<Self> {
+        let (name, rest) = entry.split_once('=')?;
+        let (operation, value) = rest.split_once(':')?;
+        if name.is_empty() {
+            return None;
+        }
+        Some(Self {
+            name,
+            operation: Operation::parse(operation)?,
+            value,
+        })
+    }
+}
+
+enum Operation {
+    Set,
+    Unset,
+    /// Goes back to the value from before the first modification.
+    Reset,
+    Extend {
+        end: End,
+        separator: &'static str,
+    },
+}
+
+enum End {
+    Front,
+    Back,
+}
+
+impl Operation {
+    fn parse(word: &str) -> Option<Self> {
+        let extend = |end, separator| Some(Self::Extend { end, separator });
+        match word {
+            "set" => Some(Self::Set),
+            "unset" => Some(Self::Unset),
+            "reset" => Some(Self::Reset),
+            "string_prepend" => extend(End::Front, ""),
+            "string_append" => extend(End::Back, ""),
+            "path_list_prepend" => extend(End::Front, ":"),
+            "path_list_append" => extend(End::Back, ":"),
+            "cmake_list_prepend" => extend(End::Front, ";"),
+            "cmake_list_append" => extend(End::Back, ";"),
+            _ => None,
+        }
+    }
+}
+
+fn extended(current: OsString, end: End, separator: &str, value: &str) -> OsString {
+    if current.is_empty() {
+        return value.into();
+    }
+    let pieces = match end {
+        End::Front => [value.into(), current],
+        End::Back => [current, value.into()],
+    };
+    pieces.join(OsStr::new(separator))
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::option;
     use proptest::prelude::*;
 
     use super::*;
+
+    /// A model of a path list, which holds its items apart until the end.
+    fn modelled(original: Option<&str>, steps: &[(String, String)]) -> Option<OsString> {
+        let mut list = Vec::from_iter(original);
+        for (operation, value) in steps {
+            if list.is_empty() {
+                list = Vec::from_iter(original);
+            }
+            match operation.as_str() {
+                "set" => list = vec![value],
+                "reset" => list = Vec::from_iter(original),
+                "unset" => list.clear(),
+                "path_list_append" => list.push(value),
+                _ => list.insert(0, value),
+            }
+        }
+        if list.is_empty() {
+            None
+        } else {
+            Some(list.join(":").into())
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_modified_variable_is_the_list_that_its_operations_build(
-            assigned in prop::option::of("[a=]{1,2}"),
-            inherited in prop::option::of("[b]{1,2}"),
-            steps in prop::collection::vec(("set|reset|unset|path_list_(append|prepend)", "[c:=]{1,3}"), 1..6),
+            assigned in option::of("[a=]{1,2}"),
+            inherited in option::of("[b]{1,2}"),
+            steps in vec(("set|reset|unset|path_list_(append|prepend)", "[c:=]{1,3}"), 1..6),
         ) {
-            let original = Vec::from_iter(assigned.as_ref().or(inherited.as_ref()).map(String::as_str));
-            let list = steps.iter().fold(original.clone(), |list, (operation, value)| {
-                let old = if list.is_empty() { original.clone() } else { list };
-                match operation.as_str() {
-                    "set" => vec![value],
-                    "reset" => original.clone(),
-                    "unset" => Vec::new(),
-                    "path_list_append" => [old, vec![value]].concat(),
-                    _ => [vec![value.as_str()], old].concat(),
-                }
-            });
-            let properties = Properties {
-                environment: assigned.iter().map(|value| format!("V={value}")).collect(),
-                environment_modification: steps.iter().map(|(operation, value)| format!("V={operation}:{value}")).collect(),
-                ..Properties::default()
-            };
-            let expected = Changes::from([("V".into(), (!list.is_empty()).then(|| list.join(":").into()))]);
-            prop_assert_eq!(changes(&properties, &|_| inherited.as_ref().map(Into::into)), Ok(expected));
+            let mut properties = Properties::default();
+            if let Some(value) = &assigned {
+                properties.environment.push(format!("V={value}"));
+            }
+            for (operation, value) in &steps {
+                properties.environment_modification.push(format!("V={operation}:{value}"));
+            }
+            let original = assigned.as_deref().or(inherited.as_deref());
+            let expected = Changes::from([("V".into(), modelled(original, &steps))]);
+            let found = changes(&properties, &|_| inherited.as_ref().map(Into::into));
+            prop_assert_eq!(found, Ok(expected));
         }
     }
 }

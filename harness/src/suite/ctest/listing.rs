@@ -1,20 +1,22 @@
-//! What `ctest --show-only=json-v1` prints.
+//! Reads what `ctest --show-only=json-v1` prints.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
+/// One test, as ctest lists it.
 #[derive(Debug, Deserialize)]
 pub struct Entry {
     pub name: String,
-    /// Empty if ctest cannot find the program.
+    /// The command is empty if ctest cannot find the program.
     #[serde(default)]
     pub command: Vec<String>,
     #[serde(default, deserialize_with = "from_pairs")]
     pub properties: Properties,
 }
 
+/// A test's properties, under CMake's names for them.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "SCREAMING_SNAKE_CASE")]
 pub struct Properties {
@@ -38,70 +40,96 @@ pub struct Properties {
     pub timeout: Option<f64>,
     pub will_fail: bool,
     pub working_directory: String,
+    /// The properties that harness does not follow.
     #[serde(flatten)]
     pub others: BTreeMap<String, Value>,
 }
 
+/// The resources that one process of a test asks for.
 #[derive(Debug, Deserialize)]
 pub struct ResourceGroup {
     pub requirements: Vec<Resource>,
 }
 
-/// Its slots all lie on one device, so their number does not matter to a test that gets the whole device.
+/// Some slots of one device. Their number does not matter, since a test gets the whole device.
 #[derive(Debug, Deserialize)]
 pub struct Resource {
     #[serde(rename = ".type")]
     pub kind: String,
 }
 
+/// ctest lists the properties as pairs of a name and a value, not as a map.
 fn from_pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Properties, D::Error> {
     #[derive(Deserialize)]
     struct Pair {
         name: String,
         value: Value,
     }
-    let pairs = Vec::<Pair>::deserialize(deserializer)?
-        .into_iter()
-        .map(|pair| (pair.name, pair.value));
-    serde_json::from_value(Value::Object(pairs.collect())).map_err(de::Error::custom)
+    let mut map = serde_json::Map::new();
+    for pair in Vec::<Pair>::deserialize(deserializer)? {
+        map.insert(pair.name, pair.value);
+    }
+    serde_json::from_value(Value::Object(map)).map_err(de::Error::custom)
 }
 
+/// Reads the tests from ctest's standard output.
 pub fn parse(output: &str) -> serde_json::Result<Vec<Entry>> {
     #[derive(Deserialize)]
     struct Listing {
         tests: Vec<Entry>,
     }
-    // Complaints about regular expressions, and whatever discovery scripts print, come first.
+    // Warnings about regular expressions, and whatever discovery scripts print, come first.
     let start = output.rfind("\n{\n").unwrap_or(0);
-    serde_json::from_str::<Listing>(&output[start..]).map(|listing| listing.tests)
+    let listing: Listing = serde_json::from_str(&output[start..])?;
+    Ok(listing.tests)
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
+    use serde_json::json;
 
     use super::*;
+
+    /// A test as ctest lists it, with `words` for both its command and its labels.
+    fn listed(name: &str, words: &[String], will_fail: bool) -> Value {
+        json!({
+            "name": name,
+            "command": words,
+            "properties": [
+                {"name": "LABELS", "value": words},
+                {"name": "WILL_FAIL", "value": will_fail},
+                {"name": "NOVEL", "value": 1},
+            ],
+        })
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_listing_is_read_whole_or_not_at_all(
-            tests in prop::collection::vec((any::<String>(), prop::collection::vec("[a\n{\"]{0,4}", 0..3), any::<bool>()), 0..4),
+            tests in vec((any::<String>(), vec("[a\n{\"]{0,4}", 0..3), any::<bool>()), 0..4),
             chatter in "([a{}]{0,2}\n){0,3}",
             cut in any::<prop::sample::Index>(),
         ) {
-            let entries = tests.iter().map(|(name, words, will_fail)| {
-                let pairs = [("LABELS", serde_json::json!(words)), ("WILL_FAIL", (*will_fail).into()), ("NOVEL", 1.into())];
-                let properties = pairs.map(|(name, value)| serde_json::json!({ "name": name, "value": value }));
-                serde_json::json!({ "name": name, "command": words, "properties": properties })
-            });
-            let output = format!("{chatter}{:#}", serde_json::json!({ "tests": entries.collect::<Vec<_>>() }));
-            let read = parse(&output)?;
-            prop_assert!(read.iter().all(|entry| entry.command == entry.properties.labels && entry.properties.others.len() == 1));
-            let read: Vec<_> = read.into_iter().map(|entry| (entry.name, entry.command, entry.properties.will_fail)).collect();
+            let mut entries = Vec::new();
+            for (name, words, will_fail) in &tests {
+                entries.push(listed(name, words, *will_fail));
+            }
+            let output = format!("{chatter}{:#}", json!({"tests": entries}));
+
+            let mut read = Vec::new();
+            for entry in parse(&output)? {
+                prop_assert_eq!(&entry.command, &entry.properties.labels);
+                prop_assert_eq!(entry.properties.others.len(), 1);
+                read.push((entry.name, entry.command, entry.properties.will_fail));
+            }
             prop_assert_eq!(read, tests);
-            prop_assert!(parse(&output[..output.floor_char_boundary(cut.index(output.len()))]).is_err());
+
+            let end = output.floor_char_boundary(cut.index(output.len()));
+            prop_assert!(parse(&output[..end]).is_err());
         }
     }
 }

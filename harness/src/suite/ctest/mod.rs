@@ -1,4 +1,6 @@
-//! CTest build trees as a source of tests. `tree` asks the system; the rest is pure.
+//! CTest build trees as a source of tests.
+//!
+//! `tree` asks ctest and the file system, and `convert` makes our tests of the answers.
 
 mod convert;
 mod environment;
@@ -7,40 +9,73 @@ mod order;
 mod regex;
 mod tree;
 
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
-pub use order::find_cycle;
+pub use order::{Cycle, find_cycle};
 
 use super::{Suite, Test};
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::text;
 
 /// A tree's tests, in ctest's order.
+#[derive(Default)]
 pub struct Import {
     pub tests: Vec<Test>,
+    /// What the tree asks for and harness does not do.
     pub notices: Vec<String>,
 }
 
-/// `defaults` is applied to each test before its properties are.
+/// Why a tree gives no tests.
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error(transparent)]
+    File(#[from] Error),
+    #[error(
+        "{} has no CTestTestfile.cmake: name the build folder of a project that calls \
+         enable_testing()",
+        .0.display()
+    )]
+    NoTree(PathBuf),
+    #[error("cannot run ctest, which must be on PATH: {0}")]
+    NoCTest(io::Error),
+    #[error(
+        "ctest cannot list the tests in {}: {}",
+        folder.display(),
+        text::one_line(&source.to_string(), 600)
+    )]
+    Listing {
+        folder: PathBuf,
+        source: tree::ListingError,
+    },
+    #[error("ctest finds no tests in {}", .0.display())]
+    NoTests(PathBuf),
+    #[error(transparent)]
+    Cycle(#[from] Cycle),
+}
+
+/// Reads the tests of a tree. `defaults` is applied to each test before its properties are.
 pub fn import(
     build_dir: &Path,
     config: Option<&str>,
-    defaults: &dyn Fn(&mut Test),
-) -> Result<Import> {
+    defaults: &mut dyn FnMut(&mut Test),
+) -> Result<Import, ImportError> {
     let tree = tree::Tree::read(build_dir, config)?;
     let surroundings = convert::Surroundings {
         defaults,
         inherited: &|name| std::env::var_os(name),
         kind_of: &|program| tree.kind_of(program),
     };
-    convert::convert(&tree, &surroundings).map_err(Error::Usage)
+    Ok(convert::convert(&tree, surroundings)?)
 }
 
-pub fn load(build_dir: &Path, config: Option<&str>) -> Result<Suite> {
-    let Import { tests, notices } = import(build_dir, config, &|_| {})?;
-    // Not named after the folder, which differs between the machines of one run.
+/// Reads a tree as a suite of its own.
+pub fn load(build_dir: &Path, config: Option<&str>) -> Result<Suite, Error> {
+    let import = import(build_dir, config, &mut |_| {}).map_err(Error::unusable)?;
+    // The suite is not named after the folder, which differs between the machines of one run.
     Ok(Suite {
         prefers_one_job: true,
-        notices,
-        ..Suite::of_tests("ctest", tree::locate(build_dir)?, tests)
+        notices: import.notices,
+        ..Suite::of_tests("ctest", tree::locate(build_dir)?, import.tests)
     })
 }

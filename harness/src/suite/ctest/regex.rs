@@ -3,13 +3,14 @@
 //! They work on bytes. `.` matches a newline, `^` and `$` only the ends of the whole text, `{` is
 //! literal, `\d` is a `d`, and inside brackets neither `\` nor `[` is special.
 
+/// A translated pattern that matches nothing.
 pub const NEVER: &str = r"[^\x00-\xff]";
-/// No version of CMake takes more, and it bounds the recursion.
+/// No version of CMake takes more groups than this, and the limit bounds the recursion.
 const MAX_GROUPS: usize = 31;
 
 /// Why CMake refuses a pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Flaw {
+pub enum SyntaxError {
     #[error("an unmatched parenthesis")]
     Parenthesis,
     #[error("too many groups")]
@@ -24,7 +25,8 @@ pub enum Flaw {
     Repeat,
 }
 
-pub fn translate(pattern: &str) -> Result<String, Flaw> {
+/// The same pattern in the syntax of the `regex` crate, if CMake would take it.
+pub fn translate(pattern: &str) -> Result<String, SyntaxError> {
     let mut parser = Parser {
         rest: pattern.as_bytes(),
         groups: 0,
@@ -34,15 +36,17 @@ pub fn translate(pattern: &str) -> Result<String, Flaw> {
     if parser.rest.is_empty() {
         Ok(parser.out)
     } else {
-        Err(Flaw::Parenthesis)
+        Err(SyntaxError::Parenthesis)
     }
 }
 
-/// Whether a part of a pattern always takes at least one byte. Only such a part may have `*` or `+`.
+/// Whether a part of a pattern always takes a byte or more. Only such a part may have `*` or `+`.
 type Consumes = bool;
 
+/// A parser by recursive descent, which writes the translation as it reads.
 struct Parser<'a> {
     rest: &'a [u8],
+    /// How many groups have been opened so far.
     groups: usize,
     out: String,
 }
@@ -53,15 +57,19 @@ impl Parser<'_> {
     }
 
     fn take_one_of(&mut self, wanted: &[u8]) -> Option<u8> {
-        self.rest.first().filter(|byte| wanted.contains(byte))?;
-        self.take()
+        if wanted.contains(self.rest.first()?) {
+            self.take()
+        } else {
+            None
+        }
     }
 
     fn literal(&mut self, byte: u8) {
         self.out += &format!(r"\x{byte:02x}");
     }
 
-    fn alternatives(&mut self) -> Result<Consumes, Flaw> {
+    /// Reads `a|b|…`, up to a `)` or the end.
+    fn alternatives(&mut self) -> Result<Consumes, SyntaxError> {
         let mut all_consume = true;
         loop {
             let mut consumes = false;
@@ -76,7 +84,8 @@ impl Parser<'_> {
         }
     }
 
-    fn repeated(&mut self) -> Result<Consumes, Flaw> {
+    /// Reads one item, and the `*`, `+` or `?` after it.
+    fn repeated(&mut self) -> Result<Consumes, SyntaxError> {
         let consumes = self.single()?;
         let Some(repeat) = self.take_one_of(b"*+?") else {
             return Ok(consumes);
@@ -85,62 +94,66 @@ impl Parser<'_> {
         if consumes || repeat == b'?' {
             Ok(repeat == b'+')
         } else {
-            Err(Flaw::Repeat)
+            Err(SyntaxError::Repeat)
         }
     }
 
-    fn single(&mut self) -> Result<Consumes, Flaw> {
+    /// Reads one item: a group, an anchor, a class or a byte.
+    fn single(&mut self) -> Result<Consumes, SyntaxError> {
         match self.take() {
-            None | Some(b'*' | b'+' | b'?') => return Err(Flaw::Repeat),
+            None | Some(b'*' | b'+' | b'?') => return Err(SyntaxError::Repeat),
             Some(b'(') => return self.group(),
-            Some(anchor @ (b'^' | b'$')) => {
-                self.out += if anchor == b'^' { r"(?:\A)" } else { r"(?:\z)" };
+            Some(b'^') => {
+                self.out += r"(?:\A)";
+                return Ok(false);
+            }
+            Some(b'$') => {
+                self.out += r"(?:\z)";
                 return Ok(false);
             }
             Some(b'.') => self.out += "(?s:.)",
             Some(b'[') => self.class()?,
-            Some(b'\\') => self
-                .take()
-                .map(|byte| self.literal(byte))
-                .ok_or(Flaw::Backslash)?,
+            Some(b'\\') => {
+                let escaped = self.take().ok_or(SyntaxError::Backslash)?;
+                self.literal(escaped);
+            }
             Some(byte) => self.literal(byte),
         }
         Ok(true)
     }
 
-    fn group(&mut self) -> Result<Consumes, Flaw> {
+    /// Reads what follows a `(`.
+    fn group(&mut self) -> Result<Consumes, SyntaxError> {
         self.groups += 1;
         if self.groups > MAX_GROUPS {
-            return Err(Flaw::Groups);
+            return Err(SyntaxError::Groups);
         }
         self.out += "(?:";
         let consumes = self.alternatives()?;
         self.out.push(')');
-        self.take_one_of(b")")
-            .map(|_| consumes)
-            .ok_or(Flaw::Parenthesis)
+        self.take_one_of(b")").ok_or(SyntaxError::Parenthesis)?;
+        Ok(consumes)
     }
 
-    fn class(&mut self) -> Result<(), Flaw> {
-        let opening = if self.take_one_of(b"^").is_some() {
-            "[^"
-        } else {
-            "["
-        };
-        self.out += opening;
+    /// Reads what follows a `[`.
+    fn class(&mut self) -> Result<(), SyntaxError> {
+        self.out.push('[');
+        if self.take_one_of(b"^").is_some() {
+            self.out.push('^');
+        }
         // The first byte is a member whatever it is, and the end of one range may start the next.
-        let mut previous = self.take().ok_or(Flaw::Bracket)?;
+        let mut previous = self.take().ok_or(SyntaxError::Bracket)?;
         self.literal(previous);
         loop {
-            let mut byte = self.take().ok_or(Flaw::Bracket)?;
+            let mut byte = self.take().ok_or(SyntaxError::Bracket)?;
             if byte == b']' {
                 self.out.push(']');
                 return Ok(());
             }
             if byte == b'-' && !self.rest.starts_with(b"]") {
-                byte = self.take().ok_or(Flaw::Bracket)?;
+                byte = self.take().ok_or(SyntaxError::Bracket)?;
                 if byte < previous {
-                    return Err(Flaw::Range);
+                    return Err(SyntaxError::Range);
                 }
                 self.literal(previous);
                 self.out.push('-');
@@ -162,7 +175,9 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn whatever_is_translated_can_be_searched_for(pattern in r"[-ab()\[\]^$.*+?|\\{}é&~\n]{0,9}") {
+        fn whatever_is_translated_can_be_searched_for(
+            pattern in r"[-ab()\[\]^$.*+?|\\{}é&~\n]{0,9}",
+        ) {
             let translated = translate(&pattern).unwrap_or_else(|_| NEVER.into());
             prop_assert!(OutputPattern::translated(&pattern, &translated).is_ok(), "{translated}");
         }
@@ -170,6 +185,6 @@ mod tests {
 
     #[test]
     fn deep_nesting_is_refused() {
-        assert_eq!(translate(&"(".repeat(1 << 20)), Err(Flaw::Groups));
+        assert_eq!(translate(&"(".repeat(1 << 20)), Err(SyntaxError::Groups));
     }
 }

@@ -1,20 +1,25 @@
 //! Reads a build tree: its tests from ctest, and the settings that the listing leaves out.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
+use super::ImportError;
 use super::listing::{self, Entry};
-use crate::error::{Error, FileContext, Result};
+use crate::error::{FileContext, Result};
 use crate::suite::ProgramKind;
 use crate::sys::files::{self, Limit};
 use crate::sys::helper;
 use crate::text;
 use crate::toolchain::programs;
 
-const SHELLS: &[&str] = &[
-    "sh", "bash", "dash", "ash", "ksh", "zsh", "csh", "tcsh", "fish",
-];
+// ctest has two names for each of its files.
+const TEST_FILES: [&str; 2] = ["CTestTestfile.cmake", "DartTestfile.txt"];
+const CONFIGURATION_FILES: [&str; 2] = ["CTestConfiguration.ini", "DartConfiguration.tcl"];
+const CUSTOM_FILES: [&str; 2] = ["CTestCustom.cmake", "CTestCustom.ctest"];
+
+/// The settings in a custom file that change what ctest does.
 const CUSTOM_SETTINGS: &[&str] = &[
     "CTEST_CUSTOM_PRE_TEST",
     "CTEST_CUSTOM_POST_TEST",
@@ -22,98 +27,63 @@ const CUSTOM_SETTINGS: &[&str] = &[
     "CTEST_CUSTOM_POST_MEMCHECK",
     "CTEST_CUSTOM_MEMCHECK_IGNORE",
 ];
+/// The settings in a configuration file that change what `ctest -T memcheck` does.
+const MEMCHECK_SETTINGS: &[&str] = &["MemoryCheckSuppressionFile", "MemoryCheckSanitizerOptions"];
+const SHELLS: &[&str] = &[
+    "sh", "bash", "dash", "ash", "ksh", "zsh", "csh", "tcsh", "fish",
+];
 
+/// All that harness needs to know of a build tree.
 pub struct Tree {
-    /// Canonical.
+    /// The canonical path of the build folder.
     pub folder: PathBuf,
     pub config: Option<String>,
     pub entries: Vec<Entry>,
-    /// In seconds, for tests with no TIMEOUT.
+    /// The limit in seconds for a test that has no TIMEOUT.
     pub default_timeout: Option<f64>,
     /// Settings of the whole tree that change what ctest does, and that we do not follow.
     pub ignored_settings: Vec<&'static str>,
 }
 
+/// The canonical path of a build folder.
 pub fn locate(build_dir: &Path) -> Result<PathBuf> {
     build_dir.canonicalize().cannot("find", build_dir)
 }
 
 impl Tree {
-    pub fn read(build_dir: &Path, config: Option<&str>) -> Result<Self> {
+    pub fn read(build_dir: &Path, config: Option<&str>) -> Result<Self, ImportError> {
         let folder = locate(build_dir)?;
-        let first_of = |names: [&str; 2]| -> Result<String> {
-            let path = names
-                .iter()
-                .map(|name| folder.join(name))
-                .find(|path| path.is_file() && File::open(path).is_ok());
-            path.map_or(Ok(String::new()), |path| {
-                files::read_text(&path, Limit::CTEST)
-            })
-        };
         // Asked about any other folder, ctest lists nothing and leaves a `Testing` folder in it.
-        if !["CTestTestfile.cmake", "DartTestfile.txt"]
-            .iter()
-            .any(|name| folder.join(name).is_file())
-        {
-            return Err(Error::Usage(format!(
-                "{} has no CTestTestfile.cmake: name the build folder of a project that calls enable_testing()",
-                build_dir.display()
-            )));
+        if !TEST_FILES.iter().any(|name| folder.join(name).is_file()) {
+            return Err(ImportError::NoTree(build_dir.into()));
         }
         let entries = list(&folder, config)?;
         if entries.is_empty() {
-            return Err(Error::Usage(format!(
-                "ctest finds no tests in {}",
-                build_dir.display()
-            )));
+            return Err(ImportError::NoTests(build_dir.into()));
         }
-        let settings = first_of(["CTestConfiguration.ini", "DartConfiguration.tcl"])?;
-        let setting = |name: &str| {
-            settings
-                .lines()
-                .find_map(|line| line.strip_prefix(name))
-                .map(str::trim)
-        };
-        let custom = first_of(["CTestCustom.cmake", "CTestCustom.ctest"])?;
-        let memcheck = [
-            "MemoryCheckSuppressionFile:",
-            "MemoryCheckSanitizerOptions:",
-        ]
-        .into_iter()
-        .filter(|name| setting(name).is_some_and(|value| !value.is_empty()))
-        .map(|name| name.trim_end_matches(':'));
-        let ignored_settings = CUSTOM_SETTINGS
-            .iter()
-            .copied()
-            .filter(|name| custom.contains(name))
-            .chain(memcheck)
-            .collect();
-        let default_timeout = setting("TimeOut:").and_then(|seconds| seconds.parse().ok());
+        let configuration = read_either(&folder, CONFIGURATION_FILES)?;
+        let custom = read_either(&folder, CUSTOM_FILES)?;
+        let timeout = setting(&configuration, "TimeOut");
         Ok(Self {
             folder,
             config: config.map(Into::into),
             entries,
-            default_timeout,
-            ignored_settings,
+            default_timeout: timeout.and_then(|seconds| seconds.parse().ok()),
+            ignored_settings: ignored_settings(&configuration, &custom),
         })
     }
 
+    /// Looks at the program that a test's command starts.
     pub fn kind_of(&self, program: &Path) -> ProgramKind {
-        let Ok(real) = program.canonicalize() else {
-            return ProgramKind::Native;
+        let real = match program.canonicalize() {
+            Ok(real) if real.is_file() => real,
+            _ => return ProgramKind::Native,
         };
-        if !real.is_file() {
-            return ProgramKind::Native;
-        }
-        let (path, mut start) = (real.to_string_lossy(), [0; 2]);
-        if File::open(&real)
-            .and_then(|mut file| file.read_exact(&mut start))
-            .is_ok()
-            && start == *b"#!"
-        {
+        let path = real.to_string_lossy();
+        if starts_with_shebang(&real) {
             ProgramKind::Script
         } else if real.starts_with(&self.folder) {
-            // The project's own, even if it is called `test` or `node`.
+            // The program is the project's own, even if it is called `test` or `node`.
             ProgramKind::Native
         } else if programs::is_interpreter(&path) || SHELLS.contains(&text::base_name(&path)) {
             ProgramKind::Script
@@ -125,46 +95,94 @@ impl Tree {
     }
 }
 
-fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>> {
-    let arguments = ["--show-only=json-v1"]
-        .into_iter()
-        .chain(config.into_iter().flat_map(|config| ["-C", config]));
+fn starts_with_shebang(program: &Path) -> bool {
+    let Ok(mut file) = File::open(program) else {
+        return false;
+    };
+    let mut start = [0; 2];
+    file.read_exact(&mut start).is_ok() && start == *b"#!"
+}
+
+/// The text of the first of these files that can be opened. A tree need not have either.
+fn read_either(folder: &Path, names: [&str; 2]) -> Result<String> {
+    for name in names {
+        let path = folder.join(name);
+        if path.is_file() && File::open(&path).is_ok() {
+            return files::read_text(&path, Limit::CTEST);
+        }
+    }
+    Ok(String::new())
+}
+
+/// The value on the line `NAME: VALUE` of a configuration file.
+fn setting<'a>(configuration: &'a str, name: &str) -> Option<&'a str> {
+    let mut lines = configuration.lines();
+    let value = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+    Some(value.trim())
+}
+
+fn ignored_settings(configuration: &str, custom: &str) -> Vec<&'static str> {
+    let mut ignored = Vec::new();
+    for &name in CUSTOM_SETTINGS {
+        if custom.contains(name) {
+            ignored.push(name);
+        }
+    }
+    for &name in MEMCHECK_SETTINGS {
+        if setting(configuration, name).is_some_and(|value| !value.is_empty()) {
+            ignored.push(name);
+        }
+    }
+    ignored
+}
+
+/// Why ctest, once started, gave no list of tests.
+#[derive(Debug, thiserror::Error)]
+pub enum ListingError {
+    #[error("its listing cannot be read: {0}")]
+    Unreadable(io::Error),
+    #[error("it did not end")]
+    StillRunning,
+    #[error("{said} ({status})")]
+    Failed { said: String, status: ExitStatus },
+    #[error("{0}; harness needs the JSON of ctest 3.14 or later")]
+    NotJson(serde_json::Error),
+}
+
+/// Asks ctest for the tests in `folder`.
+fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>, ImportError> {
+    let mut arguments = vec!["--show-only=json-v1"];
+    if let Some(config) = config {
+        arguments.extend(["-C", config]);
+    }
     let command = duct::cmd("ctest", arguments)
         .dir(folder)
         .stdin_null()
         .stderr_capture()
         .unchecked();
-    let ctest = helper::reader(&command).map_err(|error| {
-        Error::Usage(format!("cannot run ctest, which must be on PATH: {error}"))
-    })?;
-    let failure = |cause: &str| {
-        Error::Usage(format!(
-            "ctest cannot list the tests in {}: {}",
-            folder.display(),
-            text::one_line(cause, 600)
-        ))
-    };
-    let mut listed = Vec::new();
-    if let Err(error) = Limit::CTEST.guard(&ctest).read_to_end(&mut listed) {
-        _ = ctest.kill();
-        return Err(failure(&format!("its listing cannot be read: {error}")));
-    }
-    // The reader has waited for ctest by the time it reports the end.
-    let output = ctest
-        .try_wait()
-        .ok()
-        .flatten()
-        .ok_or_else(|| failure("it did not end"))?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
-        return Err(failure(&format!("{said} ({})", output.status)));
-    }
-    listing::parse(&String::from_utf8_lossy(&listed)).map_err(|error| {
-        failure(&format!(
-            "{error}; harness needs the JSON of ctest 3.14 or later"
-        ))
+    let ctest = helper::reader(&command).map_err(ImportError::NoCTest)?;
+    read_listing(&ctest).map_err(|source| ImportError::Listing {
+        folder: folder.into(),
+        source,
     })
+}
+
+fn read_listing(ctest: &duct::ReaderHandle) -> Result<Vec<Entry>, ListingError> {
+    let mut listed = Vec::new();
+    if let Err(error) = Limit::CTEST.guard(ctest).read_to_end(&mut listed) {
+        _ = ctest.kill();
+        return Err(ListingError::Unreadable(error));
+    }
+    // The reader has waited for ctest by the time that it reports the end.
+    let Ok(Some(output)) = ctest.try_wait() else {
+        return Err(ListingError::StillRunning);
+    };
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(ListingError::Failed {
+            said: Vec::from_iter(stderr.split_whitespace()).join(" "),
+            status: output.status,
+        });
+    }
+    listing::parse(&String::from_utf8_lossy(&listed)).map_err(ListingError::NotJson)
 }

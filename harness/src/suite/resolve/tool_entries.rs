@@ -1,78 +1,73 @@
-//! A test's `tool:` and `attach:`.
+//! Reads a test's `tool:` and `attach:`.
 
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
 use super::Resolver;
-use super::values::Place;
-use crate::suite::format::{AttachEntry, ToolEntry};
+use super::variables::Place;
+use crate::suite::format::{AttachEntry, Text, ToolEntry};
 use crate::suite::spanned::Spanned;
-use crate::suite::{Attach, CommandLine, Host};
+use crate::suite::suite_error::SuiteError;
+use crate::suite::{Attach, CommandLine, Host, Test};
 use crate::sys::parse_signal;
 
 /// The thread through which the SDK takes attach requests.
 const SDK_ATTACH_THREAD: &str = "rocp-bg-attach";
+const DEFAULT_HOLD: Duration = Duration::from_secs(1);
+/// None of these signals lets a process end in good order.
+const UNFIT_TO_STOP: [Signal; 4] = [
+    Signal::SIGKILL,
+    Signal::SIGSTOP,
+    Signal::SIGCHLD,
+    Signal::SIGCONT,
+];
 
 impl Resolver<'_> {
-    /// The command of such a test is its library.
-    pub fn host(&self, entry: &ToolEntry) -> Option<(CommandLine, Host)> {
+    /// Makes `test` one whose command is a tool library, which our host drives.
+    pub fn hosted(&mut self, entry: &ToolEntry, mut test: Test) -> Option<Test> {
         let library = self.template(&entry.library, Place::Test)?;
-        Some((
-            CommandLine::Words(vec![library]),
-            Host {
-                attach_cycles: entry.attach_cycles,
-            },
-        ))
+        test.command = CommandLine::Words(vec![library]);
+        test.host = Some(Host {
+            attach_cycles: entry.attach_cycles,
+        });
+        Some(test)
     }
 
-    pub fn attach(&self, entry: &Spanned<AttachEntry>) -> Option<Attach> {
-        let (at, entry) = (entry.referenced, &entry.value);
-        let stop_signal = entry
-            .stop_signal
-            .as_ref()
-            .map_or(Some(Signal::SIGINT), |name| {
-                let signal = parse_signal(&name.value)
-                    .or_else(|| Signal::try_from(name.value.parse::<i32>().ok()?).ok());
-                let ends_in_order = |signal: &Signal| {
-                    !matches!(
-                        signal,
-                        Signal::SIGKILL | Signal::SIGSTOP | Signal::SIGCHLD | Signal::SIGCONT
-                    )
-                };
-                signal.filter(ends_in_order).or_else(|| {
-                    self.complain(
-                        name.referenced,
-                        format!("`{}` cannot be a stop signal", name.value),
-                        "write `INT` or `TERM`, say",
-                    )
-                })
-            });
-        if entry.cycles == Some(0) {
-            return self.complain(
-                at,
-                "with `cycles: 0` nothing would attach",
-                "write 1 or more",
-            );
+    pub fn attach(&mut self, entry: &Spanned<AttachEntry>) -> Option<Attach> {
+        let keys = &entry.value;
+        let stop_signal = match &keys.stop_signal {
+            Some(name) => self.stop_signal(name),
+            None => Some(Signal::SIGINT),
+        };
+        if keys.cycles == Some(0) {
+            return self.refuse(entry.referenced, SuiteError::ZeroCycles);
         }
-        let default_thread = entry
-            .ready_output
-            .is_none()
-            .then(|| SDK_ATTACH_THREAD.into());
+        let ready_thread = match (&keys.ready_thread, &keys.ready_output) {
+            (None, None) => Some(SDK_ATTACH_THREAD.into()),
+            (thread, _) => thread.clone(),
+        };
+        let ready_output = keys.ready_output.as_ref();
         Some(Attach {
-            command: self.command(&entry.command, Place::Attacher)?,
-            ready_thread: entry.ready_thread.clone().or(default_thread),
-            ready_output: entry
-                .ready_output
-                .as_ref()
-                .and_then(|text| self.pattern(text)),
-            expect_output: self.patterns(entry.expect_output.as_ref()),
-            cycles: entry.cycles.unwrap_or(1),
-            hold: entry
-                .hold
-                .as_ref()
-                .map_or(Some(Duration::from_secs(1)), |text| self.duration(text))?,
+            command: self.command(&keys.command, Place::Attacher)?,
+            ready_thread,
+            ready_output: ready_output.and_then(|text| self.pattern(text)),
+            expect_output: self.patterns(keys.expect_output.as_ref()),
+            cycles: keys.cycles.unwrap_or(1),
+            hold: self.duration_or(keys.hold.as_ref(), DEFAULT_HOLD),
             stop_signal: stop_signal?,
         })
+    }
+
+    /// Reads a signal's name or number.
+    fn stop_signal(&mut self, text: &Text) -> Option<Signal> {
+        let signal = match text.value.parse::<i32>() {
+            Ok(number) => Signal::try_from(number).ok(),
+            Err(_) => parse_signal(&text.value),
+        };
+        match signal {
+            Some(signal) if !UNFIT_TO_STOP.contains(&signal) => Some(signal),
+            _ => self.refuse(text.referenced, SuiteError::StopSignal(text.value.clone())),
+        }
     }
 }

@@ -1,187 +1,60 @@
-//! Single values: templates, durations, patterns, paths and requirements.
+//! Reads single values: lists, commands, durations, patterns, paths and requirements.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Resolver, Variable};
+use super::Resolver;
+use super::variables::Place;
 use crate::output::OutputPattern;
 use crate::suite::format::{OneOrMany, RequiresEntry, Text, Words};
 use crate::suite::spanned::Spanned;
-use crate::suite::template::{Complaint, Part};
-use crate::suite::{CommandLine, Late, Requirement, Template, parse_duration};
-use crate::text;
+use crate::suite::suite_error::SuiteError;
+use crate::suite::{CommandLine, Requirement, parse_duration};
 use crate::toolchain::Family;
 
-const MAX_VARIABLE_BYTES: usize = 100_000;
-/// Expanding one is recursive.
-const MAX_VARIABLE_DEPTH: usize = 256;
-
-/// Where a template stands, which decides the variables that it may use.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    Definition,
-    /// Needed before anything is built.
-    Early,
-    Build,
-    BuildCommand,
-    Test,
-    Attacher,
-}
-
-impl Place {
-    fn allows(self, late: &Late) -> bool {
-        match late {
-            _ if self == Self::Definition => true,
-            Late::Pid => self == Self::Attacher,
-            Late::Output => self == Self::BuildCommand,
-            Late::TestDir => matches!(self, Self::Test | Self::Attacher),
-            Late::Build(_) => self != Self::Early,
-            _ => true,
-        }
-    }
-}
+/// The most that one item of a list takes besides its text, which is when it becomes a pattern.
+const ITEM_BYTES: usize = size_of::<OutputPattern>();
 
 impl Resolver<'_> {
-    pub fn define(&mut self, name: &str, words: &Words) {
-        let is_taken = name == "suite_dir"
-            || Late::NAMED.iter().any(|(taken, _)| *taken == name)
-            || name.contains('.');
-        if is_taken {
-            self.complain::<()>(
-                words.referenced,
-                format!("`{name}` cannot be a variable's name"),
-                "it is built in, or holds a dot",
-            );
-        }
-        let mut templates = self.templates(Some(words), Place::Definition);
-        if templates.iter().map(Template::size).sum::<usize>() > MAX_VARIABLE_BYTES {
-            self.complain::<()>(
-                words.referenced,
-                format!("`{name}` is larger than the limit"),
-                "a variable holds at most 100,000 bytes",
-            );
-            templates.clear();
-        }
-        if templates
-            .iter()
-            .any(|template| template.depth() > MAX_VARIABLE_DEPTH)
-        {
-            let message = format!(
-                "`{name}` is nested deeper than the limit of {MAX_VARIABLE_DEPTH} variables"
-            );
-            self.complain::<()>(words.referenced, message, "write some of them out");
-            templates.clear();
-        }
-        let weight = templates.iter().map(Template::weight).sum();
-        self.variables.insert(
-            name.into(),
-            Variable {
-                words: templates.into(),
-                weight,
-            },
-        );
-    }
-
-    fn variable(&self, name: &str) -> Result<Part, Complaint> {
-        if let Some(variable) = self.variables.get(name) {
-            self.allowance.spend(variable.weight);
-            return Ok(Part::Words(variable.words.clone()));
-        }
-        if name == "suite_dir" {
-            return Ok(Part::Words([Template::literal(&self.source.folder)].into()));
-        }
-        if let Some(rest) = name.strip_prefix("env.") {
-            let (name, default) = rest
-                .split_once(":-")
-                .map_or((rest, None), |(name, default)| (name, Some(default.into())));
-            return Ok(Part::Late(Late::Env {
-                name: name.into(),
-                default,
-            }));
-        }
-        if let Some(build) = name
-            .strip_prefix("build.")
-            .and_then(|build| self.builds.get(build))
-        {
-            return Ok(Part::Late(Late::Build(build.clone())));
-        }
-        if let Some((_, late)) = Late::NAMED.into_iter().find(|(known, _)| *known == name) {
-            return Ok(Part::Late(late));
-        }
-        let builds = self.builds.iter().map(|build| format!("build.{build}"));
-        let names = (self.variables.keys().cloned())
-            .chain(Late::NAMED.map(|(name, _)| name.into()))
-            .chain(builds)
-            .chain(["suite_dir".into()]);
-        let help = if name.chars().any(|c| c.is_lowercase()) {
-            text::suggest(name, &names.collect::<Vec<_>>())
-        } else {
-            format!(
-                "write `${{env.{name}}}` for the environment, or `$${{{name}}}` to leave it to the shell"
-            )
-        };
-        Err((format!("unknown variable `${{{name}}}`"), help))
-    }
-
-    pub fn template(&self, text: &Text, place: Place) -> Option<Template> {
-        self.spend(text.referenced, text.value.len())?;
-        let parsed = Template::parse(&text.value, |name| self.variable(name));
-        // Before anything walks through the variables.
-        self.spend(
-            text.referenced,
-            size_of::<Part>() * (1 + 2 * text.value.matches("${").count()),
-        )?;
-        match parsed {
-            Err((message, help)) => self.complain(text.referenced, message, help),
-            Ok(template) if template.late_variables().iter().all(|late| place.allows(late)) => Some(template),
-            Ok(_) => self.complain(
-                text.referenced,
-                "a variable in this text has no value here",
-                "`${pid}` is for an attacher, `${output}` for a build's command, `${test_dir}` and `${build.…}` for what a test runs",
-            ),
-        }
-    }
-
-    pub fn items(&self, words: Option<&Words>) -> Vec<Text> {
-        let Some(words) = words.filter(|_| !self.has_given_up.get()) else {
+    /// The items of a list. A key that is absent has none.
+    pub fn items(&mut self, words: Option<&Words>) -> Vec<Text> {
+        let Some(words) = words else {
             return Vec::new();
         };
+        if self.has_given_up {
+            return Vec::new();
+        }
         let items = self.source.items(words);
-        let bytes = items
-            .iter()
-            .map(|item| size_of::<OutputPattern>() + item.value.len())
-            .sum();
-        self.spend(words.referenced, bytes)
-            .map_or_else(Vec::new, |()| items)
+        let bytes = items.iter().map(|item| ITEM_BYTES + item.value.len()).sum();
+        if self.can_afford(words.referenced, bytes) {
+            items
+        } else {
+            Vec::new()
+        }
     }
 
-    pub fn strings(&self, words: Option<&Words>) -> Vec<String> {
-        self.items(words)
-            .into_iter()
-            .map(Spanned::into_value)
-            .collect()
+    /// Reads each item of a list with `read`, and leaves out those that it refuses.
+    pub fn each_item<T>(
+        &mut self,
+        words: Option<&Words>,
+        read: impl Fn(&mut Self, &Text) -> Option<T>,
+    ) -> Vec<T> {
+        let items = self.items(words);
+        items.iter().filter_map(|item| read(self, item)).collect()
     }
 
-    pub fn templates(&self, words: Option<&Words>, place: Place) -> Vec<Template> {
-        self.items(words)
-            .iter()
-            .filter_map(|text| self.template(text, place))
-            .collect()
+    /// The items of a list as they are written, in which `${` has no meaning.
+    pub fn strings(&mut self, words: Option<&Words>) -> Vec<String> {
+        let items = self.items(words);
+        items.into_iter().map(Spanned::into_value).collect()
     }
 
-    pub fn command(&self, words: &Words, place: Place) -> Option<CommandLine> {
-        if self
-            .source
-            .items(words)
-            .first()
-            .is_none_or(|first| first.value.trim().is_empty())
-        {
-            return self.complain(
-                words.referenced,
-                "this command is empty",
-                "give a list of words, or one string for the shell",
-            );
+    /// A list is the command's words, and a single value is a line for the shell.
+    pub fn command(&mut self, words: &Words, place: Place) -> Option<CommandLine> {
+        let items = self.source.items(words);
+        let program = items.first().map_or("", |first| &first.value);
+        if program.trim().is_empty() {
+            return self.refuse(words.referenced, SuiteError::EmptyCommand);
         }
         let mut templates = self.templates(Some(words), place);
         match words.value {
@@ -190,135 +63,100 @@ impl Resolver<'_> {
         }
     }
 
-    pub fn duration(&self, text: &Text) -> Option<Duration> {
-        let invalid = |advice| {
-            self.complain(
-                text.referenced,
-                format!("`{}` is not a duration", text.value),
-                advice,
-            )
+    /// The duration that a key gives, or `default` if the key is absent or has a mistake.
+    pub fn duration_or(&mut self, text: Option<&Text>, default: Duration) -> Duration {
+        let Some(text) = text else {
+            return default;
         };
-        parse_duration(&text.value).map_or_else(invalid, Some)
+        let Ok(duration) = parse_duration(&text.value) else {
+            self.report(text.referenced, SuiteError::Duration(text.value.clone()));
+            return default;
+        };
+        duration
     }
 
-    pub fn pattern(&self, text: &Text) -> Option<OutputPattern> {
+    pub fn pattern(&mut self, text: &Text) -> Option<OutputPattern> {
         if text.value.is_empty() {
-            return self.complain(
-                text.referenced,
-                "this pattern is empty, so it matches everything",
-                "write a regular expression",
-            );
+            return self.refuse(text.referenced, SuiteError::EmptyPattern);
         }
-        self.spend(text.referenced, 0)?;
-        if let Some(known) = self.patterns.borrow().get(&text.value) {
+        // A pattern's size is known only once it is compiled, so this checks the ones before it.
+        if !self.can_afford(text.referenced, 0) {
+            return None;
+        }
+        if let Some(known) = self.patterns.get(&text.value) {
             return Some(known.clone());
         }
-        let help = "put `\\` before any of ( ) [ ] { } + * ? that is meant literally";
-        let invalid = |cause| {
-            self.complain(
-                text.referenced,
-                format!("invalid regular expression: {cause}"),
-                help,
-            )
-        };
-        let pattern = OutputPattern::new(&text.value).map_or_else(invalid, Some)?;
+        let compiled = OutputPattern::new(&text.value).map_err(SuiteError::Pattern);
+        let pattern = self.accept(text.referenced, compiled)?;
         self.allowance.spend_on_pattern(pattern.memory_usage());
-        self.patterns
-            .borrow_mut()
-            .insert(text.value.clone(), pattern.clone());
+        self.patterns.insert(text.value.clone(), pattern.clone());
         Some(pattern)
     }
 
-    pub fn patterns(&self, words: Option<&Words>) -> Vec<OutputPattern> {
-        self.items(words)
-            .iter()
-            .filter_map(|text| self.pattern(text))
-            .collect()
+    pub fn patterns(&mut self, words: Option<&Words>) -> Vec<OutputPattern> {
+        self.each_item(words, Self::pattern)
     }
 
-    /// Text that is needed while the suite is read.
-    pub fn early_text(&self, text: &Text) -> Option<OsString> {
-        let from_environment = |late: &Late| {
-            late.environment_value()
-                .unwrap_or(Err(crate::suite::ValueError::NotKnownYet))
-        };
-        let value = self.template(text, Place::Early)?.text(&from_environment);
-        value.map_or_else(
-            |cause| {
-                self.complain(
-                    text.referenced,
-                    "this value cannot be worked out",
-                    cause.to_string(),
-                )
-            },
-            Some,
-        )
-    }
-
-    pub fn existing_path(&self, text: &Text) -> Option<PathBuf> {
+    /// A path that must exist when the suite is read.
+    pub fn existing_path(&mut self, text: &Text) -> Option<PathBuf> {
         let path = self.source.folder.join(self.early_text(text)?);
-        if path.exists() {
-            return Some(path);
+        if !path.exists() {
+            return self.refuse(text.referenced, SuiteError::MissingPath(path));
         }
-        let message = format!("{} does not exist", path.display());
-        self.complain(
-            text.referenced,
-            message,
-            "paths are relative to the suite file",
-        )
+        Some(path)
     }
 
-    pub fn rule_paths(&self, words: Option<&Words>) -> Vec<PathBuf> {
-        self.items(words)
-            .iter()
-            .filter_map(|text| self.existing_path(text))
-            .collect()
+    pub fn rule_paths(&mut self, words: Option<&Words>) -> Vec<PathBuf> {
+        self.each_item(words, Self::existing_path)
     }
 
-    pub fn requirements(&self, entry: Option<&RequiresEntry>) -> Vec<Requirement> {
+    /// The requirements in the order in which they are checked, with the command last.
+    pub fn requirements(&mut self, entry: Option<&RequiresEntry>) -> Vec<Requirement> {
+        let mut requirements = Vec::new();
         let Some(entry) = entry else {
-            return Vec::new();
+            return requirements;
         };
-        let sanitizers = entry.sanitizer.as_ref().map(|words| {
-            let parse = |name: &Text| {
-                name.value.parse().map_or_else(
-                    |advice: String| self.complain(name.referenced, "invalid `sanitizer`", advice),
-                    Some,
-                )
-            };
-            Requirement::Sanitizer(self.source.items(words).iter().filter_map(parse).collect())
-        });
-        let compiler = entry.compiler.as_ref().and_then(|name| match &*name.value {
-            "gcc" => Some(Requirement::Compiler(Family::Gcc)),
-            "clang" => Some(Requirement::Compiler(Family::Clang)),
-            other => self.complain(
-                name.referenced,
-                format!("unknown compiler `{other}`"),
-                "say `gcc` or `clang`",
-            ),
-        });
-        let command = entry
-            .command
-            .as_ref()
-            .and_then(|words| self.command(words, Place::Early))
-            .map(Requirement::Command);
-        (sanitizers.into_iter().chain(compiler))
-            .chain(
-                self.strings(entry.env.as_ref())
-                    .into_iter()
-                    .map(Requirement::Variable),
-            )
-            .chain(
-                self.templates(entry.programs.as_ref(), Place::Early)
-                    .into_iter()
-                    .map(Requirement::Program),
-            )
-            .chain(
-                self.templates(entry.files.as_ref(), Place::Early)
-                    .into_iter()
-                    .map(Requirement::File),
-            )
-            .chain(command)
-            .collect()
+        if let Some(words) = &entry.sanitizer {
+            requirements.push(self.sanitizer_requirement(words));
+        }
+        if let Some(name) = &entry.compiler
+            && let Some(family) = self.compiler(name)
+        {
+            requirements.push(Requirement::Compiler(family));
+        }
+        for name in self.strings(entry.env.as_ref()) {
+            requirements.push(Requirement::Variable(name));
+        }
+        for program in self.templates(entry.programs.as_ref(), Place::Early) {
+            requirements.push(Requirement::Program(program));
+        }
+        for file in self.templates(entry.files.as_ref(), Place::Early) {
+            requirements.push(Requirement::File(file));
+        }
+        if let Some(words) = &entry.command
+            && let Some(command) = self.command(words, Place::Early)
+        {
+            requirements.push(Requirement::Command(command));
+        }
+        requirements
+    }
+
+    fn sanitizer_requirement(&mut self, words: &Words) -> Requirement {
+        let mut sanitizers = Vec::new();
+        for name in self.source.items(words) {
+            match name.value.parse() {
+                Ok(sanitizer) => sanitizers.push(sanitizer),
+                Err(error) => self.report(name.referenced, SuiteError::Sanitizer(error)),
+            }
+        }
+        Requirement::Sanitizer(sanitizers)
+    }
+
+    fn compiler(&mut self, name: &Text) -> Option<Family> {
+        match name.value.as_str() {
+            "gcc" => Some(Family::Gcc),
+            "clang" => Some(Family::Clang),
+            other => self.refuse(name.referenced, SuiteError::Compiler(other.into())),
+        }
     }
 }
