@@ -1,8 +1,8 @@
 //! Suppression rules: reading users' files, matching as the runtimes do, and generating theirs.
 //!
 //! A [`Catalog`] reads each rule file once and hands out a [`RuleSet`] for each test. The runtimes
-//! never see a user's file, only what [`generate`] writes from a set. [`lint`] finds rules that hide
-//! too much or can never match, and [`suggest`] writes rules for a run's findings.
+//! never see a user's file, only what [`generate`] writes from a set. [`lint`] finds rules that
+//! hide too much or can never match, and [`suggest`] writes rules for a run's findings.
 
 mod annotations;
 mod blinding;
