@@ -13,10 +13,11 @@ use names::Name;
 
 const PROBE_FOLDER: &str = "harness/probe";
 /// The folders of the probe whose C files go into the library.
-const LAYERS: &[&str] = &["."];
+const LAYERS: &[&str] = &["base", "leak", "hooks"];
 
 const COMPILE_FLAGS: &[&str] = &[
     "-std=gnu11",
+    "-D_GNU_SOURCE",
     // The dlopen hook relies on a tail call.
     "-O2",
     "-fPIC",

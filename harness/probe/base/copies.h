@@ -1,0 +1,12 @@
+/* Work that a short-lived copy of the process does on its behalf. The copy is
+ * not made with fork(), so the program's atfork and SIGCHLD handlers do not
+ * notice it. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { NO_TIME_LIMIT = 0 };
+
+/* Calls `run(argument)` in a copy, and returns whether it returned true. A copy
+ * that takes longer than `patience_ms` is killed. */
+bool run_in_copy(bool (*run)(void *), void *argument, int patience_ms);

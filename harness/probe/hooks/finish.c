@@ -1,0 +1,80 @@
+#include "hooks/finish.h"
+
+#include "base/compiler.h"
+#include "base/process.h"
+#include "base/record.h"
+#include "hooks/profiles.h"
+#include "leak/checker.h"
+#include "leak/logs.h"
+#include "leak/modules.h"
+#include "leak/runtime.h"
+#include "leak/threads.h"
+#include "leak/wipe.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+/* A child that only forked holds its parent's heap, and may hold its parent's
+ * locks. So it is checked only if it calls exit, or has become a daemon. */
+IN_CALLERS_FRAME bool is_checked_at(enum ending ending) {
+  if (process.lineage != FORKED || ending == BY_EXIT) {
+    return true;
+  }
+  return ending == BY_IMMEDIATE_EXIT && process.left_session &&
+         threads_are_absent();
+}
+
+/* Without the probe the process would be gone by now, so its timers and signals
+ * must not reach it. Returns false if the allocator is locked for good. */
+IN_CALLERS_FRAME bool check_with_signals_blocked(enum ending ending) {
+  uint64_t all = UINT64_MAX;
+  uint64_t blocked_before = 0;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &blocked_before, sizeof all);
+  /* A signal is blocked while its handler runs. */
+  bool may_be_in_handler = blocked_before != 0;
+  process.lives_on = ending == BY_EXEC || ending == BY_DAEMON;
+  wipe_stack();
+  bool has_returned = run_leak_check(may_be_in_handler, ending == BY_EXIT);
+  if (process.lives_on) {
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked_before, NULL, sizeof all);
+  }
+  return has_returned;
+}
+
+/* Diverting the log is the only way to learn where it went. */
+IN_CALLERS_FRAME void notice_foreign_log(void) {
+  logs_divert(STDERR_FILENO);
+  logs_restore();
+}
+
+IN_CALLERS_FRAME void write_profiles(enum ending ending) {
+  if (ending != BY_EXIT) {
+    profiles_flush();
+  } else if (process.lineage == STARTED) {
+    profiles_rewrite_late_ones();
+  }
+}
+
+/* This frame must stay small: it lies over dead ones, and is not wiped. */
+void finish_image(enum ending ending) {
+  if (!in_own_process() || this_thread_is_checking()) {
+    return;
+  }
+  int saved_errno = errno;
+  bool may_allocate = process.lineage != FORKED || threads_are_absent();
+  record_modules();
+  if (process_checks_leaks() && is_checked_at(ending)) {
+    if (!check_with_signals_blocked(ending)) {
+      may_allocate = false;
+    }
+  } else if (runtime.module && process.lineage != FORKED) {
+    notice_foreign_log();
+  }
+  if (may_allocate) {
+    write_profiles(ending);
+  }
+  record(EVENT_END, "");
+  errno = saved_errno;
+}

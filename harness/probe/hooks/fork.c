@@ -1,0 +1,35 @@
+#include "hooks/fork.h"
+
+#include "base/process.h"
+#include "base/record.h"
+#include "base/text.h"
+#include "hooks/profiles.h"
+#include "leak/checker.h"
+#include "leak/logs.h"
+#include "leak/modules.h"
+#include "leak/threads.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+static void after_fork_in_child(void) {
+  int saved_errno = errno;
+  char buffer[24];
+  struct text parent_pid = TEXT_IN(buffer);
+  text_add_number(&parent_pid, (uint64_t)process.pid);
+
+  process.pid = current_pid();
+  process.lineage = FORKED;
+  clear_checking_thread();
+  checker_after_fork();
+  threads_after_fork();
+  modules_after_fork();
+  profiles_after_fork();
+  logs_retire();
+  record(EVENT_FORK, parent_pid.data);
+  errno = saved_errno;
+}
+
+void fork_prepare(void) {
+  pthread_atfork(threads_before_fork, NULL, after_fork_in_child);
+}

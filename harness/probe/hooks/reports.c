@@ -1,0 +1,48 @@
+#include "hooks/reports.h"
+
+#include "base/compiler.h"
+#include "base/disk_space.h"
+#include "base/next.h"
+#include "base/process.h"
+#include "base/record.h"
+#include "hooks/profiles.h"
+#include "leak/logs.h"
+#include "leak/modules.h"
+#include "leak/runtime.h"
+
+#include <errno.h>
+
+static void on_death(void) {
+  confirm_disk_space();
+  if (in_own_process()) {
+    record_modules();
+  }
+  record(EVENT_DIED, "");
+  if (in_own_process()) {
+    profiles_flush();
+  }
+}
+
+void reports_prepare(void) {
+  if (runtime.set_death_callback) {
+    runtime.set_death_callback(on_death);
+  }
+  logs_adopt_second_runtime(on_death);
+}
+
+EXPORT void __ubsan_on_report(void);
+DECLARE_NEXT(__ubsan_on_report);
+
+/* UBSan calls this before it prints. That covers reports from constructors,
+ * which precede reports_prepare, and from libraries that are loaded late. */
+void __ubsan_on_report(void) {
+  int saved_errno = errno;
+  if (settings.active) {
+    logs_adopt_second_runtime(on_death);
+    confirm_disk_space();
+  }
+  if (NEXT(__ubsan_on_report)) {
+    NEXT(__ubsan_on_report)();
+  }
+  errno = saved_errno;
+}

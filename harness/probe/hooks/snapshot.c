@@ -1,0 +1,72 @@
+/* A leak check in the middle of a run, after each attach cycle of a `tool:`
+ * test. The host (tool/host.rs) finds it by name, so there is no header.
+ *
+ * It runs in a copy of the process. The runtime remembers the stacks that it
+ * has suppressed and leaves them out of later counts, so a check in the process
+ * itself would spoil the final one. */
+#include "base/checkpoint.h"
+#include "base/compiler.h"
+#include "base/copies.h"
+#include "base/files.h"
+#include "base/log_paths.h"
+#include "base/process.h"
+#include "leak/runtime.h"
+#include "leak/side_check.h"
+#include "leak/threads.h"
+#include "leak/wipe.h"
+
+#include <sys/syscall.h>
+
+enum {
+  /* The copy hangs if another thread held one of the runtime's locks. */
+  COPY_PATIENCE_MS = 30000,
+  /* harness reads the whole log before it answers. */
+  REPLY_PATIENCE_MS = 60000,
+};
+
+/* Returns whether the log is whole. One that a full disk has cut short takes no
+ * last line. */
+static bool write_snapshot(void *cycle) {
+  // SHIM: "\n" will do once harness reads the log at the checkpoint.
+  static const char last_line[] = "snapshot complete\n";
+  char buffer[LOG_PATH_MAX];
+  struct text path = TEXT_IN(buffer);
+  log_path(&path, SNAPSHOT_LOG_PREFIX);
+  text_add_number(&path, *(unsigned *)cycle);
+  int fd = open_file(buffer, O_WRONLY | O_CREAT | O_TRUNC);
+  if (fd < 0) {
+    return false;
+  }
+  threads_after_fork();
+  threads_keep_inherited_stacks();
+  run_side_check(fd);
+  long length = sizeof last_line - 1;
+  return syscall(SYS_write, fd, last_line, length) == length;
+}
+
+/* This has a frame of its own, so that its caller's stays small. */
+static NOINLINE void stop_at_end_of_cycle(unsigned cycle) {
+  char buffer[16];
+  struct text number = TEXT_IN(buffer);
+  text_add_number(&number, cycle);
+  struct checkpoint_request request = {
+      .checkpoint = CHECKPOINT_CYCLE_ENDED,
+      .detail = number.data,
+      .expected_reply = REPLY_CONTINUE,
+      .patience_ms = REPLY_PATIENCE_MS,
+  };
+  checkpoint_ask(&request);
+}
+
+EXPORT void hrn_q7_snapshot(unsigned cycle);
+WIPED_ENTRY(hrn_q7_snapshot, take_snapshot);
+ENTRY_BODY void take_snapshot(unsigned cycle) {
+  if (!in_own_process() || !process_checks_leaks()) {
+    return;
+  }
+  threads_before_fork();
+  wipe_stack();
+  if (run_in_copy(write_snapshot, &cycle, COPY_PATIENCE_MS)) {
+    stop_at_end_of_cycle(cycle);
+  }
+}

@@ -1,0 +1,28 @@
+/* Keeps track of the program's threads, for the sake of its children.
+ *
+ * A forked child has its parent's heap, but only one of its threads. What the
+ * others held would look leaked, so their stacks become roots for the child's
+ * leak check. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+
+void threads_remember(pthread_t thread);
+
+/* Whether no thread has ever been remembered, here or before a fork. */
+bool threads_are_absent(void);
+
+/* Whether a leak check would see the same in a copy of the process. That takes
+ * a single thread, since another might also hold the allocator's locks. */
+bool copy_would_be_whole(void);
+
+/* Notes which threads are alive. That must happen in the parent, because the
+ * child's libc marks every other thread as finished. */
+void threads_before_fork(void);
+
+/* In the child, this notes whose stacks it has inherited. */
+void threads_after_fork(void);
+
+/* Makes the inherited stacks roots of the leak check. */
+void threads_keep_inherited_stacks(void);
