@@ -1,123 +1,102 @@
-//! What a file says about how its addresses get their names.
+//! What a file says about where the names of its addresses come from.
 
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::elf::{Data, Elf};
-use crate::sanitizer::Sanitizer;
+use super::elf::{Elf, ElfFile};
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
+const BUILD_ID_HEADER_BYTES: usize = 16;
 
+/// Where a file's debug info lies.
 pub struct DebugInfo {
     pub build_id: Option<Vec<u8>>,
-    /// Where llvm-symbolizer looks for the rest, whether or not there is a file.
+    /// The paths at which llvm-symbolizer looks for a separate debug file, whether or not they
+    /// exist.
     pub other_places: Vec<PathBuf>,
-    /// Part of it lies in `.dwo` files, which may be anywhere, and may be named relative to the working directory.
+    /// Part of it lies in `.dwo` files. Those may be anywhere, and may be named relative to the
+    /// working directory.
     pub is_split: bool,
 }
 
 impl DebugInfo {
+    /// Returns `None` for what is not a readable ELF file.
     pub fn of(path: &Path) -> Option<Self> {
-        let data = Data::new(File::open(path).ok()?);
-        let elf = Elf::parse(&data)?;
-        // The note has a header of 16 bytes.
-        let build_id = elf
-            .section(".note.gnu.build-id")
-            .and_then(|note| note.bytes.get(16..))
-            .map(<[u8]>::to_vec);
-        let (folder, system) = (path.parent()?, Path::new(SYSTEM_DEBUG_FOLDER));
-        let link = elf
-            .section(".gnu_debuglink")
-            .and_then(|link| CStr::from_bytes_until_nul(link.bytes).ok());
-        let linked = link
-            .map(|name| OsStr::from_bytes(name.to_bytes()))
-            .into_iter()
-            .flat_map(|name| {
-                let in_system = system.join(folder.strip_prefix("/").unwrap_or(folder));
-                [
-                    folder.join(name),
-                    folder.join(".debug").join(name),
-                    in_system.join(name),
-                ]
-            });
-        let by_id = build_id
-            .as_deref()
-            .and_then(<[u8]>::split_first)
-            .map(|(first, rest)| {
-                let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-                system.join(format!(".build-id/{first:02x}/{rest}.debug"))
-            });
+        let file = ElfFile::open(path)?;
+        let elf = file.parse()?;
+        let build_id = build_id(&elf);
+        let mut other_places = places_by_link(&elf, path.parent()?);
+        if let Some(place) = build_id.and_then(place_by_build_id) {
+            other_places.push(place);
+        }
         Some(Self {
-            build_id,
-            other_places: linked.chain(by_id).collect(),
-            is_split: is_split(&elf, path)?,
+            build_id: build_id.map(<[u8]>::to_vec),
+            other_places,
+            is_split: is_split(&elf, path).ok()?,
         })
     }
 }
 
-fn is_split(elf: &Elf<'_>, path: &Path) -> Option<bool> {
-    // These come with split debug info, and show where its names are compressed.
+fn build_id<'a>(elf: &Elf<'a>) -> Option<&'a [u8]> {
+    let note = elf.section(".note.gnu.build-id")?;
+    note.bytes.get(BUILD_ID_HEADER_BYTES..)
+}
+
+/// Lists the places of the file that `.gnu_debuglink` names, for a module that lies in `folder`.
+fn places_by_link(elf: &Elf<'_>, folder: &Path) -> Vec<PathBuf> {
+    let Some(section) = elf.section(".gnu_debuglink") else {
+        return Vec::new();
+    };
+    let Ok(link) = CStr::from_bytes_until_nul(section.bytes) else {
+        return Vec::new();
+    };
+    let name = OsStr::from_bytes(link.to_bytes());
+    let relative_folder = folder.strip_prefix("/").unwrap_or(folder);
+    vec![
+        folder.join(name),
+        folder.join(".debug").join(name),
+        Path::new(SYSTEM_DEBUG_FOLDER)
+            .join(relative_folder)
+            .join(name),
+    ]
+}
+
+fn place_by_build_id(build_id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = build_id.split_first()?;
+    let name = format!(".build-id/{first:02x}/{}.debug", hex::encode(rest));
+    Some(Path::new(SYSTEM_DEBUG_FOLDER).join(name))
+}
+
+fn is_split(elf: &Elf<'_>, path: &Path) -> io::Result<bool> {
+    // These sections come with split debug info, and show it even where the strings are compressed.
     if elf.has_section(".debug_gnu_pubnames")
         || (elf.is_compressed(".debug_str") && elf.has_section(".gdb_index"))
     {
-        return Some(true);
+        return Ok(true);
     }
-    let Some(mut names) = elf.stream(".debug_str", File::open(path).ok()?) else {
-        return Some(false);
-    };
-    // In pieces, for a large library has hundreds of megabytes of them.
-    let (ending, mut piece) = (b".dwo\0", Vec::new());
-    while names
-        .by_ref()
-        .take(256 << 10)
-        .read_to_end(&mut piece)
-        .ok()?
-        > 0
-    {
-        if memmem::find(&piece, ending).is_some() {
-            return Some(true);
+    match elf.stream(".debug_str", File::open(path)?) {
+        Some(strings) => names_dwo_file(strings),
+        None => Ok(false),
+    }
+}
+
+/// Searches in pieces, because a large library has hundreds of megabytes of strings.
+fn names_dwo_file(mut strings: impl Read) -> io::Result<bool> {
+    const ENDING: &[u8] = b".dwo\0";
+    const PIECE_BYTES: u64 = 256 << 10;
+
+    let mut piece = Vec::new();
+    while strings.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
+        if memmem::find(&piece, ENDING).is_some() {
+            return Ok(true);
         }
-        piece.drain(..piece.len().saturating_sub(ending.len()));
+        // The last bytes stay, in case the ending lies across two pieces.
+        piece.drain(..piece.len().saturating_sub(ENDING.len()));
     }
-    Some(false)
-}
-
-/// How a clang runtime chooses its symbolizer when no option names one.
-#[derive(Default)]
-pub struct SymbolizerHabits {
-    /// Each runtime reads only its own `*SAN_SYMBOLIZER_PATH`.
-    pub variable: Option<String>,
-    /// What Debian and its kin compile in, such as `/usr/bin/llvm-symbolizer-19`.
-    pub built_in: Option<PathBuf>,
-}
-
-impl SymbolizerHabits {
-    pub fn of(runtime: &Path) -> Option<Self> {
-        let data = Data::new(File::open(runtime).ok()?);
-        let constants = Elf::parse(&data)?.section(".rodata")?.bytes;
-        let built_in = memmem::find(constants, b"/usr/bin/llvm-symbolizer").and_then(|start| {
-            CStr::from_bytes_until_nul(&constants[start..])
-                .ok()?
-                .to_str()
-                .ok()
-        });
-        // The runtimes that contain another come first.
-        let order = [
-            Sanitizer::Asan,
-            Sanitizer::Tsan,
-            Sanitizer::Lsan,
-            Sanitizer::Ubsan,
-        ];
-        let mut variables = order.into_iter().map(Sanitizer::symbolizer_variable);
-        let variable = variables.find(|name| memmem::find(constants, name.as_bytes()).is_some());
-        Some(Self {
-            variable,
-            built_in: built_in.map(PathBuf::from),
-        })
-    }
+    Ok(false)
 }

@@ -1,27 +1,68 @@
-//! The parts of an ELF file that harness looks at, read on demand.
+//! The parts of a 64-bit ELF file that harness looks at, read on demand.
+//!
+//! A part that is damaged is treated as absent.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
 
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
+use memchr::memmem;
+use object::read::elf::{Dynamic, FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 use object::read::{ReadCache, StringTable};
 use object::{Endianness, elf};
 
 type Header = elf::FileHeader64<Endianness>;
-pub type Data = ReadCache<File>;
+type Data = ReadCache<File>;
 
+/// An open file. It owns the parts that have been read, which an [`Elf`] borrows.
+pub struct ElfFile(Data);
+
+impl ElfFile {
+    pub fn open(path: &Path) -> Option<Self> {
+        Some(Self(Data::new(File::open(path).ok()?)))
+    }
+
+    /// Reads the headers. Returns `None` if this is not a 64-bit ELF file.
+    pub fn parse(&self) -> Option<Elf<'_>> {
+        let data = &self.0;
+        let header = Header::parse(data).ok()?;
+        let endian = header.endian().ok()?;
+        Some(Elf {
+            data,
+            header,
+            endian,
+            sections: header.sections(endian, data).ok()?,
+        })
+    }
+}
+
+/// An entry of a symbol table.
 pub struct Symbol<'a> {
     pub name: &'a [u8],
+    /// The file uses the symbol and does not define it.
     pub is_import: bool,
     pub address: u64,
     pub size: u64,
 }
 
+/// A section's content, as it lies in the file.
 pub struct Section<'a> {
     pub address: u64,
     pub bytes: &'a [u8],
 }
 
+impl Section<'_> {
+    pub fn contains(&self, needle: &[u8]) -> bool {
+        memmem::find(self.bytes, needle).is_some()
+    }
+
+    /// Returns the address of the byte at `index`. A damaged file may make it wrap around.
+    pub fn address_of(&self, index: usize) -> u64 {
+        self.address.wrapping_add(index as u64)
+    }
+}
+
+/// A file whose headers have been read.
 pub struct Elf<'a> {
     data: &'a Data,
     header: &'a Header,
@@ -30,109 +71,101 @@ pub struct Elf<'a> {
 }
 
 impl<'a> Elf<'a> {
-    pub fn parse(data: &'a Data) -> Option<Self> {
-        let header = Header::parse(data).ok()?;
-        let endian = header.endian().ok()?;
-        Some(Self {
-            data,
-            header,
-            endian,
-            sections: header.sections(endian, data).ok()?,
-        })
-    }
-
+    /// A library is linked dynamically, but names no loader as a program does.
     pub fn is_library(&self) -> bool {
-        let segments = self
-            .header
-            .program_headers(self.endian, self.data)
-            .unwrap_or_default();
-        let has = |wanted| {
+        let Ok(segments) = self.header.program_headers(self.endian, self.data) else {
+            return false;
+        };
+        let has = |kind| {
             segments
                 .iter()
-                .any(|segment| segment.p_type(self.endian) == wanted)
+                .any(|segment| segment.p_type(self.endian) == kind)
         };
         has(elf::PT_DYNAMIC) && !has(elf::PT_INTERP)
     }
 
-    pub fn has_section(&self, name: &str) -> bool {
-        self.sections
-            .section_by_name(self.endian, name.as_bytes())
-            .is_some()
-    }
-
-    pub fn section(&self, name: &str) -> Option<Section<'a>> {
-        let (_, section) = self
+    fn section_header(&self, name: &str) -> Option<&'a elf::SectionHeader64<Endianness>> {
+        let (_, header) = self
             .sections
             .section_by_name(self.endian, name.as_bytes())?;
+        Some(header)
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        self.section_header(name).is_some()
+    }
+
+    /// Reads a whole section.
+    pub fn section(&self, name: &str) -> Option<Section<'a>> {
+        let header = self.section_header(name)?;
         Some(Section {
-            address: section.sh_addr(self.endian),
-            bytes: section.data(self.endian, self.data).ok()?,
+            address: header.sh_addr(self.endian),
+            bytes: header.data(self.endian, self.data).ok()?,
         })
     }
 
     pub fn is_compressed(&self, name: &str) -> bool {
-        let section = self.sections.section_by_name(self.endian, name.as_bytes());
-        section.is_some_and(|(_, section)| {
-            matches!(section.compression(self.endian, self.data), Ok(Some(_)))
-        })
+        let Some(header) = self.section_header(name) else {
+            return false;
+        };
+        matches!(header.compression(self.endian, self.data), Ok(Some(_)))
     }
 
-    /// For a section that is too large to hold. `file` is this one, opened again.
+    /// Returns a reader of a section that is too large to hold. `file` is this file, opened again.
     pub fn stream(&self, name: &str, mut file: File) -> Option<impl Read> {
-        let (start, size) = self
-            .sections
-            .section_by_name(self.endian, name.as_bytes())?
-            .1
-            .file_range(self.endian)?;
+        let (start, size) = self.section_header(name)?.file_range(self.endian)?;
         file.seek(SeekFrom::Start(start)).ok()?;
         Some(file.take(size))
     }
 
+    /// Lists the symbols that the file imports and exports.
     pub fn dynamic_symbols(&self) -> Vec<Symbol<'a>> {
         self.symbols(".dynsym", ".dynstr").unwrap_or_default()
     }
 
-    /// Empty in a stripped file.
+    /// Lists the full symbol table, which is empty in a stripped file.
     pub fn all_symbols(&self) -> Vec<Symbol<'a>> {
         self.symbols(".symtab", ".strtab").unwrap_or_default()
     }
 
-    fn symbols(&self, table: &str, names: &str) -> Option<Vec<Symbol<'a>>> {
-        let (_, table) = self
-            .sections
-            .section_by_name(self.endian, table.as_bytes())?;
-        let symbols: &[elf::Sym64<Endianness>] =
+    fn symbols(&self, table_section: &str, names_section: &str) -> Option<Vec<Symbol<'a>>> {
+        let table = self.section_header(table_section)?;
+        let entries: &[elf::Sym64<Endianness>] =
             table.data_as_array(self.endian, self.data).ok()?;
-        // One read for all the names, not one each.
-        let names = self.section(names)?.bytes;
-        let names: StringTable<'a> = StringTable::new(names);
-        let read = |symbol: &elf::Sym64<Endianness>| Symbol {
-            name: symbol.name(self.endian, names).unwrap_or_default(),
-            is_import: symbol.is_undefined(self.endian),
-            address: symbol.st_value(self.endian),
-            size: symbol.st_size(self.endian),
-        };
-        Some(symbols.iter().map(read).collect())
+        // Reading the section whole takes one system call, where each name would take its own.
+        let names: StringTable<'a> = StringTable::new(self.section(names_section)?.bytes);
+        let mut symbols = Vec::with_capacity(entries.len());
+        for entry in entries {
+            symbols.push(Symbol {
+                name: entry.name(self.endian, names).unwrap_or_default(),
+                is_import: entry.is_undefined(self.endian),
+                address: entry.st_value(self.endian),
+                size: entry.st_size(self.endian),
+            });
+        }
+        Some(symbols)
     }
 
+    /// Lists the libraries that the file links.
     pub fn needed(&self) -> Vec<String> {
         self.dynamic_strings(|entry| entry.tag == elf::DT_NEEDED)
     }
 
+    /// Lists the file's search paths, each of which has folders separated by colons.
     pub fn runpath(&self) -> Vec<String> {
         self.dynamic_strings(|entry| entry.tag == elf::DT_RUNPATH || entry.tag == elf::DT_RPATH)
     }
 
-    fn dynamic_strings(&self, wanted: impl Fn(&object::read::elf::Dynamic) -> bool) -> Vec<String> {
+    fn dynamic_strings(&self, is_wanted: impl Fn(&Dynamic) -> bool) -> Vec<String> {
         let Ok(table) = self.sections.dynamic_table(self.endian, self.data) else {
             return Vec::new();
         };
-        let strings = table
-            .iter()
-            .filter(wanted)
-            .filter_map(|entry| table.string(entry).ok());
+        let mut strings = Vec::new();
+        for entry in table.iter().filter(is_wanted) {
+            if let Ok(bytes) = table.string(entry) {
+                strings.push(String::from_utf8_lossy(bytes).into_owned());
+            }
+        }
         strings
-            .map(|bytes| String::from_utf8_lossy(bytes).into_owned())
-            .collect()
     }
 }

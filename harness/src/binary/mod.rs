@@ -1,129 +1,128 @@
-//! What an ELF file says about the sanitizers that it was built with.
+//! What ELF files say: which sanitizers they were built with, where their debug info is, and which
+//! of their functions keep a frame pointer.
 
+mod checks;
 mod debug_info;
 mod elf;
+mod habits;
+mod identity;
 mod inspect;
 #[cfg(test)]
-mod properties;
+mod tests;
 mod unwind;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use debug_info::{DebugInfo, SymbolizerHabits};
+pub use debug_info::DebugInfo;
+pub use habits::SymbolizerHabits;
+pub use identity::FileIdentity;
 pub use unwind::with_frame_pointer;
 
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::sys::sync::lock;
 use crate::text;
 
+/// What a program or a shared library says about how it was built.
 #[derive(Clone, Debug, Default)]
 pub struct Binary {
-    /// The sanitizers whose checks were compiled into its code. LSan has none.
+    /// The sanitizers whose checks were compiled into its code. LSan has no checks.
     pub instrumented: Sanitizers,
+    /// A sanitizer's runtime is linked into the file itself.
     pub has_static_runtime: bool,
+    /// The names of the libraries that it links.
     pub needed: Vec<String>,
+    /// The folders in which it asks the loader to look, with `$ORIGIN` replaced.
     pub runpath: Vec<PathBuf>,
     pub is_library: bool,
     /// It defines `rocprofiler_configure`.
     pub is_tool: bool,
+    /// It was built with clang's `-fprofile-instr-generate`.
     pub has_profile_counters: bool,
-    /// It has device code for an `xnack+` target, or compressed device code, which does not tell.
+    /// It was built with ASan, and has device code for an `xnack+` target or compressed device
+    /// code, which does not show its target.
     pub may_have_xnack_code: bool,
     /// The major version of the clang that built it.
     pub clang: Option<u32>,
 }
 
 impl Binary {
-    /// The shared runtime that it names, with that runtime's sanitizer.
+    /// Returns the shared runtime that it links, with that runtime's sanitizer. UBSan's is returned
+    /// only if there is no other.
     pub fn named_runtime(&self) -> Option<(&str, Sanitizer)> {
-        self.needed
-            .iter()
-            .filter_map(|name| Some((name.as_str(), runtime_kind(name)?)))
-            .min_by_key(|(_, kind)| *kind == Sanitizer::Ubsan)
+        let mut ubsan = None;
+        for name in &self.needed {
+            match runtime_kind(name) {
+                Some(Sanitizer::Ubsan) => ubsan = ubsan.or(Some((name.as_str(), Sanitizer::Ubsan))),
+                Some(sanitizer) => return Some((name, sanitizer)),
+                None => {}
+            }
+        }
+        ubsan
     }
 
-    /// The runtime that must be in a process before this library is loaded. gcc's libubsan can come late.
+    /// Returns the sanitizer whose runtime must be in a process before this library is loaded.
     pub fn runtime_needed_first(&self) -> Option<Sanitizer> {
+        if self.has_static_runtime {
+            return None;
+        }
         match self.named_runtime() {
-            _ if self.has_static_runtime => None,
-            Some((_, kind)) => Some(kind).filter(|kind| *kind != Sanitizer::Ubsan),
+            // gcc's libubsan can be loaded late.
+            Some((_, Sanitizer::Ubsan)) => None,
+            Some((_, sanitizer)) => Some(sanitizer),
             None => self.instrumented.main(),
         }
     }
 
+    /// Returns whether it has a sanitizer's checks or its runtime.
     pub fn is_sanitized(&self) -> bool {
         self.has_static_runtime || !self.instrumented.is_empty() || self.named_runtime().is_some()
     }
 
-    /// Where the loader would find `name` before it turns to the system's folders.
+    /// Returns where the loader would find `name` before it turns to the system's folders.
     pub fn find_library(&self, name: &str, library_path: Option<&OsStr>) -> Option<PathBuf> {
         if name.contains('/') {
             return Some(name.into());
         }
-        let folders = library_path
-            .into_iter()
-            .flat_map(std::env::split_paths)
-            .chain(self.runpath.iter().cloned());
+        let mut folders = Vec::new();
+        if let Some(list) = library_path {
+            folders.extend(std::env::split_paths(list));
+        }
+        folders.extend_from_slice(&self.runpath);
         folders
+            .iter()
             .map(|folder| folder.join(name))
             .find(|path| path.is_file())
     }
 }
 
-/// Which sanitizer's runtime a library of this name is.
+/// Returns the sanitizer whose shared runtime has this file name, in gcc's or in clang's spelling.
 pub fn runtime_kind(path: &str) -> Option<Sanitizer> {
-    let name = text::base_name(path);
-    let is_gccs = |sanitizer: Sanitizer| {
-        name.strip_prefix("lib")
-            .and_then(|rest| rest.strip_prefix(sanitizer.name()))
-            .is_some_and(|rest| rest.starts_with(".so"))
-    };
-    let is_clangs = |sanitizer: Sanitizer| {
-        name.strip_prefix("libclang_rt.")
-            .is_some_and(|rest| rest.starts_with(sanitizer.name()))
-    };
-    Sanitizer::ALL
-        .into_iter()
-        .find(|&sanitizer| is_gccs(sanitizer) || is_clangs(sanitizer))
-}
-
-/// Device, inode, size and change time: a test may rebuild a file in place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct FileIdentity(u64, u64, u64, i64, i64);
-
-impl FileIdentity {
-    /// `None` for what is not a file.
-    pub fn of(path: &Path) -> Option<Self> {
-        let file = path.metadata().ok().filter(|file| file.is_file())?;
-        Some(Self(
-            file.dev(),
-            file.ino(),
-            file.size(),
-            file.ctime(),
-            file.ctime_nsec(),
-        ))
+    let file_name = text::base_name(path);
+    let mut sanitizers = Sanitizer::ALL.into_iter();
+    if let Some(rest) = file_name.strip_prefix("libclang_rt.") {
+        return sanitizers.find(|sanitizer| rest.starts_with(sanitizer.name()));
     }
+    let (stem, _) = file_name.strip_prefix("lib")?.split_once(".so")?;
+    sanitizers.find(|sanitizer| stem == sanitizer.name())
 }
 
-/// Reads each file once.
+/// Remembers what files say, so that each version of a file is read once.
 #[derive(Default)]
 pub struct Binaries(Mutex<HashMap<FileIdentity, Option<Arc<Binary>>>>);
 
 impl Binaries {
-    /// `None` for what is not a readable ELF file.
+    /// Returns `None` for what is not a readable ELF file.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<Arc<Binary>> {
-        let path = path.as_ref();
-        let identity = FileIdentity::of(path)?;
-        let known = || lock(&self.0);
-        if let Some(binary) = known().get(&identity) {
-            return binary.clone();
+        let identity = FileIdentity::of(path.as_ref())?;
+        if let Some(known) = lock(&self.0).get(&identity) {
+            return known.clone();
         }
-        let binary = inspect::inspect(path).map(Arc::new);
-        known().insert(identity, binary.clone());
+        // The lock is not held meanwhile, so that a large file does not hold up other tests.
+        let binary = inspect::inspect(path.as_ref()).map(Arc::new);
+        lock(&self.0).insert(identity, binary.clone());
         binary
     }
 }

@@ -1,29 +1,38 @@
-//! Whether a function keeps a frame pointer, which is all that the runtimes' fast unwinder follows.
+//! Finds out whether a function keeps a frame pointer, which is all that the runtimes' fast
+//! unwinder follows.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::path::Path;
 
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, NativeEndian, UnwindContext, UnwindSection, X86_64,
 };
 
-use super::elf::{Data, Elf};
+use super::elf::ElfFile;
 
-/// Those of `offsets`, call sites in the module at `path`, whose frame is anchored in `rbp`.
+const ADDRESS_BYTES: u8 = 8;
+
+/// Returns those of `offsets` whose frame is anchored in `rbp`. They are call sites in the module
+/// at `path`.
+///
+/// Returns `None` if the module has no unwind tables that can be read.
 pub fn with_frame_pointer(path: &Path, offsets: &HashSet<u64>) -> Option<HashSet<u64>> {
-    let data = Data::new(File::open(path).ok()?);
-    let elf = Elf::parse(&data)?;
-    let (index, frames) = (elf.section(".eh_frame_hdr")?, elf.section(".eh_frame")?);
+    let file = ElfFile::open(path)?;
+    let elf = file.parse()?;
+    let header_section = elf.section(".eh_frame_hdr")?;
+    let frame_section = elf.section(".eh_frame")?;
     let bases = BaseAddresses::default()
-        .set_eh_frame_hdr(index.address)
-        .set_eh_frame(frames.address);
-    let index = EhFrameHdr::new(index.bytes, NativeEndian)
-        .parse(&bases, 8)
+        .set_eh_frame_hdr(header_section.address)
+        .set_eh_frame(frame_section.address);
+    let header = EhFrameHdr::new(header_section.bytes, NativeEndian)
+        .parse(&bases, ADDRESS_BYTES)
         .ok()?;
-    let (table, frames) = (index.table()?, EhFrame::new(frames.bytes, NativeEndian));
+    let table = header.table()?;
+    let frames = EhFrame::new(frame_section.bytes, NativeEndian);
+
     let mut context = UnwindContext::new();
-    let mut keeps_it = |offset: u64| {
+    let mut anchored = HashSet::new();
+    for &offset in offsets {
         let row = table.unwind_info_for_address(
             &frames,
             &bases,
@@ -31,22 +40,18 @@ pub fn with_frame_pointer(path: &Path, offsets: &HashSet<u64>) -> Option<HashSet
             offset,
             EhFrame::cie_from_offset,
         );
-        // An expression is what gcc writes for a realigned stack, which has a frame pointer too.
-        row.is_ok_and(|row| {
-            matches!(
-                row.cfa(),
-                CfaRule::RegisterAndOffset {
-                    register: X86_64::RBP,
-                    ..
-                } | CfaRule::Expression(_)
-            )
-        })
-    };
-    Some(
-        offsets
-            .iter()
-            .copied()
-            .filter(|&offset| keeps_it(offset))
-            .collect(),
-    )
+        if row.is_ok_and(|row| uses_frame_pointer(row.cfa())) {
+            anchored.insert(offset);
+        }
+    }
+    Some(anchored)
+}
+
+/// `rule` says how the start of a frame is found.
+fn uses_frame_pointer(rule: &CfaRule<usize>) -> bool {
+    match rule {
+        CfaRule::RegisterAndOffset { register, .. } => *register == X86_64::RBP,
+        // gcc writes an expression for a realigned stack, which has a frame pointer too.
+        CfaRule::Expression(_) => true,
+    }
 }

@@ -1,23 +1,20 @@
-//! Runs each build at most once per run, when the first test needs it.
-
-#[cfg(test)]
-mod properties;
+//! Runs each build at most once in a run, when the first test needs it.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use super::cache::{self, Entry};
+use super::error::{BuildFailure, VariableError};
+use super::steps::{self, Compilation, Step};
+use super::{BuildError, headers};
 use crate::sanitizer::Sanitizers;
-use crate::suite::{Build, CommandLine, Late, Recipe, Suite, Template};
-use crate::sys::helper;
-use crate::text;
-use crate::toolchain::{Compiler, Toolchain, rocm};
+use crate::suite::{Build, Late, Recipe, Suite, Template, ValueError};
+use crate::toolchain::{Linked, Toolchain, rocm};
 
-/// They change what a compiler reads without showing in its command line.
+/// These change what a compiler reads without showing in its command line.
 const COMPILER_VARIABLES: [&str; 4] = [
     "CPATH",
     "C_INCLUDE_PATH",
@@ -25,15 +22,16 @@ const COMPILER_VARIABLES: [&str; 4] = [
     "LIBRARY_PATH",
 ];
 
-/// The error's first line is a summary; the compiler's messages follow.
-type Product = Result<PathBuf, String>;
-
+/// Supplies the variables that are the same for every test of a run, which include the paths of the
+/// suite's builds. Several threads may use it at once.
 pub struct Builder<'a> {
     suite: &'a Suite,
     toolchain: &'a Toolchain,
     sanitizers: Sanitizers,
-    cache: OnceLock<PathBuf>,
-    products: HashMap<&'a str, OnceLock<Product>>,
+    /// The default folder is created when it is chosen, so the choice waits for the first build.
+    cache_folder: OnceLock<PathBuf>,
+    /// The result of each build that has been asked for, by its name.
+    products: HashMap<&'a str, OnceLock<Result<PathBuf, ValueError>>>,
 }
 
 impl<'a> Builder<'a> {
@@ -41,291 +39,216 @@ impl<'a> Builder<'a> {
         suite: &'a Suite,
         toolchain: &'a Toolchain,
         sanitizers: Sanitizers,
-        cache: Option<PathBuf>,
+        cache_folder: Option<PathBuf>,
     ) -> Self {
-        let products = suite
-            .builds
-            .keys()
-            .map(|name| (name.as_str(), OnceLock::new()))
-            .collect();
+        let names = suite.builds.keys();
         Self {
             suite,
             toolchain,
             sanitizers,
-            cache: cache.map_or_else(OnceLock::new, OnceLock::from),
-            products,
+            cache_folder: cache_folder.map(OnceLock::from).unwrap_or_default(),
+            products: names.map(|name| (name.as_str(), OnceLock::new())).collect(),
         }
     }
 
-    /// The value of a variable that is the same for every test. A build's path is given once it is built.
+    // SHIM: use `value_of`.
     pub fn value(&self, late: &Late) -> Result<Vec<OsString>, String> {
+        self.value_of(late)
+            .map_err(|error| match error.downcast_ref::<BuildError>() {
+                Some(build) if !build.messages().is_empty() => {
+                    format!("{build}\n{}", build.messages())
+                }
+                _ => error.to_string(),
+            })
+    }
+
+    /// Returns a variable's words. For a build, this waits until the product has been made.
+    ///
+    /// If a build has failed, the error wraps a [`BuildError`].
+    pub fn value_of(&self, late: &Late) -> Result<Vec<OsString>, ValueError> {
         match late {
             Late::Build(name) => Ok(vec![self.product(name)?.into()]),
             Late::Sanitizer => Ok(vec![self.sanitizers.to_string().into()]),
-            Late::SanitizerFlags => self.toolchain.link_flags(&self.sanitizers, false),
+            Late::SanitizerFlags => self.link_flags(&self.sanitizers, Linked::Program),
             Late::Cc => Ok(self.toolchain.cc.words.clone()),
             Late::Cxx => Ok(self.toolchain.cxx.words.clone()),
             Late::Rocm => Ok(vec![rocm::root_or_usual().into()]),
-            Late::Runtime => {
-                let runtime = self
-                    .sanitizers
-                    .main()
-                    .and_then(|sanitizer| self.toolchain.cc.runtime(sanitizer));
-                runtime
-                    .map(|path| vec![path.into()])
-                    .ok_or_else(|| "the compiler has no shared runtime for `${runtime}`".into())
-            }
+            Late::Runtime => Ok(vec![self.shared_runtime()?.into()]),
             _ => late
                 .environment_value()
-                .unwrap_or_else(|| Err("a variable has no value here".into())),
+                .unwrap_or(Err(ValueError::NoValueHere)),
         }
     }
 
-    fn product(&self, name: &str) -> Product {
-        let (build, product) = self
-            .suite
-            .builds
-            .get(name)
-            .zip(self.products.get(name))
-            .ok_or(format!("no build is named `{name}`"))?;
-        // What it depends on fails under its own name.
-        let dependencies = build
-            .templates()
-            .flat_map(Template::late_variables)
-            .filter(|late| matches!(late, Late::Build(_)));
-        dependencies
-            .into_iter()
-            .try_for_each(|late| self.value(late).map(drop))?;
-        product
-            .get_or_init(|| {
-                self.make(build)
-                    .map_err(|cause| format!("the build `{name}` failed: {cause}"))
-            })
-            .clone()
+    fn words(&self, templates: &[Template]) -> Result<Vec<OsString>, ValueError> {
+        Template::all_words(templates, &|late| self.value_of(late))
     }
 
-    fn make(&self, build: &Build) -> Product {
-        let cache = self.cache.get_or_init(cache::default_folder);
-        let in_cache = |error| {
-            format!(
-                "cannot use the cache {}: {error}; name another with --cache-dir",
-                cache.display()
-            )
+    fn link_flags(
+        &self,
+        sanitizers: &Sanitizers,
+        linked: Linked,
+    ) -> Result<Vec<OsString>, ValueError> {
+        let flags = self.toolchain.link_flags(sanitizers, linked);
+        flags.map_err(ValueError::failed)
+    }
+
+    fn shared_runtime(&self) -> Result<PathBuf, ValueError> {
+        if let Some(sanitizer) = self.sanitizers.main()
+            && let Some(runtime) = self.toolchain.cc.runtime(sanitizer)
+        {
+            return Ok(runtime);
+        }
+        Err(ValueError::failed(VariableError::NoSharedRuntime))
+    }
+
+    fn product(&self, name: &str) -> Result<PathBuf, ValueError> {
+        let Some((build, product)) = self.suite.builds.get(name).zip(self.products.get(name))
+        else {
+            return Err(ValueError::failed(VariableError::NoSuchBuild(name.into())));
         };
-        let environment = COMPILER_VARIABLES.map(std::env::var_os);
+        // The builds that it depends on come first, so that each fails under its own name.
+        for late in build.templates().flat_map(Template::late_variables) {
+            if let Late::Build(dependency) = late {
+                self.product(dependency)?;
+            }
+        }
+        let result = product.get_or_init(|| {
+            self.find_or_make(build).map_err(|failure| {
+                let name = name.into();
+                ValueError::failed(BuildError { name, failure })
+            })
+        });
+        result.clone()
+    }
+
+    fn find_or_make(&self, build: &Build) -> Result<PathBuf, BuildFailure> {
+        let cache_folder = self.cache_folder.get_or_init(cache::default_folder);
+        let cache_failure = |source| BuildFailure::Cache {
+            folder: cache_folder.clone(),
+            source,
+        };
         let inputs = self.words(&build.inputs)?;
-        let recipe = (
-            &self.suite.folder,
-            self.steps(build, Path::new(""))?,
-            &inputs,
-            self.versions(build)?,
-            environment,
-        );
-        let entry = Entry::lock(cache, &format!("{recipe:?}")).map_err(in_cache)?;
+        let recipe = self.describe_recipe(build, &inputs)?;
+        let entry = Entry::lock(cache_folder, &recipe).map_err(cache_failure)?;
         // A command that names no inputs could depend on anything.
         let is_cacheable = !inputs.is_empty() || matches!(build.recipe, Recipe::Compile { .. });
-        if let Some(product) = entry
-            .find()
-            .map(|folder| folder.join(&build.output))
-            .filter(|product| is_cacheable && product.exists())
+        if is_cacheable
+            && let Some(folder) = entry.find()
+            && folder.join(&build.output).exists()
         {
-            return Ok(product);
+            return Ok(folder.join(&build.output));
         }
 
-        let (workspace, started) = (entry.workspace().map_err(in_cache)?, SystemTime::now());
+        let workspace = entry.workspace().map_err(cache_failure)?;
+        let started = SystemTime::now();
         let steps = self.steps(build, workspace.path())?;
-        steps.iter().try_for_each(|step| self.run(step))?;
-        let product = workspace.path().join(&build.output);
-        if !product.exists() {
-            return Err("its command did not write `${output}`".into());
+        for step in &steps {
+            steps::run(step, &self.suite.folder)?;
         }
-        if !is_cacheable {
-            return Ok(entry
-                .store_by_content(workspace, &build.output)
-                .map_err(in_cache)?
-                .join(&build.output));
+        if !workspace.path().join(&build.output).exists() {
+            return Err(BuildFailure::NoOutput);
         }
-        let mut read = headers_read(workspace.path());
-        let named = steps
-            .into_iter()
-            .flat_map(|step| step.into_iter().skip(1))
-            .map(|word| self.suite.folder.join(word));
-        read.extend(named.filter(|path| path.is_file() && !path.starts_with(workspace.path())));
-        let mut read: Vec<PathBuf> = read
-            .into_iter()
-            .chain(inputs.into_iter().map(Into::into))
-            .map(|path| self.suite.folder.join(path))
-            .collect();
-        read.sort();
-        read.dedup();
-        Ok(entry
-            .store(workspace, &read, started)
-            .map_err(in_cache)?
-            .join(&build.output))
-    }
 
-    fn versions(&self, build: &Build) -> Result<Vec<&str>, String> {
-        match &build.recipe {
-            Recipe::Compile { sources, .. } => self
-                .words(sources)?
-                .iter()
-                .map(|source| self.compiler_for(source).version())
-                .collect(),
-            Recipe::Command(_) => Ok([&self.toolchain.cc, &self.toolchain.cxx]
-                .into_iter()
-                .flat_map(Compiler::version)
-                .collect()),
-        }
-    }
-
-    fn words(&self, templates: &[Template]) -> Result<Vec<OsString>, String> {
-        Template::all_words(templates, &|late| self.value(late))
-    }
-
-    fn compiler_for(&self, source: &OsString) -> &Compiler {
-        let is_c = Path::new(source)
-            .extension()
-            .is_some_and(|extension| ["c", "s", "S"].iter().any(|c| extension == *c));
-        if is_c {
-            &self.toolchain.cc
+        let stored = if is_cacheable {
+            let files = self.files_read(&steps, &inputs, workspace.path());
+            entry.store(workspace, &files, started)
         } else {
-            &self.toolchain.cxx
-        }
+            entry.store_by_content(workspace, &build.output)
+        };
+        Ok(stored.map_err(cache_failure)?.join(&build.output))
     }
 
-    /// The commands that make the product in `folder`.
-    fn steps(&self, build: &Build, folder: &Path) -> Result<Vec<Vec<OsString>>, String> {
-        let none = Sanitizers::default();
+    /// Spells out all that a product depends on, apart from the content of files.
+    fn describe_recipe(&self, build: &Build, inputs: &[OsString]) -> Result<String, BuildFailure> {
+        // The workspace is left out, since it has a new name each time.
+        let steps = self.steps(build, Path::new(""))?;
+        let versions = self.compiler_versions(build)?;
+        let variables = COMPILER_VARIABLES.map(std::env::var_os);
+        let parts = (&self.suite.folder, steps, inputs, versions, variables);
+        Ok(format!("{parts:?}"))
+    }
+
+    fn compiler_versions(&self, build: &Build) -> Result<Vec<&str>, BuildFailure> {
+        let mut versions = Vec::new();
+        match &build.recipe {
+            Recipe::Compile { sources, .. } => {
+                for source in self.words(sources)? {
+                    versions.push(steps::compiler_for(self.toolchain, &source).version()?);
+                }
+            }
+            // The command may use either compiler or none, so a missing one is no error.
+            Recipe::Command(_) => {
+                for compiler in [&self.toolchain.cc, &self.toolchain.cxx] {
+                    if let Ok(version) = compiler.version() {
+                        versions.push(version);
+                    }
+                }
+            }
+        }
+        Ok(versions)
+    }
+
+    /// Returns the commands that make the product in `workspace`.
+    fn steps(&self, build: &Build, workspace: &Path) -> Result<Vec<Step>, BuildFailure> {
         let sanitizers = if build.sanitize {
             &self.sanitizers
         } else {
-            &none
+            &Sanitizers::default()
         };
-        let output = OsString::from(folder.join(&build.output));
-        let (sources, flags, link) = match &build.recipe {
+        let linked = if build.library {
+            Linked::Library
+        } else {
+            Linked::Program
+        };
+        let output = workspace.join(&build.output);
+        match &build.recipe {
             Recipe::Compile {
                 sources,
                 flags,
                 link,
-            } => (self.words(sources)?, self.words(flags)?, self.words(link)?),
-            Recipe::Command(command) => {
-                return Ok(vec![self.own_command(
-                    command,
+            } => {
+                let compilation = Compilation {
+                    toolchain: self.toolchain,
                     sanitizers,
-                    build.library,
-                    &output,
-                )?]);
+                    suite_folder: &self.suite.folder,
+                    sources: self.words(sources)?,
+                    flags: self.words(flags)?,
+                    link: self.words(link)?,
+                    linked,
+                };
+                Ok(compilation.steps(workspace, &output)?)
             }
-        };
-        let words = |words: &[&str]| words.iter().map(OsString::from).collect::<Vec<_>>();
-        let (mut steps, mut objects, mut linker) = (Vec::new(), Vec::new(), &self.toolchain.cc);
-        for (index, source) in sources.iter().enumerate() {
-            let compiler = self.compiler_for(source);
-            if std::ptr::eq(compiler, &self.toolchain.cxx) {
-                linker = compiler;
-            }
-            let object = OsString::from(folder.join(format!(".{index}.o")));
-            // An absolute path puts a name into the debug info that an editor can open from anywhere.
-            let files = vec![
-                self.suite.folder.join(source).into(),
-                "-o".into(),
-                object.clone(),
-            ];
-            let fixed = words(&["-fPIC", "-pthread", "-MD", "-c"]);
-            steps.push(
-                [
-                    compiler.words.clone(),
-                    self.toolchain.compile_flags(sanitizers),
-                    flags.clone(),
-                    fixed,
-                    files,
-                ]
-                .concat(),
-            );
-            objects.push(object);
-        }
-        let fixed = words(if build.library {
-            &["-shared", "-pthread", "-o"]
-        } else {
-            &["-pthread", "-o"]
-        });
-        let sanitizer_flags = self.toolchain.link_flags(sanitizers, build.library)?;
-        steps.push(
-            [
-                linker.words.clone(),
-                sanitizer_flags,
-                flags,
-                objects,
-                link,
-                fixed,
-                vec![output],
-            ]
-            .concat(),
-        );
-        Ok(steps)
-    }
-
-    fn own_command(
-        &self,
-        command: &CommandLine,
-        sanitizers: &Sanitizers,
-        library: bool,
-        output: &OsString,
-    ) -> Result<Vec<OsString>, String> {
-        command.argv(&|late| match late {
-            Late::Output => Ok(vec![output.clone()]),
-            Late::SanitizerFlags => self.toolchain.link_flags(sanitizers, library),
-            _ => self.value(late),
-        })
-    }
-
-    fn run(&self, step: &[OsString]) -> Result<(), String> {
-        let (program, arguments) = step.split_first().ok_or("its command is empty")?;
-        let program = if program.as_encoded_bytes().contains(&b'/') {
-            self.suite.folder.join(program).into()
-        } else {
-            program.clone()
-        };
-        let command = duct::cmd(&program, arguments)
-            .dir(&self.suite.folder)
-            .stdin_null()
-            .stderr_to_stdout()
-            .stdout_capture();
-        let output = helper::run(&command.unchecked())
-            .map_err(|error| format!("cannot run `{}`: {error}", program.display()))?;
-        if output.status.success() {
-            return Ok(());
-        }
-        let said = String::from_utf8_lossy(&output.stdout);
-        let first_error = said
-            .lines()
-            .find(|line| line.contains("error"))
-            .map_or_else(|| output.status.to_string(), Into::into);
-        Err(format!(
-            "{first_error}\n$ {}\n{said}",
-            text::shell_line(step)
-        ))
-    }
-}
-
-/// The prerequisites in the make rules that `-MD` wrote.
-fn headers_read(workspace: &Path) -> Vec<PathBuf> {
-    let rules = (0..).map_while(|index| std::fs::read(workspace.join(format!(".{index}.d"))).ok());
-    let mut words = Vec::new();
-    for rule in rules {
-        let mut word = Vec::new();
-        let mut bytes = rule.into_iter().chain([b'\n']).peekable();
-        while let Some(byte) = bytes.next() {
-            match (byte, bytes.peek()) {
-                (b'\\', Some(b' ' | b'#' | b':')) | (b'$', Some(b'$')) => word.extend(bytes.next()),
-                (b'\\', Some(b'\n')) | (b' ' | b'\n', _) => words.push(std::mem::take(&mut word)),
-                _ => word.push(byte),
+            Recipe::Command(command) => {
+                let step = command.argv(&|late| match late {
+                    Late::Output => Ok(vec![output.clone().into()]),
+                    Late::SanitizerFlags => self.link_flags(sanitizers, linked),
+                    _ => self.value_of(late),
+                })?;
+                Ok(vec![step])
             }
         }
     }
-    words
-        .into_iter()
-        .filter(|word| !word.is_empty() && !word.ends_with(b".o:"))
-        .map(|word| OsString::from_vec(word).into())
-        .collect()
+
+    /// Lists what a finished build depends on: the files that its compilers read, the files that
+    /// its commands name, and its `inputs`.
+    fn files_read(&self, steps: &[Step], inputs: &[OsString], workspace: &Path) -> Vec<PathBuf> {
+        let folder = &self.suite.folder;
+        let mut files = Vec::new();
+        for file in headers::files_read(workspace) {
+            files.push(folder.join(file));
+        }
+        for argument in steps.iter().flat_map(|step| step.iter().skip(1)) {
+            let path = folder.join(argument);
+            if path.is_file() && !path.starts_with(workspace) {
+                files.push(path);
+            }
+        }
+        for input in inputs {
+            files.push(folder.join(input));
+        }
+        files.sort();
+        files.dedup();
+        files
+    }
 }

@@ -1,7 +1,8 @@
-//! Build products, keyed by their recipe and by the content of all that they were made from.
+//! Keeps build products, by their recipe and by the content of all that they were made from.
 //!
 //! `RECIPE/inputs` lists the files that the last build read, and `RECIPE/CONTENT/` holds a product.
-//! A product never changes once it is there, so one run may use it while another builds its successor.
+//! Both names are hashes. A product never changes once it is there, so one run may use it while
+//! another builds its successor.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
@@ -10,28 +11,42 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use tempfile::TempDir;
+
 use crate::sys::{Interrupted, guard};
 use crate::text;
 
 const KEY_CHARACTERS: usize = 20;
+/// The paths in this file are separated by NULs.
+const INPUTS_FILE: &str = "inputs";
+const BETWEEN_LOCK_ATTEMPTS: Duration = Duration::from_millis(20);
+/// An input that is a folder is followed only this deep, since its links may form a loop.
+const MAX_FOLDER_DEPTH: usize = 32;
 
+/// Returns `harness` in the user's cache folder or, if that cannot be written to, a folder in the
+/// working directory.
 pub fn default_folder() -> PathBuf {
-    let variable = |name| {
-        std::env::var_os(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-    };
-    let preferred = variable("XDG_CACHE_HOME")
-        .or_else(|| Some(variable("HOME")?.join(".cache")))
-        .map(|base| base.join("harness"));
-    let is_writable = |folder: &PathBuf| {
-        fs::create_dir_all(folder)
-            .and_then(|()| tempfile::tempfile_in(folder))
-            .is_ok()
-    };
-    preferred
-        .filter(is_writable)
-        .unwrap_or_else(|| ".harness-cache".into())
+    match users_cache_folder().map(|base| base.join("harness")) {
+        Some(folder) if is_writable(&folder) => folder,
+        _ => ".harness-cache".into(),
+    }
+}
+
+fn users_cache_folder() -> Option<PathBuf> {
+    match absolute_path_in("XDG_CACHE_HOME") {
+        Some(folder) => Some(folder),
+        None => Some(absolute_path_in("HOME")?.join(".cache")),
+    }
+}
+
+fn absolute_path_in(variable: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(variable);
+    value.map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+/// Creates the folder if need be, and tries to make a file in it.
+fn is_writable(folder: &Path) -> bool {
+    fs::create_dir_all(folder).is_ok() && tempfile::tempfile_in(folder).is_ok()
 }
 
 /// One recipe's part of the cache, locked against other runs.
@@ -41,64 +56,60 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Opens a recipe's entry, and waits until no other run has it.
     pub fn lock(cache: &Path, recipe: &str) -> io::Result<Self> {
-        let folder =
-            std::path::absolute(cache)?.join(&text::sha256(recipe.as_bytes())[..KEY_CHARACTERS]);
+        let folder = std::path::absolute(cache)?.join(key_of(recipe.as_bytes()));
         fs::create_dir_all(&folder)?;
         let lock = File::create(folder.join("lock"))?;
         // Another run's build may take long, and a blocking lock would not hear a signal.
-        while let Err(error) = lock.try_lock() {
-            let TryLockError::WouldBlock = error else {
-                return Err(error.into());
-            };
-            Interrupted::check()?;
-            std::thread::sleep(Duration::from_millis(20));
+        loop {
+            match lock.try_lock() {
+                Ok(()) => {
+                    return Ok(Self {
+                        folder,
+                        _lock: lock,
+                    });
+                }
+                Err(TryLockError::WouldBlock) => Interrupted::check()?,
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+            std::thread::sleep(BETWEEN_LOCK_ATTEMPTS);
         }
-        Ok(Self {
-            folder,
-            _lock: lock,
-        })
     }
 
-    /// The folder of the product, if one was made from the inputs as they are now.
+    /// Returns the folder of the product, if one was made from the inputs as they are now.
     pub fn find(&self) -> Option<PathBuf> {
-        let list = fs::read(self.folder.join("inputs")).ok()?;
+        let list = fs::read(self.folder.join(INPUTS_FILE)).ok()?;
         let inputs: Vec<PathBuf> = list
             .split(|&byte| byte == 0)
             .filter(|path| !path.is_empty())
             .map(|path| OsStr::from_bytes(path).into())
             .collect();
-        Some(self.product_folder(&inputs)).filter(|folder| folder.is_dir())
+        let folder = self.product_folder(&inputs);
+        if folder.is_dir() { Some(folder) } else { None }
     }
 
-    pub fn workspace(&self) -> io::Result<tempfile::TempDir> {
-        let workspace = tempfile::Builder::new()
-            .prefix("building-")
-            .tempdir_in(&self.folder)?;
+    /// Makes a temporary folder to build in.
+    pub fn workspace(&self) -> io::Result<TempDir> {
+        let workspace = TempDir::with_prefix_in("building-", &self.folder)?;
         guard::remove_if_killed(workspace.path());
         Ok(workspace)
     }
 
-    /// Moves a finished workspace into place.
+    /// Moves what a build has made into place, and returns the folder that now holds it.
     pub fn store(
         &self,
-        workspace: tempfile::TempDir,
+        workspace: TempDir,
         inputs: &[PathBuf],
         started: SystemTime,
     ) -> io::Result<PathBuf> {
         let folder = self.product_folder(inputs);
-        let now = SystemTime::now();
-        let was_edited = |input: &PathBuf| {
-            input
-                .metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|at| started < at && at <= now)
-        };
-        if inputs.iter().any(was_edited) {
-            // The product may be of either version: good for this run, but not to be found again.
+        if inputs.iter().any(|input| was_edited_since(input, started)) {
+            // The product may be of either version. It serves this run, but must not be found
+            // again.
             return Ok(workspace.keep());
         }
-        // An entry that is there already stays as it is; one that lost its product gets it back.
+        // A folder that is there already stays as it is, except that it gets back what it has lost.
         fs::create_dir_all(&folder)?;
         for made in fs::read_dir(workspace.path())? {
             let name = made?.file_name();
@@ -106,54 +117,69 @@ impl Entry {
                 fs::rename(workspace.path().join(&name), folder.join(&name))?;
             }
         }
-        let paths: Vec<&[u8]> = inputs
-            .iter()
-            .map(|path| path.as_os_str().as_bytes())
-            .collect();
-        fs::write(self.folder.join("inputs.new"), paths.join(&0))?;
-        fs::rename(self.folder.join("inputs.new"), self.folder.join("inputs"))?;
+        self.list_inputs(inputs)?;
         Ok(folder)
     }
 
-    /// For a build that runs every time: equal products share a folder, so the cache does not grow.
-    pub fn store_by_content(
-        &self,
-        workspace: tempfile::TempDir,
-        product: &str,
-    ) -> io::Result<PathBuf> {
+    /// Stores the product of a build that runs every time. Equal products share a folder, so that
+    /// the cache does not grow.
+    pub fn store_by_content(&self, workspace: TempDir, product: &str) -> io::Result<PathBuf> {
         let Ok(content) = fs::read(workspace.path().join(product)) else {
             return Ok(workspace.keep());
         };
-        let folder = self.folder.join(&text::sha256(&content)[..KEY_CHARACTERS]);
+        let folder = self.folder.join(key_of(&content));
         if !folder.is_dir() {
             fs::rename(workspace.path(), &folder)?;
         }
         Ok(folder)
     }
 
+    fn list_inputs(&self, inputs: &[PathBuf]) -> io::Result<()> {
+        let paths: Vec<&[u8]> = inputs
+            .iter()
+            .map(|path| path.as_os_str().as_bytes())
+            .collect();
+        let draft = self.folder.join("inputs.new");
+        fs::write(&draft, paths.join(&0))?;
+        fs::rename(draft, self.folder.join(INPUTS_FILE))
+    }
+
     fn product_folder(&self, inputs: &[PathBuf]) -> PathBuf {
-        let hashes: String = inputs.iter().map(|input| content_hash(input, 0)).collect();
-        self.folder
-            .join(&text::sha256(hashes.as_bytes())[..KEY_CHARACTERS])
+        let contents: String = inputs
+            .iter()
+            .map(|input| describe_content(input, 0))
+            .collect();
+        self.folder.join(key_of(contents.as_bytes()))
     }
 }
 
-/// A folder stands for all that is in it.
-fn content_hash(path: &Path, depth: usize) -> String {
-    const MAX_DEPTH: usize = 32;
-    let content = match fs::read_dir(path) {
-        Ok(entries) if depth < MAX_DEPTH => {
-            let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
-            paths.sort();
-            paths
-                .iter()
-                .map(|path| content_hash(path, depth + 1))
-                .collect()
+fn key_of(bytes: &[u8]) -> String {
+    text::sha256(bytes)[..KEY_CHARACTERS].to_owned()
+}
+
+/// A time in the future is no edit, or a file from a machine whose clock is ahead would never let
+/// its product be cached.
+fn was_edited_since(path: &Path, start: SystemTime) -> bool {
+    let modified = path.metadata().and_then(|file| file.modified());
+    modified.is_ok_and(|time| start < time && time <= SystemTime::now())
+}
+
+/// Returns a text that changes whenever a file's content does. A folder stands for all that is in
+/// it.
+fn describe_content(path: &Path, depth: usize) -> String {
+    let mut content = String::new();
+    if depth < MAX_FOLDER_DEPTH
+        && let Ok(entries) = fs::read_dir(path)
+    {
+        let mut children: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+        children.sort();
+        for child in children {
+            content += &describe_content(&child, depth + 1);
         }
-        _ if path.is_file() => fs::read(path)
-            .map(|bytes| text::sha256(&bytes))
-            .unwrap_or_default(),
-        _ => String::new(),
-    };
+    } else if path.is_file()
+        && let Ok(bytes) = fs::read(path)
+    {
+        content = text::sha256(&bytes);
+    }
     format!("{}={content}\n", path.display())
 }

@@ -1,65 +1,115 @@
-//! The kernel's list of GPUs: `nodes/N/properties`, a name and a number per line.
+//! Reads the kernel's list of GPUs.
+//!
+//! Each CPU and GPU has a file `nodes/N/properties`, which holds a name and a number on each line.
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
 use super::Gpu;
 
-/// Numbered as the runtime numbers them: without the nodes that a container may not use.
-pub fn read(root: &Path, is_this_machine: bool) -> Vec<Gpu> {
-    let entries = fs::read_dir(root.join("nodes"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let mut nodes: Vec<(u32, _)> = entries
-        .filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path())))
-        .collect();
-    nodes.sort();
-    let properties = nodes
-        .iter()
-        .filter_map(|(_, node)| fs::read_to_string(node.join("properties")).ok());
-    let may_open = |minor: u64| {
-        !is_this_machine
-            || access(
-                &*format!("/dev/dri/renderD{minor}"),
-                AccessFlags::R_OK | AccessFlags::W_OK,
-            )
-            .is_ok()
-    };
-    properties
-        .filter_map(|text| gpu(&text, may_open))
-        .enumerate()
-        .map(|(index, gpu)| Gpu { index, ..gpu })
-        .collect()
+/// Where the list is.
+#[derive(PartialEq, Eq)]
+pub enum Topology {
+    ThisMachine,
+    /// A copy of another machine's folder, whose device files are not here.
+    Supplied(PathBuf),
 }
 
-fn gpu(properties: &str, may_open: impl Fn(u64) -> bool) -> Option<Gpu> {
-    let pairs = properties
-        .lines()
-        .filter_map(|line| line.trim().split_once(char::is_whitespace));
-    let values: HashMap<&str, u64> = pairs
-        .filter_map(|(name, value)| Some((name, value.trim().parse().ok()?)))
-        .collect();
-    let value = |name| values.get(name).copied().unwrap_or(0);
-    let version = value("gfx_target_version");
-    (value("cpu_cores_count") == 0
-        && value("simd_count") > 0
-        && may_open(value("drm_render_minor")))
-    .then(|| Gpu {
-        index: 0,
-        target: format!(
-            "gfx{}{}{:x}",
-            version / 10_000,
-            version / 100 % 100,
-            version % 100
-        ),
-        uuid: Some(value("unique_id"))
-            .filter(|&id| id != 0)
-            .map(|id| format!("GPU-{id:016x}")),
-    })
+impl Topology {
+    pub fn root(&self) -> &Path {
+        match self {
+            Self::ThisMachine => Path::new("/sys/class/kfd/kfd/topology"),
+            Self::Supplied(root) => root,
+        }
+    }
+
+    /// Lists the GPUs, numbered as the runtime numbers them. Like the runtime, this leaves out
+    /// those that a container may not use.
+    pub fn gpus(&self) -> Vec<Gpu> {
+        let mut gpus = Vec::new();
+        for folder in self.node_folders() {
+            let Ok(text) = fs::read_to_string(folder.join("properties")) else {
+                continue;
+            };
+            let node = Node::parse(&text);
+            if node.is_gpu() && self.may_use(&node) {
+                gpus.push(Gpu {
+                    index: gpus.len(),
+                    target: node.target(),
+                    uuid: node.uuid(),
+                });
+            }
+        }
+        gpus
+    }
+
+    /// Lists the nodes in the order of their numbers.
+    fn node_folders(&self) -> Vec<PathBuf> {
+        let Ok(entries) = fs::read_dir(self.root().join("nodes")) else {
+            return Vec::new();
+        };
+        let mut numbered = Vec::new();
+        for entry in entries.flatten() {
+            if let Ok(number) = entry.file_name().to_string_lossy().parse::<u32>() {
+                numbered.push((number, entry.path()));
+            }
+        }
+        numbered.sort();
+        numbered.into_iter().map(|(_, folder)| folder).collect()
+    }
+
+    fn may_use(&self, node: &Node<'_>) -> bool {
+        if *self != Self::ThisMachine {
+            return true;
+        }
+        let device = format!("/dev/dri/renderD{}", node.value("drm_render_minor"));
+        access(device.as_str(), AccessFlags::R_OK | AccessFlags::W_OK).is_ok()
+    }
+}
+
+/// The properties of one node.
+struct Node<'a>(HashMap<&'a str, u64>);
+
+impl<'a> Node<'a> {
+    fn parse(text: &'a str) -> Self {
+        let mut values = HashMap::new();
+        for line in text.lines() {
+            if let Some((name, value)) = line.trim().split_once(char::is_whitespace)
+                && let Ok(number) = value.trim().parse()
+            {
+                values.insert(name, number);
+            }
+        }
+        Self(values)
+    }
+
+    /// A property that is absent counts as 0.
+    fn value(&self, name: &str) -> u64 {
+        self.0.get(name).copied().unwrap_or(0)
+    }
+
+    fn is_gpu(&self) -> bool {
+        self.value("cpu_cores_count") == 0 && self.value("simd_count") > 0
+    }
+
+    /// Turns a version such as 90010 into `gfx90a`.
+    fn target(&self) -> String {
+        let version = self.value("gfx_target_version");
+        let major = version / 10_000;
+        let minor = version / 100 % 100;
+        let step = version % 100;
+        format!("gfx{major}{minor}{step:x}")
+    }
+
+    fn uuid(&self) -> Option<String> {
+        match self.value("unique_id") {
+            0 => None,
+            id => Some(format!("GPU-{id:016x}")),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -68,22 +118,29 @@ mod tests {
 
     use super::*;
 
+    fn target_of(version: u32) -> String {
+        Node::parse(&format!("gfx_target_version {version}\n")).target()
+    }
+
     #[test]
     fn the_last_part_of_a_target_is_hexadecimal() {
-        let target = |version| {
-            gpu(
-                &format!("simd_count 4\ngfx_target_version {version}\n"),
-                |_| true,
-            )
-            .unwrap()
-            .target
-        };
         assert_eq!(
-            [90010, 90402, 110_001].map(target),
+            [90010, 90402, 110_001].map(target_of),
             ["gfx90a", "gfx942", "gfx1101"]
         );
-        assert_eq!(gpu("cpu_cores_count 8\nsimd_count 4\n", |_| true), None);
-        assert_eq!(gpu("simd_count 4\n", |_| false), None);
+    }
+
+    #[test]
+    fn a_node_with_cpu_cores_is_no_gpu() {
+        assert!(Node::parse("simd_count 4\n").is_gpu());
+        assert!(!Node::parse("cpu_cores_count 8\nsimd_count 4\n").is_gpu());
+    }
+
+    #[test]
+    fn a_gpu_of_this_machine_needs_a_device_file() {
+        let node = Node::parse("simd_count 4\ndrm_render_minor 99999999\n");
+        assert!(!Topology::ThisMachine.may_use(&node));
+        assert!(Topology::Supplied(PathBuf::new()).may_use(&node));
     }
 
     proptest! {
@@ -91,15 +148,25 @@ mod tests {
 
         #[test]
         fn a_node_is_read_in_any_order_among_other_lines(
-            (major, minor, step, id) in (6_u64..13, 0_u64..10, 0_u64..16, 1..=u64::MAX),
-            order in Just([0, 1, 2, 3]).prop_shuffle(),
+            major in 6_u64..13,
+            minor in 0_u64..10,
+            step in 0_u64..16,
+            id in 1..=u64::MAX,
+            order in Just([0_usize, 1, 2, 3]).prop_shuffle(),
             other in "[a-z_ 0-9é-]{0,9}",
         ) {
-            let version = format!("gfx_target_version {major}{minor:02}{step:02}");
-            let lines = [version, format!("unique_id\t{id} "), "simd_count 4".into(), other];
-            let read = gpu(&order.map(|at| lines[at].as_str()).join("\n"), |_| true).unwrap();
-            prop_assert_eq!(read.target, format!("gfx{major}{minor}{step:x}"));
-            prop_assert_eq!(u64::from_str_radix(&read.uuid.unwrap()["GPU-".len()..], 16), Ok(id));
+            let lines = [
+                format!("gfx_target_version {major}{minor:02}{step:02}"),
+                format!("unique_id\t{id} "),
+                "simd_count 4".into(),
+                other,
+            ];
+            let text = order.map(|index| lines[index].as_str()).join("\n");
+            let node = Node::parse(&text);
+            prop_assert!(node.is_gpu());
+            prop_assert_eq!(node.target(), format!("gfx{major}{minor}{step:x}"));
+            let uuid = node.uuid().unwrap();
+            prop_assert_eq!(u64::from_str_radix(&uuid["GPU-".len()..], 16), Ok(id));
         }
     }
 }

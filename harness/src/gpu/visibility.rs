@@ -2,74 +2,85 @@
 
 use super::Gpu;
 
+/// The HSA runtime applies this variable to the kernel's list.
 pub const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 /// HIP applies the first of these that is set to what `ROCR_VISIBLE_DEVICES` has left.
 pub const ON_TOP: [&str; 2] = ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
 
-/// The GPUs that `list` names among `gpus`. As in the runtime, it ends at the first bad or repeated entry.
+/// Returns those of `gpus` that a variable's value names, in its order.
+///
+/// As in the runtime, the list ends at its first bad or repeated entry.
 pub fn select(gpus: &[Gpu], list: &str) -> Vec<Gpu> {
     let mut chosen: Vec<Gpu> = Vec::new();
-    for entry in list.split(',').map(str::trim) {
-        match find(gpus, entry).filter(|gpu| !chosen.contains(gpu)) {
-            Some(gpu) => chosen.push(gpu.clone()),
-            None => break,
+    for entry in list.split(',') {
+        match find(gpus, entry.trim()) {
+            Some(gpu) if !chosen.contains(gpu) => chosen.push(gpu.clone()),
+            _ => break,
         }
     }
     chosen
 }
 
-fn find<'a>(gpus: &'a [Gpu], entry: &str) -> Option<&'a Gpu> {
-    if let Ok(position) = entry.parse::<usize>() {
-        return gpus.get(position);
-    }
-    let is_named = |gpu: &&Gpu| {
-        entry.len() > "GPU-".len()
-            && gpu
-                .uuid
-                .as_ref()
-                .is_some_and(|uuid| uuid.to_lowercase().starts_with(&entry.to_lowercase()))
-    };
-    let mut named = gpus.iter().filter(is_named);
-    named.next().filter(|_| named.next().is_none())
+/// Returns the value of `ROCR_VISIBLE_DEVICES` that shows just these GPUs.
+pub fn list(gpus: &[Gpu]) -> String {
+    let indices: Vec<String> = gpus.iter().map(|gpu| gpu.index.to_string()).collect();
+    indices.join(",")
 }
 
-pub fn list(gpus: &[Gpu]) -> String {
-    gpus.iter()
-        .map(|gpu| gpu.index.to_string())
-        .collect::<Vec<_>>()
-        .join(",")
+/// An entry is an index into `gpus`, or a start of a UUID that only one of them has.
+fn find<'a>(gpus: &'a [Gpu], entry: &str) -> Option<&'a Gpu> {
+    if let Ok(index) = entry.parse::<usize>() {
+        return gpus.get(index);
+    }
+    if entry.len() <= "GPU-".len() {
+        return None;
+    }
+    let named: Vec<&Gpu> = gpus
+        .iter()
+        .filter(|gpu| uuid_starts_with(gpu, entry))
+        .collect();
+    match named[..] {
+        [only] => Some(only),
+        _ => None,
+    }
+}
+
+fn uuid_starts_with(gpu: &Gpu, start: &str) -> bool {
+    let Some(uuid) = &gpu.uuid else {
+        return false;
+    };
+    uuid.to_lowercase().starts_with(&start.to_lowercase())
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use rstest::rstest;
 
     use super::*;
 
-    #[test]
-    fn a_list_reorders_and_ends_at_its_first_bad_entry() {
-        let gpus: Vec<Gpu> = ["GPU-aa01", "GPU-aa02", "GPU-bb03"]
-            .into_iter()
-            .enumerate()
-            .map(|(index, id)| Gpu {
-                index,
-                target: String::new(),
-                uuid: Some(id.into()),
-            })
-            .collect();
-        let lists = [
-            "2, 0",
-            "1,7,0",
-            "1,1,0",
-            "",
-            "GPU-BB,GPU-aa02",
-            "GPU-aa,0",
-            "-1,0",
-        ];
-        assert_eq!(
-            lists.map(|text| list(&select(&gpus, text))),
-            ["2,0", "1", "1", "", "2,1", "", ""]
-        );
+    fn gpu(index: usize, uuid: &str) -> Gpu {
+        Gpu {
+            index,
+            target: String::new(),
+            uuid: Some(uuid.into()),
+        }
+    }
+
+    #[rstest]
+    #[case("2, 0", "2,0")]
+    #[case("1,7,0", "1")]
+    #[case("1,1,0", "1")]
+    #[case("", "")]
+    #[case("GPU-BB,GPU-aa02", "2,1")]
+    #[case("GPU-aa,0", "")]
+    #[case("-1,0", "")]
+    fn a_list_reorders_and_ends_at_its_first_bad_entry(
+        #[case] value: &str,
+        #[case] expected: &str,
+    ) {
+        let gpus = [gpu(0, "GPU-aa01"), gpu(1, "GPU-aa02"), gpu(2, "GPU-bb03")];
+        assert_eq!(list(&select(&gpus, value)), expected);
     }
 
     proptest! {
@@ -81,9 +92,14 @@ mod tests {
             by_id in any::<[bool; 4]>(),
             rest in "(,(|4|-1|GPU-|GPU-a|é)(,[0-3]){0,3})?",
         ) {
-            let gpu = |index| Gpu { index, target: String::new(), uuid: Some(format!("GPU-a{index}ff")) };
-            let entries: Vec<_> = order.iter().map(|&at| if by_id[at] { format!(" gpu-A{at}") } else { at.to_string() }).collect();
-            let (all, chosen) = ([0, 1, 2, 3].map(gpu), Vec::from_iter(order.into_iter().map(gpu)));
+            let all = [0, 1, 2, 3].map(|index| gpu(index, &format!("GPU-a{index}ff")));
+            let mut entries = Vec::new();
+            let mut chosen = Vec::new();
+            for index in order {
+                let prefix = if by_id[index] { " gpu-A" } else { "" };
+                entries.push(format!("{prefix}{index}"));
+                chosen.push(all[index].clone());
+            }
             prop_assert_eq!(&select(&all, &(entries.join(",") + &rest)), &chosen);
             prop_assert_eq!(select(&all, &list(&chosen)), chosen);
         }

@@ -1,36 +1,49 @@
 //! What a runtime and its symbolizer say to each other, and what a stand-in says to the service.
+//!
+//! A runtime writes a [`Request`] and reads an answer, which is lines up to an empty one. A
+//! stand-in sends the service one [`Recipe`] and then [`Question`]s, each as a line of JSON, and
+//! reads the same kind of answer.
 
-use std::ffi::OsString;
-use std::io::{self, BufRead, Write};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufRead, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::binary::FileIdentity;
 
-/// Far more than a path, or than the names of an address with all its inlined frames.
+/// This is far more than a path takes, or the names of an address with all its inlined frames.
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// The service sends this in the place of an answer when the stand-in must help itself.
+pub const DECLINED: &[u8] = b"\n\n";
+
+/// What a request asks about an address.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[strum(serialize_all = "UPPERCASE")]
 pub enum Subject {
+    /// The function and source line that it belongs to.
     Code,
+    /// The global variable that lies there.
     Data,
+    /// The local variables of the function that it belongs to.
     Frame,
 }
 
 impl Subject {
-    const ALL: [Self; 3] = [Self::Code, Self::Data, Self::Frame];
-
-    fn word(self) -> &'static str {
-        match self {
-            Self::Code => "CODE",
-            Self::Data => "DATA",
-            Self::Frame => "FRAME",
-        }
-    }
-
-    /// What llvm-symbolizer answers when it knows nothing.
+    /// Returns what llvm-symbolizer answers when it knows nothing.
     pub fn unknown(self) -> &'static [u8] {
         match self {
             Self::Code => b"??\n??:0:0\n\n",
@@ -40,7 +53,7 @@ impl Subject {
     }
 }
 
-/// `CODE "MODULE" 0xOFFSET`.
+/// A question about one address, which is written as `CODE "MODULE" 0xOFFSET`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Request {
     pub subject: Subject,
@@ -49,20 +62,18 @@ pub struct Request {
 }
 
 impl Request {
-    /// `None` at the end. The runtimes escape nothing, so a module's name may hold quotes and span lines.
+    /// Reads a runtime's next request. Returns `None` at the end of the input.
+    ///
+    /// The runtimes escape nothing, so a module's name may hold quotes and span lines.
     pub fn read(input: &mut impl BufRead) -> io::Result<Option<Self>> {
-        let (mut input, mut text) = (io::Read::take(input, MAX_MESSAGE_BYTES), Vec::new());
-        while input.read_until(b'\n', &mut text)? > 0 {
-            let opens =
-                |subject: &Subject| text.starts_with(format!("{} \"", subject.word()).as_bytes());
-            let subject = Subject::ALL
-                .into_iter()
-                .find(opens)
-                .ok_or(io::ErrorKind::InvalidData)?;
-            if let Some((module, offset)) = module_and_offset(&text[subject.word().len() + 2..]) {
+        let mut limited = input.take(MAX_MESSAGE_BYTES);
+        let mut text = Vec::new();
+        while limited.read_until(b'\n', &mut text)? > 0 {
+            let (subject, rest) = split_subject(&text).ok_or(io::ErrorKind::InvalidData)?;
+            if let Some((module, offset)) = split_offset(rest) {
                 return Ok(Some(Self {
                     subject,
-                    module: OsString::from_vec(module.into()),
+                    module: OsStr::from_bytes(module).into(),
                     offset,
                 }));
             }
@@ -70,80 +81,94 @@ impl Request {
         Ok(None)
     }
 
-    /// `None` if llvm-symbolizer, which has no escapes either, cannot be told this module's name.
+    /// Words the request for llvm-symbolizer, which has no escapes either. Returns `None` if it
+    /// cannot be told this module's name.
     pub fn line(&self) -> Option<Vec<u8>> {
-        let module = self.module.as_encoded_bytes();
+        let module = self.module.as_bytes();
+        if module.contains(&b'\n') || module.contains(&b'\r') {
+            return None;
+        }
         let quote = [b'"', b'\'']
             .into_iter()
             .find(|quote| !module.contains(quote))?;
-        let end = format!(" {:#x}\n", self.offset);
-        let is_one_line = !module.contains(&b'\n') && !module.contains(&b'\r');
-        is_one_line.then(|| {
-            [
-                self.subject.word().as_bytes(),
-                &[b' ', quote],
-                module,
-                &[quote],
-                end.as_bytes(),
-            ]
-            .concat()
-        })
+        let mut line = format!("{} ", self.subject).into_bytes();
+        line.push(quote);
+        line.extend(module);
+        line.push(quote);
+        line.extend(format!(" {:#x}\n", self.offset).as_bytes());
+        Some(line)
     }
 }
 
-fn module_and_offset(text: &[u8]) -> Option<(&[u8], u64)> {
-    let (module, rest) = text.split_at(memchr::memmem::rfind(text, b"\" 0x")?);
-    let digits = std::str::from_utf8(rest[4..].strip_suffix(b"\n")?).ok()?;
-    Some((module, u64::from_str_radix(digits, 16).ok()?))
+/// Returns a request's subject, and what follows its opening quote.
+fn split_subject(text: &[u8]) -> Option<(Subject, &[u8])> {
+    let (word, rest) = text.split_at(memchr::memchr(b' ', text)?);
+    let subject = str::from_utf8(word).ok()?.parse().ok()?;
+    Some((subject, rest.strip_prefix(b" \"")?))
 }
 
-/// Lines up to an empty one. A symbolizer that ends sooner has given no answer.
+/// Returns what precedes a request's closing quote, and its offset, if the request is complete.
+fn split_offset(text: &[u8]) -> Option<(&[u8], u64)> {
+    const BETWEEN: &[u8] = b"\" 0x";
+
+    let (module, rest) = text.split_at(memchr::memmem::rfind(text, BETWEEN)?);
+    let digits = rest.strip_prefix(BETWEEN)?.strip_suffix(b"\n")?;
+    let offset = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+    Some((module, offset))
+}
+
+/// Reads lines up to an empty one. It is an error if the input ends sooner.
 pub fn read_answer(input: &mut impl BufRead) -> io::Result<Vec<u8>> {
-    let (mut input, mut answer) = (io::Read::take(input, MAX_MESSAGE_BYTES), Vec::new());
+    let mut limited = input.take(MAX_MESSAGE_BYTES);
+    let mut answer = Vec::new();
     while !answer.ends_with(b"\n\n") {
-        if input.read_until(b'\n', &mut answer)? == 0 {
-            return Err(io::Error::new(
-                io::ErrorKind::UnexpectedEof,
-                "it ended without an answer",
-            ));
+        if limited.read_until(b'\n', &mut answer)? == 0 {
+            let message = "it ended without an answer";
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, message));
         }
     }
     Ok(answer)
 }
 
-/// A stand-in's first message: all that an answer depends on, besides the request.
+/// How to start a symbolizer, which is all that an answer depends on besides the request.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Recipe {
     pub program: OsString,
     pub arguments: Vec<OsString>,
-    /// Those for which `shapes_answers` holds.
+    /// What [`variables_that_shape_answers`] returned in the stand-in.
     pub variables: Vec<(OsString, OsString)>,
 }
 
-pub fn shapes_answers(variable: &OsString) -> bool {
-    ["LLVM_SYMBOLIZER_", "DEBUGINFOD_"]
-        .iter()
-        .any(|start| variable.as_encoded_bytes().starts_with(start.as_bytes()))
+/// Lists the variables of this process that would change what llvm-symbolizer answers.
+pub fn variables_that_shape_answers() -> Vec<(OsString, OsString)> {
+    let mut variables = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let bytes = name.as_bytes();
+        if bytes.starts_with(b"LLVM_SYMBOLIZER_") || bytes.starts_with(b"DEBUGINFOD_") {
+            variables.push((name, value));
+        }
+    }
+    variables
 }
 
-/// Each later message. The service replies with an answer, or with `DECLINED`.
+/// A request as a stand-in passes it on. The service replies with an answer, or with [`DECLINED`].
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Question {
-    /// With an absolute path.
+    /// Its module's path is absolute.
     pub request: Request,
-    /// The path may lead the service elsewhere, as `/proc/self` or a container's would.
+    /// The file that the stand-in sees there. The path may lead the service elsewhere, as one in
+    /// `/proc/self` or in a container would.
     pub file: FileIdentity,
 }
 
-pub const DECLINED: &[u8] = b"\n\n";
-
 pub fn send(output: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    output.write_all((serde_json::to_string(message)? + "\n").as_bytes())
+    let line = serde_json::to_string(message)? + "\n";
+    output.write_all(line.as_bytes())
 }
 
 pub fn receive<T: DeserializeOwned>(input: &mut impl BufRead) -> io::Result<T> {
     let mut line = Vec::new();
-    io::Read::take(input, MAX_MESSAGE_BYTES).read_until(b'\n', &mut line)?;
+    input.take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line)?;
     Ok(serde_json::from_slice(&line)?)
 }
 
@@ -157,11 +182,21 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn any_module_name_is_read_whole(modules in prop::collection::vec("[a\"' \n\\\\é/]{0,12}", 1..4), offset: u64) {
-            let text: String = modules.iter().map(|module| format!("DATA \"{module}\" {offset:#x}\n")).collect();
+        fn any_module_name_is_read_whole(
+            modules in prop::collection::vec("[a\"' \n\\\\é/]{0,12}", 1..4),
+            offset: u64,
+        ) {
+            let mut text = String::new();
+            for module in &modules {
+                text += &format!("DATA \"{module}\" {offset:#x}\n");
+            }
             let mut input = text.as_bytes();
             for module in modules {
-                let expected = Request { subject: Subject::Data, module: module.into(), offset };
+                let expected = Request {
+                    subject: Subject::Data,
+                    module: module.into(),
+                    offset,
+                };
                 prop_assert_eq!(Request::read(&mut input).unwrap(), Some(expected));
             }
             prop_assert_eq!(Request::read(&mut input).unwrap(), None);
@@ -174,18 +209,20 @@ mod tests {
         }
     }
 
+    fn line_for(module: &str) -> Option<Vec<u8>> {
+        let request = Request {
+            subject: Subject::Code,
+            module: module.into(),
+            offset: 31,
+        };
+        request.line()
+    }
+
     #[test]
     fn a_name_gets_the_quotes_that_it_lacks() {
-        let line = |module: &str| {
-            Request {
-                subject: Subject::Code,
-                module: module.into(),
-                offset: 31,
-            }
-            .line()
-        };
-        assert_eq!(line("/it's").unwrap(), b"CODE \"/it's\" 0x1f\n");
-        assert_eq!(line("/a\"b").unwrap(), b"CODE '/a\"b' 0x1f\n");
-        assert_eq!((line("/'\""), line("/a\nb")), (None, None));
+        assert_eq!(line_for("/it's").unwrap(), b"CODE \"/it's\" 0x1f\n");
+        assert_eq!(line_for("/a\"b").unwrap(), b"CODE '/a\"b' 0x1f\n");
+        assert_eq!(line_for("/'\""), None);
+        assert_eq!(line_for("/a\nb"), None);
     }
 }

@@ -4,122 +4,157 @@ use std::collections::HashMap;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::Child;
 
 use super::protocol::{self, DECLINED, Question, Recipe, Request};
 use super::real::{self, Conversation};
-use super::{NAME, PATIENCE, PRIVATE_FOLDER, SOCKET, choice};
+use super::{NAME, PATIENCE, choice, socket_path};
 use crate::binary::FileIdentity;
 use crate::sys::console::print_error;
 
-/// As often as the runtimes themselves restart a symbolizer.
+/// A real symbolizer is restarted as often as the runtimes themselves would restart it.
 const MAX_FAILURES: usize = 6;
 
-fn own_path() -> PathBuf {
-    std::env::args_os().next().unwrap_or_default().into()
-}
-
+/// Returns whether harness was started under the stand-in's name.
 pub fn is_this_process() -> bool {
     own_path().ends_with(NAME)
 }
 
-/// Answers requests until the runtime's process is gone. Every one gets an answer: clang 19 dies of a silent symbolizer.
+/// The stand-in's `main`. It answers requests until the runtime's process has gone.
+///
+/// Every request gets an answer, because clang 19's runtimes die of a silent symbolizer.
 pub fn serve() -> io::Result<()> {
-    let recipe = choice::of_parent(&own_path()).map(|program| Recipe {
-        program: program.into(),
-        arguments: std::env::args_os().skip(1).collect(),
-        variables: std::env::vars_os()
-            .filter(|(name, _)| protocol::shapes_answers(name))
-            .collect(),
-    });
-    let mut service = recipe.as_ref().and_then(|recipe| connect(recipe).ok());
-    let mut own = Own {
-        recipe,
-        running: None,
-        failures: 0,
-    };
-    let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    let mut sources = Sources::find();
+    let mut input = io::stdin().lock();
+    let mut output = io::stdout().lock();
     // A runtime asks again for each stack that an address is in.
-    let mut known: HashMap<Request, Vec<u8>> = HashMap::new();
+    let mut answers: HashMap<Request, Vec<u8>> = HashMap::new();
     while let Some(request) = Request::read(&mut input)? {
-        let answer = known.entry(request).or_insert_with_key(|request| {
-            let shared = service
-                .as_mut()
-                .map(|service| ask(service, request))
-                .transpose()
-                .unwrap_or_else(|_| {
-                    service = None;
-                    None
-                });
-            shared
-                .flatten()
-                .or_else(|| own.ask(request))
-                .unwrap_or_else(|| request.subject.unknown().into())
-        });
+        let answer = answers
+            .entry(request)
+            .or_insert_with_key(|new| sources.answer(new));
         output.write_all(answer)?;
     }
     Ok(())
 }
 
-fn connect(recipe: &Recipe) -> io::Result<BufReader<UnixStream>> {
-    let mut service = UnixStream::connect(own_path().with_file_name(PRIVATE_FOLDER).join(SOCKET))?;
-    service.set_read_timeout(Some(PATIENCE))?;
-    protocol::send(&mut service, recipe)?;
-    Ok(BufReader::new(service))
+fn own_path() -> PathBuf {
+    std::env::args_os().next().unwrap_or_default().into()
 }
 
-fn ask(service: &mut BufReader<UnixStream>, request: &Request) -> io::Result<Option<Vec<u8>>> {
-    let Some((file, module)) =
-        FileIdentity::of(Path::new(&request.module)).zip(std::path::absolute(&request.module).ok())
-    else {
-        return Ok(None);
-    };
-    protocol::send(
-        service.get_mut(),
-        &Question {
-            request: Request {
-                module: module.into(),
-                ..*request
-            },
-            file,
-        },
-    )?;
-    Ok(Some(protocol::read_answer(service)?).filter(|answer| answer != DECLINED))
+/// Where answers come from, in the order in which they are tried. A source that fails is dropped.
+#[derive(Default)]
+struct Sources {
+    service: Option<ServiceConnection>,
+    own: Option<OwnSymbolizer>,
 }
 
-/// The symbolizer of this one process, started only if it is needed.
-struct Own {
-    recipe: Option<Recipe>,
-    running: Option<(Child, Conversation)>,
-    failures: usize,
-}
+impl Sources {
+    fn find() -> Self {
+        let Some(program) = choice::of_parent(&own_path()) else {
+            return Self::default();
+        };
+        let recipe = Recipe {
+            program: program.into(),
+            arguments: std::env::args_os().skip(1).collect(),
+            variables: protocol::variables_that_shape_answers(),
+        };
+        Self {
+            service: ServiceConnection::open(&recipe).ok(),
+            own: Some(OwnSymbolizer {
+                recipe,
+                conversation: None,
+                failures: 0,
+            }),
+        }
+    }
 
-impl Own {
-    fn ask(&mut self, request: &Request) -> Option<Vec<u8>> {
-        let recipe = self.recipe.as_ref()?;
-        loop {
-            let running = self
-                .running
-                .take()
-                .map_or_else(|| Conversation::with(real::command(recipe).spawn()?), Ok);
-            let asked = running.and_then(|(child, mut conversation)| {
-                let answer = conversation.ask(request)?;
-                self.running = Some((child, conversation));
-                Ok(answer)
-            });
-            self.failures += usize::from(asked.is_err());
-            match asked {
-                Ok(answer) => return Some(answer),
-                Err(_) if self.failures < MAX_FAILURES => {}
+    fn answer(&mut self, request: &Request) -> Vec<u8> {
+        if let Some(service) = &mut self.service {
+            match service.ask(request) {
+                Ok(Some(answer)) => return answer,
+                Ok(None) => {}
+                Err(_) => self.service = None,
+            }
+        }
+        if let Some(own) = &mut self.own {
+            match own.ask(request) {
+                Ok(answer) => return answer,
                 Err(error) => {
-                    print_error(&format!(
-                        "warning: {} failed: {error}",
-                        recipe.program.display()
-                    ));
-                    self.recipe = None;
-                    return None;
+                    let program = own.recipe.program.display();
+                    print_error(&format!("warning: {program} failed: {error}"));
+                    self.own = None;
                 }
             }
         }
+        request.subject.unknown().into()
+    }
+}
+
+struct ServiceConnection(BufReader<UnixStream>);
+
+impl ServiceConnection {
+    fn open(recipe: &Recipe) -> io::Result<Self> {
+        let mut socket = UnixStream::connect(socket_path(&own_path()))?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        protocol::send(&mut socket, recipe)?;
+        Ok(Self(BufReader::new(socket)))
+    }
+
+    /// Returns `None` if the service cannot answer this request, though it may answer others.
+    fn ask(&mut self, request: &Request) -> io::Result<Option<Vec<u8>>> {
+        let Some(question) = question_for(request) else {
+            return Ok(None);
+        };
+        protocol::send(self.0.get_mut(), &question)?;
+        let answer = protocol::read_answer(&mut self.0)?;
+        if answer == DECLINED {
+            return Ok(None);
+        }
+        Ok(Some(answer))
+    }
+}
+
+/// Returns `None` if the request's module is not a file.
+fn question_for(request: &Request) -> Option<Question> {
+    let path = Path::new(&request.module);
+    Some(Question {
+        file: FileIdentity::of(path)?,
+        request: Request {
+            module: std::path::absolute(path).ok()?.into(),
+            ..*request
+        },
+    })
+}
+
+/// A real symbolizer for this one process, which is started only if it is needed.
+struct OwnSymbolizer {
+    recipe: Recipe,
+    conversation: Option<Conversation>,
+    failures: usize,
+}
+
+impl OwnSymbolizer {
+    /// Restarts the symbolizer as needed, and fails only once that has been tried too often.
+    fn ask(&mut self, request: &Request) -> io::Result<Vec<u8>> {
+        loop {
+            let error = match self.ask_once(request) {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            self.failures += 1;
+            if self.failures >= MAX_FAILURES {
+                return Err(error);
+            }
+        }
+    }
+
+    fn ask_once(&mut self, request: &Request) -> io::Result<Vec<u8>> {
+        let mut conversation = match self.conversation.take() {
+            Some(running) => running,
+            None => Conversation::with(&mut real::command(&self.recipe).spawn()?)?,
+        };
+        let answer = conversation.ask(request)?;
+        self.conversation = Some(conversation);
+        Ok(answer)
     }
 }

@@ -53,7 +53,8 @@ impl Console {
     }
 }
 
-/// Writes in pieces that cannot block, so that a signal ends the run even if the reader has stalled.
+/// Writes in pieces that cannot block, so that a signal ends the run even if the reader has
+/// stalled.
 fn write_to_stdout(text: &str) -> io::Result<()> {
     if STDOUT_WAS_CLOSED.load(Ordering::Relaxed) {
         return Err(io::Error::other("it is closed"));

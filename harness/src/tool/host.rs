@@ -1,33 +1,53 @@
-//! The host of a `tool:` test: a child process that calls a tool library as the SDK would.
+//! The host of a `tool:` test, which is a child process that calls a tool library as the SDK would.
 //!
-//! Every `unsafe` call here rests on the same ground: the library is the code under test, its
-//! entry points have the types in `abi`, and whatever it does wrong is confined to this process.
+//! Every `unsafe` call into the tool rests on the same ground: the library is the code under test,
+//! its entry points have the types in `abi`, and whatever it does wrong is confined to this
+//! process.
 
-use std::collections::HashSet;
-use std::ffi::{CStr, OsString, c_void};
-use std::path::{Path, PathBuf};
+use std::error::Error;
+use std::ffi::{CStr, OsStr, OsString, c_void};
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, ptr};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{self, ForkResult};
 
 use super::HostReport;
 use super::abi::{Attachment, ClientId, Configure, DataCallback, ForceConfigure, Lifecycle};
+use super::window::Window;
 
-const SDK_VERSION: (u32, &CStr) = (10_000, c"1.0.0");
+/// The version of the SDK that the host claims to be, as a number and as text.
+const SDK_VERSION: u32 = 10_000;
+const SDK_VERSION_TEXT: &CStr = c"1.0.0";
 /// A thread that waits for the next attach must not hold a measurement up for the whole grace.
 const MEASURING_PATIENCE: Duration = Duration::from_secs(5);
 
+// These hold what the SDK would keep. They also keep the tool's data reachable for the leak check,
+// as the SDK's copies do. Each result is kept both as the tool returned it and as a copy.
+static CLIENT: AtomicPtr<ClientId> = AtomicPtr::new(ptr::null_mut());
+static RETURNED_LIFECYCLE: AtomicPtr<Lifecycle> = AtomicPtr::new(ptr::null_mut());
+static RETURNED_ATTACHMENT: AtomicPtr<Attachment> = AtomicPtr::new(ptr::null_mut());
+static LIFECYCLE: AtomicPtr<Lifecycle> = AtomicPtr::new(ptr::null_mut());
+static ATTACHMENT: AtomicPtr<Attachment> = AtomicPtr::new(ptr::null_mut());
+
+static IS_DETACHING: AtomicBool = AtomicBool::new(false);
+static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
+
+/// The arguments of the hidden subcommand that runs the host.
 #[derive(clap::Args)]
 pub struct HostArgs {
     library: OsString,
+    /// The file that says how far the host got.
     #[arg(long)]
     report: PathBuf,
-    /// Without it: one, if the tool can attach.
+    /// How many times to attach and detach. The default is once, if the tool can attach.
     #[arg(long)]
     cycles: Option<u32>,
+    /// How long to wait for the threads that a detach or finalize starts.
     #[arg(long)]
     grace_ms: u64,
     /// Check for leaks after the first cycle and after the last.
@@ -35,52 +55,39 @@ pub struct HostArgs {
     measure: bool,
 }
 
-// What the SDK would keep. It also keeps the tool's data reachable, as the SDK's copies do.
-static CLIENT: AtomicPtr<ClientId> = AtomicPtr::new(ptr::null_mut());
-static RESULTS: [AtomicPtr<c_void>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
-static LIFECYCLE: AtomicPtr<Lifecycle> = AtomicPtr::new(ptr::null_mut());
-static ATTACHMENT: AtomicPtr<Attachment> = AtomicPtr::new(ptr::null_mut());
-static IS_DETACHING: AtomicBool = AtomicBool::new(false);
-static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
+impl HostArgs {
+    fn write_report(&self, report: &HostReport) {
+        if let Ok(json) = serde_json::to_vec(report) {
+            // A missing report breaks the test, so a failure to write one needs no more handling.
+            let _ = fs::write(&self.report, json);
+        }
+    }
 
-/// An optimizer drops a static that is never read, and the leak check would then report what it held.
-fn remember<T>(place: &AtomicPtr<T>, pointer: *mut T) {
-    std::hint::black_box(place).store(pointer, Ordering::SeqCst);
+    /// Records which of the tool's functions is about to run, in case it never returns.
+    fn enter(&self, call: &str) {
+        self.write_report(&HostReport::In(call.into()));
+    }
 }
 
-fn keep<T>(place: &AtomicPtr<T>, value: T) -> *mut T {
-    let kept = Box::into_raw(Box::new(value));
-    remember(place, kept);
-    kept
-}
-
+/// The host's `main`.
 pub fn host(args: &HostArgs) {
-    // A missing report breaks the test, so a failure to write one needs no more handling.
-    let report = |report: &HostReport| {
-        drop(serde_json::to_vec(report).map(|json| fs::write(&args.report, json)))
-    };
-    let outcome = drive(args, &|call| report(&HostReport::In(call.into())));
-    report(&outcome.unwrap_or_else(|stopped| stopped));
+    let report = drive(args);
+    args.write_report(&report);
 }
 
-fn drive(args: &HostArgs, enter: &dyn Fn(&str)) -> Result<HostReport, HostReport> {
-    // TSan starts a thread of its own along with the first one, which must not pass for an output thread.
-    drop(
-        std::thread::Builder::new()
-            .spawn(|| ())
-            .map(std::thread::JoinHandle::join),
-    );
-    enter("its constructors");
-    // SAFETY: see the module's note.
-    let library = unsafe { Library::open(Some(&args.library), RTLD_LOCAL | RTLD_LAZY) };
-    let cause = |error: libloading::Error| {
-        std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+/// Takes the tool through its life: loading, configuring, initializing, cycles and finalizing.
+fn drive(args: &HostArgs) -> HostReport {
+    let mut window = Window::new(Duration::from_millis(args.grace_ms));
+
+    args.enter("its constructors");
+    let library = match load(&args.library) {
+        Ok(library) => library,
+        Err(error) => return HostReport::DidNotLoad(loaders_message(&error)),
     };
-    // The SDK never unloads a tool.
-    let library =
-        std::mem::ManuallyDrop::new(library.map_err(|error| HostReport::DidNotLoad(cause(error)))?);
-    let configure: Configure<Lifecycle> =
-        function(&library, "rocprofiler_configure").ok_or(HostReport::NoEntryPoint)?;
+    let Some(configure) = function::<Configure<Lifecycle>>(&library, "rocprofiler_configure")
+    else {
+        return HostReport::NoEntryPoint;
+    };
     let client = keep(
         &CLIENT,
         ClientId {
@@ -90,82 +97,113 @@ fn drive(args: &HostArgs, enter: &dyn Fn(&str)) -> Result<HostReport, HostReport
         },
     );
 
-    enter("rocprofiler_configure");
+    args.enter("rocprofiler_configure");
     if let Some(force_configure) = function(&library, "rocprofiler_force_configure") {
         return hand_over(force_configure, configure, client);
     }
-    let lifecycle = call_configure(configure, client, &RESULTS[0]).ok_or(HostReport::Declined)?;
+    let Some(lifecycle) = call_configure(configure, client, &RETURNED_LIFECYCLE) else {
+        return HostReport::Declined;
+    };
     keep(&LIFECYCLE, lifecycle);
-    enter("rocprofiler_configure_attach");
-    let attachment: Option<Attachment> = function(&library, "rocprofiler_configure_attach")
-        .and_then(|configure| call_configure(configure, client, &RESULTS[1]));
-    attachment.map(|attachment| keep(&ATTACHMENT, attachment));
 
-    enter("initialize");
+    args.enter("rocprofiler_configure_attach");
+    let mut attach_hooks = None;
+    if let Some(configure_attach) = function(&library, "rocprofiler_configure_attach")
+        && let Some(attachment) = call_configure(configure_attach, client, &RETURNED_ATTACHMENT)
+    {
+        keep(&ATTACHMENT, attachment);
+        if attachment.attach.is_some() || attachment.detach.is_some() {
+            attach_hooks = Some(attachment);
+        }
+    }
+
+    args.enter("initialize");
     if let Some(initialize) = lifecycle.initialize {
         // SAFETY: see the module's note. The SDK ignores the result too.
         unsafe { initialize(Some(finalize_early), lifecycle.data) };
     }
-    let mut window = Window {
-        threads: HashSet::new(),
-        grace: Duration::from_millis(args.grace_ms),
+    let cycles = match &attach_hooks {
+        Some(hooks) => run_cycles(args, hooks, &mut window),
+        None => 0,
     };
-    let attachment = attachment.filter(|hooks| hooks.attach.is_some() || hooks.detach.is_some());
-    let cycles = attachment.map_or(0, |hooks| run_cycles(args, &hooks, &mut window, enter));
 
-    enter("finalize");
+    args.enter("finalize");
     window.watch(finalize);
     let threads_left = window.wait_for_threads(Duration::MAX);
-    if attachment.is_none() && args.cycles.is_some_and(|cycles| cycles > 0) {
-        return Err(HostReport::CannotAttach);
+    if attach_hooks.is_none() && args.cycles.is_some_and(|asked| asked > 0) {
+        return HostReport::CannotAttach;
     }
-    Ok(HostReport::Finalized {
+    HostReport::Finalized {
         cycles,
         threads_left,
-    })
+    }
 }
 
+/// Loads the tool for good, since the SDK never unloads one either.
+fn load(path: &OsStr) -> Result<ManuallyDrop<Library>, libloading::Error> {
+    // SAFETY: see the module's note.
+    let library = unsafe { Library::open(Some(path), RTLD_LOCAL | RTLD_LAZY) }?;
+    Ok(ManuallyDrop::new(library))
+}
+
+fn loaders_message(error: &libloading::Error) -> String {
+    match error.source() {
+        Some(source) => source.to_string(),
+        None => error.to_string(),
+    }
+}
+
+/// Looks up a function whose type is `T`.
 fn function<T: Copy>(library: &Library, name: &str) -> Option<T> {
-    // SAFETY: each caller names a function of the ABI with its type, and the library is never unloaded.
-    unsafe { library.get::<T>(name) }.ok().map(|symbol| *symbol)
+    // SAFETY: each caller names a function with its own type, and no library is ever unloaded.
+    let symbol = unsafe { library.get::<T>(name) }.ok()?;
+    Some(*symbol)
 }
 
-/// A copy of the result, as the SDK takes. `None` if the tool declines.
+/// Stores a pointer where the leak check will find it.
+fn remember<T>(place: &AtomicPtr<T>, pointer: *mut T) {
+    // An optimizer drops a static that is never read, and what it held would then count as leaked.
+    std::hint::black_box(place).store(pointer, Ordering::SeqCst);
+}
+
+/// Moves a value to the heap, where it stays, and remembers it in `place`.
+fn keep<T>(place: &AtomicPtr<T>, value: T) -> *mut T {
+    let kept = Box::into_raw(Box::new(value));
+    remember(place, kept);
+    kept
+}
+
+/// Returns a copy of the tool's result, as the SDK takes one, or `None` if the tool declines.
 fn call_configure<T: Copy>(
     configure: Configure<T>,
     client: *mut ClientId,
-    kept: &AtomicPtr<c_void>,
+    place: &AtomicPtr<T>,
 ) -> Option<T> {
-    // SAFETY: see the module's note. `client` is never freed, and the result is null or points to a `T`.
-    unsafe {
-        let result = configure(SDK_VERSION.0, SDK_VERSION.1.as_ptr(), 0, client);
-        remember(kept, result.cast_mut().cast());
-        result.as_ref().copied()
-    }
+    // SAFETY: see the module's note. `client` is never freed.
+    let result = unsafe { configure(SDK_VERSION, SDK_VERSION_TEXT.as_ptr(), 0, client) };
+    remember(place, result.cast_mut());
+    // SAFETY: the ABI says that the result is null or points to a `T`.
+    unsafe { result.as_ref() }.copied()
 }
 
-/// Returns how many ran: a tool may finalize itself early.
-fn run_cycles(
-    args: &HostArgs,
-    hooks: &Attachment,
-    window: &mut Window,
-    enter: &dyn Fn(&str),
-) -> u32 {
+/// Returns how many cycles ran, which is fewer than were asked for if the tool finalized itself.
+fn run_cycles(args: &HostArgs, hooks: &Attachment, window: &mut Window) -> u32 {
     let cycles = args.cycles.unwrap_or(1);
     for cycle in 1..=cycles {
         if IS_FINALIZED.load(Ordering::SeqCst) {
             return cycle - 1;
         }
-        enter("tool_attach");
+        args.enter("tool_attach");
         if let Some(attach) = hooks.attach {
-            // SAFETY: see the module's note. The list of contexts is empty, and the SDK passes no `detach` either.
-            unsafe { attach(None, ptr::NonNull::dangling().as_ptr(), 0, hooks.data) };
+            let no_contexts = ptr::NonNull::dangling().as_ptr();
+            // SAFETY: see the module's note. The list of contexts is empty, and the SDK passes no
+            // `detach` either.
+            unsafe { attach(None, no_contexts, 0, hooks.data) };
         }
-        enter("tool_detach");
-        hooks
-            .detach
-            .into_iter()
-            .for_each(|detach| window.watch(|| rocprofiler_register_detach(detach, hooks.data)));
+        args.enter("tool_detach");
+        if let Some(detach) = hooks.detach {
+            window.watch(|| rocprofiler_register_detach(detach, hooks.data));
+        }
         if args.measure && cycles > 1 && (cycle == 1 || cycle == cycles) {
             window.wait_for_threads(MEASURING_PATIENCE);
             snapshot(cycle);
@@ -174,7 +212,8 @@ fn run_cycles(
     cycles
 }
 
-/// Has the name of the frame that lies below a real detach, so that rules see the same stack.
+/// Calls the tool's detach hook. This has the name of the frame that lies below a real detach, so
+/// that rules see the same stack.
 // SAFETY: nothing else in this binary has the name.
 #[unsafe(no_mangle)]
 #[inline(never)]
@@ -185,113 +224,82 @@ extern "C" fn rocprofiler_register_detach(detach: DataCallback, data: *mut c_voi
     IS_DETACHING.store(false, Ordering::SeqCst);
 }
 
+/// The tool calls this to finalize itself. A call from within a detach is ignored.
 extern "C" fn finalize_early(_: ClientId) {
     if !IS_DETACHING.load(Ordering::SeqCst) {
         finalize();
     }
 }
 
+/// Calls the tool's finalize hook, unless that has been done already.
 #[inline(never)]
 fn finalize() {
     // SAFETY: the pointer is null or came from `keep`, which never frees.
-    let lifecycle = unsafe { LIFECYCLE.load(Ordering::SeqCst).as_ref() };
-    if let Some(&Lifecycle {
-        finalize: Some(finalize),
-        data,
-        ..
-    }) = lifecycle.filter(|_| !IS_FINALIZED.swap(true, Ordering::SeqCst))
-    {
+    let Some(lifecycle) = (unsafe { LIFECYCLE.load(Ordering::SeqCst).as_ref() }) else {
+        return;
+    };
+    let was_finalized = IS_FINALIZED.swap(true, Ordering::SeqCst);
+    if !was_finalized && let Some(hook) = lifecycle.finalize {
         // SAFETY: see the module's note.
-        unsafe { finalize(data) };
+        unsafe { hook(lifecycle.data) };
     }
 }
 
-/// The SDK must get the tool's own function: it finds that by itself too, and would take a wrapper for a second tool.
+/// Leaves a tool that links the SDK to that SDK.
+///
+/// The SDK must get the tool's own function. It finds that by itself too, and would take a wrapper
+/// for a second tool.
 fn hand_over(
     force_configure: ForceConfigure,
     configure: Configure<Lifecycle>,
     client: *mut ClientId,
-) -> Result<HostReport, HostReport> {
+) -> HostReport {
     if would_decline(configure, client) {
-        return Err(HostReport::Declined);
+        return HostReport::Declined;
     }
     // SAFETY: see the module's note.
     match unsafe { force_configure(configure) } {
-        0 => Ok(HostReport::HandedToSdk),
-        status => Err(HostReport::SdkRefused(status)),
+        0 => HostReport::HandedToSdk,
+        status => HostReport::SdkRefused(status),
     }
 }
 
-/// The SDK does not tell, so a silent copy of this process asks.
+/// The SDK does not tell whether a tool declined, so a silent copy of this process asks the tool.
 fn would_decline(configure: Configure<Lifecycle>, client: *mut ClientId) -> bool {
     const DECLINED: i32 = 77;
-    // SAFETY: the host has no other thread now; should the tool's constructors have one that holds a lock, the alarm ends the child.
+    const PATIENCE_SECONDS: u32 = 30;
+
+    // SAFETY: the host has no other thread now. Should the tool's constructors have started one
+    // that holds a lock, the alarm ends the child.
     match unsafe { unistd::fork() } {
         Ok(ForkResult::Child) => {
-            unistd::alarm::set(30);
-            let _ = fs::File::create("/dev/null")
-                .map(|null| (unistd::dup2_stdout(&null), unistd::dup2_stderr(&null)));
-            let status = if call_configure(configure, client, &RESULTS[0]).is_none() {
-                DECLINED
-            } else {
-                0
+            unistd::alarm::set(PATIENCE_SECONDS);
+            discard_output();
+            let status = match call_configure(configure, client, &RETURNED_LIFECYCLE) {
+                Some(_) => 0,
+                None => DECLINED,
             };
-            // SAFETY: `_exit` takes any status, and skips the exit handlers that belong to the parent.
+            // SAFETY: `_exit` takes any status, and skips the exit handlers, which are the
+            // parent's.
             unsafe { nix::libc::_exit(status) }
         }
         Ok(ForkResult::Parent { child }) => {
-            nix::sys::wait::waitpid(child, None)
-                == Ok(nix::sys::wait::WaitStatus::Exited(child, DECLINED))
+            waitpid(child, None) == Ok(WaitStatus::Exited(child, DECLINED))
         }
         Err(_) => false,
     }
 }
 
-/// See probe/snapshot.c.
+fn discard_output() {
+    if let Ok(null) = fs::File::create("/dev/null") {
+        let _ = unistd::dup2_stdout(&null);
+        let _ = unistd::dup2_stderr(&null);
+    }
+}
+
+/// Has the probe, if it is loaded, list the leaks so far in a log of their own.
 fn snapshot(cycle: u32) {
-    if let Some(snapshot) = function::<extern "C" fn(u32)>(&Library::this(), "hrn_q7_snapshot") {
-        snapshot(cycle);
+    if let Some(take) = function::<extern "C" fn(u32)>(&Library::this(), "hrn_q7_snapshot") {
+        take(cycle);
     }
-}
-
-/// The threads that a detach or finalize started. They write output, and get the shutdown grace.
-struct Window {
-    threads: HashSet<OsString>,
-    grace: Duration,
-}
-
-impl Window {
-    fn watch(&mut self, call: impl FnOnce()) {
-        let before = threads();
-        call();
-        self.threads.extend(
-            threads()
-                .into_iter()
-                .filter(|thread| !before.contains(thread)),
-        );
-    }
-
-    /// Returns how many are still running.
-    fn wait_for_threads(&mut self, limit: Duration) -> usize {
-        let start = Instant::now();
-        loop {
-            self.threads
-                .retain(|thread| Path::new(TASKS).join(thread).exists());
-            if self.threads.is_empty() || start.elapsed() >= limit.min(self.grace) {
-                return self.threads.len();
-            }
-            std::thread::sleep(Duration::from_millis(2));
-        }
-    }
-}
-
-const TASKS: &str = "/proc/self/task";
-
-fn threads() -> HashSet<OsString> {
-    fs::read_dir(TASKS)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|task| task.file_name())
-        .collect()
 }

@@ -1,62 +1,61 @@
-//! Commands that run an application under rocprofv3, which builds the application's `LD_PRELOAD` itself.
+//! Commands that run an application under rocprofv3, which builds the application's `LD_PRELOAD`
+//! itself.
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-fn is_named(argv: &[OsString], names: &[&str]) -> bool {
-    argv.first()
-        .and_then(|program| Path::new(program).file_name())
-        .is_some_and(|name| names.iter().any(|known| name == *known))
-}
+const PRELOAD: &str = "--preload";
+const PRELOAD_WITH_VALUE: &[u8] = b"--preload=";
 
-/// It exits 0 even when its detach failed.
+/// Returns whether the command is one of rocprofiler's own attachers, which exit with 0 even when
+/// their detach has failed.
 pub fn is_attacher(argv: &[OsString]) -> bool {
-    is_named(argv, &["rocprofv3", "rocprof-attach"])
+    runs(argv, "rocprofv3") || runs(argv, "rocprof-attach")
 }
 
-/// The application in `rocprofv3 … -- APPLICATION …`.
+/// Returns the application in `rocprofv3 … -- APPLICATION …`.
 pub fn application(argv: &[OsString]) -> Option<&OsStr> {
-    argv.iter()
-        .skip_while(|word| *word != "--")
-        .nth(1)
-        .filter(|_| is_named(argv, &["rocprofv3"]))
-        .map(OsString::as_os_str)
+    if !runs(argv, "rocprofv3") {
+        return None;
+    }
+    argv.get(end_of_options(argv) + 1).map(OsString::as_os_str)
 }
 
-/// Puts `runtime` first in `--preload`. `default` is `ROCPROF_PRELOAD`, which that flag replaces.
+/// Makes `runtime` the first library of `--preload`.
+///
+/// `default` is the value of `ROCPROF_PRELOAD`. The flag replaces that variable, so a command that
+/// lacks the flag gets the variable's libraries too.
 pub fn preload_first(argv: &mut Vec<OsString>, runtime: &OsStr, default: &str) {
-    let end = argv
-        .iter()
-        .position(|word| word == "--")
-        .unwrap_or(argv.len());
-    let flag = argv[..end].iter().rposition(|word| {
-        word == "--preload" || word.as_encoded_bytes().starts_with(b"--preload=")
-    });
-    let (replaced, others): (_, Vec<OsString>) = match flag {
-        Some(at) => (
-            at..at + 1,
-            argv[at]
-                .to_string_lossy()
-                .strip_prefix("--preload=")
-                .map(Into::into)
-                .into_iter()
-                .collect(),
-        ),
-        None => (
-            end..end,
-            default
-                .split(':')
-                .filter(|entry| !entry.is_empty())
-                .map(Into::into)
-                .collect(),
-        ),
+    let end = end_of_options(argv);
+    let mut words: Vec<OsString> = vec![PRELOAD.into(), runtime.into()];
+    // If the flag is given several times, the last one counts.
+    let Some(index) = argv[..end].iter().rposition(|word| is_preload_flag(word)) else {
+        let libraries = default.split(':').filter(|library| !library.is_empty());
+        words.extend(libraries.map(OsString::from));
+        argv.splice(end..end, words);
+        return;
     };
-    argv.splice(
-        replaced,
-        ["--preload".into(), runtime.into()]
-            .into_iter()
-            .chain(others),
-    );
+    if let Some(library) = argv[index].as_bytes().strip_prefix(PRELOAD_WITH_VALUE) {
+        words.push(OsStr::from_bytes(library).into());
+    }
+    argv.splice(index..=index, words);
+}
+
+fn runs(argv: &[OsString], name: &str) -> bool {
+    let program = argv.first().map(Path::new);
+    program.and_then(Path::file_name) == Some(name.as_ref())
+}
+
+/// Returns the index of `--`, or the command's length if it has none.
+fn end_of_options(argv: &[OsString]) -> usize {
+    argv.iter()
+        .position(|word| word == "--")
+        .unwrap_or(argv.len())
+}
+
+fn is_preload_flag(word: &OsStr) -> bool {
+    word == PRELOAD || word.as_bytes().starts_with(PRELOAD_WITH_VALUE)
 }
 
 #[cfg(test)]
@@ -71,6 +70,10 @@ mod tests {
         line.split_whitespace().map(Into::into).collect()
     }
 
+    fn under_rocprofv3(options: &str, command: &str) -> Vec<OsString> {
+        words(&format!("/opt/rocm/bin/rocprofv3 {options} -- {command}"))
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
@@ -82,14 +85,18 @@ mod tests {
             after in "(--kernel-trace |-o x ){0,2}",
             command in "app( --| --preload| --preload=x| y){0,3}",
         ) {
-            let (line, expected) = if flag.is_empty() {
-                (format!("{before}{after}"), format!("{before}{after}--preload RT a.so b.so"))
+            let options;
+            let expected;
+            if flag.is_empty() {
+                options = format!("{before}{after}");
+                expected = format!("{before}{after}--preload RT a.so b.so");
             } else {
-                (format!("{overridden}{before}{flag}own.so {after}"), format!("{overridden}{before}--preload RT own.so {after}"))
-            };
-            let mut argv = words(&format!("/opt/rocm/bin/rocprofv3 {line} -- {command}"));
+                options = format!("{overridden}{before}{flag}own.so {after}");
+                expected = format!("{overridden}{before}--preload RT own.so {after}");
+            }
+            let mut argv = under_rocprofv3(&options, &command);
             preload_first(&mut argv, "RT".as_ref(), "a.so::b.so");
-            prop_assert_eq!(&argv, &words(&format!("/opt/rocm/bin/rocprofv3 {expected} -- {command}")));
+            prop_assert_eq!(&argv, &under_rocprofv3(&expected, &command));
             prop_assert_eq!(application(&argv), Some("app".as_ref()));
             prop_assert_eq!(application(&argv[1..]), None);
         }

@@ -1,241 +1,149 @@
-//! The compilers, their sanitizer flags, and their runtimes.
+//! One compiler, and what it says about itself: its version, its family and its runtimes.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::sanitizer::Sanitizer;
 use crate::sys::helper;
 use crate::text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A file that is no larger than this is a linker script, and not a library.
+const MAX_LINKER_SCRIPT_BYTES: u64 = 4096;
+
+/// Whose sanitizer runtimes and flags a compiler has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Family {
     Gcc,
     Clang,
 }
 
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Gcc { "gcc" } else { "clang" })
+/// A compiler did not start, or failed when it was asked about itself.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot run the compiler `{command}`: {reason}")]
+pub struct CompilerError {
+    command: String,
+    /// The system's message. It is kept as text so that the error can be remembered and cloned.
+    reason: String,
+}
+
+// SHIM
+impl From<CompilerError> for String {
+    fn from(error: CompilerError) -> Self {
+        error.to_string()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Linkage {
-    Static,
-    Shared,
-}
-
+/// A compiler's command. It is not run until something is asked of it.
 #[derive(Debug)]
 pub struct Compiler {
-    /// Several words for such as `ccache gcc`.
+    /// There is at least one word, and there are several in a command such as `ccache gcc`.
     pub words: Vec<OsString>,
-    version: OnceLock<Result<String, String>>,
+    version: OnceLock<Result<String, CompilerError>>,
 }
 
 impl Compiler {
+    /// `command` is either the path of a file or a command line, as `CC` may hold.
     pub fn new(command: &str) -> Self {
-        let words = if Path::new(command).is_file() {
-            None
-        } else {
-            shlex::split(command).filter(|words| !words.is_empty())
-        };
-        // Builds run in the suite's folder.
-        let anchored = |word: String| match Path::new(&word).is_file() && word.contains('/') {
-            true => std::path::absolute(&word).map_or_else(|_| word.into(), Into::into),
-            false => word.into(),
-        };
         Self {
-            words: words
-                .unwrap_or_else(|| vec![command.into()])
-                .into_iter()
-                .map(anchored)
-                .collect(),
+            words: split_command(command).into_iter().map(anchored).collect(),
             version: OnceLock::new(),
         }
     }
 
-    fn ask(&self, question: &str) -> Result<String, String> {
-        let arguments = self.words[1..].iter().cloned().chain([question.into()]);
-        let answer = helper::read(
-            &duct::cmd(&self.words[0], arguments)
-                .stdin_null()
-                .stderr_null(),
-        );
-        answer.map_err(|error| {
-            format!(
-                "cannot run the compiler `{}`: {error}",
-                text::shell_line(&self.words)
-            )
-        })
+    /// Returns all that `--version` prints. The compiler is asked only once.
+    pub fn version(&self) -> Result<&str, CompilerError> {
+        let answer = self.version.get_or_init(|| self.ask("--version"));
+        answer.as_deref().map_err(CompilerError::clone)
     }
 
-    pub fn version(&self) -> Result<&str, String> {
-        self.version
-            .get_or_init(|| self.ask("--version"))
-            .as_deref()
-            .map_err(Clone::clone)
-    }
-
-    pub fn family(&self) -> Result<Family, String> {
-        Ok(if self.version()?.contains("clang version") {
-            Family::Clang
+    pub fn family(&self) -> Result<Family, CompilerError> {
+        if self.version()?.contains("clang version") {
+            Ok(Family::Clang)
         } else {
-            Family::Gcc
-        })
+            Ok(Family::Gcc)
+        }
     }
 
-    /// The shared runtime. clang has none for LSan alone, and finds gcc's.
+    /// Finds the compiler's shared runtime for a sanitizer.
     pub fn runtime(&self, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let names = match (self.family().ok()?, sanitizer) {
-            (Family::Gcc, _) | (_, Sanitizer::Lsan) => vec![format!("lib{sanitizer}.so")],
-            (Family::Clang, _) => {
-                let stem = if sanitizer == Sanitizer::Ubsan {
-                    "ubsan_standalone"
-                } else {
-                    sanitizer.name()
-                };
-                vec![
-                    format!("libclang_rt.{stem}-{}.so", std::env::consts::ARCH),
-                    format!("libclang_rt.{stem}.so"),
-                ]
-            }
-        };
+        let names = runtime_names(self.family().ok()?, sanitizer);
         names.iter().find_map(|name| self.library(name))
     }
 
     fn library(&self, name: &str) -> Option<PathBuf> {
-        let path = PathBuf::from(self.ask(&format!("-print-file-name={name}")).ok()?);
-        let path = path.is_absolute().then(|| path.canonicalize().ok())??;
-        // On Red Hat systems the development link is a linker script that names the library.
-        if path.metadata().ok()?.len() > 4096 {
+        let answer = PathBuf::from(self.ask(&format!("-print-file-name={name}")).ok()?);
+        // A compiler that does not have the file only repeats its name.
+        if !answer.is_absolute() {
+            return None;
+        }
+        let path = answer.canonicalize().ok()?;
+        if path.metadata().ok()?.len() > MAX_LINKER_SCRIPT_BYTES {
             return Some(path);
         }
+        // On Red Hat systems the development link is a linker script that names the library.
         library_in_script(&std::fs::read_to_string(&path).ok()?)
+    }
+
+    /// Runs the compiler with one more flag, and returns what it prints.
+    fn ask(&self, flag: &str) -> Result<String, CompilerError> {
+        let mut arguments = self.words[1..].to_vec();
+        arguments.push(flag.into());
+        let command = duct::cmd(&self.words[0], arguments)
+            .stdin_null()
+            .stderr_null();
+        helper::read(&command).map_err(|error| CompilerError {
+            command: text::shell_line(&self.words),
+            reason: error.to_string(),
+        })
     }
 }
 
-/// The first file that a linker script names by an absolute path.
+/// Splits a command as a shell would, unless all of it is the path of a file.
+fn split_command(command: &str) -> Vec<String> {
+    if !Path::new(command).is_file()
+        && let Some(words) = shlex::split(command)
+        && !words.is_empty()
+    {
+        return words;
+    }
+    vec![command.into()]
+}
+
+/// Makes a word absolute if it is the path of a file, because builds run in the suite's folder.
+fn anchored(word: String) -> OsString {
+    if word.contains('/')
+        && Path::new(&word).is_file()
+        && let Ok(path) = std::path::absolute(&word)
+    {
+        return path.into();
+    }
+    word.into()
+}
+
+/// Lists the file names that a shared runtime may have.
+fn runtime_names(family: Family, sanitizer: Sanitizer) -> Vec<String> {
+    // clang has no shared runtime for LSan alone, but it finds gcc's.
+    if family == Family::Gcc || sanitizer == Sanitizer::Lsan {
+        return vec![format!("lib{sanitizer}.so")];
+    }
+    let stem = match sanitizer {
+        Sanitizer::Ubsan => "ubsan_standalone",
+        other => other.name(),
+    };
+    vec![
+        format!("libclang_rt.{stem}-{}.so", std::env::consts::ARCH),
+        format!("libclang_rt.{stem}.so"),
+    ]
+}
+
+/// Finds the first file that a linker script names by an absolute path.
 fn library_in_script(script: &str) -> Option<PathBuf> {
     script
         .split(['(', ')', ' '])
         .map(PathBuf::from)
         .find(|word| word.is_absolute() && word.is_file())
-}
-
-#[derive(Debug)]
-pub struct Toolchain {
-    pub cc: Compiler,
-    pub cxx: Compiler,
-    linkage: Option<Linkage>,
-    /// Sanitized builds count what runs, if the compiler is clang.
-    pub adds_coverage: bool,
-}
-
-impl Toolchain {
-    /// A compiler that is not given is the other one's sibling.
-    pub fn new(cc: Option<&str>, cxx: Option<&str>, linkage: Option<Linkage>) -> Self {
-        const SIBLINGS: [(&str, &str); 2] = [("clang", "clang++"), ("gcc", "g++")];
-        let swap = |given: &str, from: &str, to: &str| {
-            let (before, after) = given
-                .rsplit_once(from)
-                .filter(|(_, after)| !after.contains('/'))?;
-            Some(format!("{before}{to}{after}"))
-        };
-        let (cc, cxx) = (
-            cc.filter(|name| !name.trim().is_empty()),
-            cxx.filter(|name| !name.trim().is_empty()),
-        );
-        let cc_sibling = || {
-            SIBLINGS
-                .iter()
-                .find_map(|(c, cpp)| swap(cxx?, cpp, c))
-                .unwrap_or_else(|| "cc".into())
-        };
-        let cxx_sibling = || {
-            SIBLINGS
-                .iter()
-                .find_map(|(c, cpp)| swap(cc?, c, cpp))
-                .unwrap_or_else(|| "c++".into())
-        };
-        Self {
-            cc: Compiler::new(&cc.map_or_else(cc_sibling, Into::into)),
-            cxx: Compiler::new(&cxx.map_or_else(cxx_sibling, Into::into)),
-            linkage,
-            adds_coverage: false,
-        }
-    }
-
-    /// Findings stay recoverable, so that rules apply and one finding does not hide the next.
-    pub fn compile_flags(&self, sanitizers: &Sanitizers) -> Vec<OsString> {
-        let is_implied =
-            |sanitizer| sanitizer == Sanitizer::Lsan && sanitizers.contains(Sanitizer::Asan);
-        let words: Vec<_> = sanitizers
-            .iter()
-            .filter(|&one| !is_implied(one))
-            .map(Sanitizer::compiler_word)
-            .collect();
-        let mut flags = Vec::from(
-            [
-                "-g",
-                "-fno-omit-frame-pointer",
-                "-fno-optimize-sibling-calls",
-            ]
-            .map(OsString::from),
-        );
-        flags.extend((!words.is_empty()).then(|| format!("-fsanitize={}", words.join(",")).into()));
-        if self.adds_coverage
-            && !sanitizers.is_empty()
-            && [&self.cc, &self.cxx]
-                .iter()
-                .all(|compiler| compiler.family() == Ok(Family::Clang))
-        {
-            flags.extend(
-                ["-fprofile-instr-generate", "-fprofile-update=atomic"].map(OsString::from),
-            );
-        }
-        flags
-    }
-
-    pub fn link_flags(
-        &self,
-        sanitizers: &Sanitizers,
-        library: bool,
-    ) -> Result<Vec<OsString>, String> {
-        let mut flags = self.compile_flags(sanitizers);
-        match (self.cc.family()?, self.linkage, sanitizers.main()) {
-            (Family::Gcc, Some(Linkage::Static), Some(Sanitizer::Lsan)) => {
-                return Err("gcc's static LSan runtime dies at start-up: use --runtime-linkage shared, or asan".into());
-            }
-            (Family::Gcc, Some(Linkage::Static), Some(_)) => {
-                flags.extend(
-                    sanitizers
-                        .iter()
-                        .map(|sanitizer| format!("-static-lib{sanitizer}").into()),
-                );
-                // Libraries that are loaded late find the runtime in the executable.
-                flags.extend((!library).then(|| "-rdynamic".into()));
-            }
-            (Family::Clang, Some(Linkage::Shared), Some(Sanitizer::Lsan)) => {
-                return Err(
-                    "clang has no shared LSan runtime: use --runtime-linkage static, or asan"
-                        .into(),
-                );
-            }
-            (Family::Clang, Some(Linkage::Shared), Some(sanitizer)) => {
-                let runtime = self.cc.runtime(sanitizer).ok_or(format!(
-                    "clang's shared {sanitizer} runtime is not installed"
-                ))?;
-                flags.extend(
-                    ["-shared-libsan", "-Xlinker", "-rpath", "-Xlinker"].map(OsString::from),
-                );
-                flags.extend(runtime.parent().map(Into::into));
-            }
-            _ => {}
-        }
-        Ok(flags)
-    }
 }
 
 #[cfg(test)]
@@ -249,7 +157,8 @@ mod tests {
 
         #[test]
         fn a_linker_script_leads_to_its_first_library_that_exists(
-            start in r"(/\* GNU ld script \*/\n)?(OUTPUT_FORMAT\(elf64-x86-64\)\n)?(INPUT|GROUP) ?\( ?",
+            heading in r"(/\* GNU ld script \*/\n)?(OUTPUT_FORMAT\(elf64-x86-64\)\n)?",
+            opening in r"(INPUT|GROUP) ?\( ?",
             others in "(-lm |libgcc.a |/no/such.so |/ ){0,3}",
             name in r"lib[a-z_+é-]{1,6}\.so(\.[0-9]){0,3}",
             end in r"( AS_NEEDED \( /proc/self/exe \))? ?\)\n?",
@@ -257,26 +166,17 @@ mod tests {
             let folder = tempfile::tempdir()?;
             let library = folder.path().join(name);
             std::fs::write(&library, "")?;
-            prop_assert_eq!(library_in_script(&format!("{start}{others}{}{end}", library.display())), Some(library));
-            prop_assert_eq!(library_in_script(&format!("{start}{others})")), None);
+            let start = format!("{heading}{opening}{others}");
+            let script = format!("{start}{}{end}", library.display());
+            prop_assert_eq!(library_in_script(&script), Some(library));
+            prop_assert_eq!(library_in_script(&format!("{start})")), None);
         }
     }
 
     #[test]
-    fn one_compiler_implies_its_sibling() {
-        let names = |cc, cxx| {
-            let toolchain = Toolchain::new(cc, cxx, None);
-            [toolchain.cc, toolchain.cxx].map(|compiler| text::shell_line(compiler.words))
-        };
-        assert_eq!(
-            names(Some("/x/gcc/amdclang-19"), None),
-            ["/x/gcc/amdclang-19", "/x/gcc/amdclang++-19"]
-        );
-        assert_eq!(
-            names(None, Some("ccache g++-13")),
-            ["ccache gcc-13", "ccache g++-13"]
-        );
-        assert_eq!(names(None, Some("clang++")), ["clang", "clang++"]);
-        assert_eq!(names(None, None), ["cc", "c++"]);
+    fn a_compiler_that_is_missing_is_named_in_the_error() {
+        let error = Compiler::new("/no/such/cc -m64").family().unwrap_err();
+        let start = "cannot run the compiler `/no/such/cc -m64`: ";
+        assert!(error.to_string().starts_with(start), "{error}");
     }
 }

@@ -1,79 +1,83 @@
 //! Finds ROCm and its version.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Version;
 
 const USUAL_ROOT: &str = "/opt/rocm";
+/// These are installed in ROCm's `bin` folder.
+const PROGRAMS: [&str; 3] = ["rocprofv3", "hipcc", "rocminfo"];
+const VERSION_HEADERS: [&str; 2] = ["include/rocm-core/rocm_version.h", "include/rocm_version.h"];
 
-/// `ROCM_PATH`, else `/opt/rocm`, else the prefix of the ROCm programs on `PATH`.
+/// Returns `ROCM_PATH`, or else `/opt/rocm`, or else the prefix of the ROCm programs on `PATH`.
 pub fn root() -> Option<PathBuf> {
-    let named = std::env::var_os("ROCM_PATH")
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from);
-    let prefix_of = |program| {
-        Some(
-            which::which(program)
-                .ok()?
-                .canonicalize()
-                .ok()?
-                .parent()?
-                .parent()?
-                .to_owned(),
-        )
-    };
-    named
-        .or_else(|| Some(PathBuf::from(USUAL_ROOT)).filter(|path| path.is_dir()))
-        .or_else(|| {
-            ["rocprofv3", "hipcc", "rocminfo"]
-                .into_iter()
-                .find_map(prefix_of)
-        })
+    if let Some(path) = std::env::var_os("ROCM_PATH")
+        && !path.is_empty()
+    {
+        return Some(path.into());
+    }
+    if Path::new(USUAL_ROOT).is_dir() {
+        return Some(USUAL_ROOT.into());
+    }
+    PROGRAMS.into_iter().find_map(prefix_of)
 }
 
-/// For a path that must be spelt out even where there is no ROCm.
+/// Returns a root even where there is no ROCm, for a path that must be spelt out.
 pub fn root_or_usual() -> PathBuf {
     root().unwrap_or_else(|| USUAL_ROOT.into())
 }
 
+/// Returns the installed ROCm's version, from its version file or else from a header.
 pub fn version() -> Option<Version> {
     let root = root()?;
-    let read = |path: &str| fs::read_to_string(root.join(path)).ok();
-    let headers = ["include/rocm-core/rocm_version.h", "include/rocm_version.h"];
-    read(".info/version")
-        .and_then(|text| text.parse().ok())
-        .or_else(|| {
-            headers
-                .into_iter()
-                .filter_map(read)
-                .find_map(|header| version_in_header(&header))
-        })
+    if let Ok(text) = fs::read_to_string(root.join(".info/version"))
+        && let Ok(version) = text.parse()
+    {
+        return Some(version);
+    }
+    VERSION_HEADERS
+        .into_iter()
+        .filter_map(|header| fs::read_to_string(root.join(header)).ok())
+        .find_map(|text| version_in_header(&text))
+}
+
+/// Returns the folder above the one in which a program on `PATH` really lies.
+fn prefix_of(program: &str) -> Option<PathBuf> {
+    let path = which::which(program).ok()?.canonicalize().ok()?;
+    Some(path.parent()?.parent()?.to_owned())
 }
 
 fn version_in_header(header: &str) -> Option<Version> {
-    let part = |name: &str| {
-        header
-            .lines()
-            .find_map(|line| {
-                line.trim()
-                    .strip_prefix("#define ROCM_VERSION_")?
-                    .strip_prefix(name)
-            })
-            .map(str::trim)
-    };
-    format!("{}.{}.{}", part("MAJOR")?, part("MINOR")?, part("PATCH")?)
-        .parse()
-        .ok()
+    let major = definition(header, "ROCM_VERSION_MAJOR")?;
+    let minor = definition(header, "ROCM_VERSION_MINOR")?;
+    let patch = definition(header, "ROCM_VERSION_PATCH")?;
+    format!("{major}.{minor}.{patch}").parse().ok()
+}
+
+/// Returns what a C header defines a macro as.
+fn definition<'a>(header: &'a str, name: &str) -> Option<&'a str> {
+    header
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("#define "))
+        .find_map(|definition| definition.strip_prefix(name))
+        .map(str::trim)
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::sample::{select, subsequence};
 
     use super::*;
 
     const PARTS: [&str; 3] = ["MAJOR", "MINOR", "PATCH"];
+    const OTHER_LINES: &[&str] = &[
+        "",
+        "#define ROCM_VERSION_H_",
+        "// #define ROCM_VERSION_MAJOR 9",
+        "#define ROCM_BUILD_INFO \"1.2.3\"",
+    ];
 
     proptest! {
         #![proptest_config(crate::seeded())]
@@ -81,15 +85,23 @@ mod tests {
         #[test]
         fn a_header_gives_its_version_only_if_it_has_every_part(
             numbers: [u32; 3],
-            kept in prop::sample::subsequence(vec![0, 1, 2], 2..=3).prop_shuffle(),
+            kept in subsequence(vec![0_usize, 1, 2], 2..=3).prop_shuffle(),
             gap in "[ \t]{1,3}",
             end in " ?\r?\n",
-            other in "|#define ROCM_VERSION_H_|// #define ROCM_VERSION_MAJOR 9|#define ROCM_BUILD_INFO \"1.2.3\"",
+            other in select(OTHER_LINES),
         ) {
-            let define = |&at: &usize| format!("{other}{end}{gap}#define ROCM_VERSION_{}{gap}{}{end}", PARTS[at], numbers[at]);
+            let mut header = String::new();
+            for &index in &kept {
+                let definition = format!("ROCM_VERSION_{}{gap}{}", PARTS[index], numbers[index]);
+                header += &format!("{other}{end}{gap}#define {definition}{end}");
+            }
+            let version = version_in_header(&header).map(|version| version.to_string());
             let [major, minor, patch] = numbers;
-            let expected = (kept.len() == 3).then(|| format!("{major}.{minor}.{patch}").parse().unwrap());
-            prop_assert_eq!(version_in_header(&kept.iter().map(define).collect::<String>()), expected);
+            if kept.len() == PARTS.len() {
+                prop_assert_eq!(version, Some(format!("{major}.{minor}.{patch}")));
+            } else {
+                prop_assert_eq!(version, None);
+            }
         }
     }
 }

@@ -4,93 +4,126 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
-/// A ROCm version such as `7.0.2`. A build suffix is dropped.
+/// A ROCm version such as `7.0.2`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Version(Vec<u32>);
 
-impl FromStr for Version {
-    type Err = ();
+/// A text does not begin with a version.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected such as 7.0.2")]
+pub struct InvalidVersion;
 
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let numbers = text
-            .trim()
-            .split(|c: char| !c.is_ascii_digit() && c != '.')
-            .next()
-            .unwrap_or_default();
-        numbers
-            .trim_end_matches('.')
-            .split('.')
-            .map(|part| part.parse().map_err(drop))
-            .collect::<Result<_, _>>()
-            .map(Self)
+impl Version {
+    /// Reads the numbers at the start of `text`. A build suffix after them is dropped.
+    pub fn parse(text: &str) -> Result<Self, InvalidVersion> {
+        let trimmed = text.trim();
+        let end = trimmed
+            .find(|c| !is_part_of_version(c))
+            .unwrap_or(trimmed.len());
+        let mut numbers = Vec::new();
+        for number in trimmed[..end].trim_end_matches('.').split('.') {
+            numbers.push(number.parse().map_err(|_| InvalidVersion)?);
+        }
+        Ok(Self(numbers))
+    }
+
+    /// Compares as many numbers as `other` has. Those that this version lacks count as 0.
+    fn compare_with_start(&self, other: &Self) -> Ordering {
+        let padded = self.0.iter().chain(std::iter::repeat(&0));
+        padded.take(other.0.len()).cmp(&other.0)
+    }
+}
+
+fn is_part_of_version(character: char) -> bool {
+    character.is_ascii_digit() || character == '.'
+}
+
+impl FromStr for Version {
+    type Err = (); // SHIM: the type becomes `InvalidVersion`.
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text).map_err(drop) // SHIM: without `map_err`.
     }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .0
-                .iter()
-                .map(u32::to_string)
-                .collect::<Vec<_>>()
-                .join("."),
-        )
+        let numbers: Vec<String> = self.0.iter().map(u32::to_string).collect();
+        f.write_str(&numbers.join("."))
     }
 }
 
-/// Comparisons that must all hold. A bound covers all its patch levels: `<=7.0` holds for 7.0.2.
+/// Comparisons that must all hold, such as `>=7.0,<8`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VersionRange {
-    text: String,
-    bounds: Vec<(&'static [Ordering], Version)>,
+    written: String,
+    bounds: Vec<Bound>,
 }
 
+/// A text is not a list of comparisons with versions.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected such as >=7.0,<8")]
+pub struct InvalidVersionRange;
+
 impl VersionRange {
-    pub fn contains(&self, version: &Version) -> bool {
-        self.bounds.iter().all(|(allowed, bound)| {
-            let padded = version
-                .0
-                .iter()
-                .chain(std::iter::repeat(&0))
-                .take(bound.0.len());
-            allowed.contains(&padded.cmp(&bound.0))
+    pub fn parse(text: &str) -> Result<Self, InvalidVersionRange> {
+        let bounds: Option<Vec<Bound>> = text.split(',').map(Bound::parse).collect();
+        Ok(Self {
+            written: text.into(),
+            bounds: bounds.ok_or(InvalidVersionRange)?,
         })
+    }
+
+    pub fn contains(&self, version: &Version) -> bool {
+        self.bounds.iter().all(|bound| bound.holds_for(version))
     }
 }
 
 impl FromStr for VersionRange {
-    type Err = ();
+    type Err = (); // SHIM: the type becomes `InvalidVersionRange`.
 
-    fn from_str(text: &str) -> Result<Self, ()> {
-        use Ordering::{Equal, Greater, Less};
-        let bound = |part: &str| {
-            let (operator, version) =
-                part.split_at(part.find(|c: char| c.is_ascii_digit()).ok_or(())?);
-            let allowed: &[Ordering] = match operator {
-                ">=" => &[Greater, Equal],
-                "<=" => &[Less, Equal],
-                ">" => &[Greater],
-                "<" => &[Less],
-                "!=" => &[Less, Greater],
-                "" | "=" | "==" => &[Equal],
-                _ => return Err(()),
-            };
-            version
-                .bytes()
-                .all(|byte| byte.is_ascii_digit() || byte == b'.')
-                .then_some((allowed, version.parse()?))
-                .ok_or(())
-        };
-        Ok(Self {
-            text: text.into(),
-            bounds: text.split(',').map(bound).collect::<Result<_, _>>()?,
-        })
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::parse(text).map_err(drop) // SHIM: without `map_err`.
     }
 }
 
 impl fmt::Display for VersionRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        f.write_str(&self.written)
+    }
+}
+
+/// One comparison. Its version covers all its patch levels, so `<=7.0` holds for 7.0.2.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Bound {
+    allowed: &'static [Ordering],
+    version: Version,
+}
+
+impl Bound {
+    fn parse(text: &str) -> Option<Self> {
+        use Ordering::{Equal, Greater, Less};
+
+        let (operator, numbers) = text.split_at(text.find(|c: char| c.is_ascii_digit())?);
+        let allowed: &[Ordering] = match operator {
+            ">=" => &[Greater, Equal],
+            "<=" => &[Less, Equal],
+            ">" => &[Greater],
+            "<" => &[Less],
+            "!=" => &[Less, Greater],
+            "" | "=" | "==" => &[Equal],
+            _ => return None,
+        };
+        // A suffix would be dropped, and so would not mean what its writer thinks.
+        if !numbers.chars().all(is_part_of_version) {
+            return None;
+        }
+        let version = Version::parse(numbers).ok()?;
+        Some(Self { allowed, version })
+    }
+
+    fn holds_for(&self, version: &Version) -> bool {
+        self.allowed
+            .contains(&version.compare_with_start(&self.version))
     }
 }
