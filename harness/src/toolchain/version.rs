@@ -66,24 +66,20 @@ pub struct VersionRange {
 pub struct InvalidVersionRange;
 
 impl VersionRange {
-    pub fn parse(text: &str) -> Result<Self, InvalidVersionRange> {
-        let bounds: Option<Vec<Bound>> = text.split(',').map(Bound::parse).collect();
-        Ok(Self {
-            written: text.into(),
-            bounds: bounds.ok_or(InvalidVersionRange)?,
-        })
-    }
-
     pub fn contains(&self, version: &Version) -> bool {
         self.bounds.iter().all(|bound| bound.holds_for(version))
     }
 }
 
 impl FromStr for VersionRange {
-    type Err = (); // SHIM: the type becomes `InvalidVersionRange`.
+    type Err = InvalidVersionRange;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text).map_err(drop) // SHIM: without `map_err`.
+        let bounds: Option<Vec<Bound>> = text.split(',').map(Bound::parse).collect();
+        Ok(Self {
+            written: text.into(),
+            bounds: bounds.ok_or(InvalidVersionRange)?,
+        })
     }
 }
 
