@@ -29,7 +29,6 @@ pub struct Settings {
     pub subject: Option<OsString>,
     /// Whether installed shells and interpreters get `runtime` too.
     pub preload_interpreters: bool,
-    #[serde(with = "SerializedLeakCheck")] // SHIM
     pub leak_check: LeakCheck,
     /// Whether the probe writes LLVM profiles where their runtime does not.
     pub coverage: bool,
@@ -47,15 +46,6 @@ pub struct Settings {
     /// The Unix stream socket at which harness answers checkpoints. Without one, the probe passes
     /// them by and records nothing.
     pub checkpoint_socket: Option<OsString>,
-}
-
-// SHIM: needless once `LeakCheck` derives `Serialize` and `Deserialize`.
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "LeakCheck")]
-enum SerializedLeakCheck {
-    Off,
-    Incidental,
-    Owed,
 }
 
 impl Settings {
