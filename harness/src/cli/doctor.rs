@@ -1,6 +1,6 @@
-//! `doctor`.
+//! Implements `harness doctor`, which says whether harness can work on this machine.
 
-use crate::doctor;
+use crate::doctor::{self, Chain};
 use crate::error::Result;
 use crate::report::exit::Exit;
 use crate::sys::console::Console;
@@ -15,17 +15,15 @@ pub struct DoctorArgs {
 
 pub fn doctor(args: &DoctorArgs, console: &Console) -> Result<Exit> {
     let toolchain = Toolchain::new(args.cc.as_deref(), None, None);
-    let (exit, conclusion) =
-        match doctor::examine(&toolchain, |check| console.print(&check.to_string()))? {
-            doctor::Chain::Works => (
-                Exit::Success,
-                "The chain works: a planted leak was found, and a rule excused it.",
-            ),
-            doctor::Chain::Broken => (
-                Exit::Inconclusive,
-                "The chain does not work here: see the cures above.",
-            ),
-        };
-    console.print(&format!("\n{conclusion}\n"));
-    Ok(exit)
+    let chain = doctor::examine(&toolchain, |check| console.print(&check.to_string()))?;
+    match chain {
+        Chain::Works => {
+            console.print("\nThe chain works: a planted leak was found, and a rule excused it.\n");
+            Ok(Exit::Success)
+        }
+        Chain::Broken => {
+            console.print("\nThe chain does not work here: see the cures above.\n");
+            Ok(Exit::Inconclusive)
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Implements `harness init`, which unpacks the shipped suites and rule sets and overwrites nothing.
+//! Implements `harness init`, which unpacks the shipped suites and rules, and overwrites nothing.
 
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};

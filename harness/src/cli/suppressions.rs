@@ -1,15 +1,16 @@
-//! `suppressions lint`, `audit` and `suggest`.
+//! Implements `harness suppressions`, whose commands help to keep rule files honest.
 
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::Level;
 use jiff::ToSpan;
+use jiff::civil::Date;
 
 use super::common::RocmArgs;
 use crate::coverage::{PROFILE_FILE, Profile};
-use crate::error::{Mistake, Result};
+use crate::error::Result;
 use crate::finding::Disposition;
-use crate::history::audit::{Audit, CodeState as Code, RuleState as State};
+use crate::history::audit::{Audit, AuditedRule, CodeState, RuleState};
 use crate::report::exit::Exit;
 use crate::report::{self, describe};
 use crate::suppressions::{Circumstances, lint, suggest};
@@ -17,7 +18,24 @@ use crate::sys::console::Console;
 use crate::sys::files::{self, Limit};
 use crate::text;
 
+/// A suggested rule expires after this many days.
 const SUGGESTED_DAYS: i64 = 90;
+
+/// The sections of an audit, in the order in which they are printed.
+const AUDIT_SECTIONS: [(RuleState, &str); 5] = [
+    (RuleState::Used, "Used"),
+    (RuleState::Unused, "Unused: counted, and never hit"),
+    (RuleState::Expired, "Expired: no longer applied"),
+    (
+        RuleState::OtherRocm,
+        "For another ROCm: not applied in these runs",
+    ),
+    (
+        RuleState::Unknown,
+        "Unknown: their sanitizer did not run, or does not count \
+         (for UBSan, run with --count-ubsan-rules)",
+    ),
+];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -46,160 +64,151 @@ pub enum Command {
 
 pub fn run(command: &Command, console: &Console) -> Result<Exit> {
     match command {
-        Command::Lint { paths } => lint(paths, console),
-        Command::Audit { json, runs } => audit(runs, *json, console),
-        Command::Suggest { run } => suggest(run, console),
+        Command::Lint { paths } => lint_files(paths, console),
+        Command::Audit { json, runs } => {
+            let audit = audit_runs(runs)?;
+            if *json {
+                console.print(&audit_as_json(&audit));
+            } else {
+                console.print(&audit_as_text(&audit));
+            }
+            Ok(Exit::Success)
+        }
+        Command::Suggest { run } => {
+            console.print(&suggested_rules(run)?);
+            Ok(Exit::Success)
+        }
     }
 }
 
-fn lint(paths: &[PathBuf], console: &Console) -> Result<Exit> {
+fn lint_files(paths: &[PathBuf], console: &Console) -> Result<Exit> {
     let mut catalog = RocmArgs::default().catalog();
     catalog.load(paths)?;
     let rules: Vec<_> = catalog.rules().collect();
-    let complaints = lint::lint(&rules, &catalog.circumstances);
-    for complaint in &complaints {
-        let (rule, level) = (
-            complaint.rule,
-            if complaint.fault.is_error() {
-                Level::ERROR
-            } else {
-                Level::WARNING
-            },
-        );
-        let mistake = Mistake::new(
-            &rule.file,
-            rule.line,
-            &rule.to_string(),
-            format!("`{rule}` {}", complaint.message),
-        );
-        console.print(&format!(
-            "{}\n\n",
-            mistake.help(complaint.help).render(level)
-        ));
+    let mut errors = 0;
+    let mut warnings = 0;
+    for lint in lint::check(&rules, &catalog.circumstances) {
+        let level = if lint.kind.is_error() {
+            errors += 1;
+            Level::ERROR
+        } else {
+            warnings += 1;
+            Level::WARNING
+        };
+        console.print(&format!("{}\n\n", lint.to_mistake().render(level)));
     }
-    let errors = complaints
-        .iter()
-        .filter(|complaint| complaint.fault.is_error())
-        .count();
-    let tally = match complaints.len() {
-        0 => "clean".into(),
-        all => format!(
-            "{}, {}",
-            text::count(errors, "error"),
-            text::count(all - errors, "warning")
-        ),
-    };
     console.print(&format!(
-        "{} in {}: {tally}\n",
+        "{} in {}: {}\n",
         text::count(rules.len(), "rule"),
-        text::count(catalog.files().len(), "file")
+        text::count(catalog.files().len(), "file"),
+        lint_tally(errors, warnings)
     ));
-    Ok(if errors > 0 {
-        Exit::Findings
-    } else {
-        Exit::Success
-    })
+    if errors > 0 {
+        return Ok(Exit::Findings);
+    }
+    Ok(Exit::Success)
 }
 
-fn audit(runs: &[PathBuf], json: bool, console: &Console) -> Result<Exit> {
-    let (mut audit, today) = (Audit::default(), Circumstances::now(None).today);
+fn lint_tally(errors: usize, warnings: usize) -> String {
+    if errors == 0 && warnings == 0 {
+        return "clean".into();
+    }
+    format!(
+        "{}, {}",
+        text::count(errors, "error"),
+        text::count(warnings, "warning")
+    )
+}
+
+fn audit_runs(runs: &[PathBuf]) -> Result<Audit> {
+    let today = today();
+    let mut audit = Audit::default();
     let mut profile = Profile::default();
     for run in runs {
         let report = report::load(run)?;
         audit.add(&report, today);
         // Code that ran where nothing counted leaks says nothing about a leak rule.
-        let counted = report.rules.iter().any(|rule| rule.hits.is_some());
-        let path = if run.is_dir() {
-            run.join(PROFILE_FILE)
-        } else {
-            run.with_file_name(PROFILE_FILE)
-        };
-        if counted && path.is_file() {
-            profile.merge(&Profile::parse(
-                &path.to_string_lossy(),
-                &files::read_text(&path, Limit::PROFILE)?,
-            )?);
+        let has_counted_rules = report.rules.iter().any(|rule| rule.hits.is_some());
+        if has_counted_rules {
+            profile.merge(&stored_profile(run)?);
         }
     }
     audit.explain_unused(&profile);
-    if json {
-        console.print(&format!(
-            "{:#}\n",
-            serde_json::json!({ "runs": audit.runs, "rules": audit.rules().collect::<Vec<_>>() })
-        ));
-        return Ok(Exit::Success);
-    }
-    let groups = [
-        (State::Used, "Used"),
-        (State::Unused, "Unused: counted, and never hit"),
-        (State::Expired, "Expired: no longer applied"),
-        (
-            State::OtherRocm,
-            "For another ROCm: not applied in these runs",
-        ),
-        (
-            State::Unknown,
-            "Unknown: their sanitizer did not run, or does not count (for UBSan, run with --count-ubsan-rules)",
-        ),
-    ];
-    for (state, heading) in groups
-        .into_iter()
-        .filter(|(state, _)| audit.rules().any(|rule| rule.state == *state))
-    {
-        console.print(&format!("{heading}\n"));
-        for rule in audit.rules().filter(|rule| rule.state == state) {
-            let used = rule
-                .hits
-                .filter(|&hits| hits > 0)
-                .map(|hits| describe::rule_use(&rule.rule, hits, rule.bytes.unwrap_or(0)));
-            let used = used
-                .map(|used| format!("  {used}, in {}", text::listing(&rule.tests, 3)))
-                .unwrap_or_default();
-            let used = match rule.code {
-                Some(Code::Ran) => "  the code ran and no longer needs it: delete this rule".into(),
-                Some(Code::NeverRan) => "  the code never ran, so this shows nothing".into(),
-                None => used,
-            };
-            console.print(&format!(
-                "  {}\n",
-                text::one_line(
-                    &format!("{}  {}:{}{used}", rule.rule, rule.file, rule.line),
-                    600
-                )
-            ));
-        }
-        console.print("\n");
-    }
-    console.print(&format!(
-        "{} over {}\n",
-        text::count(audit.rules().count(), "rule"),
-        text::count(audit.runs, "run")
-    ));
-    if audit.silent_tests > 0 {
-        console.print(&format!(
-            "{} skipped or not checked, and may need a rule that looks unused.\n",
-            text::count(audit.silent_tests, "test")
-        ));
-    }
-    Ok(Exit::Success)
+    Ok(audit)
 }
 
-fn suggest(run: &Path, console: &Console) -> Result<Exit> {
-    let report = report::load(run)?;
-    let findings = report
-        .findings
-        .iter()
-        .filter(|finding| finding.disposition == Disposition::Unsuppressed);
-    let file = suggest::suggest(
-        findings,
-        Circumstances::now(None)
-            .today
-            .saturating_add(SUGGESTED_DAYS.days()),
-    );
-    console.print(&if file.is_empty() {
-        "# The run has no unsuppressed finding.\n".into()
+/// Reads the profile of a run, which is named by its folder or by its `report.json`. The profile
+/// is empty if the run did not measure coverage.
+fn stored_profile(run: &Path) -> Result<Profile> {
+    let path = if run.is_dir() {
+        run.join(PROFILE_FILE)
     } else {
-        file.trim_end().to_owned() + "\n"
-    });
-    Ok(Exit::Success)
+        run.with_file_name(PROFILE_FILE)
+    };
+    if !path.is_file() {
+        return Ok(Profile::default());
+    }
+    let content = files::read_text(&path, Limit::PROFILE)?;
+    Ok(Profile::parse(&path.to_string_lossy(), &content)?)
+}
+
+fn audit_as_json(audit: &Audit) -> String {
+    let rules: Vec<&AuditedRule> = audit.rules().collect();
+    let json = serde_json::json!({ "runs": audit.runs, "rules": rules });
+    format!("{json:#}\n")
+}
+
+fn audit_as_text(audit: &Audit) -> String {
+    let mut page = String::new();
+    for (state, heading) in AUDIT_SECTIONS {
+        let lines: String = audit
+            .rules()
+            .filter(|rule| rule.state == state)
+            .map(audit_line)
+            .collect();
+        if !lines.is_empty() {
+            page += &format!("{heading}\n{lines}\n");
+        }
+    }
+    let rules = text::count(audit.rules().count(), "rule");
+    let runs = text::count(audit.runs, "run");
+    page += &format!("{rules} over {runs}\n");
+    if audit.silent_tests > 0 {
+        let tests = text::count(audit.silent_tests, "test");
+        page +=
+            &format!("{tests} skipped or not checked, and may need a rule that looks unused.\n");
+    }
+    page
+}
+
+fn audit_line(rule: &AuditedRule) -> String {
+    let mut line = format!("{}  {}:{}", rule.rule, rule.file, rule.line);
+    let hits = rule.hits.unwrap_or(0);
+    match rule.code {
+        Some(CodeState::Ran) => line += "  the code ran and no longer needs it: delete this rule",
+        Some(CodeState::NeverRan) => line += "  the code never ran, so this shows nothing",
+        None if hits > 0 => {
+            let amount = describe::rule_use(&rule.rule, hits, rule.bytes.unwrap_or(0));
+            line += &format!("  {amount}, in {}", text::listing(&rule.tests, 3));
+        }
+        None => {}
+    }
+    format!("  {}\n", text::one_line(&line, 600))
+}
+
+/// Returns a rule file that covers the run's unsuppressed findings.
+fn suggested_rules(run: &Path) -> Result<String> {
+    let report = report::load(run)?;
+    let findings = describe::findings_with(&report, Disposition::Unsuppressed);
+    let until = today().saturating_add(SUGGESTED_DAYS.days());
+    let rules = suggest::suggest(findings.into_iter(), until);
+    if rules.is_empty() {
+        return Ok("# The run has no unsuppressed finding.\n".into());
+    }
+    Ok(format!("{}\n", rules.trim_end()))
+}
+
+/// The date that a run would hold `until=` annotations against.
+fn today() -> Date {
+    Circumstances::now(None).today
 }

@@ -78,7 +78,7 @@ impl LoadedProfiles {
     fn add_binary_files(&mut self, paths: &[PathBuf]) -> Result<()> {
         let converted = Profdata::new(None)
             .to_text(paths, None)
-            .map_err(|error| Error::Usage(error.to_string()))?;
+            .map_err(Error::unusable)?;
         let profile = Profile::parse("the output of llvm-profdata", &converted)?;
         if profile.is_empty() {
             let names = text::listing(paths.iter().map(|path| files::shown(path)), 3);

@@ -1,160 +1,184 @@
-//! The planted leak, run through `harness exec`: first it must be found, then a rule must excuse it.
+//! Tries the whole chain from compiler to verdict, on a planted leak.
+//!
+//! The leaking program goes through `harness exec` twice. First its leak must be found, and then a
+//! rule must excuse it.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::check::Check;
+use super::command::{self, CommandError};
 use super::compilers;
-use super::workbench::{self, LEAKER, Workbench};
+use super::workbench::{BuildError, LEAKING_FUNCTION, Workbench};
 use crate::report::{self, Report};
 use crate::sanitizer::Sanitizer;
 use crate::text;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Compiler, Toolchain};
 use crate::verdict::Status;
 
 const SUBJECT: &str = "live leak";
 const GENERAL_CURE: &str =
     "cure the problems above, unset *SAN_OPTIONS and LD_PRELOAD, and leave any debugger or strace";
 
+/// Whether the planted leak was both found and excused.
 pub enum Chain {
     Works,
     Broken,
 }
 
+/// Shows a check for each step, up to the first that fails.
 pub fn check(toolchain: &Toolchain, bench: &Workbench, show: impl Fn(Check)) -> Chain {
-    let steps = || {
-        // Some toolchains ship ASan, which checks for leaks too, without LSan alone.
-        let built = |sanitizer| {
-            bench
-                .build(toolchain, sanitizer)
-                .map(|program| (sanitizer, program))
-        };
-        let (sanitizer, program) = built(Sanitizer::Lsan)
-            .or_else(|_| built(Sanitizer::Asan))
-            .map_err(|cause| {
-                Check::problem(
-                    SUBJECT,
-                    format!("does not build: {cause}"),
-                    compilers::install_cure(&toolchain.cc),
-                )
-            })?;
-        let trial = Trial {
-            toolchain,
-            bench,
-            sanitizer,
-            program: &program,
-        };
-        show(trial.found()?);
-        show(trial.excused()?);
-        Ok(Chain::Works)
-    };
-    steps().unwrap_or_else(|problem| {
-        show(problem);
-        Chain::Broken
-    })
+    match try_steps(toolchain, bench, &show) {
+        Ok(()) => Chain::Works,
+        Err(error) => {
+            let cure = error.cure(&toolchain.cc);
+            show(Check::problem(SUBJECT, error, cure));
+            Chain::Broken
+        }
+    }
 }
 
+fn try_steps(
+    toolchain: &Toolchain,
+    bench: &Workbench,
+    show: impl Fn(Check),
+) -> Result<(), StepError> {
+    let trial = Trial::build(toolchain, bench)?;
+    show(trial.find_leak()?);
+    show(trial.excuse_leak()?);
+    Ok(())
+}
+
+/// Why a step of the chain failed. Each message follows the words "live leak".
+#[derive(Debug, thiserror::Error)]
+enum StepError {
+    #[error("does not build: {0}")]
+    Build(#[from] BuildError),
+    #[error("`harness exec` gave no report: {0}")]
+    NoReport(#[from] CommandError),
+    #[error("was not found: {}", .0.reason)]
+    NotFound(Explanation),
+    #[error("was found, but no frame names {LEAKING_FUNCTION}, so rules cannot match functions")]
+    NotSymbolized,
+    #[error("was not suppressed by its rule: {}", .0.reason)]
+    NotExcused(Explanation),
+}
+
+impl StepError {
+    fn cure(&self, compiler: &Compiler) -> String {
+        match self {
+            Self::Build(_) => compilers::install_cure(compiler),
+            Self::NoReport(_) => GENERAL_CURE.into(),
+            Self::NotSymbolized => compilers::SYMBOLIZER_CURE.into(),
+            Self::NotFound(explanation) | Self::NotExcused(explanation) => explanation.cure.clone(),
+        }
+    }
+}
+
+/// What a report says about why its one test ended as it did.
+#[derive(Debug)]
+struct Explanation {
+    reason: String,
+    cure: String,
+}
+
+impl Explanation {
+    fn of(report: &Report) -> Self {
+        let mut reason = "the test passed";
+        let mut cure = None;
+        if let Some(test) = report.tests.first() {
+            if !test.reason.is_empty() {
+                reason = &test.reason;
+            }
+            let problems = &test.details.problems;
+            cure = problems.iter().find_map(|problem| problem.cure.as_deref());
+        }
+        Self {
+            reason: reason.into(),
+            cure: cure.unwrap_or(GENERAL_CURE).into(),
+        }
+    }
+}
+
+/// The leaking program, built and ready to run.
 struct Trial<'a> {
-    toolchain: &'a Toolchain,
     bench: &'a Workbench,
+    /// The compiler's command, as one would type it.
+    compiler: String,
     sanitizer: Sanitizer,
-    program: &'a Path,
+    program: PathBuf,
 }
 
-impl Trial<'_> {
-    fn found(&self) -> Result<Check, Check> {
+impl<'a> Trial<'a> {
+    fn build(toolchain: &Toolchain, bench: &'a Workbench) -> Result<Self, BuildError> {
+        // Some toolchains have no LSan of its own, but have ASan, which checks for leaks too.
+        let (sanitizer, program) = match bench.build(toolchain, Sanitizer::Lsan) {
+            Ok(program) => (Sanitizer::Lsan, program),
+            Err(_) => (Sanitizer::Asan, bench.build(toolchain, Sanitizer::Asan)?),
+        };
+        Ok(Self {
+            bench,
+            compiler: text::shell_line(&toolchain.cc.words),
+            sanitizer,
+            program,
+        })
+    }
+
+    fn find_leak(&self) -> Result<Check, StepError> {
         let report = self.exec("found", None)?;
         if report.summary.failed == 0 {
-            return Err(explain("was not found", &report));
+            return Err(StepError::NotFound(Explanation::of(&report)));
         }
-        let mut frames = report
-            .findings
-            .iter()
-            .flat_map(|finding| &finding.stacks)
-            .flat_map(|stack| &stack.frames);
-        if !frames.any(|frame| frame.function == LEAKER) {
-            let seen =
-                format!("was found, but no frame names {LEAKER}, so rules cannot match functions");
-            return Err(Check::problem(SUBJECT, seen, compilers::SYMBOLIZER_CURE));
+        if !names_leaking_function(&report) {
+            return Err(StepError::NotSymbolized);
         }
-        let cc = text::shell_line(&self.toolchain.cc.words);
-        Ok(Check::fine(
-            SUBJECT,
-            format!("found in {LEAKER}, built by {cc} with {}", self.sanitizer),
-        ))
+        let seen = format!(
+            "found in {LEAKING_FUNCTION}, built by {} with {}",
+            self.compiler, self.sanitizer
+        );
+        Ok(Check::fine(SUBJECT, seen))
     }
 
-    fn excused(&self) -> Result<Check, Check> {
+    fn excuse_leak(&self) -> Result<Check, StepError> {
         let report = self.exec("excused", Some(&self.bench.rule_file()))?;
-        let is_proven =
-            matches!(&report.tests[..], [test] if test.status == Status::Passed && test.checked);
-        match report
+        let used_rule = report
             .rules
             .iter()
-            .find(|rule| rule.rule.ends_with(LEAKER) && rule.hits > Some(0))
+            .find(|rule| rule.rule.ends_with(LEAKING_FUNCTION) && rule.hits.unwrap_or(0) > 0);
+        if let Some(rule) = used_rule
+            && let [test] = &report.tests[..]
+            && test.status == Status::Passed
+            && test.checked
         {
-            Some(rule) if is_proven => {
-                Ok(Check::fine(SUBJECT, format!("suppressed by {}", rule.rule)))
-            }
-            _ => Err(explain("was not suppressed by its rule", &report)),
+            return Ok(Check::fine(SUBJECT, format!("suppressed by {}", rule.rule)));
         }
+        Err(StepError::NotExcused(Explanation::of(&report)))
     }
 
-    fn exec(&self, name: &str, rules: Option<&Path>) -> Result<Report, Check> {
-        let (out, cc) = (
-            self.bench.path().join(name),
-            text::shell_line(&self.toolchain.cc.words),
-        );
-        let mut words: Vec<OsString> = [
-            "exec",
-            "--timeout",
-            "20s",
-            "--sanitizer",
-            self.sanitizer.name(),
-            "--cc",
-            &cc,
-        ]
-        .map(Into::into)
-        .into();
-        words.extend(
-            rules
-                .into_iter()
-                .flat_map(|rules| ["--suppressions".into(), rules.into()]),
-        );
-        words.extend([
-            "--out".into(),
-            out.clone().into(),
-            "--".into(),
-            self.program.into(),
-        ]);
-        // The planted leak does not belong in a CI job's summary.
-        let command = duct::cmd(&self.bench.harness, words).env_remove("GITHUB_ACTIONS");
-        workbench::finish(&command)
-            .and_then(|output| report::load(&out).map_err(|_| workbench::complaint(&output)))
-            .map_err(|cause| {
-                Check::problem(
-                    SUBJECT,
-                    format!("`harness exec` gave no report: {cause}"),
-                    GENERAL_CURE,
-                )
-            })
+    /// Runs the program through `harness exec`, into an output folder of the given name.
+    fn exec(&self, folder_name: &str, rule_file: Option<&Path>) -> Result<Report, CommandError> {
+        let out = self.bench.path().join(folder_name);
+        let mut arguments: Vec<OsString> = vec!["exec".into()];
+        arguments.extend(["--timeout".into(), "20s".into()]);
+        arguments.extend(["--sanitizer".into(), self.sanitizer.name().into()]);
+        arguments.extend(["--cc".into(), self.compiler.clone().into()]);
+        if let Some(path) = rule_file {
+            arguments.extend(["--suppressions".into(), path.into()]);
+        }
+        arguments.extend(["--out".into(), out.clone().into()]);
+        arguments.extend(["--".into(), self.program.clone().into()]);
+        // The planted leak does not belong in the summary of a CI job.
+        let exec = duct::cmd(&self.bench.harness, arguments).env_remove("GITHUB_ACTIONS");
+        let output = command::run(&exec)?;
+        report::load(&out).map_err(|_| CommandError::failed(&output))
     }
 }
 
-fn explain(what: &str, report: &Report) -> Check {
-    let test = report.tests.first();
-    let reason = test
-        .map(|test| test.reason.as_str())
-        .filter(|reason| !reason.is_empty());
-    let cure = test.and_then(|test| {
-        test.details
-            .problems
-            .iter()
-            .find_map(|problem| problem.cure.as_deref())
-    });
-    Check::problem(
-        SUBJECT,
-        format!("{what}: {}", reason.unwrap_or("the test passed")),
-        cure.unwrap_or(GENERAL_CURE),
-    )
+fn names_leaking_function(report: &Report) -> bool {
+    report
+        .findings
+        .iter()
+        .flat_map(|finding| &finding.stacks)
+        .flat_map(|stack| &stack.frames)
+        .any(|frame| frame.function == LEAKING_FUNCTION)
 }

@@ -1,66 +1,67 @@
-//! The compilers, with their runtimes and symbolizers.
+//! Checks the compilers, with their sanitizer runtimes and their symbolizers.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use super::check::Check;
-use super::workbench::{self, Workbench};
+use super::command;
+use super::workbench::Workbench;
 use crate::sanitizer::Sanitizer;
 use crate::text;
 use crate::toolchain::{Compiler, Family, Toolchain};
 
 const COMPILER_CURE: &str = "install gcc and g++, or clang, or name a compiler with --cc or CC";
-pub const SYMBOLIZER_CURE: &str = "install llvm-symbolizer (Debian: llvm) and put it on PATH, or correct `external_symbolizer_path`";
+const CXX_CURE: &str = "install it, or give `run` another with --cxx or CXX";
+pub const SYMBOLIZER_CURE: &str = "install llvm-symbolizer (Debian: llvm) and put it on PATH, \
+                                   or correct `external_symbolizer_path`";
+/// The versions that are tried in a name such as `clang-19`.
+const MAJOR_VERSIONS: RangeInclusive<u32> = 7..=40;
 
-pub fn check(toolchain: &Toolchain, bench: &Workbench) -> Vec<Check> {
-    let mut checks = vec![identify("compiler", &toolchain.cc, COMPILER_CURE)];
-    if let Ok(family) = toolchain.cc.family() {
-        checks.push(identify(
-            "  C++",
-            &toolchain.cxx,
-            "install it, or give `run` another with --cxx or CXX",
-        ));
-        checks.extend(Sanitizer::ALL.map(|sanitizer| runtime(toolchain, sanitizer, bench)));
-        checks.push(symbolizer(&toolchain.cc, family));
+/// Shows the checks of one toolchain. Without a C compiler, that is the only one.
+pub fn check(toolchain: &Toolchain, bench: &Workbench, show: impl Fn(Check)) {
+    show(identify("compiler", &toolchain.cc, COMPILER_CURE));
+    let Ok(family) = toolchain.cc.family() else {
+        return;
+    };
+    show(identify("  C++", &toolchain.cxx, CXX_CURE));
+    for sanitizer in Sanitizer::ALL {
+        show(runtime(toolchain, sanitizer, bench));
     }
-    checks
+    show(symbolizer(&toolchain.cc, family));
 }
 
-/// clang where gcc was chosen and the reverse, if it is installed.
+/// Finds clang where gcc was chosen, and gcc otherwise, if that is installed.
 pub fn of_other_family(chosen: &Compiler) -> Option<Toolchain> {
-    let other = if chosen.family() == Ok(Family::Gcc) {
-        Family::Clang
-    } else {
-        Family::Gcc
+    let other = match chosen.family() {
+        Ok(Family::Gcc) => Family::Clang,
+        Ok(Family::Clang) | Err(_) => Family::Gcc,
     };
-    // Distributions may install only a versioned name.
-    let versioned = (7..=40).rev().map(|major| format!("{other}-{major}"));
-    let name = std::iter::once(other.to_string())
-        .chain(versioned)
-        .find(|name| which::which(name).is_ok())?;
-    Some(Toolchain::new(Some(&name), None, None))
+    // A distribution may install only a name with a version. The newest of those is preferred.
+    let mut names = vec![other.to_string()];
+    for major in MAJOR_VERSIONS.rev() {
+        names.push(format!("{other}-{major}"));
+    }
+    let installed = names.iter().find(|name| which::which(name).is_ok())?;
+    Some(Toolchain::new(Some(installed), None, None))
 }
 
 pub fn major_version(compiler: &Compiler) -> Option<u32> {
-    workbench::ask(compiler, ["-dumpversion".into()])
-        .ok()?
-        .split('.')
-        .next()?
-        .parse()
-        .ok()
+    let version = command::run_compiler(compiler, &["-dumpversion".into()]).ok()?;
+    version.split('.').next()?.parse().ok()
 }
 
+/// Says what to install if a sanitized program does not build.
 pub fn install_cure(compiler: &Compiler) -> String {
     match compiler.family() {
         Ok(Family::Gcc) => {
             "install gcc's runtimes (Red Hat: libasan, liblsan, libubsan, libtsan)".into()
         }
         Ok(Family::Clang) => {
-            let major = major_version(compiler)
-                .map(|major| format!("-{major}"))
-                .unwrap_or_default();
-            format!(
-                "install clang's runtimes (Debian: libclang-rt{major}-dev; Red Hat: compiler-rt)"
-            )
+            let package = match major_version(compiler) {
+                Some(major) => format!("libclang-rt-{major}-dev"),
+                None => "libclang-rt-dev".into(),
+            };
+            format!("install clang's runtimes (Debian: {package}; Red Hat: compiler-rt)")
         }
         Err(_) => COMPILER_CURE.into(),
     }
@@ -70,35 +71,26 @@ fn identify(subject: &'static str, compiler: &Compiler, cure: &str) -> Check {
     match compiler.version() {
         Ok(version) => {
             let name = text::shell_line(&compiler.words);
-            Check::fine(
-                subject,
-                format!("{name}: {}", version.lines().next().unwrap_or_default()),
-            )
+            let first_line = version.lines().next().unwrap_or_default();
+            Check::fine(subject, format!("{name}: {first_line}"))
         }
-        Err(cause) => Check::problem(subject, cause, cure),
+        Err(error) => Check::problem(subject, error, cure),
     }
 }
 
-/// Linking is the test, since a static runtime serves as well as a shared one.
+/// The test is whether a program links, since a static runtime serves as well as a shared one.
 fn runtime(toolchain: &Toolchain, sanitizer: Sanitizer, bench: &Workbench) -> Check {
     const SUBJECT: &str = "  runtime";
-    if let Err(cause) = bench.build(toolchain, sanitizer) {
-        return Check::problem(
-            SUBJECT,
-            format!("{sanitizer} does not link: {cause}"),
-            install_cure(&toolchain.cc),
-        );
+    if let Err(error) = bench.build(toolchain, sanitizer) {
+        let seen = format!("{sanitizer} does not link: {error}");
+        return Check::problem(SUBJECT, seen, install_cure(&toolchain.cc));
     }
-    match toolchain.cc.runtime(sanitizer) {
-        Some(shared) => Check::fine(
-            SUBJECT,
-            format!("{sanitizer} links; to preload: {}", shared.display()),
-        ),
-        None => Check::note(
-            SUBJECT,
-            format!("{sanitizer} links, but has no shared runtime to preload"),
-        ),
-    }
+    let Some(shared) = toolchain.cc.runtime(sanitizer) else {
+        let seen = format!("{sanitizer} links, but has no shared runtime to preload");
+        return Check::note(SUBJECT, seen);
+    };
+    let seen = format!("{sanitizer} links; to preload: {}", shared.display());
+    Check::fine(SUBJECT, seen)
 }
 
 fn symbolizer(compiler: &Compiler, family: Family) -> Check {
@@ -106,35 +98,31 @@ fn symbolizer(compiler: &Compiler, family: Family) -> Check {
     if family == Family::Gcc {
         return Check::fine(SUBJECT, "gcc's runtimes have a symbolizer built in");
     }
-    let named = std::env::var_os("ASAN_SYMBOLIZER_PATH").map(PathBuf::from);
-    // Debian's runtimes look for the versioned name.
-    let versioned = major_version(compiler).map(|major| format!("llvm-symbolizer-{major}").into());
-    let candidates = named.map_or_else(
-        || {
-            versioned
-                .into_iter()
-                .chain(["llvm-symbolizer".into()])
-                .collect()
-        },
-        |one| vec![one],
-    );
-    let Some(path) = candidates.iter().find_map(|name| which::which(name).ok()) else {
-        let names = text::listing(candidates.iter().map(|name| name.to_string_lossy()), 2);
-        return Check::problem(
-            SUBJECT,
-            format!("no symbolizer: looked for {names}"),
-            SYMBOLIZER_CURE,
-        );
+    let names = symbolizer_names(compiler);
+    let Some(path) = names.iter().find_map(|name| which::which(name).ok()) else {
+        let listed = text::listing(names.iter().map(|name| name.to_string_lossy()), 2);
+        let seen = format!("no symbolizer: looked for {listed}");
+        return Check::problem(SUBJECT, seen, SYMBOLIZER_CURE);
     };
-    match workbench::finish(&duct::cmd!(&path, "--version")) {
-        Ok(output) if output.status.success() => Check::fine(SUBJECT, path.to_string_lossy()),
-        outcome => {
-            let cause = outcome.map_or_else(|cause| cause, |output| workbench::complaint(&output));
-            Check::problem(
-                SUBJECT,
-                format!("{} does not run: {cause}", path.display()),
-                SYMBOLIZER_CURE,
-            )
+    match command::read(&duct::cmd!(&path, "--version")) {
+        Ok(_) => Check::fine(SUBJECT, path.display()),
+        Err(error) => {
+            let seen = format!("{} does not run: {error}", path.display());
+            Check::problem(SUBJECT, seen, SYMBOLIZER_CURE)
         }
     }
+}
+
+/// Lists the names under which clang's runtimes look for a symbolizer, in their order.
+fn symbolizer_names(compiler: &Compiler) -> Vec<PathBuf> {
+    if let Some(named) = std::env::var_os("ASAN_SYMBOLIZER_PATH") {
+        return vec![named.into()];
+    }
+    let mut names = Vec::new();
+    // Debian's runtimes look for the name with their version.
+    if let Some(major) = major_version(compiler) {
+        names.push(format!("llvm-symbolizer-{major}").into());
+    }
+    names.push("llvm-symbolizer".into());
+    names
 }

@@ -1,8 +1,9 @@
-//! Kernel settings that get in a sanitizer's or an attacher's way.
+//! Checks the kernel settings that get in the way of a sanitizer or of an attacher.
 
-use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{fs, io};
 
 use nix::sys::ptrace;
 use nix::unistd::Pid;
@@ -12,124 +13,147 @@ use super::compilers;
 use super::workbench::Workbench;
 use crate::toolchain::{Compiler, Family};
 
+const PTRACE: &str = "ptrace";
+const ASLR: &str = "ASLR";
+/// Every runtime copes with this many bits of randomization.
+const SAFE_ASLR_BITS: u32 = 28;
+const ASLR_CURE: &str =
+    "sysctl vm.mmap_rnd_bits=28, run harness under `setarch -R`, or use a newer compiler";
+
+/// Reads a number from `/proc/sys`, if this kernel has it and this user may see it.
 fn setting(name: &str) -> Option<u32> {
-    std::fs::read_to_string(format!("/proc/sys/{name}"))
-        .ok()?
-        .trim()
-        .parse()
-        .ok()
+    let content = fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?;
+    content.trim().parse().ok()
 }
 
+/// Checks that one process can attach to another.
 pub fn ptrace(bench: &Workbench) -> Check {
-    const SUBJECT: &str = "ptrace";
     let scope = setting("kernel/yama/ptrace_scope");
-    let yama = scope.map_or_else(
-        || "no Yama".into(),
-        |scope| format!("kernel.yama.ptrace_scope is {scope}"),
-    );
-    match try_to_attach(bench) {
-        Ok(Ok(())) => Check::fine(SUBJECT, format!("one process attached to another ({yama})")),
-        Ok(Err(refusal)) => {
-            let cure = match scope {
-                Some(3) => "reboot with a lower scope: nothing else undoes 3",
-                Some(1 | 2) => {
-                    "sysctl kernel.yama.ptrace_scope=0, or run with CAP_SYS_PTRACE (docker: --cap-add SYS_PTRACE)"
-                }
-                _ => {
-                    "leave any debugger or strace, and let the container use ptrace (docker: --cap-add SYS_PTRACE)"
-                }
-            };
-            Check::problem(
-                SUBJECT,
-                format!("`attach:` tests cannot attach: {refusal} ({yama})"),
-                cure,
-            )
+    let yama = match scope {
+        Some(scope) => format!("kernel.yama.ptrace_scope is {scope}"),
+        None => "no Yama".into(),
+    };
+    match try_to_attach(&bench.harness) {
+        Ok(()) => Check::fine(PTRACE, format!("one process attached to another ({yama})")),
+        Err(error @ AttachError::NoTarget(_)) => Check::note(PTRACE, format!("{error} ({yama})")),
+        Err(error @ AttachError::Refused(_)) => {
+            Check::problem(PTRACE, format!("{error} ({yama})"), ptrace_cure(scope))
         }
-        Err(error) => Check::note(
-            SUBJECT,
-            format!("not tried, for lack of a target: {error} ({yama})"),
-        ),
     }
 }
 
-/// Between siblings, as in an `attach:` test: Yama would let a parent trace its child.
-/// The inner result is the attacher's.
-fn try_to_attach(bench: &Workbench) -> io::Result<io::Result<()>> {
+fn ptrace_cure(yama_scope: Option<u32>) -> &'static str {
+    match yama_scope {
+        Some(3) => "reboot with a lower scope: nothing else undoes 3",
+        Some(1 | 2) => {
+            "sysctl kernel.yama.ptrace_scope=0, or run with CAP_SYS_PTRACE \
+             (docker: --cap-add SYS_PTRACE)"
+        }
+        _ => {
+            "leave any debugger or strace, and let the container use ptrace \
+             (docker: --cap-add SYS_PTRACE)"
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum AttachError {
+    #[error("not tried, for lack of a target: {0}")]
+    NoTarget(io::Error),
+    #[error("`attach:` tests cannot attach: {0}")]
+    Refused(io::Error),
+}
+
+/// Has one child attach to another. They are siblings, as in an `attach:` test, because Yama would
+/// let a parent trace its child.
+fn try_to_attach(harness: &Path) -> Result<(), AttachError> {
     let mut target = Command::new("cat")
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .spawn()?;
-    let pid = Pid::from_raw(target.id().cast_signed());
-    let mut attacher = Command::new(&bench.harness);
+        .spawn()
+        .map_err(AttachError::NoTarget)?;
+    let target_pid = Pid::from_raw(target.id().cast_signed());
+    let attach = move || ptrace::seize(target_pid, ptrace::Options::empty()).map_err(Into::into);
+
+    // The attacher attaches before it starts its program, which only has to end soon.
+    let mut attacher = Command::new(harness);
     attacher.arg("--version").stdout(Stdio::null());
-    // SAFETY: between fork and exec the closure makes one system call, and neither allocates nor locks.
-    unsafe { attacher.pre_exec(move || Ok(ptrace::seize(pid, ptrace::Options::empty())?)) };
-    // The attacher's exit detaches it, and `wait` closes the pipe that keeps the target alive.
-    let attached = attacher.status().map(drop);
-    target.wait()?;
-    Ok(attached)
+    // SAFETY: Between fork and exec, `attach` makes one system call, and neither allocates nor
+    // takes a lock.
+    unsafe { attacher.pre_exec(attach) };
+    let outcome = attacher.status();
+
+    // The attacher's exit has detached it, and `wait` closes the pipe that keeps the target alive.
+    target.wait().map_err(AttachError::NoTarget)?;
+    outcome.map_err(AttachError::Refused)?;
+    Ok(())
 }
 
+/// Checks that addresses are not randomized more widely than the compiler's runtimes can bear.
 pub fn aslr(compiler: &Compiler) -> Check {
     if setting("kernel/randomize_va_space") == Some(0) {
-        return Check::fine("ASLR", "turned off");
+        return Check::fine(ASLR, "turned off");
     }
-    judge_aslr(
-        setting("vm/mmap_rnd_bits"),
-        compiler
-            .family()
-            .ok()
-            .zip(compilers::major_version(compiler)),
-    )
+    let at_risk = runtimes_at_risk(compiler.family().ok(), compilers::major_version(compiler));
+    judge_aslr(setting("vm/mmap_rnd_bits"), at_risk)
 }
 
-fn judge_aslr(bits: Option<u32>, compiler: Option<(Family, u32)>) -> Check {
-    const SUBJECT: &str = "ASLR";
-    const SAFE_BITS: u32 = 28;
-    const CURE: &str =
-        "sysctl vm.mmap_rnd_bits=28, run harness under `setarch -R`, or use a newer compiler";
-    // LLVM 17 fixed ASan and LSan, and 18.1 TSan. gcc's limits are estimates: it imports the runtimes later.
-    let at_risk = match compiler {
-        Some((Family::Clang, 18..) | (Family::Gcc, 15..)) => None,
-        Some((Family::Clang, 17) | (Family::Gcc, 14)) => Some("tsan"),
+/// Names the runtimes of a compiler that can crash under wide randomization, if any can.
+fn runtimes_at_risk(family: Option<Family>, major: Option<u32>) -> Option<&'static str> {
+    // LLVM 17 fixed ASan and LSan, and 18.1 fixed TSan. The versions of gcc are estimates, since
+    // it imports the runtimes later.
+    match (family, major) {
+        (Some(Family::Clang), Some(18..)) | (Some(Family::Gcc), Some(15..)) => None,
+        (Some(Family::Clang), Some(17)) | (Some(Family::Gcc), Some(14)) => Some("tsan"),
         _ => Some("asan, lsan and tsan"),
-    };
-    match (bits, at_risk) {
-        (Some(bits @ ..=SAFE_BITS), _) => {
-            Check::fine(SUBJECT, format!("vm.mmap_rnd_bits is {bits}"))
-        }
-        (_, None) => Check::fine(
-            SUBJECT,
-            "this compiler's runtimes cope with any vm.mmap_rnd_bits",
-        ),
-        (Some(bits), Some(names)) => {
-            let seen = format!(
-                "vm.mmap_rnd_bits is {bits}: this compiler's {names} may crash at random on start-up"
-            );
-            Check::problem(SUBJECT, seen, CURE)
-        }
-        (None, Some(names)) => Check::note(
-            SUBJECT,
-            format!("only root can read vm.mmap_rnd_bits. If {names} crash on start-up: {CURE}"),
-        ),
     }
+}
+
+/// `random_bits` is `None` if the setting could not be read.
+fn judge_aslr(random_bits: Option<u32>, at_risk: Option<&str>) -> Check {
+    if let Some(bits) = random_bits
+        && bits <= SAFE_ASLR_BITS
+    {
+        return Check::fine(ASLR, format!("vm.mmap_rnd_bits is {bits}"));
+    }
+    let Some(runtimes) = at_risk else {
+        let seen = "this compiler's runtimes cope with any vm.mmap_rnd_bits";
+        return Check::fine(ASLR, seen);
+    };
+    let Some(bits) = random_bits else {
+        let seen = format!(
+            "only root can read vm.mmap_rnd_bits. If {runtimes} crash on start-up: {ASLR_CURE}"
+        );
+        return Check::note(ASLR, seen);
+    };
+    let seen = format!(
+        "vm.mmap_rnd_bits is {bits}: this compiler's {runtimes} may crash at random on start-up"
+    );
+    Check::problem(ASLR, seen, ASLR_CURE)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::check::State;
     use super::*;
+    use crate::doctor::check::State;
+
+    fn judge_clang(major: u32, random_bits: Option<u32>) -> Check {
+        judge_aslr(
+            random_bits,
+            runtimes_at_risk(Some(Family::Clang), Some(major)),
+        )
+    }
 
     #[test]
     fn wide_randomization_is_a_problem_only_for_old_runtimes() {
-        let clang = |bits, major| judge_aslr(bits, Some((Family::Clang, major)));
-        assert_eq!(clang(Some(28), 14).state, State::Fine);
-        assert_eq!(clang(Some(32), 18).state, State::Fine);
-        assert_eq!(clang(None, 14).state, State::Note);
-        assert!(
-            matches!(clang(Some(32), 16).state, State::Problem { cure } if cure.contains("setarch -R"))
-        );
-        assert!(clang(Some(32), 17).seen.contains("compiler's tsan may"));
+        assert_eq!(judge_clang(14, Some(28)).state, State::Fine);
+        assert_eq!(judge_clang(18, Some(32)).state, State::Fine);
+        assert_eq!(judge_clang(14, None).state, State::Note);
+
+        let too_old = judge_clang(16, Some(32));
+        assert!(matches!(too_old.state, State::Problem { cure } if cure.contains("setarch -R")));
+        let partly_fixed = judge_clang(17, Some(32));
+        assert!(partly_fixed.seen.contains("compiler's tsan may"));
     }
 }

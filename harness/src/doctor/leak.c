@@ -1,8 +1,12 @@
+/* `harness doctor` builds this, to see a leak found and then excused. */
+
 #include <stdlib.h>
 
+/* It is volatile, so that the compiler cannot remove the allocations. */
 static void *volatile latest;
 
-/* Many blocks, because a stale pointer on the stack can keep one reachable. */
+/* It leaks many blocks, because a stale pointer on the stack can keep one
+ * reachable. */
 __attribute__((noinline)) void doctor_planted_leak(void) {
   for (int i = 0; i < 16; i++)
     latest = malloc(64);
