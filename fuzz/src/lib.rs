@@ -1,16 +1,22 @@
-//! What must hold for any input to harness's parsers. docs/architecture.md says how to run the fuzzers.
+//! States what must hold for any input to harness's parsers.
+//!
+//! Each module has a `check` that a fuzz target calls, and that panics if a property is broken.
+//! Some results are dropped, because the property is only that the call does not panic.
+//! docs/architecture.md says how to run the fuzzers.
 
 pub mod profiles;
 pub mod reports;
 pub mod rules;
 
-use harness::error;
+use annotate_snippets::Level;
+use harness::error::Mistake;
 
-/// A refusal quotes the line that it names, and can be shown.
-fn check_mistake(mistake: &error::Mistake, text: &str) {
-    assert_eq!(
-        text.lines().nth(mistake.line - 1).map(str::trim_end),
-        Some(mistake.text.trim_end())
-    );
-    mistake.render(annotate_snippets::Level::ERROR);
+/// Slow checks look at only this many items of an input, so that the fuzzer stays fast.
+const SAMPLE_SIZE: usize = 4;
+
+/// Checks that a mistake quotes the line of `text` that it names, and that it can be shown.
+fn check_mistake(mistake: &Mistake, text: &str) {
+    let named_line = text.lines().nth(mistake.line - 1).map(str::trim_end);
+    assert_eq!(named_line, Some(mistake.text.trim_end()));
+    mistake.render(Level::ERROR);
 }

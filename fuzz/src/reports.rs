@@ -1,83 +1,102 @@
-//! Sanitizer reports, on through to findings, fingerprints and suggested rules.
+//! Checks the parser of sanitizer reports, and what is made of its results: findings, fingerprints
+//! and suggested rules.
 
 use harness::finding::{Block, Finding, Findings, Fingerprint};
 use harness::parse::{Item, MAX_LINE_BYTES, parse};
 use harness::suppressions::{file, suggest};
+use harness::text::ESCAPE;
 
 const LAST_REPORT: &str = "
 ==9==ERROR: AddressSanitizer: heap-use-after-free on address 0x10
     #0 0x401 in last_words /src/last.c:9:3
 ";
 
-pub fn check(bytes: &[u8]) {
-    let found = items(&[bytes]);
-    // The input's own bytes choose where to cut it, and by what.
-    let sum: usize = bytes.iter().map(|&byte| usize::from(byte)).sum();
-    let (before, after) = bytes.split_at(sum / 16 % (bytes.len() + 1));
+/// Reads `log` as it is, and once more in a changed form.
+pub fn check(log: &[u8]) {
+    let found = items(log);
+    // The log's own bytes choose the change and its position, so that a failure can be repeated.
+    let sum: usize = log.iter().map(|&byte| usize::from(byte)).sum();
+    let position = sum / 16 % (log.len() + 1);
     match sum % 16 {
-        0 => assert_eq!(
-            items(&[
-                &vec![b'\n'; MAX_LINE_BYTES - before.len() % MAX_LINE_BYTES],
-                bytes
-            ]),
-            found
-        ),
-        1..4 => assert_eq!(
-            items(&[&bytes
-                .split(|&byte| byte == b'\n')
-                .collect::<Vec<_>>()
-                .join(&b"\r\n"[..])]),
-            found
-        ),
-        4..8 if !bytes.contains(&0x1b) => assert_eq!(items(&[before, b"\x1b[1;31m", after]), found),
-        _ => {
-            let is_last =
-                |block: Block| block.pid == Some(9) && block.kind == "heap-use-after-free";
-            assert!(
-                blocks(items(&[bytes, LAST_REPORT.as_bytes()])).any(is_last),
-                "the input hides the next report"
-            );
-        }
+        0 => assert_eq!(items(&with_buffer_end_at(log, position)), found),
+        1..4 => assert_eq!(items(&with_windows_line_ends(log)), found),
+        4..8 if !log.contains(&ESCAPE) => assert_eq!(items(&with_colour_at(log, position)), found),
+        _ => check_next_report_is_found(log),
     }
-    check_findings(blocks(found).collect());
+    check_findings(blocks(found));
 }
 
-fn items(parts: &[&[u8]]) -> Vec<Item> {
+fn items(log: &[u8]) -> Vec<Item> {
     let mut items = Vec::new();
-    parse(&*parts.concat(), |item| items.push(item)).unwrap();
+    parse(log, |item| items.push(item)).unwrap();
     items
 }
 
-fn blocks(items: Vec<Item>) -> impl Iterator<Item = Block> {
-    items.into_iter().filter_map(|item| {
+fn blocks(items: Vec<Item>) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for item in items {
         if let Item::Block(block) = item {
-            Some(*block)
-        } else {
-            None
+            blocks.push(*block);
         }
-    })
+    }
+    blocks
 }
 
+/// Puts so many empty lines before the log that the parser's buffer ends at `position` in it.
+fn with_buffer_end_at(log: &[u8], position: usize) -> Vec<u8> {
+    let mut padded = vec![b'\n'; MAX_LINE_BYTES - position % MAX_LINE_BYTES];
+    padded.extend_from_slice(log);
+    padded
+}
+
+fn with_windows_line_ends(log: &[u8]) -> Vec<u8> {
+    let lines: Vec<&[u8]> = log.split(|&byte| byte == b'\n').collect();
+    lines.join(b"\r\n".as_slice())
+}
+
+fn with_colour_at(log: &[u8], position: usize) -> Vec<u8> {
+    let (before, after) = log.split_at(position);
+    [before, b"\x1b[1;31m", after].concat()
+}
+
+fn check_next_report_is_found(log: &[u8]) {
+    let continued = [log, LAST_REPORT.as_bytes()].concat();
+    let is_found = blocks(items(&continued))
+        .iter()
+        .any(|block| block.pid == Some(9) && block.kind == "heap-use-after-free");
+    assert!(is_found, "the input hides the next report");
+}
+
+/// Checks that fingerprints are stable, that merging loses no block, and that the rules which are
+/// suggested for the findings can be read back.
 fn check_findings(blocks: Vec<Block>) {
-    let (mut findings, count) = (Findings::default(), blocks.len() as u64);
+    let block_count = blocks.len() as u64;
+    let mut findings = Findings::default();
     for block in blocks {
-        let mut moved = block.clone();
-        moved.pid = Some(1);
-        for frame in moved.stacks.iter_mut().flat_map(|stack| &mut stack.frames) {
-            (frame.offset, frame.column, frame.line) = (1, 1, frame.line.min(1));
-        }
+        let in_another_build = as_in_another_build(&block);
         let finding = Finding::new(block, None);
-        assert_eq!(finding.fingerprint, Fingerprint::of(&moved));
+        assert_eq!(finding.fingerprint, Fingerprint::of(&in_another_build));
         finding.headline();
         findings.add(finding);
     }
-    assert_eq!(
-        findings
-            .iter()
-            .map(|finding| finding.occurrences)
-            .sum::<u64>(),
-        count
-    );
+    let occurrences: u64 = findings.iter().map(|finding| finding.occurrences).sum();
+    assert_eq!(occurrences, block_count);
+
     let suggested = suggest::suggest(findings.iter().take(2), jiff::civil::date(2027, 1, 1));
     assert!(file::parse("f", &suggested).is_ok(), "{suggested}");
+}
+
+/// Changes everything that a fingerprint must not depend on.
+fn as_in_another_build(block: &Block) -> Block {
+    let mut moved = block.clone();
+    moved.pid = Some(1);
+    for stack in &mut moved.stacks {
+        for frame in &mut stack.frames {
+            frame.offset = 1;
+            frame.column = 1;
+            // Whether a frame has a line at all does count.
+            frame.line = frame.line.min(1);
+        }
+    }
+    moved
 }

@@ -1,4 +1,4 @@
-//! Rule files, their annotations and their patterns.
+//! Checks rule files, with their annotations and their patterns.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,87 +9,101 @@ use harness::suppressions::{
 };
 use harness::text;
 
-use crate::check_mistake;
+use crate::{SAMPLE_SIZE, check_mistake};
 
+/// Reads `bytes` as a rule file, and also uses its first lines as patterns and as names.
 pub fn check(bytes: &[u8]) {
     let text = text::decode(bytes);
-    let lines: Vec<&str> = text.lines().take(4).collect();
-    lines
-        .iter()
-        .for_each(|pattern| lines.iter().for_each(|name| check_pattern(pattern, name)));
+    for pattern in text.lines().take(SAMPLE_SIZE) {
+        for name in text.lines().take(SAMPLE_SIZE) {
+            let expected = runtime_matches(pattern.as_bytes(), name.as_bytes());
+            assert_eq!(Pattern::new(pattern).matches(name), expected);
+        }
+    }
     match file::parse("f", &text) {
-        Ok(rules) => check_rules(rules, &text),
-        Err(mistakes) => mistakes
-            .iter()
-            .take(4)
-            .for_each(|mistake| check_mistake(mistake, &text)),
+        Ok(rules) => {
+            check_rules(&rules, &text);
+            check_generated_files(rules);
+        }
+        Err(mistakes) => {
+            for mistake in mistakes.iter().take(SAMPLE_SIZE) {
+                check_mistake(mistake, &text);
+            }
+        }
     }
 }
 
-fn check_rules(rules: Vec<Rule>, text: &str) {
-    for rule in &rules {
-        assert!(!rule.pattern.as_str().is_empty());
-        assert!(
-            text.lines()
-                .nth(rule.line - 1)
-                .unwrap()
-                .contains(rule.pattern.as_str())
-        );
-    }
+/// Checks that each rule comes from the line that it names, and that the rules can be linted.
+fn check_rules(rules: &[Rule], text: &str) {
     let circumstances = Circumstances {
         today: jiff::civil::date(2027, 1, 1),
         rocm: "7.0.2".parse().ok(),
     };
-    lint::lint(&rules.iter().collect::<Vec<_>>(), &circumstances);
-    rules
-        .iter()
-        .for_each(|rule| _ = circumstances.inactive(rule));
+    for rule in rules {
+        let pattern = rule.pattern.as_str();
+        let line = text.lines().nth(rule.line - 1).unwrap();
+        assert!(!pattern.is_empty());
+        assert!(line.contains(pattern));
+        circumstances.inactive(rule);
+    }
+    let borrowed: Vec<&Rule> = rules.iter().collect();
+    for lint in lint::check(&borrowed, &circumstances) {
+        lint.to_mistake();
+    }
+}
 
-    // Read as a runtime reads them, the generated files hold the user's rules and no others.
+/// Checks that the files for the runtimes hold the user's rules and the canary's, and no others.
+fn check_generated_files(rules: Vec<Rule>) {
     let set: RuleSet = rules
         .into_iter()
         .enumerate()
-        .map(|(id, rule)| (RuleId(id), Arc::new(rule)))
+        .map(|(index, rule)| (RuleId(index), Arc::new(rule)))
         .collect();
-    let generated = Sanitizer::ALL
-        .map(|sanitizer| generate(&set, sanitizer))
-        .concat();
-    assert!(!generated.contains('\0'));
-    let lines = generated
-        .split('\n')
-        .map(|line| line.trim_matches([' ', '\t', '\r']));
-    let read: HashSet<String> = lines
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .map(Into::into)
-        .collect();
-    let given = set
-        .iter()
-        .filter(|(_, rule)| !set.holds_back(rule))
-        .map(|(_, rule)| rule.to_string());
-    assert_eq!(
-        read,
-        given.chain([format!("leak:{CANARY_PATTERN}")]).collect()
-    );
-}
-
-fn check_pattern(pattern: &str, name: &str) {
-    assert_eq!(
-        Pattern::new(pattern).matches(name),
-        template_match(pattern.as_bytes(), name.as_bytes())
-    );
-}
-
-/// A model of the runtimes' matcher that works on bytes, as they do.
-fn template_match(pattern: &[u8], name: &[u8]) -> bool {
-    let is_anchored = pattern.starts_with(b"^");
-    let mut halves = pattern[usize::from(is_anchored)..].split(|&byte| byte == b'$');
-    let (body, has_end) = (halves.next().unwrap_or_default(), halves.next().is_some());
-    let mut at = 0;
-    for (index, piece) in body.split(|&byte| byte == b'*').enumerate() {
-        match (at..=name.len()).find(|&start| name[start..].starts_with(piece)) {
-            Some(start) if start == 0 || index > 0 || !is_anchored => at = start + piece.len(),
-            _ => return false,
+    let mut expected = HashSet::from([format!("leak:{CANARY_PATTERN}")]);
+    for (_, rule) in set.iter() {
+        if !set.holds_back(rule) {
+            expected.insert(rule.to_string());
         }
     }
-    !name.is_empty() && (!has_end || at == name.len() || body.ends_with(b"*"))
+    let mut generated = String::new();
+    for sanitizer in Sanitizer::ALL {
+        generated += &generate(&set, sanitizer);
+    }
+    assert!(!generated.contains('\0'));
+    assert_eq!(rules_as_a_runtime_reads_them(&generated), expected);
+}
+
+fn rules_as_a_runtime_reads_them(file: &str) -> HashSet<String> {
+    file.split('\n')
+        .map(|line| line.trim_matches([' ', '\t', '\r']))
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .map(String::from)
+        .collect()
+}
+
+/// Models the runtimes' matcher. It works on bytes as they do, and it takes the first place where
+/// each piece fits without ever going back.
+fn runtime_matches(pattern: &[u8], name: &[u8]) -> bool {
+    if name.is_empty() {
+        return false;
+    }
+    let must_start_at_start = pattern.starts_with(b"^");
+    let unanchored = pattern.strip_prefix(b"^").unwrap_or(pattern);
+    // Whatever follows a `$` is ignored.
+    let dollar = unanchored.iter().position(|&byte| byte == b'$');
+    let body = &unanchored[..dollar.unwrap_or(unanchored.len())];
+
+    let mut matched_end = 0;
+    for (index, piece) in body.split(|&byte| byte == b'*').enumerate() {
+        let mut starts = matched_end..=name.len();
+        let Some(start) = starts.find(|&start| name[start..].starts_with(piece)) else {
+            return false;
+        };
+        if must_start_at_start && index == 0 && start > 0 {
+            return false;
+        }
+        matched_end = start + piece.len();
+    }
+    let must_end_at_end = dollar.is_some() && !body.ends_with(b"*");
+    !must_end_at_end || matched_end == name.len()
 }
