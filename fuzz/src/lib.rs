@@ -2,7 +2,7 @@
 //!
 //! Each module has a `check` that a fuzz target calls, and that panics if a property is broken.
 //! Some results are dropped, because the property is only that the call does not panic.
-//! docs/architecture.md says how to run the fuzzers.
+//! CONTRIBUTING.md says how to run the fuzzers.
 
 pub mod profiles;
 pub mod reports;

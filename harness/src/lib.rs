@@ -12,6 +12,7 @@ mod evidence;
 pub mod finding;
 mod gpu;
 mod history;
+mod id;
 mod launch;
 mod output;
 pub mod parse;

@@ -17,6 +17,7 @@ mod out_folder;
 mod probe;
 mod profiles;
 mod proofs;
+mod records;
 mod released;
 mod report_formats;
 mod reports;

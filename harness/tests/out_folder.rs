@@ -96,7 +96,10 @@ fn a_name_is_neither_a_path_nor_a_shell_word() {
     }
 
     let reproduce = run.column("tests", "reproduce")[3];
-    let again = sandbox.shell(reproduce).exits(0);
-    assert_eq!(again.column("tests", "name"), [shell_syntax]);
+    sandbox
+        .shell(reproduce)
+        .exits(0)
+        .says(shell_syntax)
+        .says("1 test in");
     assert!(!sandbox.path("escaped").exists());
 }

@@ -282,7 +282,10 @@ fn the_same_rules_are_suggested_for_a_stored_report(#[values("night", "triage")]
     let today = Project::new()
         .harness(&format!("suppressions suggest runs/{run}"))
         .exits(0);
-    assert_eq!(rules(&today.stdout), rules(&released));
+    // The release had no rule for the leaks in a folder named `bits`, which it took for libc's.
+    let mut todays = rules(&today.stdout);
+    todays.retain(|rule| !rule.starts_with("leak:^grow_"));
+    assert_eq!(todays, rules(&released));
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn folders_gzip_utf16_and_stdin_are_all_read() {
     let run = run.has_statuses(&[
         "failed",
         "failed",
-        "failed",
+        "unchecked",
         "passed",
         "unchecked",
         "unchecked",
@@ -82,7 +82,7 @@ fn folders_gzip_utf16_and_stdin_are_all_read() {
             run.list("findings").len(),
             &run.list("findings")[0]["bytes"]
         ),
-        (1, &(4 * 1234).into())
+        (1, &(3 * 1234).into())
     );
     assert_eq!(run.stdout.matches("no proof").count(), 1);
     assert_eq!(
@@ -93,6 +93,39 @@ fn folders_gzip_utf16_and_stdin_are_all_read() {
         false
     );
     sandbox.harness("triage missing.log").exits(2);
+}
+
+#[test]
+fn a_log_that_is_not_text_never_passes_and_hides_no_finding() {
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=leak");
+    let log = bare_log(&sandbox, "leak");
+    let utf32: Vec<u8> = log
+        .chars()
+        .map(u32::from)
+        .flat_map(u32::to_le_bytes)
+        .collect();
+    sandbox
+        .write("utf32.log", utf32)
+        .write("mixed.log", format!("\0\0{log}"));
+    let run = sandbox
+        .harness("triage utf32.log mixed.log")
+        .has_statuses(&["unchecked", "failed"]);
+    assert_eq!(run.test("utf32.log")["problems"][0]["code"], "not-text");
+}
+
+#[test]
+fn findings_only_needs_one_log_that_was_read_whole() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("clean.log", "all good\n")
+        .write("cut.gz", &gzip(&[b'x'; 100_000])[..60]);
+    sandbox
+        .harness("triage --findings-only clean.log cut.gz")
+        .exits(0);
+    sandbox
+        .harness("triage --findings-only cut.gz")
+        .exits(3)
+        .says("No log was read");
 }
 
 #[test]

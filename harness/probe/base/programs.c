@@ -1,5 +1,6 @@
 #include "base/programs.h"
 
+#include "base/compiler.h"
 #include "base/settings.h"
 #include "base/text.h"
 
@@ -30,12 +31,36 @@ static bool is_in_system_folder(const char *path) {
   return false;
 }
 
-/* Accepts the end of "python", "python3.11" and "clang-19". */
-static bool is_version_or_nothing(const char *suffix) {
-  if (*suffix == '-') {
-    suffix++;
+/* These are Python's marks for its kinds of build, and the platform that Debian
+ * adds to Perl's name. */
+static bool is_build_tag(const char *tag) {
+  static const char *const tags[] = {"d",  "m",  "t",
+                                     "dm", "td", "-x86_64-linux-gnu"};
+  for (size_t index = 0; index < COUNT(tags); index++) {
+    if (same_text(tag, tags[index])) {
+      return true;
+    }
   }
-  return !*suffix || is_digit(*suffix);
+  return false;
+}
+
+/* Accepts the end of "python", "python3.13t" and "clang-19", but not that of
+ * "cp2k". toolchain/programs.rs has the same rule. */
+static bool is_version_or_nothing(const char *suffix) {
+  if (!*suffix) {
+    return true;
+  }
+  const char *rest = *suffix == '-' ? suffix + 1 : suffix;
+  for (bool has_dot = false; is_digit(*rest); has_dot = true) {
+    while (is_digit(*rest)) {
+      rest++;
+    }
+    if (*rest != '.') {
+      return !*rest || (has_dot && is_build_tag(rest));
+    }
+    rest++;
+  }
+  return false;
 }
 
 static bool is_installed_as(const char *path, const char *names) {

@@ -14,7 +14,10 @@ static bool resolve(const char *path, char program[PATH_MAX]) {
   int fd = open_file(path, O_PATH);
   char link[DESCRIPTOR_PATH_MAX];
   descriptor_path(fd, link);
-  if (!read_link(link, program, PATH_MAX)) {
+  if (file_allows(link, F_OK)) {
+    read_link(link, program, PATH_MAX);
+  } else if (path != program) {
+    /* Without /proc the path stays as it was given. */
     struct text unresolved = text_in(program, PATH_MAX);
     text_add(&unresolved, path);
   }

@@ -27,8 +27,6 @@ enum {
 /* Returns whether the log is whole. One that a full disk has cut short takes no
  * last line. */
 static bool write_snapshot(void *cycle) {
-  // SHIM: "\n" will do once harness reads the log at the checkpoint.
-  static const char last_line[] = "snapshot complete\n";
   char buffer[LOG_PATH_MAX];
   struct text path = TEXT_IN(buffer);
   log_path(&path, SNAPSHOT_LOG_PREFIX);
@@ -40,8 +38,7 @@ static bool write_snapshot(void *cycle) {
   threads_after_fork();
   threads_keep_inherited_stacks();
   run_side_check(fd);
-  long length = sizeof last_line - 1;
-  return syscall(SYS_write, fd, last_line, length) == length;
+  return syscall(SYS_write, fd, "\n", 1) == 1;
 }
 
 /* This has a frame of its own, so that its caller's stays small. */

@@ -66,6 +66,10 @@ TEST(utilities_are_told_by_their_folder_or_their_installed_name) {
   EXPECT(is_interpreter("/opt/bin/python3.11"));
   EXPECT(!is_interpreter("/opt/bin/mpirun"));
   EXPECT(!is_utility("/usr/bin/subject"));
+  EXPECT(is_interpreter("/opt/bin/python3.13t"));
   EXPECT(!is_utility("/opt/bin/shader"));
+  EXPECT(!is_utility("/opt/bin/sh4-sim"));
+  EXPECT(!is_utility("/opt/bin/sh2d"));
+  EXPECT(!is_utility("/opt/bin/sh1."));
   EXPECT(!is_utility("/build/mpirun"));
 }

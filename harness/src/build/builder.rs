@@ -51,21 +51,10 @@ impl<'a> Builder<'a> {
         }
     }
 
-    // SHIM: use `value_of`.
-    pub fn value(&self, late: &Late) -> Result<Vec<OsString>, String> {
-        self.value_of(late)
-            .map_err(|error| match error.downcast_ref::<BuildError>() {
-                Some(build) if !build.messages().is_empty() => {
-                    format!("{build}\n{}", build.messages())
-                }
-                _ => error.to_string(),
-            })
-    }
-
     /// Returns a variable's words. For a build, this waits until the product has been made.
     ///
     /// If a build has failed, the error wraps a [`BuildError`].
-    pub fn value_of(&self, late: &Late) -> Result<Vec<OsString>, ValueError> {
+    pub fn value(&self, late: &Late) -> Result<Vec<OsString>, ValueError> {
         match late {
             Late::Build(name) => Ok(vec![self.product(name)?.into()]),
             Late::Sanitizer => Ok(vec![self.sanitizers.to_string().into()]),
@@ -81,7 +70,7 @@ impl<'a> Builder<'a> {
     }
 
     fn words(&self, templates: &[Template]) -> Result<Vec<OsString>, ValueError> {
-        Template::all_words(templates, &|late| self.value_of(late))
+        Template::all_words(templates, &|late| self.value(late))
     }
 
     fn link_flags(
@@ -223,7 +212,7 @@ impl<'a> Builder<'a> {
                 let step = command.argv(&|late| match late {
                     Late::Output => Ok(vec![output.clone().into()]),
                     Late::SanitizerFlags => self.link_flags(sanitizers, linked),
-                    _ => self.value_of(late),
+                    _ => self.value(late),
                 })?;
                 Ok(vec![step])
             }

@@ -4,7 +4,7 @@ use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
 use crate::sys::console::Console;
 
 const PROGRAM: &str = "harness";
@@ -15,12 +15,12 @@ pub struct CompletionsArgs {
     shell: Shell,
 }
 
-pub fn completions(args: &CompletionsArgs, console: &Console) -> Exit {
+pub fn completions(args: &CompletionsArgs, console: &Console) -> ExitCode {
     // The script goes into memory first, because clap_complete panics if a write fails.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut public_commands(), PROGRAM, &mut script);
     console.print(&String::from_utf8_lossy(&script));
-    Exit::Success
+    ExitCode::Success
 }
 
 /// Copies the command line's definition without its hidden commands. clap_complete would offer

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::coverage::{self, HotFunction, Profile, Samples};
 use crate::error::{Error, Result};
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
 use crate::sys::console::{Console, print_error};
 use crate::text;
 
@@ -29,7 +29,7 @@ pub struct CoverageArgs {
     inputs: Vec<PathBuf>,
 }
 
-pub fn coverage(args: &CoverageArgs, console: &Console) -> Result<Exit> {
+pub fn coverage(args: &CoverageArgs, console: &Console) -> Result<ExitCode> {
     if args.inputs.is_empty() && args.samples.is_none() {
         return Err(Error::Usage(
             "no coverage data: name a run's folder, a profile, or --samples FILE".into(),
@@ -56,7 +56,7 @@ pub fn coverage(args: &CoverageArgs, console: &Console) -> Result<Exit> {
     } else {
         console.print(&as_text(profile, hot.as_deref()));
     }
-    Ok(Exit::Success)
+    Ok(ExitCode::Success)
 }
 
 fn warn(warning: &str) {

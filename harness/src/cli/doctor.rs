@@ -2,7 +2,7 @@
 
 use crate::doctor::{self, Chain};
 use crate::error::Result;
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
 use crate::sys::console::Console;
 use crate::toolchain::Toolchain;
 
@@ -13,17 +13,17 @@ pub struct DoctorArgs {
     cc: Option<String>,
 }
 
-pub fn doctor(args: &DoctorArgs, console: &Console) -> Result<Exit> {
+pub fn doctor(args: &DoctorArgs, console: &Console) -> Result<ExitCode> {
     let toolchain = Toolchain::new(args.cc.as_deref(), None, None);
     let chain = doctor::examine(&toolchain, |check| console.print(&check.to_string()))?;
     match chain {
         Chain::Works => {
             console.print("\nThe chain works: a planted leak was found, and a rule excused it.\n");
-            Ok(Exit::Success)
+            Ok(ExitCode::Success)
         }
         Chain::Broken => {
             console.print("\nThe chain does not work here: see the cures above.\n");
-            Ok(Exit::Inconclusive)
+            Ok(ExitCode::Inconclusive)
         }
     }
 }

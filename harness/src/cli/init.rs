@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, DirEntry, include_dir};
 
 use crate::error::{FileContext, Result};
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
 use crate::sys::console::Console;
 use crate::sys::files;
 use crate::text;
@@ -23,7 +23,7 @@ pub struct InitArgs {
     folder: PathBuf,
 }
 
-pub fn init(args: &InitArgs, console: &Console) -> Result<Exit> {
+pub fn init(args: &InitArgs, console: &Console) -> Result<ExitCode> {
     fs::create_dir_all(&args.folder).cannot("create", &args.folder)?;
     let mut unpacker = Unpacker {
         console,
@@ -38,7 +38,7 @@ pub fn init(args: &InitArgs, console: &Console) -> Result<Exit> {
         unpacker.kept,
         text::printable(&next_command(&args.folder))
     ));
-    Ok(Exit::Success)
+    Ok(ExitCode::Success)
 }
 
 /// Returns the command that runs the main suite in `folder`.

@@ -1,21 +1,24 @@
 //! `list`.
 
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::common::RocmArgs;
-use super::selection::SelectionArgs;
-use super::source::SourceArgs;
+use super::source::{SelectionArgs, SuiteArgs, source_of};
 use crate::error::Result;
-use crate::report::exit::Exit;
-use crate::run::TestRules;
+use crate::launch::TestRules;
+use crate::report::exit::ExitCode;
+use crate::run;
 use crate::sanitizer::Sanitizers;
+use crate::suite::Test;
+use crate::suppressions::Catalog;
 use crate::sys::console::Console;
 use crate::text;
 
 #[derive(clap::Args)]
 pub struct ListArgs {
     #[command(flatten)]
-    source: SourceArgs,
+    suite: SuiteArgs,
     /// Print names, labels and timeouts as JSON
     #[arg(long)]
     json: bool,
@@ -26,6 +29,7 @@ pub struct ListArgs {
     selection: SelectionArgs,
 }
 
+/// A test as `--json` shows it.
 #[derive(Serialize)]
 struct Listed<'a> {
     name: &'a str,
@@ -33,29 +37,32 @@ struct Listed<'a> {
     timeout_seconds: f64,
 }
 
-pub fn list(args: &ListArgs, console: &Console) -> Result<Exit> {
-    let mut suite = args.source.load()?;
-    args.selection.apply(&mut suite)?;
-    // So that `list` finds every mistake that `run` would.
-    TestRules::load(&suite, &[], &mut RocmArgs::default().catalog())?;
-    if args.json {
-        let tests = suite.tests.iter().map(|test| Listed {
+impl<'a> Listed<'a> {
+    fn of(test: &'a Test) -> Self {
+        Self {
             name: &test.name,
             labels: &test.labels,
             timeout_seconds: test.timeout.as_secs_f64(),
-        });
-        console.print(&format!(
-            "{:#}\n",
-            serde_json::json!({ "tests": tests.collect::<Vec<_>>() })
-        ));
-    } else {
-        console.print(
-            &suite
-                .tests
-                .iter()
-                .map(|test| text::one_line(&test.name, usize::MAX) + "\n")
-                .collect::<String>(),
-        );
+        }
     }
-    Ok(Exit::Success)
+}
+
+pub fn list(args: ListArgs, console: &Console) -> Result<ExitCode> {
+    let source = source_of(args.suite, args.selection)?;
+    let (suite, _) = run::select_tests(&source, Path::new("."))?;
+    // The rules are loaded so that `list` finds every mistake that `run` would.
+    TestRules::load(&suite, &[], &mut Catalog::for_rocm(None))?;
+
+    let mut printed = String::new();
+    if args.json {
+        let tests: Vec<Listed<'_>> = suite.tests.iter().map(Listed::of).collect();
+        printed = format!("{:#}\n", serde_json::json!({ "tests": tests }));
+    } else {
+        for test in &suite.tests {
+            printed += &text::one_line(&test.name, usize::MAX);
+            printed.push('\n');
+        }
+    }
+    console.print(&printed);
+    Ok(ExitCode::Success)
 }

@@ -1,13 +1,13 @@
 //! `merge`.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::common::{self, OutArgs};
+use super::common::{OutArgs, Output};
 use crate::coverage::{PROFILE_FILE, Profdata};
 use crate::error::{Error, FileContext, Result};
-use crate::report;
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
+use crate::report::{self, Baseline, Report};
 use crate::run;
 use crate::sys::console::Console;
 
@@ -15,70 +15,97 @@ use crate::sys::console::Console;
 pub struct MergeArgs {
     #[command(flatten)]
     output: OutArgs,
-    /// Output folders of shards, or of whole runs
+    /// Output folders of shards, or of whole runs. One that was killed counts as far as it got
     #[arg(value_name = "RUN_DIR", required = true)]
     runs: Vec<PathBuf>,
 }
 
-pub fn merge(args: &MergeArgs, console: &Console) -> Result<Exit> {
-    let mut profiles = Vec::new();
-    let (mut parts, mut gaps, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+/// What has been read of the runs to merge.
+#[derive(Default)]
+struct Parts {
+    reports: Vec<Report>,
+    profiles: Vec<PathBuf>,
+    /// Why some of the arguments gave no report.
+    gaps: Vec<String>,
+    seen: HashSet<PathBuf>,
+}
+
+pub fn merge(args: &MergeArgs, console: &Console) -> Result<ExitCode> {
+    let out = &args.output.out;
+    let mut parts = Parts::default();
     for run in &args.runs {
-        // A shard that crashed leaves no report.
-        if !run.is_file() && !run.join("report.json").exists() {
-            gaps.push(format!("{} holds no report.json", run.display()));
-            continue;
-        }
+        parts.add(run, out)?;
+    }
+    if parts.reports.is_empty() {
+        return Err(Error::Usage(format!(
+            "nothing to merge: {}",
+            parts.gaps.join("; ")
+        )));
+    }
+    let baseline = args
+        .output
+        .baseline
+        .as_deref()
+        .map(Baseline::load)
+        .transpose()?;
+    let has_coverage = parts.reports.iter().any(|part| part.coverage.is_some());
+    let mut merged = report::merge(parts.reports, parts.gaps, baseline.as_ref());
+
+    let output = Output::claim(out, args.output.findings_only)?;
+    if has_coverage {
+        let profile = run::store_merged(&Profdata::new(None), &parts.profiles, &output.folder);
+        report::add_coverage(&mut merged, profile, None);
+    }
+    output.conclude(&merged, console)
+}
+
+impl Parts {
+    /// `run` is an output folder, or the `report.json` in one.
+    fn add(&mut self, run: &Path, out: &Path) -> Result<()> {
+        let Some(mut report) = report::load_run(run)? else {
+            self.gaps.push(format!(
+                "{} holds no report.json, and no journal",
+                run.display()
+            ));
+            return Ok(());
+        };
         let real = run.canonicalize().cannot("open", run)?;
         let folder = if real.is_file() {
             real.parent().unwrap_or(&real)
         } else {
             &real
         };
-        if args
-            .output
-            .out
-            .canonicalize()
-            .is_ok_and(|out| out == folder)
-        {
+        if out.canonicalize().is_ok_and(|out| out == folder) {
             return Err(Error::Usage(format!(
                 "merging into {} would overwrite that run: choose another --out",
                 run.display()
             )));
         }
-        if !seen.insert(real.clone()) {
-            gaps.push(format!("{} was given twice", run.display()));
-            continue;
+        if !self.seen.insert(real.clone()) {
+            self.gaps.push(format!("{} was given twice", run.display()));
+            return Ok(());
         }
-        let mut part = report::load(run)?;
-        profiles.extend(Some(folder.join(PROFILE_FILE)).filter(|profile| profile.is_file()));
-        // The logs stay where they are.
-        let logs = part.tests.iter_mut().flat_map(|test| {
-            test.details.logs.iter_mut().chain(
-                test.details
-                    .broken_attempts
-                    .iter_mut()
-                    .flat_map(|attempt| &mut attempt.logs),
-            )
-        });
-        logs.for_each(|logs| *logs = folder.join(&*logs).to_string_lossy().into_owned());
-        parts.push(part);
+
+        let profile = folder.join(PROFILE_FILE);
+        if profile.is_file() {
+            self.profiles.push(profile);
+        }
+        make_log_paths_absolute(&mut report, folder);
+        self.reports.push(report);
+        Ok(())
     }
-    if parts.is_empty() {
-        return Err(Error::Usage(format!(
-            "nothing to merge: {}",
-            gaps.join("; ")
-        )));
+}
+
+/// The logs stay where they are, in the `folder` of their own run.
+fn make_log_paths_absolute(report: &mut Report, folder: &Path) {
+    for test in &mut report.tests {
+        let details = &mut test.details;
+        let of_earlier_attempts = details
+            .broken_attempts
+            .iter_mut()
+            .map(|attempt| &mut attempt.logs);
+        for logs in of_earlier_attempts.chain([&mut details.logs]).flatten() {
+            *logs = folder.join(&logs).to_string_lossy().into_owned();
+        }
     }
-    let has_coverage = parts.iter().any(|part| part.coverage.is_some());
-    let mut merged = report::merge(parts, gaps, args.output.baseline()?.as_ref());
-    let out = args.output.claim()?;
-    if has_coverage {
-        report::add_coverage(
-            &mut merged,
-            run::store_merged(&Profdata::new(None), &profiles, &out),
-            None,
-        );
-    }
-    common::conclude(&merged, &out, &args.output, console)
 }

@@ -1,4 +1,4 @@
-//! The command line: one file per command.
+//! The command line, with a file for each command. Flags end here: the layers below get plain data.
 
 mod common;
 mod completions;
@@ -9,23 +9,29 @@ mod list;
 mod live;
 mod merge;
 mod schema;
-mod selection;
 mod source;
+mod standard_input;
 mod suppressions;
+#[cfg(test)]
+mod tests;
 mod triage;
 
-use annotate_snippets::{Level, Renderer};
+use std::io;
+
+use annotate_snippets::{Group, Level, Renderer};
 use clap::{Parser, Subcommand};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, FileContext, Result};
 use crate::gpu::hsa;
 use crate::process;
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
 use crate::symbolizer;
 use crate::sys::console::{Console, print_error};
 use crate::sys::{Interrupt, guard};
 use crate::text;
 use crate::tool::host::{self, HostArgs};
+
+const MAX_MISTAKES_SHOWN: usize = 20;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -68,6 +74,8 @@ enum Command {
     Completions(completions::CompletionsArgs),
     /// Print the JSON Schema of suites or of report.json
     Schema(schema::SchemaArgs),
+
+    // harness starts itself in these roles. docs/architecture.md describes them.
     #[command(name = "__supervise", hide = true)]
     Supervise,
     #[command(name = "__guard", hide = true)]
@@ -78,77 +86,94 @@ enum Command {
     Host(HostArgs),
 }
 
-pub fn main() -> Exit {
+pub fn main() -> ExitCode {
     if symbolizer::is_this_process() {
-        return symbolizer::serve().map_or(Exit::BadInput, |()| Exit::Success);
+        return exit_code_of_role(&symbolizer::serve());
     }
     let console = Console::default();
-    let exit = dispatch(Cli::parse().command, &console).unwrap_or_else(|error| explain(&error));
+    let mut code = match dispatch(Cli::parse().command, &console) {
+        Ok(code) => code,
+        Err(error) => {
+            explain(&error);
+            ExitCode::BadInput
+        }
+    };
     guard::dismiss();
-    match (
-        Interrupt::get().signal(),
-        console.close().map_err(|error| explain(&error)),
-    ) {
-        (Some(signal), _) => Exit::Signal(signal),
-        (None, Err(failure)) if exit == Exit::Success => failure,
-        _ => exit,
+    if let Err(error) = console.close() {
+        explain(&error);
+        if code == ExitCode::Success {
+            code = ExitCode::BadInput;
+        }
+    }
+    match Interrupt::get().signal() {
+        Some(signal) => ExitCode::Signal(signal),
+        None => code,
     }
 }
 
-fn dispatch(command: Command, console: &Console) -> Result<Exit> {
-    if matches!(
+fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
+    let writes_reports = matches!(
         command,
         Command::Run(_) | Command::Exec(_) | Command::Triage(_) | Command::Merge(_)
-    ) {
+    );
+    if writes_reports {
         Interrupt::listen()
             .map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
     }
     match command {
-        Command::Run(args) => live::run(*args, console),
-        Command::Exec(args) => live::exec(*args, console),
-        Command::Triage(args) => triage::triage(&args, console),
-        Command::Schema(args) => Ok(schema::schema(&args, console)),
-        Command::Merge(args) => merge::merge(&args, console),
-        Command::Hsa => {
-            console.print(&format!("\n{}\n", serde_json::json!(hsa::answer())));
-            Ok(Exit::Success)
+        Command::Run(args) => live::run(&args.into_request()?, console),
+        Command::Exec(args) => {
+            let input = standard_input::inspect().cannot("inspect", "standard input")?;
+            live::run(&args.into_request(input)?, console)
         }
+        Command::Triage(args) => triage::triage(&args.into_request()?, console),
+        Command::Merge(args) => merge::merge(&args, console),
         Command::Suppressions(command) => suppressions::run(&command, console),
         Command::Coverage(args) => coverage::coverage(&args, console),
-        Command::List(args) => list::list(&args, console),
+        Command::List(args) => list::list(args, console),
         Command::Init(args) => init::init(&args, console),
         Command::Doctor(args) => doctor::doctor(&args, console),
         Command::Completions(args) => Ok(completions::completions(&args, console)),
-        Command::Host(args) => {
-            host::host(&args);
-            Ok(Exit::Success)
-        }
+        Command::Schema(args) => Ok(schema::schema(&args, console)),
+
+        Command::Supervise => Ok(exit_code_of_role(&process::serve())),
         Command::Guard => {
             guard::serve();
-            Ok(Exit::Success)
+            Ok(ExitCode::Success)
         }
-        // When this fails harness has gone, or hears of it through the closed pipe.
-        Command::Supervise => Ok(process::serve().map_or(Exit::BadInput, |()| Exit::Success)),
+        Command::Hsa => {
+            // The answer gets a line of its own, whatever the driver has printed.
+            console.print(&format!("\n{}\n", serde_json::json!(hsa::answer())));
+            Ok(ExitCode::Success)
+        }
+        Command::Host(args) => {
+            host::host(&args);
+            Ok(ExitCode::Success)
+        }
     }
 }
 
-fn explain(error: &Error) -> Exit {
-    const MAX_MISTAKES: usize = 20;
-    match error {
-        Error::Mistakes(mistakes) => {
-            mistakes
-                .iter()
-                .take(MAX_MISTAKES)
-                .for_each(|mistake| print_error(&(mistake.render(Level::ERROR) + "\n")));
-            if let more @ 1.. = mistakes.len().saturating_sub(MAX_MISTAKES) {
-                print_error(&format!("… and {}", text::count(more, "more mistake")));
-            }
-        }
-        _ => {
-            let title =
-                Level::ERROR.primary_title(text::printable(&error.to_string()).into_owned());
-            print_error(&Renderer::styled().render(&[annotate_snippets::Group::with_title(title)]));
-        }
+/// When such a role fails, its other end has gone, or hears of it through the closed connection.
+fn exit_code_of_role(served: &io::Result<()>) -> ExitCode {
+    if served.is_ok() {
+        ExitCode::Success
+    } else {
+        ExitCode::BadInput
     }
-    Exit::BadInput
+}
+
+fn explain(error: &Error) {
+    let Error::Mistakes(mistakes) = error else {
+        let message = text::printable(&error.to_string()).into_owned();
+        let group = Group::with_title(Level::ERROR.primary_title(message));
+        print_error(&Renderer::styled().render(&[group]));
+        return;
+    };
+    for mistake in mistakes.iter().take(MAX_MISTAKES_SHOWN) {
+        print_error(&format!("{}\n", mistake.render(Level::ERROR)));
+    }
+    if mistakes.len() > MAX_MISTAKES_SHOWN {
+        let more = text::count(mistakes.len() - MAX_MISTAKES_SHOWN, "more mistake");
+        print_error(&format!("… and {more}"));
+    }
 }

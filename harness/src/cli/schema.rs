@@ -1,7 +1,7 @@
 //! Implements `harness schema`, which prints the JSON Schemas of a suite and of `report.json`.
 
 use crate::report::Report;
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
 use crate::suite;
 use crate::sys::console::Console;
 
@@ -17,7 +17,7 @@ pub struct SchemaArgs {
     format: Option<Format>,
 }
 
-pub fn schema(args: &SchemaArgs, console: &Console) -> Exit {
+pub fn schema(args: &SchemaArgs, console: &Console) -> ExitCode {
     let suite_schema = suite::schema().to_value();
     let report_schema = schemars::schema_for!(Report).to_value();
     let json = match args.format {
@@ -26,5 +26,5 @@ pub fn schema(args: &SchemaArgs, console: &Console) -> Exit {
         None => serde_json::json!({ "suite": suite_schema, "report": report_schema }),
     };
     console.print(&format!("{json:#}\n"));
-    Exit::Success
+    ExitCode::Success
 }

@@ -1,13 +1,14 @@
-//! Where the tests of `run` and `list` come from.
+//! The flags that say which tests `run` and `list` are about.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-use crate::suite::{self, Suite, ctest};
+use crate::record::{OsText, Source, SuiteSource};
+use crate::suite::shard::ShardChoice;
+use crate::suite::{NamePattern, Selection};
 
-#[derive(Clone, clap::Args)]
-pub struct SourceArgs {
+#[derive(clap::Args)]
+pub struct SuiteArgs {
     /// The suite file
     #[arg(value_name = "SUITE.yaml", required_unless_present = "ctest")]
     suite: Option<PathBuf>,
@@ -24,32 +25,51 @@ pub struct SourceArgs {
     ctest_config: Option<String>,
 }
 
-impl SourceArgs {
-    pub fn load(&self) -> Result<Suite> {
-        match (&self.suite, &self.ctest) {
-            (Some(path), _) => suite::load(path),
-            (None, Some(build_dir)) => ctest::load(build_dir, self.ctest_config.as_deref()),
-            (None, None) => Err(Error::Usage(
-                "name a suite file, or a build folder with --ctest".into(),
-            )),
-        }
-    }
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectionArgs {
+    /// Only tests whose name matches (repeatable)
+    #[arg(long, value_name = "REGEX")]
+    filter: Vec<NamePattern>,
+    /// No tests whose name matches (repeatable)
+    #[arg(long, value_name = "REGEX")]
+    exclude: Vec<NamePattern>,
+    /// Only tests with this label (repeatable: any of them)
+    #[arg(long, value_name = "LABEL")]
+    label: Vec<String>,
+    /// No tests with this label (repeatable)
+    #[arg(long, value_name = "LABEL")]
+    exclude_label: Vec<String>,
+    /// Only the I-th of N even parts, from 1; `merge` joins their reports
+    #[arg(long, value_name = "I/N")]
+    shard: Option<ShardChoice>,
+    /// Make the shards even by the times in this earlier report
+    #[arg(long, value_name = "REPORT.json", requires = "shard")]
+    balance: Option<PathBuf>,
+}
 
-    /// The words that name the same tests again.
-    pub fn again(&self) -> Vec<OsString> {
-        let tree = self
-            .ctest
-            .iter()
-            .flat_map(|build_dir| ["--ctest".into(), build_dir.into()]);
-        let config = self
-            .ctest_config
-            .iter()
-            .flat_map(|config| ["--ctest-config".into(), config.into()]);
-        self.suite
-            .iter()
-            .map(OsString::from)
-            .chain(tree)
-            .chain(config)
-            .collect()
-    }
+pub fn source_of(suite: SuiteArgs, selection: SelectionArgs) -> Result<Source> {
+    let suite_source = match (suite.suite, suite.ctest) {
+        (Some(path), _) => SuiteSource::File(OsText::new(path)),
+        (None, Some(build_dir)) => SuiteSource::CTest {
+            build_dir: OsText::new(build_dir),
+            config: suite.ctest_config,
+        },
+        (None, None) => {
+            return Err(Error::Usage(
+                "name a suite file, or a build folder with --ctest".into(),
+            ));
+        }
+    };
+    Ok(Source::Suite {
+        suite: suite_source,
+        selection: Selection {
+            filter: selection.filter,
+            exclude: selection.exclude,
+            label: selection.label,
+            exclude_label: selection.exclude_label,
+        },
+        shard: selection.shard,
+        balance: selection.balance.map(OsText::new),
+    })
 }

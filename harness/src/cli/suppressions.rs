@@ -6,14 +6,13 @@ use annotate_snippets::Level;
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::common::RocmArgs;
 use crate::coverage::{PROFILE_FILE, Profile};
 use crate::error::Result;
 use crate::finding::Disposition;
 use crate::history::audit::{Audit, AuditedRule, CodeState, RuleState};
-use crate::report::exit::Exit;
+use crate::report::exit::ExitCode;
 use crate::report::{self, describe};
-use crate::suppressions::{Circumstances, lint, suggest};
+use crate::suppressions::{Catalog, Circumstances, lint, suggest};
 use crate::sys::console::Console;
 use crate::sys::files::{self, Limit};
 use crate::text;
@@ -62,7 +61,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: &Command, console: &Console) -> Result<Exit> {
+pub fn run(command: &Command, console: &Console) -> Result<ExitCode> {
     match command {
         Command::Lint { paths } => lint_files(paths, console),
         Command::Audit { json, runs } => {
@@ -72,17 +71,17 @@ pub fn run(command: &Command, console: &Console) -> Result<Exit> {
             } else {
                 console.print(&audit_as_text(&audit));
             }
-            Ok(Exit::Success)
+            Ok(ExitCode::Success)
         }
         Command::Suggest { run } => {
             console.print(&suggested_rules(run)?);
-            Ok(Exit::Success)
+            Ok(ExitCode::Success)
         }
     }
 }
 
-fn lint_files(paths: &[PathBuf], console: &Console) -> Result<Exit> {
-    let mut catalog = RocmArgs::default().catalog();
+fn lint_files(paths: &[PathBuf], console: &Console) -> Result<ExitCode> {
+    let mut catalog = Catalog::for_rocm(None);
     catalog.load(paths)?;
     let rules: Vec<_> = catalog.rules().collect();
     let mut errors = 0;
@@ -104,9 +103,9 @@ fn lint_files(paths: &[PathBuf], console: &Console) -> Result<Exit> {
         lint_tally(errors, warnings)
     ));
     if errors > 0 {
-        return Ok(Exit::Findings);
+        return Ok(ExitCode::Findings);
     }
-    Ok(Exit::Success)
+    Ok(ExitCode::Success)
 }
 
 fn lint_tally(errors: usize, warnings: usize) -> String {

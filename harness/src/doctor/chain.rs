@@ -90,7 +90,7 @@ impl Explanation {
             if !test.reason.is_empty() {
                 reason = &test.reason;
             }
-            let problems = &test.details.problems;
+            let problems = &test.verdict.problems();
             cure = problems.iter().find_map(|problem| problem.cure.as_deref());
         }
         Self {

@@ -1,228 +1,139 @@
-//! Replays the probe's event file (probe/record.c) into the life of each program image.
-
-#[cfg(test)]
-mod properties;
+//! Replays the probe's event file into the life of each program image.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
+use std::mem;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::Path;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
-use super::{Evidence, Launched};
-use crate::parse::RuleRow;
-use crate::protocol::EVENTS_FILE;
-use crate::sanitizer::{Sanitizer, Sanitizers};
+use super::image::Runtime;
+use super::{Evidence, Image, Launched, Lineage, Unentered};
+use crate::protocol::{CanaryState, EVENTS_FILE, Event, EventRecord};
+use crate::sanitizer::Sanitizer;
 use crate::text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Lineage {
-    #[default]
-    Started,
-    /// It shares its parent's past, and owes no proof.
-    Forked,
-}
+const MAX_UNKNOWN_EVENTS: usize = 3;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Runtime {
-    pub kind: Sanitizer,
-    pub path: String,
-    /// The program was linked without it.
-    pub preloaded: bool,
-}
-
-/// A library that needs a runtime which its process lacked.
-#[derive(Clone, Debug)]
-pub struct Stranded {
-    pub library: PathBuf,
-    pub needs: Sanitizer,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct LeakChecks {
-    /// One log per round.
-    pub logs: Vec<String>,
-    /// The latest check ran all its rounds.
-    pub returned: bool,
-    /// The latest round really scanned. One that is switched off returns too.
-    pub scanned: bool,
-    pub has_canary: bool,
-    pub capped: bool,
-    /// It never got the allocator's locks.
-    pub stuck: bool,
-    pub not_intercepted: bool,
-    /// `__lsan_disable` was left on, in a thread that could plant no canary.
-    pub untracked: bool,
-    /// The latest table, the canary's row included.
-    pub rule_rows: Vec<RuleRow>,
-    /// From `__lsan_default_suppressions`.
-    pub built_in_rules: String,
-    pub main_source: String,
-}
-
-/// One program in one process: from `exec` or `fork` to the next `exec` or the end.
-#[derive(Clone, Debug, Default)]
-pub struct Image {
-    pub pid: u32,
-    pub lineage: Lineage,
-    pub executable: String,
-    pub runtime: Option<Runtime>,
-    pub has_mixed_runtimes: bool,
-    pub reached_main: bool,
-    /// It ended in a way that the probe saw.
-    pub ended: bool,
-    /// Its runtime ended it.
-    pub died: bool,
-    /// TSan let it finish, and then replaced its status.
-    pub has_reported_races: bool,
-    pub checks: LeakChecks,
-    pub modules: IndexSet<String>,
-    /// What it asked `dlopen` for, and whether with `RTLD_DEEPBIND`.
-    pub requested: IndexMap<String, bool>,
-    pub changed_options: IndexSet<String>,
-    pub foreign_logs: IndexSet<String>,
-    /// The modules in which the probe found nothing to write a profile with.
-    pub unflushed: IndexSet<String>,
-
-    // From the files themselves.
-    pub is_utility: bool,
-    pub has_static_runtime: bool,
-    pub instrumented: Vec<(String, Sanitizers)>,
-    pub stranded: Vec<Stranded>,
-}
-
-impl Image {
-    pub fn name(&self) -> &str {
-        text::base_name(&self.executable)
-    }
-
-    pub fn has_runtime(&self, wanted: impl Fn(Sanitizer) -> bool) -> bool {
-        self.runtime
-            .as_ref()
-            .is_some_and(|runtime| wanted(runtime.kind))
-    }
-
-    pub fn is_instrumented_for(&self, sanitizer: Sanitizer) -> bool {
-        self.instrumented
-            .iter()
-            .any(|(_, sanitizers)| sanitizers.contains(sanitizer))
-    }
-}
-
-/// A program that was started and that the probe never got into: static, set-uid, or unloadable.
-#[derive(Clone, Debug, Default)]
-pub struct Unentered {
-    pub path: String,
-    pub is_sanitized: bool,
-    pub is_workload: bool,
-}
-
+/// The state of a test's processes after the events so far.
 #[derive(Default)]
-struct Replay {
-    images: Vec<Image>,
+pub(super) struct Replay {
+    pub images: Vec<Image>,
+    pub unknown_events: Vec<String>,
+    /// The index of each pid's latest image.
     current: HashMap<u32, usize>,
     /// The program that each pid is about to become.
     expected: IndexMap<u32, String>,
+    lost_writes: bool,
 }
 
 pub fn read(launched: &Launched<'_>, evidence: &mut Evidence) {
     let mut replay = Replay::default();
     if evidence.outcome.pid != 0 {
-        replay.expected.insert(
-            evidence.outcome.pid,
-            launched.program.to_string_lossy().into_owned(),
-        );
+        let program = launched.program.to_string_lossy().into_owned();
+        replay.expected.insert(evidence.outcome.pid, program);
     }
     let path = launched.folder.join(EVENTS_FILE);
-    // probe/record.c tells of a failed write by the sticky bit, or by a hole, which reads as empty records.
-    let result = File::open(&path).and_then(|file| {
-        evidence.lost_writes |= file.metadata()?.mode() & nix::libc::S_ISVTX != 0;
-        BufReader::new(file).split(0).try_for_each(|record| {
-            let record = record?;
-            evidence.lost_writes |= record.is_empty();
-            replay.add(String::from_utf8_lossy(&record).trim_start_matches('\n'));
-            Ok(())
-        })
-    });
-    evidence.note_unreadable(&path, result);
+    let result = replay.read_file(&path);
+    evidence.note_if_unreadable(&path, result);
+
+    evidence.lost_writes |= replay.lost_writes;
     evidence.images = replay.images;
+    evidence.unknown_events = replay.unknown_events;
     evidence.pids = replay.current.into_keys().collect();
-    evidence.unentered = replay
-        .expected
-        .into_values()
-        .map(|path| Unentered {
+    for path in replay.expected.into_values() {
+        evidence.unentered.push(Unentered {
             path,
             ..Unentered::default()
-        })
-        .collect();
+        });
+    }
 }
 
 impl Replay {
-    fn add(&mut self, record: &str) {
-        let mut fields = record.splitn(3, '\t');
-        let (Some(Ok(pid)), Some(event), Some(detail)) =
-            (fields.next().map(str::parse), fields.next(), fields.next())
-        else {
-            return;
-        };
-        match event {
-            "start" => self.start(pid, detail),
-            "fork" => self.fork(pid, detail),
-            "exec" => drop(self.expected.insert(pid, detail.into())),
-            // The parent writes this, perhaps after the child has started.
-            "spawned" if !self.current.contains_key(&pid) => {
-                drop(self.expected.insert(pid, detail.into()))
+    /// The probe tells of a failed write by the file's sticky bit or, where it cannot set that, by
+    /// a hole, which reads as empty records.
+    fn read_file(&mut self, path: &Path) -> io::Result<()> {
+        let file = File::open(path)?;
+        self.lost_writes |= file.metadata()?.mode() & nix::libc::S_ISVTX != 0;
+        for record in BufReader::new(file).split(0) {
+            match record?.as_slice() {
+                b"" => self.lost_writes = true,
+                // This is the newline after the last record.
+                b"\n" => {}
+                bytes => self.add(EventRecord::parse(bytes)),
             }
-            "resumed" => drop(self.expected.swap_remove(&pid)),
-            _ => {}
         }
-        if let Some(image) = self.current.get(&pid).map(|&at| &mut self.images[at]) {
-            apply(image, event, detail);
+        Ok(())
+    }
+
+    pub fn add(&mut self, record: EventRecord) {
+        match (record.pid, record.event) {
+            (_, Event::Unknown(text)) => self.add_unknown(&text),
+            (None, _) => {}
+            (Some(pid), Event::Start { program }) => self.start(pid, program),
+            (Some(pid), Event::Fork { parent }) => self.fork(pid, parent),
+            (Some(pid), Event::Exec { program }) => {
+                self.expected.insert(pid, program);
+            }
+            (Some(pid), Event::Spawned { program }) => {
+                // The parent writes this, perhaps after the child has started.
+                if !self.current.contains_key(&pid) {
+                    self.expected.insert(pid, program);
+                }
+            }
+            (Some(pid), event) => {
+                if event == Event::Resumed {
+                    self.expected.swap_remove(&pid);
+                }
+                if let Some(image) = self.image_of(pid) {
+                    apply(image, event);
+                }
+            }
         }
     }
 
-    fn start(&mut self, pid: u32, executable: &str) {
+    fn add_unknown(&mut self, text: &str) {
+        if self.unknown_events.len() < MAX_UNKNOWN_EVENTS {
+            self.unknown_events.push(text::one_line(text.trim(), 80));
+        }
+    }
+
+    fn image_of(&mut self, pid: u32) -> Option<&mut Image> {
+        self.images.get_mut(*self.current.get(&pid)?)
+    }
+
+    fn start(&mut self, pid: u32, executable: String) {
         self.expected.swap_remove(&pid);
         let mut image = Image {
             pid,
-            executable: executable.into(),
+            executable,
             ..Image::default()
         };
-        match self.current.get(&pid).map(|&at| &mut self.images[at]) {
+        if let Some(earlier) = self.image_of(pid) {
             // TSan starts its program again to get the address layout that it needs.
-            Some(earlier)
-                if !earlier.reached_main && !earlier.died && earlier.executable == executable =>
-            {
-                *earlier = image
+            if !earlier.reached_main && !earlier.died && earlier.executable == image.executable {
+                *earlier = image;
+                return;
             }
-            earlier => {
-                image.changed_options = earlier
-                    .map(|earlier| std::mem::take(&mut earlier.changed_options))
-                    .unwrap_or_default();
-                self.push(image);
-            }
+            image.changed_options = mem::take(&mut earlier.changed_options);
         }
+        self.push(image);
     }
 
-    fn fork(&mut self, pid: u32, parent: &str) {
-        let parent = parent
-            .parse()
-            .ok()
-            .and_then(|parent| self.current.get(&parent))
-            .map(|&at| &self.images[at]);
-        let (executable, runtime) = parent
-            .map(|parent| (parent.executable.clone(), parent.runtime.clone()))
-            .unwrap_or_default();
-        self.push(Image {
+    fn fork(&mut self, pid: u32, parent: u32) {
+        let mut child = Image {
             pid,
             lineage: Lineage::Forked,
-            executable,
-            runtime,
             reached_main: true,
             ..Image::default()
-        });
+        };
+        if let Some(parent) = self.image_of(parent) {
+            child.executable.clone_from(&parent.executable);
+            child.runtime.clone_from(&parent.runtime);
+        }
+        self.push(child);
     }
 
     fn push(&mut self, image: Image) {
@@ -231,48 +142,79 @@ impl Replay {
     }
 }
 
-fn apply(image: &mut Image, event: &str, detail: &str) {
+/// The match has no `_`, so a new event does not compile until it is given a meaning.
+fn apply(image: &mut Image, event: Event) {
+    let has_tsan = image.has_runtime(Sanitizer::Tsan);
     let checks = &mut image.checks;
     match event {
-        "asan" | "lsan" | "tsan" | "ubsan" => {
-            image.runtime = event.parse().ok().map(|kind| Runtime {
-                kind,
-                path: detail.into(),
-                preloaded: false,
-            });
-        }
-        "preloaded" => image
-            .runtime
-            .iter_mut()
-            .for_each(|runtime| runtime.preloaded = true),
-        "mixed-runtimes" => image.has_mixed_runtimes = true,
-        "main" => image.reached_main = true,
-        "module" => drop(image.modules.insert(detail.into())),
-        "dlopen" | "deepbind" => {
-            *image.requested.entry(detail.into()).or_default() |= event == "deepbind"
-        }
-        "options-changed" => drop(image.changed_options.insert(detail.into())),
-        "unflushed" => drop(image.unflushed.insert(detail.into())),
-        "foreign-log" => drop(image.foreign_logs.insert(detail.into())),
-        "checking" => {
-            checks.logs.push(text::base_name(detail).into());
+        Event::Main => image.reached_main = true,
+        Event::End => image.ended = true,
+        Event::Resumed => {
+            image.ended = false;
             checks.returned = false;
         }
-        "checked" => checks.returned = true,
-        "canary" => checks.has_canary = detail == "planted",
-        "untracked" => checks.untracked = true,
-        "stuck" => checks.stuck = true,
-        "capped" => checks.capped = true,
-        "not-intercepted" => checks.not_intercepted = true,
-        "built-in-rules" => checks.built_in_rules = detail.into(),
-        "main-source" => checks.main_source = detail.into(),
-        "end" => image.ended = true,
-        // An `exec` failed, so the image runs on and owes another check.
-        "resumed" => (image.ended, checks.returned) = (false, false),
-        "died" if image.ended && image.has_runtime(|kind| kind == Sanitizer::Tsan) => {
-            image.has_reported_races = true
+        Event::Died if image.ended && has_tsan => image.has_reported_races = true,
+        Event::Died => image.died = true,
+
+        Event::Runtime { kind, path } => {
+            image.runtime = Some(Runtime {
+                kind,
+                path,
+                preloaded: false,
+            })
         }
-        "died" => image.died = true,
-        _ => {}
+        Event::Preloaded => {
+            if let Some(runtime) = &mut image.runtime {
+                runtime.preloaded = true;
+            }
+        }
+        Event::MixedRuntimes => image.has_mixed_runtimes = true,
+        Event::OptionsChanged { variable } => {
+            image.changed_options.insert(variable);
+        }
+        Event::ForeignLog { path } => {
+            image.foreign_logs.insert(path);
+        }
+
+        Event::Module { path } => {
+            image.modules.insert(path);
+        }
+        Event::Dlopen {
+            library,
+            is_deepbind,
+        } => {
+            if is_deepbind {
+                image.deep_bound.insert(library.clone());
+            }
+            image.requested.insert(library);
+        }
+        Event::Unflushed { module } => {
+            image.unflushed.insert(module);
+        }
+
+        Event::BuiltInRules { rules } => checks.built_in_rules = rules,
+        Event::NotIntercepted => checks.not_intercepted = true,
+        Event::Untracked => checks.untracked = true,
+        Event::Canary(state) => checks.has_canary = state == CanaryState::Planted,
+        Event::Checking { log } => {
+            checks.logs.push(text::base_name(&log).into());
+            checks.returned = false;
+        }
+        Event::Capped => checks.capped = true,
+        Event::Stuck => checks.stuck = true,
+        Event::MainSource { path } => checks.main_source = path,
+        Event::Checked => checks.returned = true,
+
+        Event::CheckpointReached(_) => image.unanswered_checkpoints += 1,
+        Event::CheckpointAnswered(_) => {
+            image.unanswered_checkpoints = image.unanswered_checkpoints.saturating_sub(1)
+        }
+
+        // These are about the process and not its image, so `Replay::add` has dealt with them.
+        Event::Start { .. }
+        | Event::Fork { .. }
+        | Event::Exec { .. }
+        | Event::Spawned { .. }
+        | Event::Unknown(_) => {}
     }
 }

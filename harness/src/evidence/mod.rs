@@ -1,14 +1,27 @@
 //! What a test left behind, read into plain values for the verdict.
+//!
+//! `events` replays the probe's record into an [`Image`] for each program that ran, `modules` looks
+//! into the files that those loaded, and `logs` parses the runtimes' reports into [`Sightings`].
 
 mod events;
+mod image;
 mod logs;
 mod modules;
+#[cfg(test)]
+mod properties;
 mod sightings;
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{fs, io, mem};
 
-pub use events::{Image, Lineage, Unentered};
+use indexmap::IndexSet;
+
+pub use image::{Image, Lineage, Unentered};
+#[cfg(test)]
+pub use image::{InstrumentedModule, LibraryWithoutRuntime, Runtime};
+pub use logs::read_snapshot;
 pub use sightings::{Share, Sighting, Sightings};
 
 use crate::binary::Binaries;
@@ -17,27 +30,39 @@ use crate::process::Outcome;
 use crate::sys::Interrupted;
 use crate::tool::{HOST_REPORT_FILE, HostReport};
 
+/// All that one launch of a test left behind.
 #[derive(Debug, Default)]
 pub struct Evidence {
     pub outcome: Outcome,
     /// Every program image that the probe was in, in the order of their start.
     pub images: Vec<Image>,
-    /// Those of the images.
+    /// The pids of the images.
     pub pids: HashSet<u32>,
     pub unentered: Vec<Unentered>,
     pub sightings: Sightings,
-    /// With the pid of the log that held it; `None` in the test's own output.
-    pub diagnostics: indexmap::IndexSet<(Option<u32>, Diagnostic)>,
+    pub diagnostics: IndexSet<SeenDiagnostic>,
+    /// The rows of TSan's tables of used rules.
     pub race_rule_rows: Vec<RuleRow>,
-    /// Logs that could not be read, each with the cause.
+    /// The logs that could not be read, each with the error.
     pub unreadable: Vec<String>,
-    /// Something that a runtime or the probe wrote, or the test printed, may not have reached the disk.
+    /// The first few records of the probe that harness does not understand.
+    pub unknown_events: Vec<String>,
+    /// True if something that a runtime, the probe or the test wrote may not have reached the disk.
     pub lost_writes: bool,
     pub host: Option<HostReport>,
-    /// In the order of their cycles.
+    /// The heap snapshots, in the order of their cycles.
     pub snapshots: Vec<Snapshot>,
+    /// True if some process was to load a tool library.
+    pub expects_tools: bool,
     /// The tool libraries that were to load and did not.
     pub absent_tools: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct SeenDiagnostic {
+    /// The process whose log held it. It is `None` for the test's own output.
+    pub pid: Option<u32>,
+    pub diagnostic: Diagnostic,
 }
 
 /// A leak check that the tool host took after an attach cycle.
@@ -52,32 +77,33 @@ pub struct Snapshot {
 pub struct Launched<'a> {
     pub folder: &'a Path,
     pub program: &'a Path,
+    /// The test's own program, which is a workload even in a system folder.
     pub subject: Option<&'a Path>,
-    pub tools: &'a [std::path::PathBuf],
+    /// The tool libraries that some process must load.
+    pub tools: &'a [PathBuf],
     pub is_under_rocprofv3: bool,
-    pub library_path: Option<&'a std::ffi::OsStr>,
+    pub library_path: Option<&'a OsStr>,
 }
 
 impl Evidence {
+    /// Reads the log folder of a launch that has ended.
     pub fn collect(launched: &Launched<'_>, outcome: Outcome, binaries: &Binaries) -> Self {
         let mut evidence = Self {
             lost_writes: outcome.lacked_disk_space,
             outcome,
+            expects_tools: launched.is_under_rocprofv3 || !launched.tools.is_empty(),
             ..Self::default()
         };
         events::read(launched, &mut evidence);
         modules::inspect(launched, binaries, &mut evidence);
         logs::read(launched.folder, &mut evidence);
-        evidence.host = std::fs::read(launched.folder.join(HOST_REPORT_FILE))
-            .ok()
-            .and_then(|json| serde_json::from_slice(&json).ok());
-        if evidence.host.is_some() {
-            evidence.snapshots = logs::snapshots(launched.folder);
+        if let Ok(json) = fs::read(launched.folder.join(HOST_REPORT_FILE)) {
+            evidence.host = serde_json::from_slice(&json).ok();
         }
         evidence
     }
 
-    fn note_unreadable(&mut self, path: &Path, result: std::io::Result<()>) {
+    fn note_if_unreadable(&mut self, path: &Path, result: io::Result<()>) {
         match result {
             Err(error) if Interrupted::caused(&error) => self.outcome.interrupted = true,
             Err(error) => self.unreadable.push(format!("{}: {error}", path.display())),
@@ -85,30 +111,43 @@ impl Evidence {
         }
     }
 
-    /// Whether a runtime said that it failed. That alone keeps a test from passing.
+    /// The images that began with an `exec`, and not as a mere copy of their parent.
+    pub fn started_images(&self) -> impl Iterator<Item = &Image> {
+        self.images
+            .iter()
+            .filter(|image| image.lineage == Lineage::Started)
+    }
+
+    /// True if the test could not be started, or harness stopped it.
+    pub fn was_cut_short(&self) -> bool {
+        self.outcome.failure.is_some()
+            || self.outcome.timed_out.is_some()
+            || self.outcome.interrupted
+    }
+
+    /// True if a runtime said that it failed. That alone keeps a test from passing.
     pub fn has_failed_runtime(&self) -> bool {
         self.diagnostics
             .iter()
-            .any(|(_, diagnostic)| diagnostic.kind != DiagnosticKind::ThreadNotSuspended)
+            .any(|seen| seen.diagnostic.kind != DiagnosticKind::ThreadNotSuspended)
     }
 
     /// Running again never erases a finding, except those of a process that lacked its runtime.
     pub fn keep_findings_of(&mut self, earlier: Self) {
-        let unsound: HashSet<u32> = earlier
+        let unsound = earlier
             .images
             .iter()
-            .filter(|image| !image.stranded.is_empty())
-            .map(|image| image.pid)
-            .collect();
-        self.lost_writes |= earlier.lost_writes;
+            .filter(|image| !image.libraries_without_runtime.is_empty());
+        let unsound_pids: HashSet<Option<u32>> = unsound.map(|image| Some(image.pid)).collect();
         let mut sightings = earlier.sightings;
         sightings.retain(|sighting| {
             sighting
                 .shares
                 .keys()
-                .any(|pid| !pid.is_some_and(|pid| unsound.contains(&pid)))
+                .any(|pid| !unsound_pids.contains(pid))
         });
-        sightings.supersede_with(std::mem::take(&mut self.sightings));
+        sightings.supersede_with(mem::take(&mut self.sightings));
         self.sightings = sightings;
+        self.lost_writes |= earlier.lost_writes;
     }
 }

@@ -1,129 +1,130 @@
 //! Looks into the files that each image loaded.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::events::Stranded;
+use super::image::{InstrumentedModule, LibraryWithoutRuntime};
 use super::{Evidence, Image, Launched};
-use crate::binary::{self, Binaries};
+use crate::binary::{self, Binaries, Binary};
 use crate::sanitizer::Sanitizer;
-use crate::text;
+use crate::text::base_name;
 use crate::toolchain::programs;
 
 pub fn inspect(launched: &Launched<'_>, binaries: &Binaries, evidence: &mut Evidence) {
-    let is_utility =
-        |path: &str| programs::is_utility(path) && launched.subject != Some(Path::new(path));
     for image in &mut evidence.images {
-        image.is_utility = is_utility(&image.executable);
         inspect_image(launched, binaries, image);
     }
     evidence.absent_tools = absent_tools(launched, binaries, &evidence.images);
     for program in &mut evidence.unentered {
         if let Some(binary) = binaries.get(&program.path) {
             program.is_sanitized = binary.is_sanitized();
-            program.is_workload = !is_utility(&program.path);
+            program.is_workload = !is_utility(launched, &program.path);
         }
     }
 }
 
-fn absent_tools(launched: &Launched<'_>, binaries: &Binaries, images: &[Image]) -> Vec<String> {
-    let modules = || {
-        images
-            .iter()
-            .flat_map(|image| &image.modules)
-            .map(Path::new)
-    };
-    let was_loaded = |tool: &Path| {
-        let real = tool
-            .is_absolute()
-            .then(|| tool.canonicalize().ok())
-            .flatten();
-        let is_it = |module: &Path| {
-            if tool.is_absolute() {
-                real.is_some() && module.canonicalize().ok() == real
-            } else {
-                module.ends_with(tool)
-            }
-        };
-        modules()
-            .any(|module| is_it(module) && binaries.get(module).is_none_or(|binary| binary.is_tool))
-    };
-    let named = launched.tools.iter().filter(|tool| !was_loaded(tool));
-    let named = named.map(|tool| {
-        format!(
-            "{} as a tool library",
-            tool.file_name().unwrap_or_default().display()
-        )
-    });
-    let is_tool = |module: &Path| {
-        module.to_string_lossy().contains("librocprofiler-sdk-tool")
-            || binaries.get(module).is_some_and(|binary| binary.is_tool)
-    };
-    named
-        .chain(
-            (launched.is_under_rocprofv3 && !modules().any(is_tool))
-                .then(|| "rocprofv3's tool library".into()),
-        )
-        .collect()
+fn is_utility(launched: &Launched<'_>, path: &str) -> bool {
+    programs::is_utility(path) && launched.subject != Some(Path::new(path))
 }
 
 fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image) {
-    let program = binaries.get(&image.executable).unwrap_or_default();
-    image.has_static_runtime = program.has_static_runtime;
+    image.is_utility = is_utility(launched, &image.executable);
+    let mut loaded: Vec<Arc<Binary>> = Vec::new();
+    for path in std::iter::once(&image.executable).chain(&image.modules) {
+        let Some(binary) = binaries.get(path) else {
+            continue;
+        };
+        if *path == image.executable {
+            image.has_static_runtime = binary.has_static_runtime;
+        }
+        if !binary.instrumented.is_empty() {
+            image.instrumented.push(InstrumentedModule {
+                path: path.clone(),
+                sanitizers: binary.instrumented.clone(),
+                may_have_xnack_code: binary.may_have_xnack_code,
+            });
+        }
+        loaded.push(binary);
+    }
 
-    let loaded = std::iter::once(&image.executable)
-        .chain(&image.modules)
-        .filter_map(|path| Some((path, binaries.get(path)?)));
-    let loaded: Vec<_> = loaded.collect();
-    let instrumented = loaded
-        .iter()
-        .filter(|(_, binary)| !binary.instrumented.is_empty());
-    image.instrumented = instrumented
-        .map(|(path, binary)| ((*path).clone(), binary.instrumented.clone()))
-        .collect();
-
+    let mut libraries: Vec<PathBuf> = image.modules.iter().map(PathBuf::from).collect();
     // A library that failed to load is known only by the name that was asked for.
-    let find = |name: &String| {
-        loaded
+    for name in &image.requested {
+        if let Some(path) = loaded
             .iter()
-            .find_map(|(_, binary)| binary.find_library(name, launched.library_path))
-    };
-    let libraries = image
-        .modules
-        .iter()
-        .map(PathBuf::from)
-        .chain(image.requested.keys().filter_map(find));
-    let lacks = |needs: Sanitizer| match &image.runtime {
-        None => !program.has_static_runtime,
-        Some(runtime) if needs == Sanitizer::Ubsan => {
-            runtime.preloaded && !runtime.path.contains("libclang_rt")
+            .find_map(|binary| binary.find_library(name, launched.library_path))
+        {
+            libraries.push(path);
         }
-        Some(runtime) => {
-            runtime.kind != needs && !(needs == Sanitizer::Lsan && runtime.kind == Sanitizer::Asan)
+    }
+    for path in libraries {
+        if let Some(needs) = binaries
+            .get(&path)
+            .and_then(|library| library.runtime_needed_first())
+            && !can_serve(image, needs)
+        {
+            image
+                .libraries_without_runtime
+                .push(LibraryWithoutRuntime { path, needs });
         }
-    };
-    let stranded = libraries.filter_map(|library| {
-        let needs = binaries
-            .get(&library)?
-            .runtime_needed_first()
-            .filter(|&needs| lacks(needs))?;
-        Some(Stranded { library, needs })
-    });
-    image.stranded = stranded.collect();
-
-    let mut runtimes: Vec<_> = image
-        .modules
-        .iter()
-        .filter(|path| is_exclusive_runtime(path))
-        .collect();
-    runtimes.retain(|path| {
-        image
-            .runtime
-            .as_ref()
-            .is_some_and(|runtime| text::base_name(&runtime.path) != text::base_name(path))
-    });
-    image.has_mixed_runtimes |= !runtimes.is_empty();
+    }
+    image.has_mixed_runtimes |= has_second_runtime(image);
 }
 
-fn is_exclusive_runtime(path: &str) -> bool {
-    binary::runtime_kind(path).is_some_and(|kind| kind != Sanitizer::Ubsan)
+/// True if the image has a runtime that will do for a library which needs that of `needed`.
+fn can_serve(image: &Image, needed: Sanitizer) -> bool {
+    let Some(runtime) = &image.runtime else {
+        return image.has_static_runtime;
+    };
+    match needed {
+        // clang's runtimes all include UBSan, and gcc's that we preload do not.
+        Sanitizer::Ubsan => !runtime.preloaded || runtime.path.contains("libclang_rt"),
+        Sanitizer::Lsan => runtime.kind.checks_leaks(),
+        Sanitizer::Asan | Sanitizer::Tsan => runtime.kind == needed,
+    }
+}
+
+/// UBSan's runtime does not count, since it is made to run beside another.
+fn has_second_runtime(image: &Image) -> bool {
+    let Some(runtime) = &image.runtime else {
+        return false;
+    };
+    image.modules.iter().any(|path| {
+        binary::runtime_kind(path).is_some_and(|kind| kind != Sanitizer::Ubsan)
+            && base_name(path) != base_name(&runtime.path)
+    })
+}
+
+fn absent_tools(launched: &Launched<'_>, binaries: &Binaries, images: &[Image]) -> Vec<String> {
+    let modules = || images.iter().flat_map(|image| &image.modules);
+    let mut absent = Vec::new();
+    for tool in launched.tools {
+        // A file that is gone or unreadable by now gets the benefit of the doubt.
+        let may_be_tool =
+            |module: &String| binaries.get(module).is_none_or(|binary| binary.is_tool);
+        if !modules().any(|module| is_same_library(tool, Path::new(module)) && may_be_tool(module))
+        {
+            let name = tool.file_name().unwrap_or_default();
+            absent.push(format!("{} as a tool library", name.display()));
+        }
+    }
+    let is_tool = |module: &String| {
+        module.contains("librocprofiler-sdk-tool")
+            || binaries.get(module).is_some_and(|binary| binary.is_tool)
+    };
+    if launched.is_under_rocprofv3 && !modules().any(is_tool) {
+        absent.push("rocprofv3's tool library".into());
+    }
+    absent
+}
+
+/// `named` is a path, or a bare name that the loader was to find.
+fn is_same_library(named: &Path, loaded: &Path) -> bool {
+    if !named.is_absolute() {
+        return loaded.ends_with(named);
+    }
+    match (named.canonicalize(), loaded.canonicalize()) {
+        (Ok(named), Ok(loaded)) => named == loaded,
+        _ => false,
+    }
 }

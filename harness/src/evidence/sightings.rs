@@ -1,4 +1,4 @@
-//! A test's report blocks. Equal ones from many processes are held once.
+//! A test's report blocks. A sighting is one block with all its exact repeats, from any process.
 
 use indexmap::set::MutableValues;
 use indexmap::{IndexMap, IndexSet};
@@ -32,10 +32,11 @@ impl Share {
     }
 }
 
+/// One report, and how much of it each process had.
 #[derive(Clone, Debug)]
 pub struct Sighting {
     pub block: Block,
-    /// By pid.
+    /// Each process's part, by its pid. UBSan's reports name none.
     pub shares: IndexMap<Option<u32>, Share>,
     /// The rule that a second look showed it under.
     pub excused_by: Option<RuleId>,
@@ -53,10 +54,6 @@ impl Sighting {
         self.total().bytes
     }
 
-    pub fn objects(&self) -> u64 {
-        self.total().objects
-    }
-
     fn add(&mut self, pid: Option<u32>, share: Share) {
         let known = self.shares.entry(pid).or_default();
         *known = known.plus(share);
@@ -72,15 +69,16 @@ impl AsRef<Block> for Sighting {
 #[derive(Clone, Debug, Default)]
 pub struct Sightings {
     held: IndexSet<ByIdentity<Sighting>>,
-    /// There were more than `MAX_PER_TEST`, and the rest were dropped.
+    /// True if there were more than `MAX_PER_TEST`, and the rest were dropped.
     pub has_overflowed: bool,
 }
 
 impl Sightings {
     pub fn add(&mut self, block: Block) {
-        let (pid, share) = (block.pid, Share::of(&block));
+        let pid = block.pid;
+        let share = Share::of(&block);
         match self.held.get_full_mut2(&Identity(&block)) {
-            Some((_, known)) => known.0.add(pid, share),
+            Some((_, ByIdentity(known))) => known.add(pid, share),
             None => self.put(Sighting {
                 block,
                 shares: [(pid, share)].into(),
@@ -89,17 +87,19 @@ impl Sightings {
         }
     }
 
+    /// Adds a sighting's shares to those of an equal one, if there is one.
     pub fn insert(&mut self, sighting: Sighting) {
         match self.held.get_full_mut2(&Identity(&sighting.block)) {
-            Some((_, known)) => sighting
-                .shares
-                .into_iter()
-                .for_each(|(pid, share)| known.0.add(pid, share)),
+            Some((_, ByIdentity(known))) => {
+                for (pid, share) in sighting.shares {
+                    known.add(pid, share);
+                }
+            }
             None => self.put(sighting),
         }
     }
 
-    /// In place of an equal one.
+    /// Keeps a sighting, in place of an equal one if there is one.
     fn put(&mut self, sighting: Sighting) {
         if self.held.len() < MAX_PER_TEST || self.held.contains(&Identity(&sighting.block)) {
             self.held.replace(ByIdentity(sighting));
@@ -110,30 +110,33 @@ impl Sightings {
 
     pub fn merge(&mut self, other: Self) {
         self.has_overflowed |= other.has_overflowed;
-        other
-            .held
-            .into_iter()
-            .for_each(|keyed| self.insert(keyed.0));
+        for ByIdentity(sighting) in other.held {
+            self.insert(sighting);
+        }
     }
 
-    /// For the checks of one process: each repeats the leaks of the one before.
+    /// Adds a later check of the same process, which repeats the leaks of the one before.
     pub fn supersede_with(&mut self, later: Self) {
         self.has_overflowed |= later.has_overflowed;
-        later.held.into_iter().for_each(|keyed| self.put(keyed.0));
+        for ByIdentity(sighting) in later.held {
+            self.put(sighting);
+        }
     }
 
-    /// Whether this very report is here already. UBSan's reports carry no pid.
+    /// True if this very report is here already. One without a pid matches any process's.
     pub fn has(&self, block: &Block) -> bool {
         self.held
             .get(&Identity(block))
-            .is_some_and(|keyed| block.pid.is_none() || keyed.0.shares.contains_key(&block.pid))
+            .is_some_and(|ByIdentity(known)| {
+                block.pid.is_none() || known.shares.contains_key(&block.pid)
+            })
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Sighting) -> bool) {
-        self.held.retain(|keyed| keep(&keyed.0));
+        self.held.retain(|ByIdentity(sighting)| keep(sighting));
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Sighting> + Clone {
-        self.held.iter().map(|keyed| &keyed.0)
+        self.held.iter().map(|ByIdentity(sighting)| sighting)
     }
 }

@@ -1,15 +1,20 @@
-//! A finding's identity across runs, builds and machines.
+//! A finding's name across runs, builds and machines.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Frame, Owner, Reporter, qualified_name};
+use super::block::is_race;
+use super::frame::{above_host, unversioned_name};
+use super::{Block, Finding, Frame, Owner, qualified_name};
 use crate::text;
 
-/// Users store fingerprints in baselines: a change to what is hashed needs a new version and a migration.
+/// Users store fingerprints in baselines, so a change to what is hashed needs a new version and a
+/// migration.
 pub const FINGERPRINT_VERSION: u32 = 1;
-const FRAMES: usize = 3;
+/// How many of the program's frames tell a finding from others.
+pub(super) const TELLING_FRAMES: usize = 3;
+const HEX_DIGITS: usize = 16;
 
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema,
@@ -18,18 +23,31 @@ pub struct Fingerprint(String);
 
 impl Fingerprint {
     pub fn of(block: &Block) -> Self {
-        let mut stacks = vec![signature(block.frames())];
-        // Which of two racing accesses comes first is chance.
-        if block.reporter == Reporter::Tsan && block.kind.starts_with("data-race") {
-            stacks.extend(block.stacks.get(1).map(|stack| signature(&stack.frames)));
-            stacks.sort();
+        let mut signatures = vec![signature(block.frames())];
+        if is_race(block.reporter, &block.kind)
+            && let Some(other_access) = block.stacks.get(1)
+        {
+            signatures.push(signature(&other_access.frames));
+            signatures.sort();
         }
-        Self::of_text(&block.kind, &stacks.join("\n\n"))
+        Self::of_text(&block.kind, &signatures.join("\n\n"))
     }
 
-    /// For a finding that has no stack.
+    /// The fingerprint that a stored finding has today. It is the stored one, unless an earlier
+    /// harness hashed the frames of its own tool host, which no other build of it would repeat.
+    pub fn of_stored(finding: &Finding) -> Self {
+        let mut stacks = finding.stacks.iter();
+        if stacks.any(|stack| above_host(&stack.frames).len() < stack.frames.len()) {
+            Self::of(&finding.as_block())
+        } else {
+            finding.fingerprint.clone()
+        }
+    }
+
+    /// The fingerprint of a finding that has no stack.
     pub fn of_text(kind: &str, text: &str) -> Self {
-        Self(text::sha256(format!("{kind}\n{text}").as_bytes())[..16].to_owned())
+        let hash = text::sha256(format!("{kind}\n{text}").as_bytes());
+        Self(hash[..HEX_DIGITS].to_owned())
     }
 }
 
@@ -39,74 +57,51 @@ impl fmt::Display for Fingerprint {
     }
 }
 
-/// "a.c:3 < b.c:9". A call from `main` is left out: calling a faulty function twice makes no second bug.
-/// Only a leak has one: for any other finding, the faulty line is the leading frame's.
-pub fn call_path(block: &Block) -> Option<String> {
-    let frames = block
-        .frames()
-        .iter()
-        .filter(|frame| block.is_leak() && frame.owner() == Owner::Program)
-        .take(FRAMES)
-        .enumerate();
-    let lines =
-        frames.filter(|(at, frame)| frame.line > 0 && (*at == 0 || frame.function != "main"));
-    let lines: Vec<String> = lines
-        .map(|(_, frame)| format!("{}:{}", text::base_name(&frame.file), frame.line))
-        .collect();
-    (!lines.is_empty()).then(|| lines.join(" < "))
-}
-
-fn signature(frames: &[Frame]) -> String {
-    let names_of = |owner| {
-        frames
-            .iter()
-            .filter(move |frame| frame.owner() == owner)
-            .take(FRAMES)
-            .map(name)
-    };
-    let mut names: Vec<String> = names_of(Owner::Program).collect();
+fn signature(stack: &[Frame]) -> String {
+    let frames = above_host(stack);
+    let mut names = first_names(frames, Owner::Program, TELLING_FRAMES);
     if names.is_empty() {
         // A stack that ends inside libc still tells `strdup` from `fopen`.
-        names.extend(names_of(Owner::System).take(1));
+        names = first_names(frames, Owner::System, 1);
     }
     names.join("\n")
 }
 
+fn first_names(frames: &[Frame], owner: Owner, count: usize) -> Vec<String> {
+    let owned = frames.iter().filter(|frame| frame.guessed_owner() == owner);
+    owned.take(count).map(name).collect()
+}
+
 fn name(frame: &Frame) -> String {
     if !frame.function.is_empty() {
-        return qualified_name(&frame.function).into_owned();
-    }
-    let file = text::base_name(if frame.module.is_empty() {
-        &frame.file
+        qualified_name(&frame.function).into_owned()
+    } else if !frame.module.is_empty() {
+        unversioned_name(&frame.module).to_owned()
     } else {
-        &frame.module
-    });
-    file.find(".so.")
-        .map_or(file, |version| &file[..version + ".so".len()])
-        .to_owned()
+        unversioned_name(&frame.file).to_owned()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::finding::Stack;
+    use crate::finding::{Reporter, Stack};
 
     fn fingerprint(reporter: Reporter, kind: &str, stacks: &[&[&str]], line: u32) -> String {
-        let frame = |function: &&str| Frame {
-            function: (*function).into(),
-            file: format!("/{line}/a.c"),
-            line,
-            ..Frame::default()
-        };
-        let stacks = stacks.iter().map(|names| Stack {
-            title: String::new(),
-            frames: names.iter().map(frame).collect(),
-        });
-        Fingerprint::of(&Block {
-            stacks: stacks.collect(),
-            ..Block::new(reporter, kind, "")
-        })
-        .to_string()
+        let mut block = Block::new(reporter, kind, "");
+        for functions in stacks {
+            let mut stack = Stack::default();
+            for &function in *functions {
+                stack.frames.push(Frame {
+                    function: function.into(),
+                    file: format!("/{line}/a.c"),
+                    line,
+                    ..Frame::default()
+                });
+            }
+            block.stacks.push(stack);
+        }
+        Fingerprint::of(&block).to_string()
     }
 
     #[test]
@@ -132,6 +127,17 @@ mod tests {
             known,
             leak(&["__interceptor_malloc", "shrink(int)", "main"], 1)
         );
+    }
+
+    #[test]
+    fn the_tool_hosts_frames_do_not_count() {
+        let leak = |names: &[&str]| fingerprint(Reporter::Lsan, "direct-leak", &[names], 1);
+        let hosted = leak(&[
+            "tool_init",
+            "harness::tool::host::drive::h66987f2a11aa22bb",
+            "main",
+        ]);
+        assert_eq!(hosted, leak(&["tool_init"]));
     }
 
     #[test]

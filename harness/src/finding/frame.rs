@@ -1,17 +1,19 @@
-//! A stack frame, and whose code it is in.
+//! A stack frame.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::function_name::qualified_name;
+use super::owner::{INTERCEPTED, Owner};
 use crate::text::base_name;
 
-/// Chosen so that no plausible rule matches it: the probe's frames lie below `main`.
+/// The probe's frames lie below `main`, so its name is chosen to match no plausible rule.
 pub const PROBE_FILE_NAME: &str = "hrn-q7.so";
 
-/// What is not known is empty, or 0.
+const INSTALLATION_FOLDERS: &[&str] = &["/usr/lib", "/lib/", "/lib64/", "/opt/rocm"];
+
+/// One line of a stack. What is not known is empty, or 0.
 #[derive(
     Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema,
 )]
@@ -21,126 +23,26 @@ pub struct Frame {
     pub line: u32,
     pub column: u32,
     pub module: String,
-    /// From the module's load address.
+    /// The distance from the module's load address.
     pub offset: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
-    /// A sanitizer runtime, or the probe.
-    Runtime,
-    /// libc, the loader, or the C++ standard library.
-    System,
-    Program,
-    Unknown,
-}
-
-const RUNTIME_MODULES: &[&str] = &[
-    "libasan.so",
-    "liblsan.so",
-    "libtsan.so",
-    "libubsan.so",
-    "libclang_rt.",
-    PROBE_FILE_NAME,
-];
-const RUNTIME_FOLDERS: &[&str] = &["libsanitizer/", "compiler-rt/"];
-const RUNTIME_PREFIXES: &[&str] = &["interceptor_", "asan", "lsan", "tsan", "ubsan", "sanitizer"];
-/// A static runtime's interceptors print under libc's names, in the executable's module.
-#[rustfmt::skip]
-const INTERCEPTED: &[&str] = &[
-    "malloc", "calloc", "realloc", "reallocarray", "free", "cfree", "memalign", "aligned_alloc", "posix_memalign",
-    "valloc", "pvalloc", "strdup", "strndup", "wcsdup", "asprintf", "vasprintf", "getline", "getdelim", "realpath",
-    "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr", "strcpy", "strncpy", "strcat", "strncat", "strlen",
-    "strnlen", "strcmp", "strncmp", "strcasecmp", "strchr", "strrchr", "strstr", "strtol", "atoi", "printf", "fprintf",
-    "sprintf", "snprintf", "vprintf", "vfprintf", "vsprintf", "vsnprintf", "sscanf", "puts", "fputs", "fgets", "fread",
-    "fwrite", "fopen", "fclose", "read", "write", "open", "close", "qsort", "sleep", "usleep", "nanosleep", "dlopen",
-    "dlclose", "printf_common", "scanf_common", "MemcmpInterceptorCommon", "QuickCheckForUnpoisonedRegion",
-];
-#[rustfmt::skip]
-const SYSTEM_MODULES: &[&str] = &[
-    "libc.so", "libc-2.", "libm.so", "libpthread", "libdl.so", "librt.so", "ld-linux", "ld-2.", "libstdc++", "libc++",
-    "libgcc_s", "linux-vdso",
-];
-const SYSTEM_FOLDERS: &[&str] = &[
-    "sysdeps/",
-    "/glibc-",
-    "include/c++/",
-    "libstdc++-v3/",
-    "/bits/",
-];
-/// glibc's debug info has paths such as `elf/dl-init.c` and `./nptl/pthread_create.c`.
-const GLIBC_FOLDERS: &[&str] = &[
-    "csu/",
-    "nptl/",
-    "elf/dl-",
-    "elf/rtld",
-    "libio/",
-    "stdio-common/",
-    "dlfcn/",
-    "stdlib/exit",
-];
-const SYSTEM_PREFIXES: &[&str] = &[
-    "std::",
-    "__gnu_cxx::",
-    "__libc_",
-    "__GI_",
-    "_IO_",
-    "_dl_",
-    "__cxa_",
-    "__pthread_",
-];
-#[rustfmt::skip]
-const SYSTEM_FUNCTIONS: &[&str] = &[
-    "_start", "start_thread", "clone", "clone3", "__clone", "__clone3", "call_init", "exit", "__run_exit_handlers",
-    "execute_native_thread_routine", "__strdup", "__vasprintf_internal", "__asprintf", "___asprintf",
-];
-
 impl Frame {
-    pub fn owner(&self) -> Owner {
-        let (module, name) = (base_name(&self.module), qualified_name(&self.function));
-        let starts_with_any =
-            |text: &str, prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
-        let file_is_in = |folders: &[&str]| folders.iter().any(|folder| self.file.contains(folder));
-        let is_intercepted = || INTERCEPTED.contains(&&*name) || name.starts_with("pthread_");
-
-        if starts_with_any(module, RUNTIME_MODULES)
-            || file_is_in(RUNTIME_FOLDERS)
-            || (name.starts_with("__")
-                && starts_with_any(name.trim_start_matches('_'), RUNTIME_PREFIXES))
-            || starts_with_any(
-                &name,
-                &["operator new", "operator delete", "asan_thread_start"],
-            )
-            || (self.line == 0 && is_intercepted())
-        {
-            Owner::Runtime
-        } else if starts_with_any(module, SYSTEM_MODULES)
-            || file_is_in(SYSTEM_FOLDERS)
-            || starts_with_any(self.file.trim_start_matches(['.', '/']), GLIBC_FOLDERS)
-            || starts_with_any(&name, SYSTEM_PREFIXES)
-            || SYSTEM_FUNCTIONS.contains(&&*name)
-        {
-            Owner::System
-        } else if self.function.is_empty() && self.module.is_empty() && self.file.is_empty() {
-            Owner::Unknown
-        } else {
-            Owner::Program
-        }
-    }
-
-    /// In a library that came with the system or with ROCm, or without source.
+    /// True if it has no source, or lies in a library that came with the system or with ROCm.
     pub fn is_installed(&self) -> bool {
         self.file.is_empty()
-            || ["/usr/lib", "/lib", "/opt/rocm"]
+            || INSTALLATION_FOLDERS
                 .iter()
                 .any(|folder| self.module.starts_with(folder))
     }
 
-    /// What rules are compared with, in the order of credit. Newer runtimes print `malloc` but match its real name.
+    /// The texts that a rule is compared with, in the order in which the runtimes try them.
     pub fn names(&self) -> [Cow<'_, str>; 3] {
-        let is_shortened = INTERCEPTED.contains(&&*self.function) && self.owner() == Owner::Runtime;
+        // Newer runtimes print `malloc`, but match the interceptor's real name.
+        let is_shortened =
+            INTERCEPTED.contains(&self.function.as_str()) && self.owner() == Owner::Runtime;
         let function = if is_shortened {
-            format!("__interceptor_{}", self.function).into()
+            Cow::from(format!("__interceptor_{}", self.function))
         } else {
             Cow::from(&self.function)
         };
@@ -153,7 +55,7 @@ impl Frame {
 
     /// `file:line`, or `module+0xoffset` without debug info.
     pub fn place(&self) -> String {
-        match (&*self.file, self.line, &*self.module) {
+        match (self.file.as_str(), self.line, self.module.as_str()) {
             ("", _, "") => "<unknown module>".into(),
             ("", _, module) => format!("{module}+{:#x}", self.offset),
             (file, 0, _) => file.into(),
@@ -164,58 +66,50 @@ impl Frame {
 
 impl fmt::Display for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.function {
-            "" => f.write_str(&self.place()),
-            function => write!(f, "{function} {}", self.place()),
+        if self.function.is_empty() {
+            f.write_str(&self.place())
+        } else {
+            write!(f, "{} {}", self.function, self.place())
         }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
+/// The first frame in the user's own code or, failing that, the first outside the runtime.
+pub fn leading_frame(frames: &[Frame]) -> Option<&Frame> {
+    let first_of = |owner| frames.iter().find(|frame| frame.owner() == owner);
+    frames
+        .iter()
+        .find(|frame| !frame.is_installed() && frame.owner() == Owner::Program)
+        .or_else(|| first_of(Owner::Program))
+        .or_else(|| first_of(Owner::System))
+}
 
-    use super::*;
+/// The frames above those of the tool host, if the stack is that of a hosted tool.
+///
+/// The host is harness itself, whose functions' names hold a hash that each build changes. So its
+/// frames can be no part of what identifies a finding.
+pub(super) fn above_host(frames: &[Frame]) -> &[Frame] {
+    let Some(index) = frames.iter().position(is_of_host) else {
+        return frames;
+    };
+    // The host calls a tool through libraries that are compiled into the same module.
+    let module = &frames[index].module;
+    let first_in_module = frames
+        .iter()
+        .position(|frame| !module.is_empty() && frame.module == *module);
+    &frames[..first_in_module.unwrap_or(index)]
+}
 
-    #[rstest]
-    #[case("malloc", "", "/build/app", Owner::Runtime)]
-    #[case(
-        "__interceptor_calloc",
-        "../src/libsanitizer/asan/x.cpp",
-        "",
-        Owner::Runtime
-    )]
-    #[case("operator new[](unsigned long)", "", "/build/app", Owner::Runtime)]
-    #[case(
-        "int* std::allocator<int>::allocate(unsigned long)",
-        "",
-        "/build/app",
-        Owner::System
-    )]
-    #[case(
-        "std::string app::name()",
-        "/src/app.cpp",
-        "/build/app",
-        Owner::Program
-    )]
-    #[case("read", "/src/stream.cpp", "/build/app", Owner::Program)]
-    #[case("", "", "/lib/x86_64-linux-gnu/libc.so.6", Owner::System)]
-    #[case("", "", "/opt/rocm/lib/libhsa-runtime64.so.1", Owner::Program)]
-    #[case("", "", "", Owner::Unknown)]
-    fn frames_have_owners(
-        #[case] function: &str,
-        #[case] file: &str,
-        #[case] module: &str,
-        #[case] owner: Owner,
-    ) {
-        let line = u32::from(!file.is_empty());
-        let frame = Frame {
-            function: function.into(),
-            file: file.into(),
-            line,
-            module: module.into(),
-            ..Frame::default()
-        };
-        assert_eq!(frame.owner(), owner);
+fn is_of_host(frame: &Frame) -> bool {
+    frame.function.starts_with("harness::tool::host::")
+        || frame.function.starts_with("harness::cli::")
+}
+
+/// A module's file name without the version of a shared library: `libhsa.so` for `libhsa.so.1.2`.
+pub(super) fn unversioned_name(path: &str) -> &str {
+    let name = base_name(path);
+    match name.find(".so.") {
+        Some(index) => &name[..index + ".so".len()],
+        None => name,
     }
 }

@@ -1,26 +1,25 @@
-//! When two reports are the same one again.
+//! When a report is an exact repeat of another one in the same test.
 
 use std::hash::{Hash, Hasher};
 
 use indexmap::Equivalent;
 
+use super::origin::objects_named_in;
 use super::{Block, Frame};
 
-/// Compares all that a rule or a fingerprint looks at, so that one verdict holds for every repeat.
+/// Compares all that a rule, a fingerprint or a baseline looks at, so that one verdict holds for
+/// every repeat.
 #[derive(Clone, Copy)]
 pub struct Identity<'a>(pub &'a Block);
 
 impl<'a> Identity<'a> {
     fn frames(self) -> impl Iterator<Item = &'a Frame> {
-        self.0
-            .stacks
-            .iter()
-            .flat_map(|stack| &stack.frames)
-            .chain(&self.0.position)
+        let stacked = self.0.stacks.iter().flat_map(|stack| &stack.frames);
+        stacked.chain(&self.0.position)
     }
 
     /// A rule may name the global or the type that a report quotes.
-    fn quoted(self) -> impl Iterator<Item = &'a str> {
+    fn quoted_names(self) -> impl Iterator<Item = &'a str> {
         self.0
             .details
             .iter()
@@ -32,16 +31,22 @@ impl PartialEq for Identity<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.0.kind == other.0.kind
             && self.frames().eq(other.frames())
-            && self.quoted().eq(other.quoted())
+            && self.quoted_names().eq(other.quoted_names())
+            // Two reports may quote the same variables, and blame different ones of them.
+            && (self.0.details == other.0.details
+                || objects_named_in(&self.0.details) == objects_named_in(&other.0.details))
     }
 }
 
 impl Hash for Identity<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.kind.hash(state);
-        self.frames()
-            .for_each(|frame| (&frame.function, frame.line, frame.offset).hash(state));
-        self.quoted().for_each(|name| name.hash(state));
+        for frame in self.frames() {
+            (&frame.function, frame.line, frame.offset).hash(state);
+        }
+        for name in self.quoted_names() {
+            name.hash(state);
+        }
     }
 }
 

@@ -82,7 +82,7 @@ impl Audit {
             audited.add_run(rule, today);
         }
         for test in &report.tests {
-            for hit in &test.details.rule_hits {
+            for hit in &test.rule_hits {
                 if let Some(&index) = audit_indices.get(hit.rule.0) {
                     self.rules[index].tests.insert(test.name.clone());
                 }

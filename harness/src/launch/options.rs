@@ -1,19 +1,21 @@
 //! Generates the four `*SAN_OPTIONS`: our defaults, then the user's options, then what we insist on.
 //!
-//! Under clang, each variable can override the shared options of the others, so all four carry them.
+//! Under clang, each variable can override the others' shared options, so all four carry them.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::parse::STACK_TRACE_FORMAT;
-use crate::sanitizer::option_list::{self, UserOption, UserOptions, truth};
-use crate::sanitizer::{LeakCheck, Options, SANITIZER_EXIT_CODE, SYMBOLIZER_OPTION, Sanitizer};
+use crate::sanitizer::option_list::{self, truth};
+use crate::sanitizer::{
+    LeakCheck, Options, SANITIZER_EXIT_CODE, SYMBOLIZER_OPTION, Sanitizer, UserOption, UserOptions,
+};
 
 const STACK_DEPTH: u32 = 128;
-/// clang's ASan dies of 256.
+/// clang's ASan dies of a depth of 256.
 const MAX_STACK_DEPTH: u32 = 255;
 
-/// 2 keeps the runtime's handler in place when a library such as glog installs its own.
+/// The value 2 keeps the runtime's handler in place when a library such as glog installs its own.
 const DEFAULTS: &[(&str, &str)] = &[
     ("handle_segv", "2"),
     ("handle_sigbus", "2"),
@@ -21,6 +23,7 @@ const DEFAULTS: &[(&str, &str)] = &[
     ("handle_sigill", "2"),
 ];
 
+/// What every runtime is made to have, so that its reports are whole and have the form that we parse.
 const SHARED: &[(&str, &str)] = &[
     ("verbosity", "0"),
     ("help", "0"),
@@ -36,6 +39,7 @@ const SHARED: &[(&str, &str)] = &[
     ("stack_trace_format", STACK_TRACE_FORMAT),
 ];
 
+/// What only one sanitizer's runtime is made to have.
 fn own_options(variable: Sanitizer) -> &'static [(&'static str, &'static str)] {
     match variable {
         Sanitizer::Asan => &[
@@ -63,14 +67,23 @@ fn own_options(variable: Sanitizer) -> &'static [(&'static str, &'static str)] {
 }
 
 /// Turning one of these off gives up one kind of finding, which a team may choose to do.
-#[rustfmt::skip]
 const NARROWING: &[&str] = &[
-    "alloc_dealloc_mismatch", "new_delete_type_mismatch", "detect_odr_violation", "detect_container_overflow",
-    "detect_stack_use_after_return", "check_printf", "detect_deadlocks", "report_thread_leaks", "report_atomic_races",
-    "report_signal_unsafe", "report_destroy_locked", "report_mutex_bugs",
+    "alloc_dealloc_mismatch",
+    "new_delete_type_mismatch",
+    "detect_odr_violation",
+    "detect_container_overflow",
+    "detect_stack_use_after_return",
+    "check_printf",
+    "detect_deadlocks",
+    "report_thread_leaks",
+    "report_atomic_races",
+    "report_signal_unsafe",
+    "report_destroy_locked",
+    "report_mutex_bugs",
 ];
 
-/// Options that are left out, because not every runtime knows them or their default is not a constant.
+/// True for an option that is left out and not overridden, because not every runtime knows it or
+/// its default is not a constant.
 fn is_dropped(option: &UserOption) -> bool {
     let is_off = truth(&option.value) == Some(false);
     match option.name.as_str() {
@@ -86,9 +99,10 @@ fn is_dropped(option: &UserOption) -> bool {
     }
 }
 
+/// What one set of the four variables is made from.
 pub struct OptionRequest<'a> {
     pub user: &'a UserOptions,
-    /// Both kinds of path must be ones that `Scratch::for_options` gave.
+    /// This path, and those of the rule files, must be ones that `Scratch::for_options` gave.
     pub log_prefix: &'a str,
     pub rule_files: &'a BTreeMap<Sanitizer, String>,
     pub leak_check: LeakCheck,
@@ -97,114 +111,124 @@ pub struct OptionRequest<'a> {
     pub symbolizer: Option<&'a str>,
 }
 
+/// The name and value of an option that we insist on.
+type Forced<'a> = (&'static str, Cow<'a, str>);
+
 impl OptionRequest<'_> {
     pub fn generate(&self) -> Options {
         let mut options = Options {
             notices: self.user.notices.clone(),
             ..Options::default()
         };
-        let every_forced = Sanitizer::ALL.map(|variable| (variable, self.forced(variable)));
-        for (variable, forced) in &every_forced {
-            let variable = *variable;
-            let defaults = DEFAULTS
-                .iter()
-                .filter(|(name, _)| self.user.get(name).is_none());
-            let mut words: Vec<String> = defaults
-                .map(|(name, value)| option_list::write(name, value))
-                .collect();
+        let forced_by_variable = Sanitizer::ALL.map(|variable| self.forced(variable));
+        for (variable, forced) in Sanitizer::ALL.into_iter().zip(&forced_by_variable) {
+            let mut words = Vec::new();
+            for (name, value) in DEFAULTS {
+                if self.user.get(name).is_none() {
+                    words.push(option_list::write(name, value));
+                }
+            }
             for option in self
                 .user
                 .options
                 .iter()
                 .filter(|option| option.variable == variable)
             {
-                let said = format!(
-                    "{}: `{}`",
-                    variable.options_variable(),
-                    option_list::write(&option.name, &option.value)
-                );
-                match every_forced
-                    .iter()
-                    .flat_map(|(_, forced)| forced)
-                    .find(|(name, _)| *name == option.name)
-                {
-                    Some((_, value))
-                        if *value == option.value
-                            || truth(value)
-                                .is_some_and(|ours| truth(&option.value) == Some(ours)) => {}
-                    None if !is_dropped(option) => {
-                        words.push(option_list::write(&option.name, &option.value));
-                        if NARROWING.contains(&option.name.as_str())
-                            && truth(&option.value) == Some(false)
-                        {
-                            options.notices.push(format!(
-                                "{said} is kept, so findings of that kind go unseen"
-                            ));
-                        }
-                    }
-                    _ => options.notices.push(format!(
-                        "{said} is overridden: {}",
-                        why_overridden(&option.name)
-                    )),
+                if vet(option, &forced_by_variable, &mut options.notices) {
+                    words.push(option_list::write(&option.name, &option.value));
                 }
             }
-            // First: probe/overrides.c looks for it there.
-            let stand_in = self.symbolizer.map(|path| (SYMBOLIZER_OPTION, path));
-            let forced = option_list::join(
-                stand_in
-                    .into_iter()
-                    .chain(forced.iter().map(|(name, value)| (*name, &**value))),
-            );
-            words.push(forced.clone());
+            let ending = self.join_forced(forced);
+            words.push(ending.clone());
             options.whole.insert(variable, words.join(":"));
-            options.forced.insert(variable, forced);
+            options.forced.insert(variable, ending);
         }
         options
     }
 
-    fn forced(&self, variable: Sanitizer) -> Vec<(&'static str, Cow<'_, str>)> {
-        let asked_depth = self
-            .user
-            .get("malloc_context_size")
-            .and_then(|depth| depth.parse().ok())
-            .unwrap_or(0);
-        let depth = if self.slow_unwinder {
-            MAX_STACK_DEPTH
+    fn forced(&self, variable: Sanitizer) -> Vec<Forced<'_>> {
+        let fixed = SHARED.iter().chain(own_options(variable));
+        let mut forced: Vec<Forced<'_>> =
+            fixed.map(|&(name, value)| (name, value.into())).collect();
+        if self.slow_unwinder {
+            forced.push(("fast_unwind_on_malloc", "0".into()));
+        }
+        if let Some(path) = self.rule_files.get(&variable) {
+            forced.push(("suppressions", path.into()));
+        }
+        let detect_leaks = if self.leak_check == LeakCheck::Off {
+            "0"
         } else {
-            asked_depth.clamp(STACK_DEPTH, MAX_STACK_DEPTH)
+            "1"
         };
-        let mut forced: Vec<_> = SHARED
-            .iter()
-            .chain(own_options(variable))
-            .map(|&(name, value)| (name, value.into()))
-            .collect();
-        forced.extend(
-            self.slow_unwinder
-                .then(|| ("fast_unwind_on_malloc", "0".into())),
-        );
-        forced.extend(
-            self.rule_files
-                .get(&variable)
-                .map(|path| ("suppressions", path.into())),
-        );
         forced.extend([
-            ("malloc_context_size", depth.to_string().into()),
+            ("malloc_context_size", self.stack_depth().to_string().into()),
             ("log_path", self.log_prefix.into()),
             ("exitcode", SANITIZER_EXIT_CODE.to_string().into()),
-            (
-                "detect_leaks",
-                if self.leak_check == LeakCheck::Off {
-                    "0"
-                } else {
-                    "1"
-                }
-                .into(),
-            ),
-            // Last: probe/overrides.c looks for it there.
+            ("detect_leaks", detect_leaks.into()),
+            // This one comes last, because the probe's overrides.c looks for it there.
             ("leak_check_at_exit", "1".into()),
         ]);
         forced
     }
+
+    fn join_forced(&self, forced: &[Forced<'_>]) -> String {
+        let mut options = Vec::new();
+        if let Some(stand_in) = self.symbolizer {
+            // This one comes first, because the probe's overrides.c looks for it there.
+            options.push((SYMBOLIZER_OPTION, stand_in));
+        }
+        options.extend(forced.iter().map(|(name, value)| (*name, value.as_ref())));
+        option_list::join(options)
+    }
+
+    fn stack_depth(&self) -> u32 {
+        if self.slow_unwinder {
+            return MAX_STACK_DEPTH;
+        }
+        let asked = self
+            .user
+            .get("malloc_context_size")
+            .and_then(|depth| depth.parse().ok());
+        asked.unwrap_or(0).clamp(STACK_DEPTH, MAX_STACK_DEPTH)
+    }
+}
+
+/// Returns whether a user's option is handed on, and adds a notice if the user should know of that.
+fn vet(
+    option: &UserOption,
+    forced_by_variable: &[Vec<Forced<'_>>],
+    notices: &mut Vec<String>,
+) -> bool {
+    let forced = forced_by_variable
+        .iter()
+        .flatten()
+        .find(|(name, _)| *name == option.name);
+    if forced.is_some_and(|(_, ours)| means_the_same(ours, &option.value)) {
+        return false;
+    }
+    let said = format!(
+        "{}: `{}`",
+        option.variable.options_variable(),
+        option_list::write(&option.name, &option.value)
+    );
+    if forced.is_some() || is_dropped(option) {
+        notices.push(format!(
+            "{said} is overridden: {}",
+            why_overridden(&option.name)
+        ));
+        return false;
+    }
+    if NARROWING.contains(&option.name.as_str()) && truth(&option.value) == Some(false) {
+        notices.push(format!(
+            "{said} is kept, so findings of that kind go unseen"
+        ));
+    }
+    true
+}
+
+fn means_the_same(ours: &str, theirs: &str) -> bool {
+    ours == theirs || (truth(ours).is_some() && truth(ours) == truth(theirs))
 }
 
 fn why_overridden(name: &str) -> &'static str {

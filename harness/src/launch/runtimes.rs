@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use crate::binary::Binary;
@@ -18,6 +19,38 @@ enum Maker {
     Clang { major: u32 },
 }
 
+impl Maker {
+    /// The compilers to ask if the run's own does not fit.
+    fn usual_commands(self) -> Vec<String> {
+        match self {
+            Self::Clang { major } => {
+                let of_rocm = format!("{}/llvm/bin/clang", rocm::root_or_usual().display());
+                vec![
+                    format!("clang-{major}"),
+                    "amdclang".into(),
+                    of_rocm,
+                    "clang".into(),
+                ]
+            }
+            Self::Gcc | Self::Anyone => vec!["gcc".into()],
+        }
+    }
+
+    fn fits(self, compiler: &Compiler) -> bool {
+        match self {
+            Self::Anyone => true,
+            Self::Gcc => compiler.family() == Ok(Family::Gcc),
+            Self::Clang { major } => {
+                let wanted = format!("clang version {major}.");
+                compiler
+                    .version()
+                    .is_ok_and(|version| version.contains(&wanted))
+            }
+        }
+    }
+}
+
+/// The runtimes of this machine. Each is searched for once, when a test first needs it.
 pub struct Runtimes<'a> {
     toolchain: &'a Toolchain,
     found: Mutex<HashMap<(Maker, Sanitizer), Option<PathBuf>>>,
@@ -31,20 +64,22 @@ impl<'a> Runtimes<'a> {
         }
     }
 
-    /// For plain code. An ASan runtime checks leaks too.
+    /// A runtime for plain code. ASan's will do for LSan, since it checks leaks too.
     pub fn any(&self, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let stand_in =
-            || (sanitizer == Sanitizer::Lsan).then(|| self.find(Maker::Anyone, Sanitizer::Asan))?;
-        self.find(Maker::Anyone, sanitizer).or_else(stand_in)
+        match self.find(Maker::Anyone, sanitizer) {
+            None if sanitizer == Sanitizer::Lsan => self.find(Maker::Anyone, Sanitizer::Asan),
+            found => found,
+        }
     }
 
-    /// The very runtime that `library` needs in its process: any other would make two.
+    /// The very runtime that `library` needs in its process. Any other would make two.
     pub fn for_library(&self, library: &Binary, library_path: Option<&OsStr>) -> Option<PathBuf> {
         let sanitizer = library.runtime_needed_first()?;
         let name = library.named_runtime().map(|(name, _)| name);
         if let Some(path) = name.and_then(|name| library.find_library(name, library_path)) {
             return Some(path);
         }
+        // The loader finds gcc's runtimes by their names, but not clang's.
         match (name, library.clang) {
             (Some(name), _) if !name.contains("libclang_rt") => Some(name.into()),
             (_, Some(major)) => self.find(Maker::Clang { major }, sanitizer),
@@ -62,51 +97,42 @@ impl<'a> Runtimes<'a> {
     }
 
     fn search(&self, maker: Maker, sanitizer: Sanitizer) -> Option<PathBuf> {
-        let rocm = rocm::root_or_usual().to_string_lossy().into_owned();
-        let names = match maker {
-            Maker::Clang { major } => {
-                vec![
-                    format!("clang-{major}"),
-                    "amdclang".into(),
-                    format!("{rocm}/llvm/bin/clang"),
-                    "clang".into(),
-                ]
+        let others: Vec<Compiler> = maker
+            .usual_commands()
+            .iter()
+            .map(|command| Compiler::new(command))
+            .collect();
+        for compiler in std::iter::once(&self.toolchain.cc).chain(&others) {
+            if maker.fits(compiler)
+                && let Some(runtime) = compiler.runtime(sanitizer)
+            {
+                return Some(runtime);
             }
-            Maker::Gcc | Maker::Anyone => vec!["gcc".into()],
-        };
-        let others: Vec<Compiler> = names.iter().map(|name| Compiler::new(name)).collect();
-        let fits = |compiler: &&Compiler| match maker {
-            Maker::Anyone => true,
-            Maker::Gcc => compiler.family() == Ok(Family::Gcc),
-            Maker::Clang { major } => compiler
-                .version()
-                .is_ok_and(|version| version.contains(&format!("clang version {major}."))),
-        };
-        let from_compiler = std::iter::once(&self.toolchain.cc)
-            .chain(&others)
-            .filter(fits)
-            .find_map(|compiler| compiler.runtime(sanitizer));
-        from_compiler.or_else(|| (maker == Maker::Anyone).then(|| installed(sanitizer))?)
+        }
+        if maker == Maker::Anyone {
+            installed(sanitizer)
+        } else {
+            None
+        }
     }
 }
 
-/// A machine that only runs tests may have gcc's runtimes without gcc.
+/// The newest of gcc's runtimes, which a machine that only runs tests may have without gcc.
 fn installed(sanitizer: Sanitizer) -> Option<PathBuf> {
-    let folders = [
+    let prefix = format!("lib{sanitizer}.so.");
+    let mut candidates = Vec::new();
+    for folder in [
         format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH),
         "/usr/lib64".into(),
-    ];
-    let files = folders
-        .iter()
-        .flat_map(|folder| Path::new(folder).read_dir())
-        .flatten()
-        .flatten();
-    files
-        .filter(|file| {
-            file.file_name()
-                .to_string_lossy()
-                .starts_with(&format!("lib{sanitizer}.so."))
-        })
-        .map(|file| file.path())
-        .max()
+    ] {
+        let Ok(entries) = fs::read_dir(folder) else {
+            continue;
+        };
+        for entry in entries.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&prefix) {
+                candidates.push(entry.path());
+            }
+        }
+    }
+    candidates.into_iter().max()
 }

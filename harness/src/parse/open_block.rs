@@ -1,7 +1,7 @@
 //! Builds one report of an error or a leak from the frames and the prose after its first line.
 
 use super::{MAX_DETAIL_CHARACTERS, MAX_KIND_CHARACTERS, MAX_MESSAGE_CHARACTERS, frame, ubsan};
-use crate::finding::{Block, DeviceAccess, Frame, Reporter, Stack};
+use crate::finding::{BLAMED_VARIABLE_MARK, Block, DeviceAccess, Frame, Reporter, Stack};
 use crate::text;
 
 const MAX_FRAMES_PER_STACK: usize = 256;
@@ -133,10 +133,15 @@ impl OpenBlock {
         self.pending_line = Some(text::one_line(without_pid(line), MAX_DETAIL_CHARACTERS));
     }
 
+    /// ASan lists every variable of a frame, and the one that it blames may come past the limit.
+    fn is_first_blamed_variable(&self, line: &str) -> bool {
+        self.block.details.len() == MAX_DETAILS && line.contains(BLAMED_VARIABLE_MARK)
+    }
+
     /// Files the pending line among the details, now that it is known to be no title.
     fn keep_pending_line(&mut self) {
         if let Some(line) = self.pending_line.take()
-            && self.block.details.len() < MAX_DETAILS
+            && (self.block.details.len() < MAX_DETAILS || self.is_first_blamed_variable(&line))
         {
             self.block.details.push(line);
         }

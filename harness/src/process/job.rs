@@ -47,6 +47,10 @@ impl Invocation {
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.push((name.into(), Some(value.into())));
     }
+
+    pub fn unset(&mut self, name: &str) {
+        self.env.push((name.into(), None));
+    }
 }
 
 /// What a test's command reads as its standard input.

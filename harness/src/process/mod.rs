@@ -22,6 +22,7 @@ mod supervisor;
 mod tests;
 mod watch;
 
+pub use capture::MAX_OUTPUT_GIB;
 pub use job::{AttachJob, Input, Invocation, Job, PID_PLACEHOLDER};
 pub use outcome::{AttachFailure, LaunchFailure, Outcome, RunningProcess, Update};
 pub use slot::Slot;

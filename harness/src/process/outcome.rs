@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::capture::MAX_OUTPUT_GIB;
 use crate::sys::{Exit, tree};
 
 /// Something that happens during a job. The supervisor waits for harness's answer to it.
@@ -43,13 +42,13 @@ pub struct Outcome {
     /// The time limit that the job ran into, if it did.
     pub timed_out: Option<Duration>,
     pub interrupted: bool,
-    pub launch_failure: Option<LaunchFailure>,
-    pub failure: Option<String>, // SHIM: use `launch_failure`.
+    pub failure: Option<LaunchFailure>,
+
     /// Some of the output could not be saved, or the disk was seen full while the job ran.
     pub lacked_disk_space: bool,
     /// The processes that outlived the shutdown grace and were stopped.
-    pub straggling: Vec<RunningProcess>,
-    pub stragglers: Vec<(u32, String)>, // SHIM: use `straggling`.
+    pub stragglers: Vec<RunningProcess>,
+
     /// A process survived KILL, so this supervisor cannot take another test.
     pub is_stuck: bool,
     /// The process of an `attach:` test that was sent the stop signal.
@@ -58,15 +57,11 @@ pub struct Outcome {
 }
 
 /// Why a test could not be run or followed properly. Each text is the system's own error message.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LaunchFailure {
-    #[error("could not be started: {0}")]
     CouldNotStart(String),
-    #[error("lost its supervisor process: {0}")]
     LostSupervisor(String),
-    #[error("printed more than the limit of {MAX_OUTPUT_GIB} GiB")]
     OutputOverLimit,
-    #[error("its output could not be saved: {0}")]
     OutputNotSaved(String),
 }
 

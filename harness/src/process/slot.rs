@@ -29,21 +29,11 @@ impl<'a> Slot<'a> {
         }
     }
 
-    // SHIM: use `run_with`.
-    pub fn run(&mut self, job: &Job) -> Outcome {
-        let mut outcome = self.run_with(job, &mut |_| Vec::new());
-        outcome.failure = outcome.launch_failure.as_ref().map(ToString::to_string);
-        for process in &outcome.straggling {
-            outcome.stragglers.push((process.pid, process.name.clone()));
-        }
-        outcome
-    }
-
     /// Runs a job until its last process has gone.
     ///
     /// `on_update` is called for one update at a time, and what it returns matters only for a
     /// checkpoint. The job's clock stands still during the call, so the call must limit itself.
-    pub fn run_with(&mut self, job: &Job, on_update: &mut dyn FnMut(Update) -> Vec<u8>) -> Outcome {
+    pub fn run(&mut self, job: &Job, on_update: &mut dyn FnMut(Update) -> Vec<u8>) -> Outcome {
         match self.try_to_run(job, on_update) {
             Ok(outcome) => outcome,
             Err(_) if self.interrupt.signal().is_some() => Outcome {
@@ -51,7 +41,7 @@ impl<'a> Slot<'a> {
                 ..Outcome::default()
             },
             Err(error) => Outcome {
-                launch_failure: Some(LaunchFailure::LostSupervisor(error.to_string())),
+                failure: Some(LaunchFailure::LostSupervisor(error.to_string())),
                 ..Outcome::default()
             },
         }

@@ -46,7 +46,7 @@ pub(super) fn serve_on(socket: UnixStream) -> io::Result<()> {
 
 fn could_not_start(error: io::Error) -> Outcome {
     Outcome {
-        launch_failure: Some(LaunchFailure::CouldNotStart(error.to_string())),
+        failure: Some(LaunchFailure::CouldNotStart(error.to_string())),
         lacked_disk_space: matches!(
             error.kind(),
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
@@ -70,7 +70,7 @@ fn supervise(job: &Job, alarms: &Alarms, harness: &mut Channel) -> io::Result<Ou
     };
 
     follow(job, root, &mut watch, &mut outcome);
-    if outcome.timed_out.is_some() || !outcome.straggling.is_empty() {
+    if outcome.timed_out.is_some() || !outcome.stragglers.is_empty() {
         let processes = living_processes();
         watch.ask_harness(Update::TimingOut { processes });
     }
@@ -80,7 +80,7 @@ fn supervise(job: &Job, alarms: &Alarms, harness: &mut Channel) -> io::Result<Ou
     outcome.is_stuck = !watch.children.are_gone();
     outcome.exit = watch.children.exit_of(root).cloned().unwrap_or_default();
     outcome.lacked_disk_space = watch.capture.lacked_disk_space();
-    outcome.launch_failure = watch.capture.failure().cloned();
+    outcome.failure = watch.capture.failure().cloned();
     Ok(outcome)
 }
 
@@ -115,7 +115,7 @@ fn follow(job: &Job, root: Pid, watch: &mut Watch<'_>, outcome: &mut Outcome) {
                 .attach_failure
                 .get_or_insert(AttachFailure::DidNotStop);
         }
-        outcome.straggling.push(process);
+        outcome.stragglers.push(process);
     }
 }
 

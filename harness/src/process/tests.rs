@@ -242,7 +242,7 @@ fn the_clock_stands_still_while_harness_holds_a_request(#[case] script: &str) {
     });
     assert_eq!(outcome.exit, Exit::Code(0));
     assert_eq!(outcome.timed_out, None);
-    assert_eq!(outcome.straggling, []);
+    assert_eq!(outcome.stragglers, []);
     client.join().unwrap();
 }
 
@@ -311,7 +311,7 @@ fn an_answer_to_an_abandoned_job_does_not_disturb_the_next() {
         vec![1; 1 << 20]
     });
     assert!(matches!(
-        outcome.launch_failure,
+        outcome.failure,
         Some(LaunchFailure::OutputNotSaved(_))
     ));
     assert_eq!(client.join().unwrap(), b"");
@@ -348,7 +348,7 @@ fn harness_sees_the_living_processes_before_they_are_stopped(
     assert!(!is_running(seen[0].pid));
     assert_eq!(outcome.timed_out, timed_out);
     if timed_out.is_none() {
-        assert_eq!(outcome.straggling, seen);
+        assert_eq!(outcome.stragglers, seen);
     }
 }
 
@@ -389,11 +389,10 @@ fn a_socket_that_cannot_be_made_keeps_the_command_from_starting() {
     let mut bench = Bench::new();
     File::create(bench.path("socket")).unwrap();
     let outcome = bench.run_without_updates(&bench.job("true"));
-    let message = outcome.launch_failure.unwrap().to_string();
-    assert!(
-        message.starts_with("could not be started: cannot listen at /"),
-        "{message}"
-    );
+    let Some(LaunchFailure::CouldNotStart(message)) = outcome.failure else {
+        panic!("{outcome:?}");
+    };
+    assert!(message.starts_with("cannot listen at /"), "{message}");
     assert!(bench.path("socket").is_file());
 }
 

@@ -9,13 +9,13 @@ mod event;
 mod names;
 mod settings;
 
-pub use checkpoint::{Checkpoint, CheckpointRequest, Reply};
+pub use checkpoint::{Checkpoint, Reply};
 pub use event::{Event, EventRecord};
 pub use names::{
     CanaryState, EVENTS_FILE, REPORT_LOG_PREFIX, SETTINGS_FILE, SETTINGS_VARIABLE,
     SNAPSHOT_LOG_PREFIX,
 };
-pub use settings::ProbeSettings; // SHIM
+
 pub use settings::{Settings, split_preload};
 
 /// The member of a set of names that is spelled `word`.

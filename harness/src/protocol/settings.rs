@@ -167,52 +167,6 @@ fn is_exclusive_runtime(library: &OsStr) -> bool {
     }
 }
 
-// SHIM: callers build a `Settings` instead.
-pub struct ProbeSettings<'a> {
-    pub folder: &'a str,
-    pub real_folder: &'a std::path::Path,
-    pub library: &'a std::path::Path,
-    pub runtime: Option<&'a std::path::Path>,
-    pub subject: Option<&'a std::path::Path>,
-    pub preload_interpreters: bool,
-    pub leak_check: LeakCheck,
-    pub coverage: bool,
-    pub proof_prefix: &'a std::path::Path,
-    pub options: &'a crate::sanitizer::Options,
-    pub symbolizer: Option<&'a str>,
-    pub stop_signal: Option<nix::sys::signal::Signal>,
-}
-
-// SHIM
-impl ProbeSettings<'_> {
-    pub fn preload_list(&self, own: &OsStr, runtime_first: bool) -> OsString {
-        self.to_settings().preload_list(own, runtime_first)
-    }
-
-    pub fn encode(&self) -> Vec<u8> {
-        self.to_settings().encode()
-    }
-
-    fn to_settings(&self) -> Settings {
-        Settings {
-            folder: self.folder.into(),
-            real_folder: self.real_folder.into(),
-            library: self.library.into(),
-            runtime: self.runtime.map(OsString::from),
-            subject: self.subject.map(OsString::from),
-            preload_interpreters: self.preload_interpreters,
-            leak_check: self.leak_check,
-            coverage: self.coverage,
-            proof_prefix: self.proof_prefix.into(),
-            whole: self.options.whole.clone(),
-            forced: self.options.forced.clone(),
-            symbolizer: self.symbolizer.map(OsString::from),
-            stop_signal: self.stop_signal.map(|signal| signal as i32),
-            checkpoint_socket: None,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

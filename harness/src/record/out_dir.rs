@@ -19,20 +19,27 @@ pub const JSON: &str = "report.json";
 pub const JUNIT: &str = "junit.xml";
 pub const HTML: &str = "report.html";
 pub const SARIF: &str = "report.sarif";
-/// One line per finished test: what is left of a run that was killed.
-const JOURNAL: &str = "results.jsonl";
-/// Also the lock.
+pub(super) const JOURNAL: &str = "journal.jsonl";
+pub(super) const RESULTS: &str = "results.jsonl";
+/// The `reproduce` lines write below this folder. Those runs are the user's, so it is never cleared.
+pub(super) const AGAIN: &str = "again";
+/// The list of what a run has made. It is also the folder's lock.
 const MANIFEST: &str = ".harness-files";
 const LOGS: &str = "logs";
 const RULES: &str = "rules";
+const INPUTS: &str = "inputs";
+
+/// The folders whose entries the manifest lists.
+const LISTED_FOLDERS: [&str; 3] = [LOGS, RULES, INPUTS];
 /// `report.json` is removed first, as it is written last.
-const FIXED_NAMES: [&str; 6] = [JSON, JUNIT, HTML, SARIF, JOURNAL, PROFILE_FILE];
+const FIXED_NAMES: [&str; 7] = [JSON, JOURNAL, JUNIT, HTML, SARIF, RESULTS, PROFILE_FILE];
+/// How long a run waits for the tests of a killed one to stop.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// An output folder that this run has locked and cleared.
 pub struct OutDir {
     path: PathBuf,
     manifest: File,
-    journal: File,
 }
 
 impl OutDir {
@@ -41,20 +48,11 @@ impl OutDir {
         fs::create_dir_all(path).cannot("create the output folder", path)?;
         let path = path.canonicalize().cannot("open the output folder", path)?;
         let is_new_to_us = !is_from_harness(&path);
-        let append = |name: &str| {
-            // Through a link, someone else's file would be emptied.
-            File::options()
-                .read(true)
-                .append(true)
-                .create(true)
-                .custom_flags(O_NOFOLLOW)
-                .open(path.join(name))
-        };
-        let mut manifest = append(MANIFEST).cannot("write to the output folder", &path)?;
+        let mut manifest =
+            open_for_appending(&path.join(MANIFEST)).cannot("write to the output folder", &path)?;
         // Where the file system has no locks, the run goes ahead without one.
-        if matches!(manifest.try_lock(), Err(TryLockError::WouldBlock))
-            || !earlier_tests_end(&path)?
-        {
+        let is_in_use = matches!(manifest.try_lock(), Err(TryLockError::WouldBlock));
+        if is_in_use || !wait_for_earlier_tests(&path)? {
             return Err(Error::Usage(format!(
                 "another run is writing to {}: give this one its own --out",
                 path.display()
@@ -70,115 +68,151 @@ impl OutDir {
             .cannot("read", path.join(MANIFEST))?;
         clear(&path, &String::from_utf8_lossy(&listed))?;
         manifest.set_len(0).cannot("write", path.join(MANIFEST))?;
-        let journal = append(JOURNAL).cannot("write", path.join(JOURNAL))?;
-        Ok(Self {
-            path,
-            manifest,
-            journal,
-        })
-    }
-
-    /// The next run waits while anyone holds a lock on this file.
-    pub fn tests_lock(&self) -> PathBuf {
-        self.path.join(JOURNAL)
-    }
-
-    /// Whether claiming `out` could remove `path`, or something in it.
-    pub fn would_clear(out: &Path, path: &Path) -> bool {
-        let is_affected = |path: PathBuf| {
-            path == out
-                || [LOGS, RULES]
-                    .iter()
-                    .any(|folder| path.starts_with(out.join(folder)))
-        };
-        out.join(MANIFEST)
-            .metadata()
-            .is_ok_and(|manifest| manifest.len() > 0)
-            && path.canonicalize().is_ok_and(is_affected)
+        let out = Self { path, manifest };
+        out.open_for_appending(RESULTS)?;
+        Ok(out)
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// The next run waits while anyone holds a lock on this file.
+    pub fn tests_lock(&self) -> PathBuf {
+        self.path.join(RESULTS)
+    }
+
+    /// True if claiming `out`, which is canonical, could remove `path` or something in it.
+    pub fn would_clear(out: &Path, path: &Path) -> bool {
+        let has_listed_files = out
+            .join(MANIFEST)
+            .metadata()
+            .is_ok_and(|manifest| manifest.len() > 0);
+        has_listed_files
+            && path
+                .canonicalize()
+                .is_ok_and(|path| path == out || is_in_listed_folder(out, &path))
+    }
+
+    /// True if a run into `out` would replace or remove the report that `path` names.
+    pub fn would_replace_report(out: &Path, path: &Path) -> bool {
+        let (Ok(out), Ok(path)) = (out.canonicalize(), path.canonicalize()) else {
+            return false;
+        };
+        path == out || path == out.join(JSON) || is_in_listed_folder(&out, &path)
+    }
+
     /// Makes a test's log folder, and returns its path relative to the output folder.
     pub fn new_log_folder(&self, position: usize, test: &str) -> io::Result<String> {
-        let is_safe = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
-        let slug: String = test
-            .chars()
-            .take(60)
-            .map(|c| Some(c).filter(is_safe).unwrap_or('_'))
-            .collect();
-        self.make(LOGS, &format!("{:03}-{slug}", position + 1), |path| {
-            fs::create_dir(path)
-        })
-    }
-
-    /// Writes a generated rule file, and returns its name.
-    pub fn new_rule_file(&self, name: &str, content: &str) -> io::Result<String> {
-        self.make(RULES, name, |path| {
-            File::create_new(path)?.write_all(content.as_bytes())
-        })
-    }
-
-    fn make(
-        &self,
-        folder: &str,
-        name: &str,
-        create: impl Fn(&Path) -> io::Result<()>,
-    ) -> io::Result<String> {
-        fs::create_dir_all(self.path.join(folder))?;
-        let mut relative = format!("{folder}/{name}");
-        while self.path.join(&relative).symlink_metadata().is_ok() {
-            relative.push('_');
-        }
-        // Listed first: what a full disk or a kill leaves half made is then cleared too.
-        (&self.manifest).write_all(format!("{relative}\n").as_bytes())?;
-        create(&self.path.join(&relative))?;
+        let relative = self.list_new_entry(LOGS, &folder_name(position, test))?;
+        fs::create_dir(self.path.join(&relative))?;
         Ok(relative)
     }
 
-    pub fn add_to_journal(&self, entry: &impl serde::Serialize) -> io::Result<()> {
-        (&self.journal).write_all((serde_json::to_string(entry)? + "\n").as_bytes())
+    /// Writes a generated rule file, and returns its path relative to the output folder.
+    pub fn new_rule_file(&self, name: &str, content: &str) -> io::Result<String> {
+        self.new_file(RULES, name, content)
+    }
+
+    /// Keeps a copy of an input that the run has cleared away, and returns its relative path.
+    pub fn keep_input(&self, name: &str, content: &str) -> io::Result<String> {
+        self.new_file(INPUTS, name, content)
+    }
+
+    pub(super) fn open_for_appending(&self, name: &str) -> Result<File> {
+        let path = self.path.join(name);
+        open_for_appending(&path).cannot("write", path)
+    }
+
+    fn new_file(&self, folder: &str, name: &str, content: &str) -> io::Result<String> {
+        let relative = self.list_new_entry(folder, name)?;
+        File::create_new(self.path.join(&relative))?.write_all(content.as_bytes())?;
+        Ok(relative)
+    }
+
+    /// Finds a free name, and lists it before anything is made under it. What a full disk or a kill
+    /// leaves half made is then cleared too.
+    fn list_new_entry(&self, folder: &str, name: &str) -> io::Result<String> {
+        fs::create_dir_all(self.path.join(folder))?;
+        let mut relative = format!("{folder}/{name}");
+        while exists(&self.path.join(&relative)) {
+            relative.push('_');
+        }
+        (&self.manifest).write_all(format!("{relative}\n").as_bytes())?;
+        Ok(relative)
     }
 }
 
-/// A copy of our folder may lack the hidden manifest, but then has our report.
+/// "007-name": a folder for a test that is safe whatever the test is called.
+pub(super) fn folder_name(position: usize, test: &str) -> String {
+    let mut name = format!("{:03}-", position + 1);
+    for character in test.chars().take(60) {
+        let is_safe = character.is_ascii_alphanumeric() || matches!(character, '-' | '_' | '.');
+        name.push(if is_safe { character } else { '_' });
+    }
+    name
+}
+
+/// Refuses a link, through which someone else's file would be emptied.
+fn open_for_appending(path: &Path) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .custom_flags(O_NOFOLLOW)
+        .open(path)
+}
+
+/// True for a dangling link too.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn is_in_listed_folder(out: &Path, path: &Path) -> bool {
+    LISTED_FOLDERS
+        .iter()
+        .any(|folder| path.starts_with(out.join(folder)))
+}
+
 fn is_from_harness(out: &Path) -> bool {
+    if out.join(RESULTS).exists() && out.join(MANIFEST).exists() {
+        return true;
+    }
+    // A copy of our folder may lack the hidden manifest, but then has our report.
     let mut head = Vec::new();
-    let _ = File::open(out.join(JSON)).and_then(|file| file.take(256).read_to_end(&mut head));
-    out.join(JOURNAL).exists() && out.join(MANIFEST).exists()
-        || memchr::memmem::find(&head, b"\"fingerprint_version\"").is_some()
+    let read = File::open(out.join(JSON)).and_then(|file| file.take(256).read_to_end(&mut head));
+    read.is_ok() && memchr::memmem::find(&head, b"\"fingerprint_version\"").is_some()
 }
 
 /// Other tools write a `junit.xml` too. It must neither be lost nor be taken for this run's.
 fn set_foreign_files_aside(out: &Path) -> Result<()> {
-    let exists = |path: &Path| path.symlink_metadata().is_ok();
-    for foreign in FIXED_NAMES
-        .map(|name| out.join(name))
-        .into_iter()
-        .filter(|path| exists(path))
-    {
+    for name in FIXED_NAMES {
+        let foreign = out.join(name);
+        if !exists(&foreign) {
+            continue;
+        }
         let mut aside = foreign.with_added_extension("orig");
         while exists(&aside) {
             aside.add_extension("orig");
         }
         fs::rename(&foreign, &aside).cannot("set aside", &foreign)?;
-        let (foreign, aside) = (files::shown(&foreign), files::shown(&aside));
         print_error(&text::printable(&format!(
-            "warning: {foreign} is not from harness, so it is now {aside}"
+            "warning: {} is not from harness, so it is now {}",
+            files::shown(&foreign),
+            files::shown(&aside)
         )));
     }
     Ok(())
 }
 
-/// The tests of a run that was killed take a moment to stop, and would write into the new run's logs.
-fn earlier_tests_end(out: &Path) -> Result<bool> {
-    let Ok(journal) = File::options().append(true).open(out.join(JOURNAL)) else {
+/// The tests of a run that was killed take a moment to stop, and would write into the new run's
+/// logs. Returns false if they are still there after a long wait.
+fn wait_for_earlier_tests(out: &Path) -> Result<bool> {
+    let Ok(lock) = File::options().append(true).open(out.join(RESULTS)) else {
         return Ok(true);
     };
     let start = Instant::now();
-    while let Err(TryLockError::WouldBlock) = journal.try_lock() {
+    while let Err(TryLockError::WouldBlock) = lock.try_lock() {
         if start.elapsed() > PATIENCE {
             return Ok(false);
         }
@@ -189,58 +223,58 @@ fn earlier_tests_end(out: &Path) -> Result<bool> {
 }
 
 fn clear(out: &Path, manifest: &str) -> Result<()> {
-    // A line that a full disk has cut names something else, and so may a path through a link.
-    let whole_lines = manifest
-        .split_inclusive('\n')
-        .filter_map(|line| line.strip_suffix('\n'));
-    let linked: Vec<_> = [LOGS, RULES]
+    for name in FIXED_NAMES {
+        remove(out, name)?;
+    }
+    let linked: Vec<&str> = LISTED_FOLDERS
         .into_iter()
         .filter(|folder| out.join(folder).is_symlink())
         .collect();
-    let listed = whole_lines
-        .filter(|name| is_ours(name) && !linked.iter().any(|folder| name.starts_with(folder)));
-    let entries = fs::read_dir(out).into_iter().flatten().flatten();
-    let partial: Vec<_> = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .filter(|name| is_partial(name))
-        .collect();
-    for name in FIXED_NAMES
-        .into_iter()
-        .chain(listed)
-        .chain(partial.iter().map(String::as_str))
-    {
-        let old = out.join(name);
-        let removed = if name.starts_with(LOGS) {
-            fs::remove_dir_all(&old)
-        } else {
-            fs::remove_file(&old)
-        };
-        removed
-            .or_else(|error| {
-                if error.kind() == io::ErrorKind::NotFound {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            })
-            .cannot("remove the earlier", old)?;
+    for line in manifest.split_inclusive('\n') {
+        // A line that a full disk has cut names something else, and so may a path through a link.
+        if let Some(entry) = line.strip_suffix('\n')
+            && is_ours(entry)
+            && !linked.iter().any(|folder| entry.starts_with(folder))
+        {
+            remove(out, entry)?;
+        }
+    }
+    for entry in fs::read_dir(out).into_iter().flatten().flatten() {
+        if let Some(name) = entry.file_name().to_str()
+            && is_partial(name)
+        {
+            remove(out, name)?;
+        }
     }
     Ok(())
 }
 
-/// What `write_atomically` leaves if harness is killed.
+fn remove(out: &Path, entry: &str) -> Result<()> {
+    let path = out.join(entry);
+    let removed = if entry.starts_with(LOGS) {
+        fs::remove_dir_all(&path)
+    } else {
+        fs::remove_file(&path)
+    };
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.cannot("remove the earlier", path),
+    }
+}
+
+/// True for what `write_atomically` leaves if harness is killed.
 fn is_partial(name: &str) -> bool {
-    name.strip_prefix(PARTIAL_PREFIX).is_some_and(|rest| {
-        rest.len() == 6 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
-    })
+    let random_part = name.strip_prefix(PARTIAL_PREFIX).unwrap_or_default();
+    random_part.len() == 6 && random_part.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
 /// A damaged manifest must not lead anywhere else.
 fn is_ours(entry: &str) -> bool {
-    entry.split_once('/').is_some_and(|(folder, name)| {
-        [LOGS, RULES].contains(&folder)
-            && !name.is_empty()
-            && !name.contains('/')
-            && !name.starts_with('.')
-    })
+    let Some((folder, name)) = entry.split_once('/') else {
+        return false;
+    };
+    LISTED_FOLDERS.contains(&folder)
+        && !name.is_empty()
+        && !name.contains('/')
+        && !name.starts_with('.')
 }

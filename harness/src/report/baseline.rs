@@ -1,98 +1,116 @@
-//! Tells known findings from new ones, and lists those that are gone.
+//! An earlier report, against which a run's findings are known, new or fixed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::{Report, load};
+use super::known::KnownFinding;
+use super::settle::largest_shares;
+use super::{Report, TestResult, stored};
 use crate::error::Result;
-use crate::finding::{Disposition, Finding, Fingerprint, Reporter};
-use crate::sanitizer::Sanitizer;
-use crate::text;
+use crate::finding::{Disposition, Finding, Fingerprint};
+use crate::record::{OsText, OutDir, RunRequest};
 
 pub struct Baseline {
+    /// The path as the user gave it.
     pub path: String,
-    findings: HashMap<Fingerprint, Finding>,
+    /// What a rule excused then is left out, so that it is new once the rule is gone.
+    findings: HashMap<Fingerprint, KnownFinding>,
+    /// The tests that had one of those findings, by their names in the report.
+    tests: HashMap<String, TestResult>,
+    /// The report's text, if the run is about to replace the file.
+    replaced_text: Option<String>,
 }
 
 impl Baseline {
-    /// What a rule excused then is not known: it is new once the rule is gone.
     pub fn load(path: &Path) -> Result<Self> {
-        let findings = load(path)?
+        Ok(Self::of(path, stored::load(path)?))
+    }
+
+    /// Call it before the output folder is cleared, since the baseline may lie there.
+    pub fn of_request(request: &RunRequest) -> Result<Option<Self>> {
+        let Some(path) = request.baseline.as_ref().map(OsText::as_path) else {
+            return Ok(None);
+        };
+        let (report, json) = stored::load_with_text(path)?;
+        let mut baseline = Self::of(path, report);
+        // A pipe cannot be read a second time either.
+        let is_lasting = path.is_dir() || path.is_file();
+        if !is_lasting || OutDir::would_replace_report(request.out.as_path(), path) {
+            baseline.replaced_text = Some(json);
+        }
+        Ok(Some(baseline))
+    }
+
+    fn of(path: &Path, report: Report) -> Self {
+        let largest_shares = largest_shares(&report.tests);
+        let mut findings = HashMap::new();
+        for finding in report
             .findings
             .into_iter()
-            .filter(|finding| finding.disposition != Disposition::Suppressed);
-        Ok(Self {
+            .filter(|finding| !finding.is_suppressed())
+        {
+            let largest_share = largest_shares
+                .get(&finding.fingerprint)
+                .copied()
+                .unwrap_or(0);
+            findings.insert(
+                Fingerprint::of_stored(&finding),
+                KnownFinding::new(finding, largest_share),
+            );
+        }
+        let names: HashSet<&String> = findings
+            .values()
+            .flat_map(|known| &known.finding().tests)
+            .collect();
+        let with_findings = report
+            .tests
+            .into_iter()
+            .filter(|test| names.contains(&test.name));
+        let tests = with_findings
+            .map(|test| (test.name.clone(), test))
+            .collect();
+        Self {
             path: path.to_string_lossy().into_owned(),
-            findings: findings
-                .map(|finding| (finding.fingerprint.clone(), finding))
-                .collect(),
-        })
+            findings,
+            tests,
+            replaced_text: None,
+        }
     }
 
-    /// Lines shift and folders move, so places are only counted.
-    pub fn knows(&self, finding: &Finding) -> bool {
-        let places = |finding: &Finding| {
-            finding
-                .locations
-                .iter()
-                .map(|place| text::base_name(place))
-                .collect::<BTreeSet<_>>()
-                .len()
-                .max(1)
-        };
-        let paths = |finding: &Finding| finding.call_paths.len().max(1);
-        self.findings
-            .get(&finding.fingerprint)
-            .is_some_and(|old| places(finding) <= places(old) && paths(finding) <= paths(old))
+    pub(super) fn take_replaced_text(&mut self) -> Option<String> {
+        self.replaced_text.take()
     }
 
-    pub fn mark(&self, finding: &mut Finding) {
-        if finding.disposition == Disposition::Suppressed {
+    /// Marks a finding and its variants as known or new. `largest_share` is the most occurrences
+    /// that any one test had of it.
+    pub(super) fn mark(&self, finding: &mut Finding, largest_share: u64) {
+        if finding.is_suppressed() {
             return;
         }
-        finding.disposition = if self.knows(finding) {
-            Disposition::Known
-        } else {
-            Disposition::Unsuppressed
-        };
-        let note = "it is in the baseline, but has gained source locations".to_owned();
-        if finding.disposition == Disposition::Unsuppressed
-            && self.findings.contains_key(&finding.fingerprint)
-            && !finding.details.contains(&note)
-        {
-            finding.details.insert(0, note);
+        match self.findings.get(&finding.fingerprint) {
+            Some(known) => known.mark(finding, largest_share),
+            None => {
+                finding.disposition = Disposition::Unsuppressed;
+                for variant in &mut finding.variants {
+                    variant.is_known = false;
+                }
+            }
         }
     }
 
-    /// Silence means "fixed" only from a run that could have met the finding.
-    pub fn fixed(&self, report: &Report) -> Vec<Finding> {
-        let (run, present) = (&report.run, report.findings_by_fingerprint());
-        let checked: HashMap<&str, bool> = report
-            .tests
+    /// Its findings, each with the fingerprint by which a run of today would meet it.
+    pub(super) fn findings(&self) -> impl Iterator<Item = (&Fingerprint, &Finding)> {
+        self.findings
             .iter()
-            .map(|test| (test.name.as_str(), test.checked))
-            .collect();
-        let could_see = |reporter| match reporter {
-            _ if run.sanitizers.is_empty() => true,
-            Reporter::Lsan => run.sanitizers.checks_leaks() && !run.no_leak_check,
-            Reporter::Asan => run.sanitizers.contains(Sanitizer::Asan),
-            Reporter::Ubsan => run.sanitizers.contains(Sanitizer::Ubsan),
-            Reporter::Tsan => run.sanitizers.contains(Sanitizer::Tsan),
-            Reporter::Gpu | Reporter::Other => true,
-        };
-        let was_checked = |test: &String| {
-            checked
-                .get(test.as_str())
-                .copied()
-                .unwrap_or(!run.is_partial && report.summary.checked > 0)
-        };
-        let is_fixed = |old: &&Finding| {
-            !present.contains_key(&old.fingerprint)
-                && could_see(old.sanitizer)
-                && (run.from_saved_logs || old.tests.iter().all(was_checked))
-        };
-        let mut fixed: Vec<Finding> = self.findings.values().filter(is_fixed).cloned().collect();
-        fixed.sort_by(|a, b| a.fingerprint.cmp(&b.fingerprint));
-        fixed
+            .map(|(fingerprint, known)| (fingerprint, known.finding()))
+    }
+
+    pub(super) fn leaks_of(&self, test: &TestResult) -> impl Iterator<Item = &Finding> {
+        let findings = self.findings.values().map(KnownFinding::finding);
+        findings.filter(|finding| finding.is_leak() && finding.tests.contains(&test.name))
+    }
+
+    pub(super) fn test(&self, name: &str) -> Option<&TestResult> {
+        self.tests.get(name)
     }
 }

@@ -30,17 +30,6 @@ pub struct Coverage {
     pub missing: Vec<String>,
 }
 
-/// How many functions ran in one test.
-#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct TestCoverage {
-    /// The number of instrumented functions, or 0 without data.
-    pub functions: usize,
-    /// The number of functions that ran.
-    pub executed: usize,
-    /// Why some of the data is missing.
-    pub missing: Vec<String>,
-}
-
 /// Fills in the report's coverage. `merged` is the profile of all tests, or why there is none.
 pub fn add_coverage(
     report: &mut Report,

@@ -123,7 +123,7 @@ pub fn end_of_output(test: &TestResult) -> Vec<String> {
 
 /// Says how much a tool test's shutdown window grows with each attach cycle, if it does.
 pub fn growth(test: &TestResult) -> Option<String> {
-    let bytes = test.details.window.as_ref()?.bytes_per_cycle?;
+    let bytes = test.window.as_ref()?.bytes_per_cycle?;
     if bytes == 0 {
         return None;
     }

@@ -1,14 +1,12 @@
 //! Exit codes. Outside scripts depend on them.
 
-use std::process::ExitCode;
-
 use super::Report;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
+pub enum ExitCode {
     Success,
-    /// An unsuppressed finding, and no other reason.
+    /// There is an unsuppressed finding. Nothing else gives this code.
     Findings,
     BadInput,
     /// Nothing failed, but the run does not show that all is well.
@@ -16,51 +14,69 @@ pub enum Exit {
     Signal(i32),
 }
 
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(match exit {
-            Exit::Success => 0,
-            Exit::Findings => 1,
-            Exit::BadInput => 2,
-            Exit::Inconclusive => 3,
-            Exit::Signal(number) => 128 | number as u8,
+impl From<ExitCode> for std::process::ExitCode {
+    fn from(code: ExitCode) -> Self {
+        Self::from(match code {
+            ExitCode::Success => 0,
+            ExitCode::Findings => 1,
+            ExitCode::BadInput => 2,
+            ExitCode::Inconclusive => 3,
+            ExitCode::Signal(number) => 128 | number as u8,
         })
     }
 }
 
-/// The exit code of a run, with a word on it where the tally does not explain it.
-pub fn of_report(report: &Report, findings_only: bool) -> (Exit, Option<String>) {
+/// The exit code of a run, with a sentence on it where the tally does not explain it.
+pub fn of_report(report: &Report, findings_only: bool) -> (ExitCode, Option<String>) {
     let summary = &report.summary;
-    let gaps = (!report.run.gaps.is_empty()).then(|| {
-        text::one_line(
-            &format!("This run is incomplete: {}.", report.run.gaps.join("; ")),
-            2000,
-        )
-    });
     if let Some(signal) = report.run.interrupted_by {
-        (
-            Exit::Signal(signal),
+        return (
+            ExitCode::Signal(signal),
             Some(format!("The run was stopped by signal {signal}.")),
-        )
-    } else if summary.failed > 0 {
-        (Exit::Findings, gaps)
-    } else if gaps.is_some() {
-        (Exit::Inconclusive, gaps)
-    } else if summary.broken + summary.unchecked > 0 && !findings_only {
-        (Exit::Inconclusive, None)
-    } else if summary.tests == 0 && report.run.shard.is_some() {
-        (Exit::Success, Some("This shard has no tests.".into()))
-    } else if summary.tests == 0 {
-        (
-            Exit::Inconclusive,
-            Some("No test was selected, so this run proves nothing.".into()),
-        )
-    } else if summary.checked == 0 && !report.run.from_saved_logs {
-        (
-            Exit::Inconclusive,
-            Some("No test was checked, so this run proves nothing.".into()),
-        )
+        );
+    }
+    if !report.run.gaps.is_empty() {
+        let code = if summary.failed > 0 {
+            ExitCode::Findings
+        } else {
+            ExitCode::Inconclusive
+        };
+        let sentence = format!("This run is incomplete: {}.", report.run.gaps.join("; "));
+        return (code, Some(text::one_line(&sentence, 2000)));
+    }
+    if summary.failed > 0 {
+        return (ExitCode::Findings, None);
+    }
+    if summary.broken + summary.unchecked > 0 && !findings_only {
+        return (ExitCode::Inconclusive, None);
+    }
+    if summary.tests == 0 && report.run.shard.is_some() {
+        return (ExitCode::Success, Some("This shard has no tests.".into()));
+    }
+    match reason_that_nothing_is_shown(report) {
+        Some(reason) => (
+            ExitCode::Inconclusive,
+            Some(format!("{reason}, so this run proves nothing.")),
+        ),
+        None => (ExitCode::Success, None),
+    }
+}
+
+/// A green run needs one shown proof, whatever is waived.
+fn reason_that_nothing_is_shown(report: &Report) -> Option<&'static str> {
+    let tests = &report.tests;
+    if tests.is_empty() {
+        Some("No test was selected")
+    } else if report.run.from_saved_logs {
+        let is_any_whole = tests.iter().any(|test| test.verdict.is_of_whole_log());
+        if is_any_whole {
+            None
+        } else {
+            Some("No log was read and understood in full")
+        }
+    } else if report.summary.checked == 0 {
+        Some("No test was checked")
     } else {
-        (Exit::Success, None)
+        None
     }
 }

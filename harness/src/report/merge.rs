@@ -1,146 +1,195 @@
 //! Joins the reports of shards, or of whole runs, into one.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
+use indexmap::map::Entry;
 use indexmap::{IndexMap, IndexSet};
 
-use super::rule_keys::{self, RuleKey};
-use super::{Baseline, Report, RuleResult, RunInfo, SCHEMA_VERSION, Summary, TestResult, assemble};
-use crate::finding::{FINGERPRINT_VERSION, Findings};
-use crate::suppressions::RuleId;
+use super::rule_keys::{RuleKey, rule_keys};
+use super::settle::settle;
+use super::{Baseline, Report, RuleResult, RunInfo, TestResult, Unconfirmed};
+use crate::finding::{Finding, Findings, Fingerprint};
+use crate::suppressions::{RuleFile, RuleId};
 use crate::text;
+
+/// No run has more shards than this, so a damaged report cannot make the list of gaps endless.
+const MAX_SHARDS: usize = 100_000;
 
 /// `gaps` are those that the caller knows of already, such as a folder without a report.
 pub fn merge(parts: Vec<Report>, mut gaps: Vec<String>, baseline: Option<&Baseline>) -> Report {
-    gaps.extend(find_gaps(&parts));
-    let run = joint_run(&parts, gaps);
-    let is_matrix = parts
-        .iter()
-        .any(|part| part.run.sanitizers != run.sanitizers);
-    let (mut tests, mut names) = (Vec::new(), HashSet::new());
-    let (mut findings, mut fixed) = (Findings::default(), IndexMap::new());
-    let (mut rules, mut rule_files) = (IndexMap::new(), IndexMap::new());
-
-    for part in parts {
-        let ids = add_rules(&mut rules, part.rules);
-        let mut renamed = HashMap::new();
-        for (at, mut test) in part.tests.into_iter().enumerate() {
-            let wanted = if is_matrix {
-                format!("{} [{}]", test.name, part.run.sanitizers)
-            } else {
-                test.name.clone()
-            };
-            let name = std::iter::once(wanted.clone())
-                .chain((2..).map(|number| format!("{wanted} ({number})")))
-                .find(|name| names.insert(name.clone()));
-            renamed.insert(
-                std::mem::replace(&mut test.name, name.unwrap_or_default()),
-                test.name.clone(),
-            );
-            test.details
-                .rule_hits
-                .retain_mut(|hit| ids.get(hit.rule.0).map(|&id| hit.rule = id).is_some());
-            let position = part
-                .run
-                .shard
-                .as_ref()
-                .and_then(|shard| shard.positions.get(at).copied());
-            tests.push(((part.run.sanitizers.to_string(), position), test));
-        }
-        for mut finding in part.findings {
-            finding.tests = finding
-                .tests
-                .iter()
-                .filter_map(|name| renamed.get(name).cloned())
-                .collect();
-            findings.add(finding);
-        }
-        fixed.extend(
-            part.fixed
-                .into_iter()
-                .map(|finding| (finding.fingerprint.clone(), finding)),
-        );
-        rule_files.extend(part.rule_files.into_iter().map(|file| {
-            (
-                (text::base_name(&file.path).to_owned(), file.sha256.clone()),
-                file,
-            )
-        }));
-    }
-    tests.sort_by(|(a, _), (b, _)| a.cmp(b));
-    let mut findings = findings.into_vec();
-    for finding in &mut findings {
-        // Shards may have been built in different folders.
-        let mut places = HashSet::new();
-        finding
-            .locations
-            .retain(|place| places.insert(text::base_name(place).to_owned()));
-        fixed.shift_remove(&finding.fingerprint);
-    }
-    let mut report = Report {
-        schema_version: SCHEMA_VERSION,
-        fingerprint_version: FINGERPRINT_VERSION,
-        run,
-        summary: Summary::default(),
-        tests: tests
-            .into_iter()
-            .map(|(_, test): (_, TestResult)| test)
-            .collect(),
-        findings,
-        rules: rules.into_values().collect(),
-        rule_files: rule_files.into_values().collect(),
-        fixed: fixed.into_values().collect(),
-        coverage: None,
+    let runs: Vec<&RunInfo> = parts.iter().map(|part| &part.run).collect();
+    gaps.extend(gaps_within(&runs));
+    gaps.extend(gaps_between(&runs));
+    let run = joint_run(&runs, gaps);
+    let mut joint = Joint {
+        is_matrix: runs.iter().any(|part| part.sanitizers != run.sanitizers),
+        ..Joint::default()
     };
-    assemble::settle(&mut report, baseline);
+    for part in parts {
+        joint.add(part);
+    }
+    let mut report = joint.into_report(run);
+    settle(&mut report, baseline);
     report
 }
 
-/// Returns the joint id of each of `more`.
-fn add_rules(rules: &mut IndexMap<RuleKey, RuleResult>, more: Vec<RuleResult>) -> Vec<RuleId> {
-    let keys = rule_keys::rule_keys(&more);
-    let add = |(key, rule): (_, RuleResult)| {
-        let entry = rules.entry(key);
-        let id = RuleId(entry.index());
-        let add_to = |known: &mut RuleResult| {
-            (known.hits, known.bytes) = (
-                rule_keys::sum(known.hits, rule.hits),
-                rule_keys::sum(known.bytes, rule.bytes),
-            );
-            known.inactive = known.inactive.and(rule.inactive);
-        };
-        entry.and_modify(add_to).or_insert(rule);
-        id
-    };
-    keys.into_iter().zip(more).map(add).collect()
+/// The parts that have been joined so far.
+#[derive(Default)]
+struct Joint {
+    /// True if the parts ran under different sanitizers, which the tests' names must then say.
+    is_matrix: bool,
+    tests: Vec<(Place, TestResult)>,
+    names: HashSet<String>,
+    findings: Findings,
+    fixed: IndexMap<Fingerprint, Finding>,
+    unconfirmed: IndexMap<Fingerprint, Unconfirmed>,
+    rules: IndexMap<RuleKey, RuleResult>,
+    /// By their name and hash, since their folders differ between machines.
+    rule_files: IndexMap<(String, String), RuleFile>,
 }
 
-fn joint_run(parts: &[Report], gaps: Vec<String>) -> RunInfo {
-    let runs = || parts.iter().map(|part| &part.run);
-    let distinct = |field: fn(&RunInfo) -> &String| {
-        text::listing(runs().map(field).collect::<IndexSet<_>>(), 8)
-    };
+/// Where a test goes in the joint report.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    sanitizers: String,
+    /// Its position among the tests of all shards.
+    position: Option<usize>,
+}
+
+impl Joint {
+    fn add(&mut self, part: Report) {
+        let rule_ids = self.add_rules(part.rules);
+        let mut new_names = HashMap::new();
+        for (index, mut test) in part.tests.into_iter().enumerate() {
+            let name = self.claim_name(&test.name, &part.run);
+            new_names.insert(std::mem::replace(&mut test.name, name.clone()), name);
+            test.rule_hits.retain(|hit| hit.rule.0 < rule_ids.len());
+            for hit in &mut test.rule_hits {
+                hit.rule = rule_ids[hit.rule.0];
+            }
+            let place = Place {
+                sanitizers: part.run.sanitizers.to_string(),
+                position: part
+                    .run
+                    .shard
+                    .as_ref()
+                    .and_then(|shard| shard.positions.get(index).copied()),
+            };
+            self.tests.push((place, test));
+        }
+        for mut finding in part.findings {
+            finding.change_tests(|names| {
+                *names = names
+                    .iter()
+                    .filter_map(|name| new_names.get(name).cloned())
+                    .collect();
+            });
+            self.findings.add(finding);
+        }
+        for finding in part.fixed {
+            self.fixed.insert(finding.fingerprint.clone(), finding);
+        }
+        for finding in part.unconfirmed {
+            self.unconfirmed
+                .entry(finding.fingerprint.clone())
+                .or_insert(finding);
+        }
+        for file in part.rule_files {
+            let key = (text::base_name(&file.path).to_owned(), file.sha256.clone());
+            self.rule_files.insert(key, file);
+        }
+    }
+
+    /// Returns the joint id of each of the `rules`.
+    fn add_rules(&mut self, rules: Vec<RuleResult>) -> Vec<RuleId> {
+        let mut ids = Vec::new();
+        for (key, rule) in rule_keys(&rules).into_iter().zip(rules) {
+            let entry = self.rules.entry(key);
+            ids.push(RuleId(entry.index()));
+            match entry {
+                Entry::Vacant(vacant) => {
+                    vacant.insert(rule);
+                }
+                Entry::Occupied(occupied) => {
+                    let known = occupied.into_mut();
+                    known.add_use(rule.hits, rule.bytes);
+                    known.inactive = known.inactive.and(rule.inactive);
+                }
+            }
+        }
+        ids
+    }
+
+    /// A name for a test of `run` that no other test in the joint report has.
+    fn claim_name(&mut self, name: &str, run: &RunInfo) -> String {
+        let wanted = if self.is_matrix {
+            format!("{name} [{}]", run.sanitizers)
+        } else {
+            name.to_owned()
+        };
+        let mut candidate = wanted.clone();
+        let mut number = 1;
+        while !self.names.insert(candidate.clone()) {
+            number += 1;
+            candidate = format!("{wanted} ({number})");
+        }
+        candidate
+    }
+
+    fn into_report(mut self, run: RunInfo) -> Report {
+        let rules = self.rules.into_values().collect();
+        let mut report = Report::new(run, rules, self.rule_files.into_values().collect());
+        self.tests
+            .sort_by(|(ours, _), (theirs, _)| ours.cmp(theirs));
+        report.tests = self.tests.into_iter().map(|(_, test)| test).collect();
+        report.findings = self.findings.into_vec();
+
+        let mut met = HashSet::new();
+        for finding in &mut report.findings {
+            // Shards may have been built in different folders.
+            let mut lines = HashSet::new();
+            finding
+                .locations
+                .retain(|location| lines.insert(text::base_name(location).to_owned()));
+            met.insert(finding.fingerprint.clone());
+        }
+        self.fixed
+            .retain(|fingerprint, _| !met.contains(fingerprint));
+        self.unconfirmed.retain(|fingerprint, _| {
+            !met.contains(fingerprint) && !self.fixed.contains_key(fingerprint)
+        });
+        report.fixed = self.fixed.into_values().collect();
+        report.unconfirmed = self.unconfirmed.into_values().collect();
+        report
+    }
+}
+
+fn joint_run(runs: &[&RunInfo], gaps: Vec<String>) -> RunInfo {
+    let names: IndexSet<&String> = runs.iter().map(|run| &run.name).collect();
+    let hosts: IndexSet<&String> = runs.iter().map(|run| &run.host).collect();
+    let notices: IndexSet<&String> = runs.iter().flat_map(|run| &run.notices).collect();
+    // Every shard is partial, and all of them together need not be.
+    let is_filtered = runs.iter().any(|run| run.is_filtered);
+    let has_partial_run = runs.iter().any(|run| run.is_partial && run.shard.is_none());
     RunInfo {
-        name: distinct(|run| &run.name),
-        host: distinct(|run| &run.host),
+        name: text::listing(names, 8),
+        host: text::listing(hosts, 8),
         harness_version: env!("CARGO_PKG_VERSION").into(),
-        started: runs()
+        started: runs
+            .iter()
             .map(|run| run.started.clone())
             .min()
             .unwrap_or_default(),
-        seconds: runs().map(|run| run.seconds).fold(0.0, f64::max),
-        sanitizers: runs().flat_map(|run| run.sanitizers.iter()).collect(),
-        from_saved_logs: runs().all(|run| run.from_saved_logs),
-        is_partial: !gaps.is_empty() || runs().any(|run| run.is_partial && run.shard.is_none()),
-        no_leak_check: runs().any(|run| run.no_leak_check),
-        baseline: runs().find_map(|run| run.baseline.clone()),
-        notices: runs()
-            .flat_map(|run| run.notices.clone())
-            .collect::<IndexSet<_>>()
-            .into_iter()
-            .collect(),
-        options: runs()
-            .next()
+        seconds: runs.iter().map(|run| run.seconds).fold(0.0, f64::max),
+        sanitizers: runs.iter().flat_map(|run| run.sanitizers.iter()).collect(),
+        from_saved_logs: runs.iter().all(|run| run.from_saved_logs),
+        is_partial: is_filtered || has_partial_run || !gaps.is_empty(),
+        is_filtered,
+        no_leak_check: runs.iter().any(|run| run.no_leak_check),
+        baseline: runs.iter().find_map(|run| run.baseline.clone()),
+        notices: notices.into_iter().cloned().collect(),
+        options: runs
+            .first()
             .map(|run| run.options.clone())
             .unwrap_or_default(),
         gaps,
@@ -148,61 +197,81 @@ fn joint_run(parts: &[Report], gaps: Vec<String>) -> RunInfo {
     }
 }
 
-/// Why these parts are not one whole run per sanitizer.
-fn find_gaps(parts: &[Report]) -> Vec<String> {
+/// Why some of the runs are incomplete in themselves.
+fn gaps_within(runs: &[&RunInfo]) -> Vec<String> {
     let mut gaps = Vec::new();
-    let mut splits: IndexMap<_, Vec<usize>> = IndexMap::new();
-    for run in parts.iter().map(|part| &part.run) {
-        let name = run.shard.as_ref().map_or_else(
-            || format!("the run on {}", run.host),
-            |shard| format!("shard {}/{}", shard.index, shard.count),
-        );
-        gaps.extend(
-            run.interrupted_by
-                .map(|signal| format!("{name} was stopped by signal {signal}")),
-        );
+    for run in runs {
+        let name = match &run.shard {
+            Some(shard) => format!("shard {}/{}", shard.index, shard.count),
+            None => format!("the run on {}", run.host),
+        };
+        if let Some(signal) = run.interrupted_by {
+            gaps.push(format!("{name} was stopped by signal {signal}"));
+        }
         gaps.extend(run.gaps.iter().map(|gap| format!("{name}: {gap}")));
+    }
+    gaps
+}
+
+/// One way of dividing the tests among shards, under one list of sanitizers.
+#[derive(PartialEq, Eq, Hash)]
+struct Split<'a> {
+    sanitizers: String,
+    count: usize,
+    hash: &'a str,
+}
+
+/// Why the shards among the runs do not add up to one whole run per sanitizer.
+fn gaps_between(runs: &[&RunInfo]) -> Vec<String> {
+    let mut splits: IndexMap<Split<'_>, HashMap<usize, usize>> = IndexMap::new();
+    for run in runs {
         if let Some(shard) = &run.shard {
-            splits
-                .entry((run.sanitizers.to_string(), shard.count, &shard.split))
+            let split = Split {
+                sanitizers: run.sanitizers.to_string(),
+                count: shard.count,
+                hash: &shard.split,
+            };
+            *splits
+                .entry(split)
                 .or_default()
-                .push(shard.index);
+                .entry(shard.index)
+                .or_default() += 1;
         }
     }
-    for ((sanitizers, count, _), given) in &splits {
-        let under = if sanitizers.is_empty() {
+
+    let mut gaps = Vec::new();
+    for (split, times_given) in &splits {
+        let mut missing = Vec::new();
+        let mut doubled = Vec::new();
+        for index in 1..=split.count.min(MAX_SHARDS) {
+            match times_given.get(&index) {
+                None => missing.push(format!("{index}/{}", split.count)),
+                Some(1) => {}
+                Some(_) => doubled.push(format!("{index}/{}", split.count)),
+            }
+        }
+        let under = if split.sanitizers.is_empty() {
             String::new()
         } else {
-            format!(" under {sanitizers}")
+            format!(" under {}", split.sanitizers)
         };
-        let has_rival = splits
-            .keys()
-            .filter(|(other, ..)| other == sanitizers)
-            .count()
-            > 1;
-        let why = if has_rival {
-            " (others were split differently: give all shards the same suite, selection and --balance)"
-        } else {
-            ""
-        };
-        let shards = |indices: BTreeSet<usize>| {
-            (!indices.is_empty())
-                .then(|| text::listing(indices.iter().map(|index| format!("{index}/{count}")), 10))
-        };
-        let missing = shards(
-            (1..=(*count).min(100_000))
-                .filter(|index| !given.contains(index))
-                .collect(),
-        );
-        gaps.extend(missing.map(|missing| format!("shard {missing}{under} is missing{why}")));
-        let twice = shards(
-            given
-                .iter()
-                .copied()
-                .filter(|index| given.iter().filter(|other| *other == index).count() > 1)
-                .collect(),
-        );
-        gaps.extend(twice.map(|twice| format!("shard {twice}{under} was given twice")));
+        if !missing.is_empty() {
+            let mut gap = format!("shard {}{under} is missing", text::listing(missing, 10));
+            if splits
+                .keys()
+                .any(|other| other != split && other.sanitizers == split.sanitizers)
+            {
+                gap += " (others were split differently: give all shards the same suite, \
+                        selection and --balance)";
+            }
+            gaps.push(gap);
+        }
+        if !doubled.is_empty() {
+            gaps.push(format!(
+                "shard {}{under} was given twice",
+                text::listing(doubled, 10)
+            ));
+        }
     }
     gaps
 }

@@ -1,20 +1,29 @@
-//! The result of a run, and its renderings. Each is made from the one value that `report.json` holds.
+//! The result of a run, and its renderings.
+//!
+//! `fold` turns a run's records into a [`Report`], `merge` joins several reports, and `settle`
+//! holds either against a [`Baseline`]. Every rendering is made from that one value, which is what
+//! `report.json` holds.
 
-mod assemble;
 mod baseline;
 mod coverage;
 pub mod describe;
 pub mod exit;
+mod fixed;
+mod fold;
 pub mod github;
 mod html;
 mod junit;
+mod known;
 mod merge;
+mod migrate;
 mod model;
 mod paths;
 mod problems;
 pub mod progress;
+mod recorder;
 pub mod rule_keys;
 mod sarif;
+mod settle;
 mod stored;
 pub mod terminal;
 #[cfg(test)]
@@ -22,31 +31,31 @@ mod tests;
 
 use std::io::Write;
 
-pub use assemble::Assembly;
 pub use baseline::Baseline;
-pub use coverage::{Coverage, TestCoverage, add_coverage, order_by_heat};
+pub use coverage::{Coverage, add_coverage, order_by_heat};
 pub use merge::merge;
-pub use model::*;
-pub use stored::load;
+pub use model::{FindingShare, Report, RuleHit, SCHEMA_VERSION, Summary, TestResult, Unconfirmed};
+pub use recorder::Recorder;
+pub use stored::{load, load_run};
 
 use crate::error::Result;
 use crate::record::{OutDir, out_dir};
+pub use crate::record::{RuleResult, RunInfo};
 use crate::sys::files::write_atomically;
 
-/// `report.json` comes last, so that its presence means that the run was reported in full.
-/// Paths below `here` are written relative to it.
+/// Writes every rendering. Paths below the folder `here` are written relative to it.
 pub fn write_all(report: &Report, out: &OutDir, here: &str) -> Result<()> {
-    write_atomically(&out.path().join(out_dir::JUNIT), |file| {
-        junit::write(report, file)
-    })?;
-    write_atomically(&out.path().join(out_dir::SARIF), |file| {
+    let path_of = |name| out.path().join(name);
+    write_atomically(&path_of(out_dir::JUNIT), |file| junit::write(report, file))?;
+    write_atomically(&path_of(out_dir::SARIF), |file| {
         sarif::write(report, here, file)
     })?;
     let snippets = html::Snippets::read(report);
-    write_atomically(&out.path().join(out_dir::HTML), |file| {
+    write_atomically(&path_of(out_dir::HTML), |file| {
         html::write(report, &snippets, here, file)
     })?;
-    write_atomically(&out.path().join(out_dir::JSON), |file: &mut dyn Write| {
+    // `report.json` comes last, so that its presence means that the run was reported in full.
+    write_atomically(&path_of(out_dir::JSON), |file: &mut dyn Write| {
         serde_json::to_writer_pretty(&mut *file, report)?;
         file.write_all(b"\n")
     })

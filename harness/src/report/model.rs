@@ -1,17 +1,15 @@
-//! `report.json`. Fields may be added; none may be renamed, removed or given another meaning.
+//! `report.json`. Fields may be added, and none may be renamed, removed or given another meaning.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Coverage, TestCoverage};
-use crate::finding::{Finding, Fingerprint};
-use crate::gpu::Gpu;
-use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::suite::shard::Shard;
-use crate::suppressions::{Inactive, RuleFile, RuleId};
-use crate::sys::Exit;
-use crate::verdict::{Problem, Status, Window};
+use super::Coverage;
+use crate::finding::{FINGERPRINT_VERSION, Finding, Fingerprint};
+use crate::id::TestId;
+use crate::record::{RuleResult, RunInfo, TestDetails};
+use crate::suppressions::{RuleFile, RuleId};
+use crate::verdict::{Status, Verdict, Window};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -25,48 +23,40 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub rules: Vec<RuleResult>,
     pub rule_files: Vec<RuleFile>,
-    /// The baseline's findings that this run did not meet, although it checked their tests.
+    /// The baseline's findings that this run did not meet, although it would have.
     #[serde(default)]
     pub fixed: Vec<Finding>,
+    /// The baseline's findings that this run did not meet, and does not show to be fixed.
+    #[serde(default)]
+    pub unconfirmed: Vec<Unconfirmed>,
     /// Null unless it was measured.
     pub coverage: Option<Coverage>,
 }
 
 impl Report {
+    /// A report with no tests yet.
+    pub(super) fn new(run: RunInfo, rules: Vec<RuleResult>, rule_files: Vec<RuleFile>) -> Self {
+        Self {
+            schema_version: SCHEMA_VERSION,
+            fingerprint_version: FINGERPRINT_VERSION,
+            run,
+            summary: Summary::default(),
+            tests: Vec::new(),
+            findings: Vec::new(),
+            rules,
+            rule_files,
+            fixed: Vec::new(),
+            unconfirmed: Vec::new(),
+            coverage: None,
+        }
+    }
+
     pub fn findings_by_fingerprint(&self) -> HashMap<&Fingerprint, &Finding> {
         self.findings
             .iter()
             .map(|finding| (&finding.fingerprint, finding))
             .collect()
     }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default)]
-pub struct RunInfo {
-    pub name: String,
-    /// Saved logs carry no proof that a check ran.
-    pub from_saved_logs: bool,
-    /// The report that tells known findings from new ones.
-    pub baseline: Option<String>,
-    /// Only some of the suite's tests were selected.
-    pub is_partial: bool,
-    pub no_leak_check: bool,
-    pub harness_version: String,
-    pub host: String,
-    /// RFC 3339.
-    pub started: String,
-    pub seconds: f64,
-    pub sanitizers: Sanitizers,
-    /// The `*SAN_OPTIONS` of a test that sets none, with `LOGS` for its log folder.
-    pub options: BTreeMap<String, String>,
-    pub notices: Vec<String>,
-    /// The signal that stopped the run.
-    pub interrupted_by: Option<i32>,
-    /// Why the run cannot be green whatever its tests say: a missing shard, or a missing GPU.
-    pub gaps: Vec<String>,
-    pub shard: Option<Shard>,
-    pub gpus: Vec<Gpu>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -87,66 +77,64 @@ pub struct Summary {
 
 impl Summary {
     pub fn of(tests: &[TestResult]) -> Self {
-        let count = |status| tests.iter().filter(|test| test.status == status).count();
-        Self {
+        let mut summary = Self {
             tests: tests.len(),
-            failed: count(Status::Failed),
-            broken: count(Status::Broken),
-            unchecked: count(Status::Unchecked),
-            skipped: count(Status::Skipped),
-            passed: count(Status::Passed),
-            passed_without_check: tests
-                .iter()
-                .filter(|test| test.status == Status::Passed && !test.checked)
-                .count(),
-            flaky: tests.iter().filter(|test| test.is_flaky()).count(),
-            checked: tests.iter().filter(|test| test.checked).count(),
+            ..Self::default()
+        };
+        for test in tests {
+            match test.status {
+                Status::Failed => summary.failed += 1,
+                Status::Broken => summary.broken += 1,
+                Status::Unchecked => summary.unchecked += 1,
+                Status::Skipped => summary.skipped += 1,
+                Status::Passed => summary.passed += 1,
+            }
+            if test.checked {
+                summary.checked += 1;
+            } else if test.status == Status::Passed {
+                summary.passed_without_check += 1;
+            }
+            if test.is_flaky() {
+                summary.flaky += 1;
+            }
         }
+        summary
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct TestResult {
+    /// It is unique in the report, for which `merge` may have added a suffix.
     pub name: String,
     pub status: Status,
-    /// The sanitizer looked, and could have seen.
+    /// True if the sanitizer looked, and could have seen.
     pub checked: bool,
-    /// One line.
+    /// The status explained in one line.
     pub reason: String,
-    /// Of every disposition.
+    /// The findings that it met, of every disposition.
     pub findings: Vec<Fingerprint>,
+    #[serde(default)]
+    pub id: TestId,
+    /// This test's part in the findings that no rule excuses.
+    #[serde(default)]
+    pub unsuppressed: Vec<FindingShare>,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(default)]
+    pub rule_hits: Vec<RuleHit>,
+    /// The rules that are compiled into the program and that hid something.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub built_in_rule_hits: BTreeSet<String>,
+    /// What `window=shutdown` rules excused.
+    pub window: Option<Window>,
     #[serde(flatten)]
     pub details: TestDetails,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(default)]
-pub struct TestDetails {
-    /// This test's part in the findings that no rule excuses.
-    pub unsuppressed: Vec<FindingShare>,
-    /// Gravest first.
-    pub problems: Vec<Problem>,
-    pub notices: Vec<String>,
-    pub labels: Vec<String>,
-    pub command: String,
-    pub reproduce: String,
-    pub seconds: f64,
-    pub exit: Option<Exit>,
-    /// Those before the one that counts.
-    pub broken_attempts: Vec<BrokenAttempt>,
-    /// Relative to the output folder; absolute in a merged report.
-    pub logs: Option<String>,
-    /// The start and end of what it printed.
-    pub output: String,
-    pub runtimes: Vec<String>,
-    pub instrumented_modules: BTreeMap<String, Sanitizers>,
-    pub rule_hits: Vec<RuleHit>,
-    /// What `window=shutdown` rules excused.
-    pub window: Option<Window>,
-    pub coverage: Option<TestCoverage>,
-    /// Only where they differ from the run's.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub options: BTreeMap<String, String>,
+impl TestResult {
+    pub fn is_flaky(&self) -> bool {
+        self.status == Status::Passed && !self.details.broken_attempts.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
@@ -159,39 +147,17 @@ pub struct FindingShare {
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct RuleHit {
-    /// A position in the report's `rules`.
+    /// An index into the report's `rules`.
     pub rule: RuleId,
     pub hits: u64,
     pub bytes: u64,
 }
 
+/// A finding of the baseline whose absence from this run shows nothing.
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct RuleResult {
-    pub rule: String,
-    pub file: String,
-    pub line: usize,
-    pub window: bool,
-    /// Leaked objects for a leak rule, reports for any other. Null where no runtime told.
-    pub hits: Option<u64>,
-    pub bytes: Option<u64>,
-    pub sanitizer: Sanitizer,
+pub struct Unconfirmed {
+    pub fingerprint: Fingerprint,
+    pub headline: String,
+    /// Why it may still be there.
     pub reason: String,
-    pub max_bytes: Option<u64>,
-    pub max_objects: Option<u64>,
-    pub until: Option<String>,
-    pub issue: Option<String>,
-    /// Why the rule was not applied.
-    pub inactive: Option<Inactive>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct BrokenAttempt {
-    pub reason: String,
-    pub logs: Option<String>,
-}
-
-impl TestResult {
-    pub fn is_flaky(&self) -> bool {
-        self.status == Status::Passed && !self.details.broken_attempts.is_empty()
-    }
 }

@@ -10,8 +10,8 @@ const MAX_PER_TEST: usize = 3;
 
 /// Returns the gravest few of the problems that tell the reader something.
 pub fn worth_showing(test: &TestResult) -> impl Iterator<Item = &Problem> {
-    test.details
-        .problems
+    test.verdict
+        .problems()
         .iter()
         .filter(|problem| is_news(problem, test))
         .take(MAX_PER_TEST)

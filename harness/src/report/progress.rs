@@ -13,14 +13,14 @@ const BAR_TEMPLATE: &str = "  [{bar:24}] {pos}/{len} {elapsed} {wide_msg}";
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The display of one run. Dropping it removes the bar.
-pub struct RunProgress<'a> {
+pub struct Progress<'a> {
     console: &'a Console,
     bar: ProgressBar,
     /// The names of the tests that have started and not finished, which the bar lists.
     running: Vec<String>,
 }
 
-impl<'a> RunProgress<'a> {
+impl<'a> Progress<'a> {
     pub fn new(console: &'a Console, test_count: usize) -> Self {
         let bar = if io::stdout().is_terminal() && !is_in_ci() {
             visible_bar(test_count)
@@ -54,7 +54,7 @@ impl<'a> RunProgress<'a> {
     }
 }
 
-impl Drop for RunProgress<'_> {
+impl Drop for Progress<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }
@@ -73,22 +73,4 @@ fn visible_bar(test_count: usize) -> ProgressBar {
     bar.set_style(style);
     bar.enable_steady_tick(REDRAW_INTERVAL);
     bar
-}
-
-// SHIM
-pub struct Progress<'a>(std::sync::Mutex<RunProgress<'a>>);
-
-// SHIM
-impl<'a> Progress<'a> {
-    pub fn new(console: &'a Console, test_count: usize) -> Self {
-        Self(RunProgress::new(console, test_count).into())
-    }
-
-    pub fn started(&self, name: &str) {
-        crate::sys::sync::lock(&self.0).started(name);
-    }
-
-    pub fn finished(&self, test: &TestResult) {
-        crate::sys::sync::lock(&self.0).finished(test);
-    }
 }

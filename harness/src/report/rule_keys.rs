@@ -1,31 +1,45 @@
-//! Recognizes a rule in the reports of different runs.
+//! Recognizes a rule in the reports of different runs, whose folders and lines differ.
 
 use std::collections::HashMap;
 
 use super::RuleResult;
 use crate::text;
 
-/// File name, text, and which of that text in the file it is: folders and lines differ between runs.
-pub type RuleKey = (String, String, usize);
-
-pub fn rule_keys(rules: &[RuleResult]) -> Vec<RuleKey> {
-    let mut seen: HashMap<_, usize> = HashMap::new();
-    let keys = rules.iter().map(|rule| {
-        let name = text::base_name(&rule.file);
-        (
-            name.to_owned(),
-            rule.rule.clone(),
-            *seen
-                .entry((name, &rule.rule))
-                .and_modify(|repeat| *repeat += 1)
-                .or_default(),
-        )
-    });
-    keys.collect()
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RuleKey {
+    file_name: String,
+    rule: String,
+    /// How many rules with the same text precede it in files of that name.
+    repeat: usize,
 }
 
-/// Unknown only if both are.
+pub fn rule_keys(rules: &[RuleResult]) -> Vec<RuleKey> {
+    let mut times_seen: HashMap<(&str, &str), usize> = HashMap::new();
+    let mut keys = Vec::new();
+    for rule in rules {
+        let file_name = text::base_name(&rule.file);
+        let repeat = times_seen.entry((file_name, &rule.rule)).or_default();
+        keys.push(RuleKey {
+            file_name: file_name.into(),
+            rule: rule.rule.clone(),
+            repeat: *repeat,
+        });
+        *repeat += 1;
+    }
+    keys
+}
+
+/// Adds two counts. The sum is unknown only if both are.
 pub fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
-    more.map(|more| more.saturating_add(total.unwrap_or(0)))
-        .or(total)
+    match more {
+        Some(more) => Some(more.saturating_add(total.unwrap_or(0))),
+        None => total,
+    }
+}
+
+impl RuleResult {
+    pub(super) fn add_use(&mut self, hits: Option<u64>, bytes: Option<u64>) {
+        self.hits = sum(self.hits, hits);
+        self.bytes = sum(self.bytes, bytes);
+    }
 }

@@ -1,12 +1,14 @@
-//! Reads the `report.json` of an earlier run.
+//! Reads what an earlier run stored.
 
 use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Report, SCHEMA_VERSION};
+use super::fold::Fold;
+use super::{Report, SCHEMA_VERSION, migrate};
 use crate::error::{Error, Result};
 use crate::finding::FINGERPRINT_VERSION;
+use crate::record::{StoredRun, out_dir};
 use crate::sys::files::{self, Limit};
 
 #[derive(Deserialize)]
@@ -15,32 +17,48 @@ struct Versions {
     fingerprint_version: u32,
 }
 
-/// `path` is the file, or the output folder that holds it.
+/// Reads a `report.json`. `path` is the file, or the output folder that holds it.
 pub fn load(path: &Path) -> Result<Report> {
-    let path = if path.is_dir() {
-        path.join("report.json")
+    let (report, _) = load_with_text(path)?;
+    Ok(report)
+}
+
+/// As [`load`], but a folder whose run was killed gives the report of its journal.
+///
+/// Returns `None` if there is neither a report nor a journal.
+pub fn load_run(path: &Path) -> Result<Option<Report>> {
+    if path.is_file() || path.join(out_dir::JSON).exists() {
+        return load(path).map(Some);
+    }
+    Ok(StoredRun::read(path)?.map(Fold::of_journal))
+}
+
+pub(super) fn load_with_text(path: &Path) -> Result<(Report, String)> {
+    let file = if path.is_dir() {
+        path.join(out_dir::JSON)
     } else {
         path.into()
     };
-    let json = files::read_text(&path, Limit::REPORT)?;
+    let json = files::read_text(&file, Limit::REPORT)?;
     let not_ours = |error: serde_json::Error| {
         Error::Usage(format!(
             "{} is not a whole report.json of harness: {error}",
-            path.display()
+            file.display()
         ))
     };
-    let Versions {
-        schema_version,
-        fingerprint_version,
-    } = serde_json::from_str(&json).map_err(not_ours)?;
-    if (schema_version, fingerprint_version) != (SCHEMA_VERSION, FINGERPRINT_VERSION) {
-        let versions = format!(
-            "schema_version {schema_version} and fingerprint_version {fingerprint_version}"
-        );
+    let versions: Versions = serde_json::from_str(&json).map_err(not_ours)?;
+    if versions.schema_version != SCHEMA_VERSION
+        || versions.fingerprint_version != FINGERPRINT_VERSION
+    {
         return Err(Error::Usage(format!(
-            "{} has {versions}, which this harness does not know: upgrade it",
-            path.display()
+            "{} has schema_version {} and fingerprint_version {}, which this harness does not \
+             know: upgrade it",
+            file.display(),
+            versions.schema_version,
+            versions.fingerprint_version
         )));
     }
-    serde_json::from_str(&json).map_err(not_ours)
+    let mut report = serde_json::from_str(&json).map_err(not_ours)?;
+    migrate::fill_in(&mut report);
+    Ok((report, json))
 }

@@ -7,14 +7,44 @@ use proptest::prelude::*;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Report, Summary, github, html, junit, sarif};
-use crate::finding::{Disposition, Finding};
+use super::{Baseline, Report, Summary, github, html, junit, migrate, sarif};
+use crate::finding::Disposition;
 
-#[rustfmt::skip]
 const TRAPS: &[&str] = &[
-    "<img src=x onerror=f()>", "</script>", "\" onclick=\"f()", "'", "<!--", "]]>", "&", "&#0;", "javascript:f()",
-    "https://", "{{ 7 }}", "{0}", "[a](b)", "|", "`", "\\", "\0", "\x1b[2J", "\r", "\n", "\t", "\u{85}", "\u{ffff}",
-    "\n::error::x", "::", ",", "%0A", "%", "/", "../", "/repo/", "a b#?.c", "leak:", "é",
+    "<img src=x onerror=f()>",
+    "</script>",
+    "\" onclick=\"f()",
+    "'",
+    "<!--",
+    "]]>",
+    "&",
+    "&#0;",
+    "javascript:f()",
+    "https://",
+    "{{ 7 }}",
+    "{0}",
+    "[a](b)",
+    "|",
+    "`",
+    "\\",
+    "\0",
+    "\x1b[2J",
+    "\r",
+    "\n",
+    "\t",
+    "\u{85}",
+    "\u{ffff}",
+    "\n::error::x",
+    "::",
+    ",",
+    "%0A",
+    "%",
+    "/",
+    "../",
+    "/repo/",
+    "a b#?.c",
+    "leak:",
+    "é",
 ];
 
 fn hostile() -> impl Strategy<Value = String> {
@@ -32,39 +62,39 @@ fn reports() -> impl Strategy<Value = Report> {
 /// Every status and disposition, with `texts` dealt out over all the text fields.
 fn report(texts: &[String], number: u64) -> Report {
     let mut texts = texts.iter().cycle();
-    let mut t = || texts.next().unwrap().as_str();
+    let mut text = || texts.next().unwrap().as_str();
     let findings = ["suppressed", "known", "unsuppressed"].map(|disposition| {
         let frame =
-            json!({ "function": t(), "file": t(), "line": number as u32, "column": 0, "module": t(), "offset": number });
-        let stack = json!({ "title": t(), "frames": [frame, frame] });
-        let excuse = json!({ "rule": t(), "file": t(), "line": number, "window": true });
+            json!({ "function": text(), "file": text(), "line": number as u32, "column": 0, "module": text(), "offset": number });
+        let stack = json!({ "title": text(), "frames": [frame, frame] });
+        let excuse = json!({ "rule": text(), "file": text(), "line": number, "window": true });
         json!({
-            "fingerprint": disposition, "sanitizer": "lsan", "kind": t(), "disposition": disposition,
-            "occurrences": number, "bytes": number, "objects": number, "message": t(), "details": [t()],
-            "stacks": [stack, stack], "locations": [t()], "tests": [t()],
+            "fingerprint": disposition, "sanitizer": "lsan", "kind": text(), "disposition": disposition,
+            "occurrences": number, "bytes": number, "objects": number, "message": text(), "details": [text()],
+            "stacks": [stack, stack], "locations": [text()], "tests": [text()],
             "suppressed_by": (disposition == "suppressed").then_some(excuse),
         })
     });
     let tests = ["failed", "broken", "unchecked", "skipped", "passed"].map(|status| {
         json!({
-            "name": t(), "status": status, "checked": true, "reason": t(), "findings": ["unsuppressed"],
+            "name": text(), "status": status, "checked": true, "reason": text(), "findings": ["unsuppressed"],
             "unsuppressed": [{ "fingerprint": "unsuppressed", "occurrences": 1, "bytes": number, "objects": number }],
-            "problems": [{ "status": status, "cause": t(), "cure": t() }], "notices": [t()], "labels": [t()],
-            "reproduce": t(), "logs": t(), "output": t(), "rule_hits": [{ "rule": 0, "hits": number, "bytes": number }],
+            "problems": [{ "status": status, "cause": text(), "cure": text() }], "notices": [text()], "labels": [text()],
+            "reproduce": text(), "logs": text(), "output": text(), "rule_hits": [{ "rule": 0, "hits": number, "bytes": number }],
             "window": { "objects": number, "bytes": number, "bytes_per_cycle": number },
         })
     });
     let rules = [(Some(number), None), (None, None), (None, Some("expired"))].map(|(hits, inactive)| {
         json!({
-            "rule": t(), "file": t(), "line": 1, "window": true, "hits": hits, "bytes": hits, "sanitizer": "lsan",
-            "reason": t(), "max_bytes": number, "until": t(), "issue": t(), "inactive": inactive,
+            "rule": text(), "file": text(), "line": 1, "window": true, "hits": hits, "bytes": hits, "sanitizer": "lsan",
+            "reason": text(), "max_bytes": number, "until": text(), "issue": text(), "inactive": inactive,
         })
     });
     let mut report: Report = serde_json::from_value(json!({
         "schema_version": 1, "fingerprint_version": 1, "summary": {},
-        "run": { "name": t(), "baseline": t(), "host": t(), "started": t(), "harness_version": t(), "notices": [t()] },
+        "run": { "name": text(), "baseline": text(), "host": text(), "started": text(), "harness_version": text(), "notices": [text()] },
         "tests": tests, "findings": findings, "fixed": [findings[2]], "rules": rules,
-        "rule_files": [{ "path": t(), "sha256": t() }],
+        "rule_files": [{ "path": text(), "sha256": text() }],
     }))
     .unwrap();
     report.summary = Summary::of(&report.tests);
@@ -98,10 +128,16 @@ fn values_of<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
         .collect()
 }
 
+/// The text from the first `start` to the last `end`.
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    let (_, rest) = text.split_once(start).unwrap();
+    rest.rsplit_once(end).unwrap().0
+}
+
 /// All that the templates use between `<nav>` and the script.
 static OUR_TAG: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "a|article|b|code|dd|details|div|dl|dt|h[1-4]|header|input|li|main|nav|ol|output|p|pre|rect|section|\
-                 small|span|summary|svg|table|tbody|td|th|thead|tr|ul";
+    let names = "a|article|b|code|dd|details|div|dl|dt|h[1-4]|header|input|li|main|nav|ol|\
+                 output|p|pre|rect|section|small|span|summary|svg|table|tbody|td|th|thead|tr|ul";
     let keys = "class|id|for|type|placeholder|aria-[a-z]+|data-fingerprint|start|width|height|rel";
     let link = r##"href="(#|https?:)[^"<>]*""##;
     Regex::new(&format!(
@@ -125,7 +161,8 @@ proptest! {
     fn junit_is_well_formed_with_one_case_per_test(report in reports()) {
         let xml = written(|out| junit::write(&report, out));
         let document = roxmltree::Document::parse(&xml)?;
-        let count = |tag: &str| document.descendants().filter(|node| node.has_tag_name(tag)).count();
+        let elements = || document.descendants();
+        let count = |tag: &str| elements().filter(|node| node.has_tag_name(tag)).count();
         prop_assert_eq!(["testcase", "failure", "error", "skipped"].map(count), [5, 1, 2, 1]);
     }
 
@@ -133,8 +170,8 @@ proptest! {
     fn html_holds_no_markup_but_ours(report in reports()) {
         let page = page(&report);
         prop_assert!(!page.contains(|c: char| c.is_control() && c != '\n' && c != '\t'));
-        let title = page.split_once("<title>").unwrap().1.split_once("</title>\n<style>").unwrap().0;
-        let body = page.split_once("<body>").unwrap().1.rsplit_once("<script>").unwrap().0;
+        let title = between(&page, "<title>", "</title>\n<style>");
+        let body = between(&page, "<body>", "<script>");
         let text = format!("{title}{}", OUR_TAG.replace_all(body, ""));
         prop_assert!(!text.contains(['<', '>', '"']), "{text}");
         prop_assert_eq!(body.matches("<details").count(), 4);
@@ -149,7 +186,8 @@ proptest! {
         prop_assert!(values_of(&run, "startLine").iter().all(|line| line.as_u64() > Some(0)));
         prop_assert_eq!(values_of(&run, "baselineState"), ["new", "unchanged", "unchanged"]);
         for (result, suppressions) in run["results"].as_array().unwrap().iter().zip([0, 0, 1]) {
-            let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
+            let index = result["ruleIndex"].as_u64().unwrap() as usize;
+            let rule = &run["tool"]["driver"]["rules"][index];
             prop_assert_eq!(&rule["id"], &result["ruleId"]);
             prop_assert_eq!(result["stacks"].as_array().unwrap().len(), 1);
             prop_assert_eq!(result["suppressions"].as_array().unwrap().len(), suppressions);
@@ -165,11 +203,11 @@ proptest! {
     }
 
     #[test]
-    fn the_step_summary_fits_and_holds_no_markup(report in reports(), room in 0..6000usize) {
-        let summary = github::summary(&report, room);
-        prop_assert!(summary.len() <= room);
+    fn the_step_summary_fits_and_holds_no_markup(report in reports(), limit in 0..6000usize) {
+        let summary = github::summary(&report, limit);
+        prop_assert!(summary.len() <= limit);
         let unescaped = summary.replace(r"\\", "");
-        let is_escaped = |(at, _)| unescaped[..at].ends_with('\\');
+        let is_escaped = |(index, _)| unescaped[..index].ends_with('\\');
         prop_assert!(unescaped.match_indices(['<', '[', '`', '&']).all(is_escaped), "{summary}");
     }
 }
@@ -184,17 +222,29 @@ proptest! {
         let document = roxmltree::Document::parse(&xml)?;
         let case = document.descendants().find(|node| node.has_tag_name("testcase")).unwrap();
         prop_assert_eq!(case.attribute("name"), Some(&*text));
-        prop_assert!(values_of(&sarif_run(&report), "justification").iter().all(|said| said.as_str().unwrap().contains(&text)));
+        for justification in values_of(&sarif_run(&report), "justification") {
+            prop_assert!(justification.as_str().unwrap().contains(&text));
+        }
     }
 
     #[test]
-    fn a_stored_report_is_read_whole_or_not_at_all(report in reports(), cut in any::<prop::sample::Index>()) {
-        let (file, json) = (tempfile::NamedTempFile::new()?, serde_json::to_vec(&report)?);
+    fn a_stored_report_is_read_whole_or_not_at_all(
+        mut report in reports(),
+        cut in any::<prop::sample::Index>(),
+    ) {
+        // The generated report is in the first format, so reading it fills in what that lacks.
+        let file = tempfile::NamedTempFile::new()?;
+        let json = serde_json::to_vec(&report)?;
         std::fs::write(&file, &json)?;
-        prop_assert_eq!(&serde_json::to_vec(&super::load(file.path())?)?, &json);
-        let baseline = super::Baseline::load(file.path())?;
-        let is_known = |finding: &Finding| baseline.knows(finding) == (finding.disposition != Disposition::Suppressed);
-        prop_assert!(report.findings.iter().all(is_known));
+        migrate::fill_in(&mut report);
+        prop_assert_eq!(json!(super::load(file.path())?), json!(report));
+
+        let baseline = Baseline::load(file.path())?;
+        for mut finding in report.findings {
+            baseline.mark(&mut finding, 1);
+            prop_assert_ne!(finding.disposition, Disposition::Unsuppressed);
+        }
+
         file.as_file().set_len(cut.index(json.len()) as u64)?;
         prop_assert!(super::load(file.path()).is_err());
     }

@@ -1,287 +1,286 @@
-//! One launch of a test, in a log folder of its own.
+//! One attempt at a test, in a log folder of its own: its builds, its launches and its judgement.
+//!
+//! An attempt launches the test again if a library turns out to need another runtime, and once more
+//! if a leak's stack was cut off.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::runtime_choice::RuntimeChoice;
-use super::{Context, rules};
-use crate::evidence::{Evidence, Launched};
-use crate::launch::OptionRequest;
-use crate::output::OUTPUT_FILE;
-use crate::process::{Invocation, Job, Slot};
-use crate::protocol::{self, ProbeSettings};
-use crate::sanitizer::{LeakCheck, Options, SYMBOLIZER_OPTION, Sanitizer, UserOptions};
-use crate::suite::{Late, Test, Unwinder, Values};
-use crate::symbolizer;
-use crate::tool::rocprofv3;
-use crate::verdict::Problem;
+use indexmap::IndexSet;
 
-/// Stands for the log folder where options are recorded or compared.
-const LOGS: &str = "LOGS";
-/// The slow unwinder makes an allocation 25 times dearer, but no test does only that.
-const SECOND_LOOK_SLOWDOWN: f64 = 10.0;
+use super::executor::{Assignment, Executed};
+use super::launching::{self, Finished};
+use super::{Context, profiles, second_look};
+use crate::build::BuildError;
+use crate::error::FileContext;
+use crate::launch::{Launch, Purpose, RuntimeChoice};
+use crate::output::{self, OUTPUT_FILE};
+use crate::process::Slot;
+use crate::record::{StandardInput, TestDetails, TestRecord};
+use crate::sanitizer::LeakCheck;
+use crate::suite::{Late, Test, ValueError};
+use crate::text;
+use crate::toolchain::programs;
+use crate::verdict::{self, Case, Cause, Judgement, Measured};
 
-pub struct Attempt<'a> {
-    pub context: &'a Context<'a>,
-    pub position: usize,
-    /// Absolute.
-    pub folder: PathBuf,
-    pub purpose: Purpose,
+const OUTPUT_BYTES_WHEN_WRONG: u64 = 16 << 10;
+const OUTPUT_BYTES_WHEN_CLEAN: u64 = 1 << 10;
+
+pub struct Attempt<'a, 'slot> {
+    context: &'a Context<'a>,
+    slot: &'a mut Slot<'slot>,
+    assignment: &'a Assignment,
+    test: &'a Test,
+    details: TestDetails,
+    profiles: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Verdict,
-    SecondLook,
-}
-
-/// An attempt that has ended.
-pub struct Finished {
-    pub folder: PathBuf,
-    pub command: Invocation,
-    pub choice: RuntimeChoice,
-    /// With `LOGS` for the log folder.
-    pub options: Options,
-    pub leak_check: LeakCheck,
-    pub wants_second_look: bool,
-    pub evidence: Evidence,
-}
-
-impl Attempt<'_> {
-    pub fn test(&self) -> &Test {
-        &self.context.suite.tests[self.position]
-    }
-
-    fn value(&self, late: &Late) -> Result<Vec<OsString>, String> {
-        let Late::TestDir = late else {
-            return self.context.builder.value(late);
-        };
-        let folder = self.folder.join("work");
-        fs::create_dir_all(&folder)
-            .map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
-        Ok(vec![folder.into()])
-    }
-
-    pub fn scaled(&self, limit: Duration) -> Duration {
-        let slowdown = if self.purpose == Purpose::SecondLook {
-            SECOND_LOOK_SLOWDOWN
-        } else {
-            1.0
-        };
-        Duration::try_from_secs_f64(
-            limit.as_secs_f64() * self.context.settings.timeout_multiplier * slowdown,
-        )
-        .unwrap_or(Duration::MAX)
-    }
-
-    pub fn run(
-        &self,
-        slot: &mut Slot<'_>,
-        choice: Option<RuntimeChoice>,
-    ) -> Result<Finished, Problem> {
-        let (context, test) = (self.context, self.test());
-        let values: Values<'_> = &|late| self.value(late);
-        let unwritable = |error| {
-            Problem::unwritable(format!("cannot prepare {}", self.folder.display()), &error)
-        };
-        let mut command = self.command(values).map_err(Problem::broken)?;
-        let choice = choice
-            .map_or_else(|| RuntimeChoice::make(context, test, &command, values), Ok)
-            .map_err(Problem::broken)?;
-        self.preload_through_rocprofv3(&mut command, &choice)
-            .map_err(unwritable)?;
-        let attach = test
-            .attach
-            .as_ref()
-            .map(|attach| self.attach_job(attach, values))
-            .transpose()
-            .map_err(Problem::broken)?;
-
-        let mut user = context.rules.inherited.clone();
-        rules::add_options_of(test, context.suite, values, &mut user);
-        let unwinder = context.settings.unwinder.unwrap_or(test.unwinder);
-        let mut rule_files = context
-            .rule_files
-            .of_test(context.rules, self.position)
-            .clone();
-        let mut leak_check = leak_check(context, test.leak_check, &user);
-        if self.purpose == Purpose::SecondLook {
-            // A suppressed leak prints no stack.
-            rule_files.remove(&Sanitizer::Lsan);
-            leak_check = LeakCheck::Incidental;
+impl<'a, 'slot> Attempt<'a, 'slot> {
+    pub fn new(
+        context: &'a Context<'a>,
+        slot: &'a mut Slot<'slot>,
+        assignment: &'a Assignment,
+    ) -> Self {
+        let test = &context.planner.suite.tests[assignment.position];
+        Self {
+            context,
+            slot,
+            assignment,
+            test,
+            details: TestDetails::default(),
+            profiles: Vec::new(),
         }
-        let slow_unwinder = unwinder == Unwinder::Slow || self.purpose == Purpose::SecondLook;
-        let request = OptionRequest {
-            user: &user,
-            log_prefix: &format!("{LOGS}/report"),
-            rule_files: &rule_files,
-            leak_check,
-            slow_unwinder,
-            symbolizer: None,
+    }
+
+    pub fn run(mut self) -> Executed {
+        let judgement = self.launch_and_judge().unwrap_or_else(Judgement::not_run);
+        let record = TestRecord {
+            position: self.assignment.position,
+            details: self.details,
+            judgement,
         };
-        let mut options = request.generate();
-        if attach.as_ref().is_some_and(|attach| {
-            attach.expect_output.is_empty() && rocprofv3::is_attacher(&attach.attacher.argv)
-        }) {
-            options.notices.push("rocprofv3 exits 0 after a failed detach: add `expect_output: 'Detaching from .* :: success'` under `attach`".into());
+        Executed {
+            record,
+            profiles: self.profiles,
         }
+    }
 
-        let outcome = slot.run(&Job {
-            command: self
-                .with_probe(command.clone(), &choice, &request, &options)
-                .map_err(unwritable)?,
-            output: self.folder.join(OUTPUT_FILE).into(),
-            timeout: self.scaled(test.timeout),
-            shutdown_grace: self.scaled(test.shutdown_grace),
-            kill_grace: test.kill_grace,
-            attach,
-            input: crate::process::Input::Null,
-            checkpoint_socket: None,
-        });
-        // Nobody needs it now. If the test removed the folder, the evidence says so.
-        let _ = fs::remove_file(self.folder.join(protocol::SETTINGS_FILE));
+    /// The error is what kept the test from running.
+    fn launch_and_judge(&mut self) -> Result<Judgement, Cause> {
+        let folder = self.make_log_folder()?;
+        self.build(&folder)?;
+        let mut finished = self.launch(&folder, Purpose::Verdict, None)?;
+        if let Some(choice) = self.corrected_runtime(&finished) {
+            finished = self.launch_with_runtime(finished, &folder, &choice)?;
+        }
+        self.take_second_look(&mut finished, &folder);
 
-        let library_path = command.variable("LD_LIBRARY_PATH");
-        let launched = Launched {
-            folder: &self.folder,
-            program: command.program.as_ref(),
-            subject: choice.subject.as_deref(),
-            library_path: library_path.as_deref(),
-            tools: &self.expected_tools(&command),
-            is_under_rocprofv3: rocprofv3::application(&command.argv).is_some() && !test.helper,
+        let mut coverage = None;
+        if finished.plan.probe.coverage {
+            let measured = profiles::measure(self.context, &finished, &mut self.profiles);
+            self.details.coverage = Some(profiles::summary(&measured));
+            coverage = Some(measured);
+        }
+        let judgement = self.judge(&finished, coverage.as_ref());
+        self.describe(finished, &judgement);
+        Ok(judgement)
+    }
+
+    fn make_log_folder(&mut self) -> Result<PathBuf, Cause> {
+        let out = self.context.out;
+        let relative = out
+            .new_log_folder(self.assignment.position, &self.test.name)
+            .map_err(|error| Cause::CannotPrepare {
+                what: "its log folder".into(),
+                error: error.to_string(),
+            })?;
+        let folder = out.path().join(&relative);
+        self.details.logs = Some(relative);
+        Ok(folder)
+    }
+
+    /// Builds what the test names. The compiler's messages become the output of one that fails.
+    fn build(&mut self, folder: &Path) -> Result<(), Cause> {
+        let variables = self
+            .test
+            .templates()
+            .flat_map(|template| template.late_variables());
+        for build in variables.filter(|late| matches!(late, Late::Build(_))) {
+            let Err(error) = self.context.builder.value(build) else {
+                continue;
+            };
+            let messages = error.downcast_ref().map_or("", BuildError::messages);
+            let log = folder.join("build.log");
+            if fs::write(&log, messages).is_ok() {
+                self.details.output =
+                    output::excerpt(&log, OUTPUT_BYTES_WHEN_WRONG).unwrap_or_default();
+            }
+            return Err(Cause::BuildFailed(error.to_string()));
+        }
+        Ok(())
+    }
+
+    fn launch(
+        &mut self,
+        folder: &Path,
+        purpose: Purpose,
+        runtime: Option<&RuntimeChoice>,
+    ) -> Result<Finished, Cause> {
+        let context = self.context;
+        let launch = Launch {
+            position: self.assignment.position,
+            folder,
+            purpose,
+            gpus: &self.assignment.gpus,
+            runtime,
         };
-        let evidence = Evidence::collect(&launched, outcome, &context.binaries);
-        let wants_second_look = unwinder == Unwinder::Auto && !user.is_off("fast_unwind_on_malloc");
-        Ok(Finished {
-            folder: self.folder.clone(),
-            command,
-            choice,
-            options,
-            leak_check,
-            wants_second_look,
-            evidence,
+        let plan = context
+            .planner
+            .plan(launch, &|late| value_of(late, folder, context))?;
+        let input = context.request.standard_input();
+        Ok(launching::carry_out(
+            plan,
+            input,
+            self.slot,
+            &context.planner.binaries,
+        )?)
+    }
+
+    /// The choice for one more launch, if a library turned out to need another runtime.
+    fn corrected_runtime(&self, finished: &Finished) -> Option<RuntimeChoice> {
+        let is_asked = finished.plan.runtime.is_asked;
+        for image in &finished.evidence.images {
+            let is_eligible =
+                !image.is_utility || (is_asked && programs::is_interpreter(&image.executable));
+            let has_own_runtime = image
+                .runtime
+                .as_ref()
+                .is_some_and(|runtime| !runtime.preloaded);
+            if is_eligible
+                && !has_own_runtime
+                && let Some(library) = image.libraries_without_runtime.first()
+            {
+                return self
+                    .context
+                    .planner
+                    .corrected_runtime(&finished.plan, &library.path);
+            }
+        }
+        None
+    }
+
+    fn launch_with_runtime(
+        &mut self,
+        first: Finished,
+        folder: &Path,
+        choice: &RuntimeChoice,
+    ) -> Result<Finished, Cause> {
+        let runtime = choice.path.as_deref().unwrap_or_default().display();
+        if *self.context.request.standard_input() == StandardInput::Stream {
+            // The proof would be for a run on other input than the user gave.
+            self.details.notices.push(format!(
+                "a library that it loads needs {runtime} first, and it was not run again with \
+                 that, because its standard input can be read only once"
+            ));
+            return Ok(first);
+        }
+        self.details.notices.push(format!(
+            "ran twice, because a library that it loads needs {runtime} first; `preload_runtime` \
+             can name it from the start"
+        ));
+        let mut second =
+            self.launch(&folder.join("with-runtime"), Purpose::Verdict, Some(choice))?;
+        second.evidence.keep_findings_of(first.evidence);
+        Ok(second)
+    }
+
+    fn take_second_look(&mut self, first: &mut Finished, folder: &Path) {
+        let Some(cut_off) = second_look::CutOffLeaks::find(self.test, first) else {
+            return;
+        };
+        let rerun = self.launch(
+            &folder.join("second-look"),
+            Purpose::SecondLook,
+            Some(&first.plan.runtime),
+        );
+        // Without the rerun the leaks stand as they are, which is the safe side.
+        if let Ok(rerun) = rerun {
+            let rules = self.context.planner.rules.of_test(self.assignment.position);
+            cut_off.resolve(&mut first.evidence, rerun.evidence, rules);
+            let notice = "ran twice: a leak's stack was cut off, so it got a second look with the \
+                          slow unwinder";
+            self.details.notices.push(notice.into());
+        }
+    }
+
+    fn judge(&self, finished: &Finished, coverage: Option<&Measured>) -> Judgement {
+        let planner = &self.context.planner;
+        let patterns: Vec<_> = self.test.output_patterns().collect();
+        let output_matches =
+            output::search_output(&finished.plan.folder().join(OUTPUT_FILE), &patterns).ok();
+        verdict::judge(&Case {
+            test: self.test,
+            asked: &planner.settings.sanitizers,
+            owes_leak_check: finished.plan.probe.leak_check == LeakCheck::Owed,
+            rules: planner.rules.of_test(self.assignment.position),
+            evidence: &finished.evidence,
+            output_matches: output_matches.as_deref(),
+            coverage,
         })
     }
 
-    /// The stand-in, unless the test names a symbolizer that it cannot stand in for.
-    fn symbolizer(&self, command: &Invocation, user: &UserOptions) -> Option<&str> {
-        let by_variable = Sanitizer::ALL
-            .into_iter()
-            .filter_map(|one| command.variable(&one.symbolizer_variable()));
-        let mut named = user
-            .values(SYMBOLIZER_OPTION)
-            .filter(|path| !path.is_empty())
-            .map(OsString::from)
-            .chain(by_variable);
-        let fits =
-            named.all(|path| symbolizer::can_stand_in_for(&Path::new(&command.cwd).join(path)));
-        let may_use_addr2line =
-            user.get("allow_addr2line").is_some() && !user.is_off("allow_addr2line");
-        self.context
-            .symbolizer
-            .as_ref()
-            .filter(|_| fits && !may_use_addr2line)?
-            .stand_in()
-            .to_str()
-    }
-
-    fn with_probe(
-        &self,
-        mut command: Invocation,
-        choice: &RuntimeChoice,
-        request: &OptionRequest<'_>,
-        setup: &Options,
-    ) -> io::Result<Invocation> {
-        let scratch = &self.context.scratch;
-        fs::create_dir_all(&self.folder)?;
-        let folder = scratch.for_options(&self.folder)?;
-        let symbolizer = self.symbolizer(&command, request.user);
-        let options = OptionRequest {
-            log_prefix: &format!("{folder}/report"),
-            symbolizer,
-            ..*request
+    /// Fills in how the launch that counts was run.
+    fn describe(&mut self, finished: Finished, judgement: &Judgement) {
+        let Finished {
+            plan,
+            evidence,
+            notices,
+        } = finished;
+        let details = &mut self.details;
+        details.command = text::shell_line(&plan.job.command.argv);
+        details.exit = Some(evidence.outcome.exit);
+        if let Ok(relative) = plan.folder().strip_prefix(self.context.out.path()) {
+            details.logs = Some(relative.to_string_lossy().into_owned());
         }
-        .generate();
-        let runtime = choice
-            .runtime
-            .as_deref()
-            .map(|runtime| scratch.for_library_list(runtime))
-            .transpose()?;
-        let settings = ProbeSettings {
-            folder: &folder,
-            real_folder: &self.folder,
-            library: &scratch.probe(),
-            runtime: runtime.as_deref(),
-            subject: choice.subject.as_deref(),
-            preload_interpreters: choice.is_asked,
-            leak_check: request.leak_check,
-            coverage: self.measures_coverage(),
-            proof_prefix: &scratch.proof_prefix(&setup.whole),
-            options: &options,
-            symbolizer,
-            stop_signal: self.test().attach.as_ref().map(|attach| attach.stop_signal),
+        let limit = if judgement.is_clean() {
+            OUTPUT_BYTES_WHEN_CLEAN
+        } else {
+            OUTPUT_BYTES_WHEN_WRONG
         };
-        fs::write(self.folder.join(protocol::SETTINGS_FILE), settings.encode())?;
-        let events = fs::File::create(self.folder.join(protocol::EVENTS_FILE))?;
-        if nix::unistd::geteuid().is_root() {
-            // A process that gives up root must still be able to say that it is there.
-            events.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666))?;
+        details.output =
+            output::excerpt(&plan.folder().join(OUTPUT_FILE), limit).unwrap_or_default();
+
+        let mut runtimes = IndexSet::new();
+        for image in evidence.images {
+            if let Some(runtime) = image.runtime {
+                runtimes.insert(runtime.path);
+            }
+            for module in image.instrumented {
+                details
+                    .instrumented_modules
+                    .insert(module.path, module.sanitizers);
+            }
         }
-
-        let preload = command.variable("LD_PRELOAD").unwrap_or_default();
-        command.set(
-            "LD_PRELOAD",
-            settings.preload_list(&preload, choice.goes_first),
-        );
-        // Python keeps small objects in arenas that no leak check scans, so whatever they hold would look leaked.
-        if request.leak_check != LeakCheck::Off && command.variable("PYTHONMALLOC").is_none() {
-            command.set("PYTHONMALLOC", "malloc");
-        }
-        self.set_profile_file(&mut command, &folder);
-        command.set(protocol::SETTINGS_VARIABLE, &folder);
-        options
-            .whole
-            .iter()
-            .for_each(|(variable, value)| command.set(variable.options_variable(), value));
-        Ok(command)
+        details.runtimes = runtimes.into_iter().collect();
+        details.options = plan.shown_options;
+        details.notices.extend(plan.notices);
+        details.notices.extend(notices);
     }
 }
 
-fn leak_check(context: &Context<'_>, test_wants_it: bool, user: &UserOptions) -> LeakCheck {
-    let asked = &context.settings.sanitizers;
-    if !context.settings.leak_check || !test_wants_it {
-        LeakCheck::Off
-    } else if asked.is_empty() || asked.checks_leaks() {
-        LeakCheck::Owed
-    } else if user.is_off("detect_leaks") {
-        LeakCheck::Off
-    } else {
-        LeakCheck::Incidental
+/// The words of a variable for the launch whose logs go into `folder`.
+fn value_of(
+    late: &Late,
+    folder: &Path,
+    context: &Context<'_>,
+) -> Result<Vec<OsString>, ValueError> {
+    if *late != Late::TestDir {
+        return context.builder.value(late);
     }
-}
-
-/// Those of a test that sets nothing itself.
-pub fn common_options(context: &Context<'_>) -> Options {
-    let (user, rule_files) = (&context.rules.inherited, context.rule_files.common());
-    OptionRequest {
-        user,
-        log_prefix: &format!("{LOGS}/report"),
-        rule_files,
-        leak_check: leak_check(context, true, user),
-        slow_unwinder: context.settings.unwinder == Some(Unwinder::Slow),
-        symbolizer: None,
-    }
-    .generate()
-}
-
-pub fn by_name(options: &Options) -> BTreeMap<String, String> {
-    options
-        .whole
-        .iter()
-        .map(|(variable, value)| (variable.options_variable().into(), value.clone()))
-        .collect()
+    let test_dir = folder.join("work");
+    fs::create_dir_all(&test_dir)
+        .cannot("create", &test_dir)
+        .map_err(ValueError::failed)?;
+    Ok(vec![test_dir.into()])
 }

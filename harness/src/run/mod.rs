@@ -1,268 +1,188 @@
-//! A live run: it takes each test from its requirements to its verdict, several at a time.
+//! A live run: it takes each test from its requirements to its record, several at a time.
+//!
+//! `prepare` reads all that a request names. The `dispatcher` then owns all state that changes: it
+//! asks the `scheduler` which test may start, hands that to an `executor`, and records what comes
+//! back. An executor makes one `attempt` after another, and each attempt carries out launch plans.
 
 mod attempt;
-mod devices;
-mod execute;
-mod invocation;
+mod checkpoints;
+mod dispatcher;
+mod executor;
+mod launching;
+mod prepare;
 mod profiles;
 mod requirements;
-mod retry;
-mod rules;
-mod runtime_choice;
 mod scheduler;
 mod second_look;
 
-use std::collections::HashMap;
-use std::ffi::OsString;
-use std::path::PathBuf;
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::Instant;
 
+pub use prepare::{Prepared, select_tests};
 pub use profiles::store_merged;
-pub use requirements::Requirements;
-pub use rules::TestRules;
-use scheduler::{Scheduler, Step};
+use requirements::Requirements;
 
 use crate::binary::Binaries;
 use crate::build::Builder;
-use crate::coverage::{Profdata, Profile};
-use crate::error::{Error, Result};
-use crate::gpu;
-use crate::launch::{Runtimes, Scratch};
-use crate::process::Slot;
-use crate::record::OutDir;
-use crate::report::progress::Progress;
-use crate::report::{Assembly, Baseline, RunInfo, TestDetails};
-use crate::sanitizer::Sanitizers;
-use crate::suite::shard::Shard;
-use crate::suite::{Suite, Test, Unwinder};
-use crate::symbolizer;
-use crate::sys::Interrupt;
+use crate::coverage::Profdata;
+use crate::error::{FileContext, Result};
+use crate::gpu::{self, Discovery};
+use crate::launch::{LaunchSettings, Planner, RuleFiles, Runtimes, Scratch, TestRules};
+use crate::process::Input;
+use crate::record::{OutDir, RunInfo, RunRequest, RunStart, StandardInput};
+use crate::report::{self, Recorder, Report};
+use crate::symbolizer::Service;
 use crate::sys::console::Console;
-use crate::sys::sync::lock;
-use crate::text;
-use crate::toolchain::Toolchain;
-use crate::verdict::{Problem, Verdict};
 
-/// Gives the command line that runs the named test again.
-pub type Reproduce = Box<dyn Fn(&str) -> Vec<OsString> + Sync>;
-
-pub struct Settings {
-    /// Empty: whatever each test's binaries link.
-    pub sanitizers: Sanitizers,
-    pub leak_check: bool,
-    pub jobs: usize,
-    pub timeout_multiplier: f64,
-    /// In place of each test's own.
-    pub unwinder: Option<Unwinder>,
-    pub baseline: Option<Baseline>,
-    /// Only some of the suite's tests were selected.
-    pub is_partial: bool,
-    pub shard: Option<Shard>,
-    pub retries: u32,
-    /// For every test, and not only those with `must_run`.
-    pub coverage: bool,
-    pub require_gpu: bool,
-    pub shares_symbolizer: bool,
-    pub toolchain: Toolchain,
-    pub cache: Option<PathBuf>,
-    pub reproduce: Reproduce,
-}
-
-/// What all the tests of a run share.
+/// What all the tests of a run share. Apart from caches, nothing in it changes.
 struct Context<'a> {
-    suite: &'a Suite,
-    settings: &'a Settings,
+    request: &'a RunRequest,
     out: &'a OutDir,
-    rules: &'a TestRules,
-    rule_files: rules::GeneratedFiles,
-    symbolizer: Option<symbolizer::Service>,
-    scratch: Scratch,
+    planner: Planner<'a>,
     builder: Builder<'a>,
     requirements: Requirements<'a>,
-    runtimes: Runtimes<'a>,
-    binaries: Binaries,
     profdata: Profdata,
-    /// The text profile of each test that has one.
-    profiles: Mutex<Vec<PathBuf>>,
-    gpus: &'a gpu::Discovery,
-    /// The GPUs of each test that asked for some, by its position.
-    allotments: Mutex<HashMap<usize, Vec<gpu::Gpu>>>,
-    device_asan_folders: OnceLock<Vec<PathBuf>>,
-    interrupt: &'a Interrupt,
 }
 
-struct State<'a, 'b> {
-    scheduler: Scheduler<'a>,
-    assembly: Assembly<'b>,
-    failure: Option<Error>,
-}
-
-pub struct Ran<'a> {
-    pub assembly: Assembly<'a>,
-    /// Of all the tests that had one, or why they could not be merged.
-    pub profile: Result<Profile, String>,
-}
-
-/// Runs `suite.tests`, and fills in what `info` says about a live run.
-pub fn run<'a>(
-    suite: &'a Suite,
-    settings: &'a Settings,
-    rules: &TestRules,
-    out: &OutDir,
-    console: &Console,
-    info: &mut RunInfo,
-) -> Result<Ran<'a>> {
-    let interrupt = Interrupt::get();
-    let (scratch, gpus) = (Scratch::create()?, &gpu::discover());
-    let context = Context {
+/// Runs the prepared tests, and returns their report.
+pub fn run(mut prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report> {
+    let started = Instant::now();
+    let baseline = prepared.baseline.take();
+    let Prepared {
+        request,
         suite,
-        settings,
-        out,
+        sanitizers,
+        toolchain,
         rules,
-        rule_files: rules.generate(out, &scratch)?,
-        // Without it the run is only slower.
-        symbolizer: settings
-            .shares_symbolizer
-            .then(|| symbolizer::Service::start(scratch.path()).ok())
-            .flatten(),
-        scratch,
-        builder: Builder::new(
-            suite,
-            &settings.toolchain,
-            settings.sanitizers.clone(),
-            settings.cache.clone(),
-        ),
-        requirements: Requirements::new(suite, &settings.toolchain, &settings.sanitizers),
-        runtimes: Runtimes::new(&settings.toolchain),
-        binaries: Binaries::default(),
-        profdata: Profdata::new(Some(&settings.toolchain.cc)),
-        profiles: Mutex::default(),
-        gpus,
-        allotments: Mutex::default(),
-        device_asan_folders: OnceLock::new(),
-        interrupt,
+        catalog,
+        samples,
+        ..
+    } = &prepared;
+    let mut info = RunInfo::starting_now(&suite.name, sanitizers, catalog);
+
+    let scratch = Scratch::create()?;
+    let gpus = gpu::discover();
+    // Without the service the run is only slower.
+    let symbolizer = if request.live.no_symbolizer_cache {
+        None
+    } else {
+        Service::start(scratch.path()).ok()
     };
-    info.shard.clone_from(&settings.shard);
-    info.gpus.clone_from(&gpus.gpus);
-    if settings.require_gpu && gpus.gpus.is_empty() {
-        info.gaps.push(format!(
-            "--require-gpu found no GPU: {}",
-            gpus.remarks.join("; ")
-        ));
-    } else if gpus.has_hardware {
-        info.notices.extend(gpus.remarks.iter().cloned());
-    }
-    let common = attempt::common_options(&context);
-    info.options = attempt::by_name(&common);
-    info.notices
-        .extend(suite.notices.iter().cloned().chain(common.notices));
-    (info.is_partial, info.no_leak_check) = (settings.is_partial, !settings.leak_check);
-
-    let state = Mutex::new(State {
-        scheduler: Scheduler::new(&suite.tests, settings.jobs, gpus),
-        assembly: Assembly::new(settings.baseline.as_ref()),
-        failure: None,
-    });
-    let (changed, progress) = (Condvar::new(), Progress::new(console, suite.tests.len()));
-    let run_info = &*info;
-    std::thread::scope(|scope| {
-        // This thread works too, so a machine that refuses more of them only runs slower.
-        let work = || work(&context, run_info, &state, &changed, &progress);
-        (1..settings.jobs.min(suite.tests.len()))
-            .for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
-        work();
-    });
-
-    info.interrupted_by = interrupt.signal();
-    let State {
-        scheduler,
-        mut assembly,
-        failure,
-    } = state.into_inner().unwrap_or_else(PoisonError::into_inner);
-    for position in scheduler.waiting() {
-        let test = &suite.tests[position];
-        assembly.add(
-            position,
-            &test.name,
-            details_of(settings, test),
-            Verdict::of_problem(Problem::skipped("the run was interrupted before it")),
-        );
-    }
-    failure.map_or_else(
-        || {
-            Ok(Ran {
-                assembly,
-                profile: store_merged(&context.profdata, &lock(&context.profiles), out),
-            })
+    let cache = request
+        .live
+        .cache_dir
+        .as_ref()
+        .map(|folder| folder.as_path().into());
+    let context = Context {
+        request,
+        out,
+        planner: Planner {
+            suite,
+            settings: launch_settings(&prepared),
+            rules,
+            rule_files: write_rule_files(rules, out, &scratch)?,
+            scratch: &scratch,
+            runtimes: Runtimes::new(toolchain),
+            binaries: Binaries::default(),
+            gpus: &gpus,
+            stand_in: symbolizer.as_ref().map(Service::stand_in),
+            device_asan_folders: OnceLock::new(),
         },
-        Err,
-    )
+        builder: Builder::new(suite, toolchain, sanitizers.clone(), cache),
+        requirements: Requirements::new(suite, toolchain, sanitizers),
+        profdata: Profdata::new(Some(&toolchain.cc)),
+    };
+    describe_gpus(&gpus, request, &mut info);
+    describe_setup(&prepared, &context.planner, &mut info);
+
+    let start = RunStart::new(request.clone(), info, prepared.planned_tests(), catalog);
+    let mut recorder = Recorder::begin(out, start, baseline, started)?;
+    let profiles = dispatcher::dispatch(&context, prepared.jobs, &mut recorder, console)?;
+    let mut report = recorder.finish()?;
+    if request.live.coverage
+        || report
+            .tests
+            .iter()
+            .any(|test| test.details.coverage.is_some())
+    {
+        let merged = store_merged(&context.profdata, &profiles, out);
+        report::add_coverage(&mut report, merged, samples.as_ref());
+    }
+    if let Some(samples) = samples {
+        report::order_by_heat(&mut report, samples);
+    }
+    Ok(report)
 }
 
-fn details_of(settings: &Settings, test: &Test) -> TestDetails {
-    TestDetails {
-        labels: test.labels.clone(),
-        reproduce: text::shell_line((settings.reproduce)(&test.name)),
-        ..TestDetails::default()
+fn launch_settings(prepared: &Prepared) -> LaunchSettings {
+    let options = &prepared.request.live;
+    LaunchSettings {
+        sanitizers: prepared.sanitizers.clone(),
+        leak_check: !options.no_leak_check,
+        timeout_multiplier: options.timeout_multiplier,
+        unwinder: options.unwinder,
+        coverage: options.coverage,
+        builds_have_coverage: prepared.toolchain.adds_coverage,
+        input: match prepared.request.standard_input() {
+            StandardInput::Nothing => Input::Null,
+            StandardInput::File { .. } | StandardInput::Stream => Input::Inherited,
+        },
     }
 }
 
-fn work(
-    context: &Context<'_>,
-    info: &RunInfo,
-    state: &Mutex<State<'_, '_>>,
-    changed: &Condvar,
-    progress: &Progress<'_>,
-) {
-    let mut slot = Slot::new(context.interrupt, context.out.tests_lock());
-    let mut shared = lock(state);
-    while context.interrupt.signal().is_none() && shared.failure.is_none() {
-        let (position, obstacle) = match shared.scheduler.next() {
-            Step::Done => break,
-            Step::Wait => {
-                shared = changed.wait(shared).unwrap_or_else(PoisonError::into_inner);
-                continue;
-            }
-            Step::Skip { position, reason } => (position, Some(reason)),
-            Step::Run { position, gpus } => {
-                lock(&context.allotments).extend((!gpus.is_empty()).then_some((position, gpus)));
-                (position, None)
-            }
-        };
-        drop(shared);
+fn write_rule_files(rules: &TestRules, out: &OutDir, scratch: &Scratch) -> Result<RuleFiles> {
+    let folder = scratch
+        .for_options(out.path())
+        .cannot("link to", out.path())?;
+    rules.write_files(|name, content| {
+        let relative = out
+            .new_rule_file(name, content)
+            .cannot("write the rules into", out.path())?;
+        Ok(format!("{folder}/{relative}"))
+    })
+}
 
-        let (test, start) = (&context.suite.tests[position], Instant::now());
-        progress.started(&test.name);
-        let mut details = details_of(context.settings, test);
-        let verdict = match obstacle {
-            Some(obstacle) => Verdict::of_problem(Problem::skipped(obstacle)),
-            None => retry::execute(context, &mut slot, position, &mut details),
-        };
-        details.seconds = text::seconds(start.elapsed());
-        details
-            .notices
-            .retain(|notice| !info.notices.contains(notice));
-        if details.options == info.options {
-            details.options.clear();
-        }
+fn describe_gpus(discovery: &Discovery, request: &RunRequest, info: &mut RunInfo) {
+    info.gpus.clone_from(&discovery.gpus);
+    if request.live.require_gpu && discovery.gpus.is_empty() {
+        let remarks = discovery.remarks.join("; ");
+        info.gaps
+            .push(format!("--require-gpu found no GPU: {remarks}"));
+    } else if discovery.has_hardware {
+        info.notices.extend_from_slice(&discovery.remarks);
+    }
+}
 
-        shared = lock(state);
-        let State {
-            scheduler,
-            assembly,
-            failure,
-        } = &mut *shared;
-        let result = assembly.add(position, &test.name, details, verdict);
-        scheduler.finish(position, &result.details);
-        progress.finished(result);
-        if let Err(source) = context.out.add_to_journal(result) {
-            *failure = Some(Error::File {
-                action: "write to",
-                path: context.out.path().into(),
-                source,
-            });
-        }
-        changed.notify_all();
+fn describe_setup(prepared: &Prepared, planner: &Planner<'_>, info: &mut RunInfo) {
+    info.shard.clone_from(&prepared.selected.shard);
+    info.is_filtered = prepared.selected.is_filtered;
+    info.is_partial = prepared.selected.is_partial;
+    info.no_leak_check = prepared.request.live.no_leak_check;
+    let options = planner.common_options();
+    info.options = options.by_variable();
+    info.notices.extend_from_slice(&prepared.suite.notices);
+    info.notices.extend(options.notices);
+    if let Some(notice) = notice_of_input(prepared.request.standard_input()) {
+        info.notices.push(notice.into());
+    }
+}
+
+/// Says what handing on standard input means for a second run of the command.
+fn notice_of_input(input: &StandardInput) -> Option<&'static str> {
+    match input {
+        StandardInput::Nothing => None,
+        StandardInput::File { path: Some(_), .. } => Some(
+            "the command was given harness's standard input: a second run, and the `reproduce` \
+             line, read that file again",
+        ),
+        StandardInput::File { path: None, .. } => Some(
+            "the command was given harness's standard input: a second run reads it again, and the \
+             `reproduce` line must be given the same input",
+        ),
+        StandardInput::Stream => Some(
+            "the command was given harness's standard input, which can be read only once: a \
+             second look gets what is left of it, and the `reproduce` line must be given the same \
+             input; redirect it from a file to make runs repeatable",
+        ),
     }
 }

@@ -2,135 +2,130 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
 
 use super::Context;
-use super::attempt::{Attempt, Finished, Purpose};
-use crate::coverage::{PROFILE_FILE, Profdata, Profile};
-use crate::evidence::{Image, Lineage};
-use crate::process::Invocation;
-use crate::record::OutDir;
-use crate::report::TestCoverage;
+use super::launching::Finished;
+use crate::binary::{Binaries, Binary};
+use crate::coverage::{PROFILE_FILE, Profdata, ProfdataError, Profile};
+use crate::error::{Error, Mistake};
+use crate::evidence::Image;
+use crate::launch::RAW_PROFILE_FOLDER;
+use crate::record::{OutDir, TestCoverage};
 use crate::sys::files;
-use crate::sys::sync::lock;
 use crate::text;
 use crate::verdict::Measured;
 
-const RAW_FOLDER: &str = "profiles";
+const MAX_REASONS_FOR_MISSING_DATA: usize = 100;
 
-impl Attempt<'_> {
-    pub fn measures_coverage(&self) -> bool {
-        self.purpose == Purpose::Verdict
-            && (self.context.settings.coverage || !self.test().must_run.is_empty())
-    }
-
-    /// `folder` is the log folder, under a name without `%`.
-    pub fn set_profile_file(&self, command: &mut Invocation, folder: &str) {
-        if self.measures_coverage() {
-            // `%m` gives each module a file of its own, and makes a forked child add to its parent's.
-            command.set(
-                "LLVM_PROFILE_FILE",
-                format!("{folder}/{RAW_FOLDER}/%p-%m.profraw"),
-            );
-        } else if self.context.settings.toolchain.adds_coverage {
-            // A second look, or a test that was built so for another's sake, would write into its working directory.
-            command.set("LLVM_PROFILE_FILE", "/dev/null");
-        }
-    }
+/// Why some profiles could not be made into one.
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error(transparent)]
+    Convert(#[from] ProfdataError),
+    #[error("{0}")]
+    Parse(Box<Mistake>),
+    #[error(transparent)]
+    Write(#[from] Error),
 }
 
-pub fn measure(context: &Context<'_>, finished: &Finished) -> Measured {
-    let entries = fs::read_dir(finished.folder.join(RAW_FOLDER))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let raw: Vec<PathBuf> = entries
-        .filter(|entry| entry.metadata().is_ok_and(|file| file.len() > 0))
-        .map(|entry| entry.path())
-        .collect();
-    let profiled = |path: &String| {
-        context
-            .binaries
-            .get(path)
-            .filter(|binary| binary.has_profile_counters)
-    };
-    let images = || {
-        finished
-            .evidence
-            .images
-            .iter()
-            .filter(|image| image.lineage == Lineage::Started)
-    };
-    let modules = |image: &Image| {
-        std::iter::once(&image.executable)
-            .chain(&image.modules)
-            .filter_map(profiled)
-            .collect::<Vec<_>>()
-    };
-
-    let has_written = |image: &Image| {
-        raw.iter().any(|file| {
-            file.file_name().is_some_and(|name| {
-                name.to_string_lossy()
-                    .starts_with(&format!("{}-", image.pid))
-            })
-        })
-    };
-    let gap = |image: &Image| {
-        match image.unflushed.iter().find(|path| profiled(path).is_some()) {
-        _ if !image.ended && !image.died => {
-            Some(format!("`{}` was killed, or left by a raw system call, before it wrote its profile", image.name()))
+/// Reads the profiles that a launch wrote. The path of their merged text is added to `stored`.
+pub fn measure(context: &Context<'_>, finished: &Finished, stored: &mut Vec<PathBuf>) -> Measured {
+    let binaries = &context.planner.binaries;
+    let folder = finished.plan.folder();
+    let raw_profiles = raw_profiles_in(&folder.join(RAW_PROFILE_FOLDER));
+    let mut missing = IndexSet::new();
+    let mut clang = None;
+    for image in finished.evidence.started_images() {
+        let paths = std::iter::once(&image.executable).chain(&image.modules);
+        let counting: Vec<Arc<Binary>> = paths
+            .filter_map(|path| with_counters(binaries, path))
+            .collect();
+        if counting.is_empty() {
+            continue;
         }
-        Some(path) => Some(format!(
-            "{} is stripped, so its profile could not be written when `{}` ended without exit",
-            text::base_name(path),
-            image.name()
-        )),
-        None => (!has_written(image)).then(|| {
-            format!("`{}` wrote no profile: it defines __llvm_profile_runtime, or lost LLVM_PROFILE_FILE", image.name())
-        }),
+        clang = clang.or_else(|| counting.iter().find_map(|binary| binary.clang));
+        if missing.len() < MAX_REASONS_FOR_MISSING_DATA
+            && let Some(reason) = why_data_is_missing(image, &raw_profiles, binaries)
+        {
+            missing.insert(reason);
+        }
     }
-    };
-    let gaps: indexmap::IndexSet<String> = images()
-        .filter(|image| !modules(image).is_empty())
-        .filter_map(gap)
-        .take(100)
-        .collect();
+
     let mut measured = Measured {
-        missing: gaps.into_iter().collect(),
+        missing: missing.into_iter().collect(),
         ..Measured::default()
     };
-    if !raw.is_empty() {
-        let clang = images().flat_map(modules).find_map(|binary| binary.clang);
-        match store(context, &raw, clang, &finished.folder.join(PROFILE_FILE)) {
-            Ok(profile) => measured.profile = profile,
-            Err(cause) => measured.missing.push(cause),
+    if !raw_profiles.is_empty() {
+        let path = folder.join(PROFILE_FILE);
+        match merge_into(&path, &context.profdata, &raw_profiles, clang) {
+            Ok(profile) => {
+                measured.profile = profile;
+                stored.push(path);
+            }
+            Err(error) => measured.missing.push(error.to_string()),
         }
     }
     measured
 }
 
-fn store(
-    context: &Context<'_>,
-    raw: &[PathBuf],
-    clang: Option<u32>,
-    path: &Path,
-) -> Result<Profile, String> {
-    let text = context.profdata.to_text(raw, clang)?;
-    let profile = Profile::parse(PROFILE_FILE, &text).map_err(|mistake| mistake.to_string())?;
-    fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-    lock(&context.profiles).push(path.into());
-    Ok(profile)
+/// An empty file is left by a process that opened its profile and never wrote it.
+fn raw_profiles_in(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    let written = entries
+        .flatten()
+        .filter(|entry| entry.metadata().is_ok_and(|file| file.len() > 0));
+    written.map(|entry| entry.path()).collect()
+}
+
+fn with_counters(binaries: &Binaries, path: &str) -> Option<Arc<Binary>> {
+    binaries
+        .get(path)
+        .filter(|binary| binary.has_profile_counters)
+}
+
+fn why_data_is_missing(
+    image: &Image,
+    raw_profiles: &[PathBuf],
+    binaries: &Binaries,
+) -> Option<String> {
+    let program = image.name();
+    if !image.ended && !image.died {
+        return Some(format!(
+            "`{program}` was killed, or left by a raw system call, before it wrote its profile"
+        ));
+    }
+    if let Some(path) = image
+        .unflushed
+        .iter()
+        .find(|path| with_counters(binaries, path).is_some())
+    {
+        return Some(format!(
+            "{} is stripped, so its profile could not be written when `{program}` ended without \
+             exit",
+            text::base_name(path)
+        ));
+    }
+    let own_prefix = format!("{}-", image.pid);
+    let mut names = raw_profiles.iter().filter_map(|path| path.file_name());
+    if names.any(|name| name.as_encoded_bytes().starts_with(own_prefix.as_bytes())) {
+        return None;
+    }
+    Some(format!(
+        "`{program}` wrote no profile: it defines __llvm_profile_runtime, or lost \
+         LLVM_PROFILE_FILE"
+    ))
 }
 
 pub fn summary(measured: &Measured) -> TestCoverage {
-    let executed = measured
-        .profile
-        .functions()
-        .filter(|(_, executed)| *executed)
-        .count();
+    let profile = &measured.profile;
     TestCoverage {
-        functions: measured.profile.functions().count(),
-        executed,
+        functions: profile.function_count(),
+        executed: profile.ran().count(),
         missing: measured.missing.clone(),
     }
 }
@@ -140,14 +135,23 @@ pub fn store_merged(
     profdata: &Profdata,
     profiles: &[PathBuf],
     out: &OutDir,
-) -> Result<Profile, String> {
+) -> Result<Profile, MergeError> {
     if profiles.is_empty() {
         return Ok(Profile::default());
     }
-    let text = profdata.to_text(profiles, None)?;
-    let written = files::write_atomically(&out.path().join(PROFILE_FILE), |file| {
-        file.write_all(text.as_bytes())
-    });
-    written.map_err(|error| error.to_string())?;
-    Profile::parse(PROFILE_FILE, &text).map_err(|mistake| mistake.to_string())
+    merge_into(&out.path().join(PROFILE_FILE), profdata, profiles, None)
+}
+
+/// `clang` is the major version that wrote raw profiles, whose format only its own tools read.
+fn merge_into(
+    path: &Path,
+    profdata: &Profdata,
+    profiles: &[PathBuf],
+    clang: Option<u32>,
+) -> Result<Profile, MergeError> {
+    let text = profdata.to_text(profiles, clang)?;
+    let profile =
+        Profile::parse(PROFILE_FILE, &text).map_err(|mistake| MergeError::Parse(mistake.into()))?;
+    files::write_atomically(path, |file| file.write_all(text.as_bytes()))?;
+    Ok(profile)
 }

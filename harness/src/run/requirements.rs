@@ -1,17 +1,19 @@
 //! Whether this machine and this run have what a test requires.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use crate::build::Builder;
-use crate::sanitizer::Sanitizers;
-use crate::suite::{Requirement, Suite, Test, Values};
+use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::suite::{Requirement, Suite, Test, ValueError, Values};
 use crate::sys::sync::lock;
 use crate::sys::{Interrupted, helper};
 use crate::text;
 use crate::toolchain::Toolchain;
+use crate::verdict::Cause;
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -19,7 +21,15 @@ pub struct Requirements<'a> {
     suite: &'a Suite,
     toolchain: &'a Toolchain,
     sanitizers: &'a Sanitizers,
+    /// Whether each command succeeded. A command runs once, however many tests require it.
     commands: Mutex<HashMap<Vec<OsString>, bool>>,
+}
+
+/// What trying one requirement showed.
+struct Trial {
+    is_met: bool,
+    /// Completes "needs …".
+    what: String,
 }
 
 impl<'a> Requirements<'a> {
@@ -32,76 +42,78 @@ impl<'a> Requirements<'a> {
         }
     }
 
-    /// The reason to skip `test`. It also needs what its builds need.
-    pub fn unmet(&self, test: &Test, builder: &Builder<'_>) -> Option<String> {
-        let of_builds = self
-            .suite
-            .builds_behind(test.templates())
-            .into_iter()
-            .flat_map(|build| &build.requires);
-        let mut all = test.requires.iter().chain(of_builds);
-        let reason =
-            all.find_map(|requirement| self.check(requirement, &|late| builder.value(late)).err())?;
-        Some(if Interrupted::check().is_ok() {
-            reason
-        } else {
-            format!("{Interrupted} before it")
-        })
+    /// Fails with the cause to skip `test`, which also needs what its builds need.
+    pub fn check(&self, test: &Test, builder: &Builder<'_>) -> Result<(), Cause> {
+        let builds = self.suite.builds_behind(test.templates());
+        let of_builds = builds.into_iter().flat_map(|build| &build.requires);
+        for requirement in test.requires.iter().chain(of_builds) {
+            let cause = match self.try_out(requirement, &|late| builder.value(late)) {
+                Ok(trial) if trial.is_met => continue,
+                // A command that a signal has ended says nothing about the machine.
+                _ if Interrupted::check().is_err() => Cause::InterruptedBefore,
+                Ok(trial) => Cause::RequirementUnmet(trial.what),
+                Err(error) => Cause::RequirementUnknown(error.to_string()),
+            };
+            return Err(cause);
+        }
+        Ok(())
     }
 
-    fn check(&self, requirement: &Requirement, values: Values<'_>) -> Result<(), String> {
-        let (is_met, what) = match requirement {
-            Requirement::Program(name) => {
-                let name = name.text(values)?;
-                (
-                    which::which_in(&name, std::env::var_os("PATH"), &self.suite.folder).is_ok(),
-                    format!("the program {}", name.display()),
-                )
+    fn try_out(&self, requirement: &Requirement, values: Values<'_>) -> Result<Trial, ValueError> {
+        Ok(match requirement {
+            Requirement::Program(template) => {
+                let name = template.text(values)?;
+                Trial {
+                    is_met: self.find_program(&name).is_some(),
+                    what: format!("the program {}", name.display()),
+                }
             }
-            Requirement::File(path) => {
-                let path = path.text(values)?;
-                (
-                    self.suite.folder.join(&path).exists(),
-                    format!("the file {}", path.display()),
-                )
+            Requirement::File(template) => {
+                let path = template.text(values)?;
+                Trial {
+                    is_met: self.suite.folder.join(&path).exists(),
+                    what: format!("the file {}", path.display()),
+                }
             }
-            Requirement::Variable(name) => (
-                std::env::var_os(name).is_some_and(|value| !value.is_empty()),
-                format!("the environment variable {name}"),
-            ),
+            Requirement::Variable(name) => Trial {
+                is_met: std::env::var_os(name).is_some_and(|value| !value.is_empty()),
+                what: format!("the environment variable {name}"),
+            },
             Requirement::Sanitizer(choices) => {
-                let names: Vec<_> = choices.iter().map(|sanitizer| sanitizer.name()).collect();
-                (
-                    self.sanitizers.is_empty()
-                        || choices.iter().any(|&one| self.sanitizers.contains(one)),
-                    names.join(" or "),
-                )
+                let names: Vec<String> = choices.iter().map(Sanitizer::to_string).collect();
+                let is_asked = choices
+                    .iter()
+                    .any(|&choice| self.sanitizers.contains(choice));
+                Trial {
+                    is_met: is_asked || self.sanitizers.is_empty(),
+                    what: names.join(" or "),
+                }
             }
-            Requirement::Compiler(family) => (
-                self.toolchain.cc.family() == Ok(*family),
-                family.to_string(),
-            ),
+            Requirement::Compiler(family) => Trial {
+                is_met: self.toolchain.cc.family() == Ok(*family),
+                what: family.to_string(),
+            },
             Requirement::Command(command) => {
                 let argv = command.argv(values)?;
                 let shown = text::one_line(&text::shell_line(&argv), 120);
-                let is_met = *lock(&self.commands)
+                let mut commands = lock(&self.commands);
+                let is_met = *commands
                     .entry(argv)
                     .or_insert_with_key(|argv| self.succeeds(argv));
-                (is_met, format!("`{shown}` to succeed"))
+                Trial {
+                    is_met,
+                    what: format!("`{shown}` to succeed"),
+                }
             }
-        };
-        if is_met {
-            Ok(())
-        } else {
-            Err(format!("needs {what}"))
-        }
+        })
+    }
+
+    fn find_program(&self, name: &OsStr) -> Option<PathBuf> {
+        which::which_in(name, std::env::var_os("PATH"), &self.suite.folder).ok()
     }
 
     fn succeeds(&self, argv: &[OsString]) -> bool {
-        let Some(Ok(program)) = argv
-            .first()
-            .map(|name| which::which_in(name, std::env::var_os("PATH"), &self.suite.folder))
-        else {
+        let Some(program) = argv.first().and_then(|name| self.find_program(name)) else {
             return false;
         };
         let command = duct::cmd(program, &argv[1..])

@@ -2,55 +2,68 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::executor::Assignment;
 use crate::gpu::{Discovery, Gpu};
-use crate::report::TestDetails;
+use crate::record::TestRecord;
 use crate::suite::Test;
 use crate::text;
-use crate::verdict::Status;
+use crate::verdict::{Cause, Status};
 
+/// What the dispatcher is to do next.
 pub enum Step {
-    Run { position: usize, gpus: Vec<Gpu> },
-    Skip { position: usize, reason: String },
+    Run(Assignment),
+    Skip {
+        position: usize,
+        cause: Cause,
+    },
+    /// No test can start until a running one has finished.
     Wait,
+    /// Every test has been handed out.
     Done,
 }
 
-/// What a test needs for itself. Where one test must wait for these, so must all others with the same.
+/// What a test needs for itself. Where one test must wait for these, so must all with the same.
 #[derive(PartialEq, Eq, Hash)]
 struct Needs<'a> {
     serial: bool,
     locks: &'a [String],
     processors: usize,
-    gpus: (usize, &'a [String]),
+    gpus: usize,
+    gpu_targets: &'a [String],
 }
 
 impl<'a> Needs<'a> {
     fn of(test: &'a Test) -> Self {
-        let gpus = (test.gpus.count, &*test.gpus.targets);
         Self {
             serial: test.serial,
             locks: &test.locks,
             processors: test.processors,
-            gpus,
+            gpus: test.gpus.count,
+            gpu_targets: &test.gpus.targets,
         }
     }
 }
 
-/// A step looks only at the first test of each queue, so that a long suite costs no more per test than a short one.
+/// A step looks only at the first test of each queue, so that a long suite costs no more per test
+/// than a short one. Tests are known by their positions in the suite.
 pub struct Scheduler<'a> {
     tests: &'a [Test],
     jobs: usize,
     discovery: &'a Discovery,
+    /// The tests that have not been handed out.
     waiting: BTreeSet<usize>,
     /// For each test, how many of those that it follows are unfinished.
     blockers: Vec<usize>,
+    /// For each unfinished test, by its name, the tests that follow it.
     followers: HashMap<&'a str, Vec<usize>>,
     /// The waiting tests without blockers. Those that will be skipped need nothing.
     queues: HashMap<Option<Needs<'a>>, BTreeSet<usize>>,
+    /// The first test of each queue.
     heads: BTreeSet<usize>,
+    /// The GPUs that each running test has.
     running: HashMap<usize, Vec<Gpu>>,
     /// The finished tests whose dependants cannot run.
-    obstacles: HashMap<&'a str, Status>,
+    unmet: HashMap<&'a str, Status>,
 }
 
 impl<'a> Scheduler<'a> {
@@ -68,11 +81,11 @@ impl<'a> Scheduler<'a> {
             queues: HashMap::new(),
             heads: BTreeSet::new(),
             running: HashMap::new(),
-            obstacles: HashMap::new(),
+            unmet: HashMap::new(),
         };
         for (position, test) in tests.iter().enumerate() {
             for name in test.depends_on.iter().chain(&test.after) {
-                // One that was not selected holds nothing up.
+                // A test that was not selected holds nothing up.
                 if let Some(followers) = scheduler.followers.get_mut(name.as_str()) {
                     followers.push(position);
                     scheduler.blockers[position] += 1;
@@ -84,10 +97,8 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn next(&mut self) -> Step {
-        let Some((position, step)) = self
-            .heads
-            .iter()
-            .find_map(|&position| Some((position, self.step(position)?)))
+        let mut heads = self.heads.iter();
+        let Some((position, step)) = heads.find_map(|&head| Some((head, self.step_for(head)?)))
         else {
             return if self.waiting.is_empty() {
                 Step::Done
@@ -97,10 +108,33 @@ impl<'a> Scheduler<'a> {
         };
         self.waiting.remove(&position);
         self.change_queue_of(position, |queue| queue.remove(&position));
-        if let Step::Run { gpus, .. } = &step {
-            self.running.insert(position, gpus.clone());
+        if let Step::Run(assignment) = &step {
+            self.running.insert(position, assignment.gpus.clone());
         }
         step
+    }
+
+    /// Frees what a test held, and lets its followers go on.
+    pub fn finish(&mut self, record: &TestRecord) {
+        self.running.remove(&record.position);
+        let test = &self.tests[record.position];
+        // A test that only had a finding did its work, so its dependants still run. To ctest, a
+        // setup that ran and skipped itself has not failed either.
+        let verdict = &record.judgement.verdict;
+        let has_run_under_ctest = test.ctest.is_some() && record.has_run();
+        if verdict.has_problem(Status::Broken) {
+            self.unmet.insert(&test.name, Status::Broken);
+        } else if verdict.has_problem(Status::Skipped) && !has_run_under_ctest {
+            self.unmet.insert(&test.name, Status::Skipped);
+        }
+        for follower in self
+            .followers
+            .remove(test.name.as_str())
+            .unwrap_or_default()
+        {
+            self.blockers[follower] -= 1;
+            self.enqueue_if_unblocked(follower);
+        }
     }
 
     fn enqueue_if_unblocked(&mut self, position: usize) {
@@ -109,160 +143,196 @@ impl<'a> Scheduler<'a> {
         }
     }
 
+    /// Changes the queue in which a test belongs, and keeps `heads` true.
     fn change_queue_of(
         &mut self,
         position: usize,
         change: impl FnOnce(&mut BTreeSet<usize>) -> bool,
     ) {
         let test = &self.tests[position];
-        let needs = self.reason_to_skip(test).is_none().then(|| Needs::of(test));
+        let needs = if self.cause_to_skip(test).is_some() {
+            None
+        } else {
+            Some(Needs::of(test))
+        };
         let queue = self.queues.entry(needs).or_default();
-        queue
-            .first()
-            .into_iter()
-            .for_each(|head| _ = self.heads.remove(head));
+        if let Some(head) = queue.first() {
+            self.heads.remove(head);
+        }
         change(queue);
-        self.heads.extend(queue.first());
-    }
-
-    fn reason_to_skip(&self, test: &Test) -> Option<String> {
-        self.lack_of_gpus(test)
-            .or_else(|| self.failed_dependency(test))
+        if let Some(&head) = queue.first() {
+            self.heads.insert(head);
+        }
     }
 
     /// `None` if the test must wait.
-    fn step(&self, position: usize) -> Option<Step> {
+    fn step_for(&self, position: usize) -> Option<Step> {
         let test = &self.tests[position];
-        if let Some(reason) = self.reason_to_skip(test) {
-            return Some(Step::Skip { position, reason });
+        if let Some(cause) = self.cause_to_skip(test) {
+            return Some(Step::Skip { position, cause });
         }
-        let others = || self.running.keys().map(|&position| &self.tests[position]);
-        let gets_along = |other: &Test| {
-            !test.serial
-                && !other.serial
-                && !test.locks.iter().any(|lock| other.locks.contains(lock))
-        };
-        let busy: usize = others().map(|other| other.processors.min(self.jobs)).sum();
-        let is_free = |gpu: &&Gpu| !self.running.values().flatten().any(|taken| taken == *gpu);
-        let gpus: Vec<Gpu> = self
-            .discovery
+        let mut processors = test.processors.min(self.jobs);
+        for &running in self.running.keys() {
+            let other = &self.tests[running];
+            if test.serial
+                || other.serial
+                || test.locks.iter().any(|lock| other.locks.contains(lock))
+            {
+                return None;
+            }
+            processors = processors.saturating_add(other.processors.min(self.jobs));
+        }
+        if processors > self.jobs {
+            return None;
+        }
+        let free = self.gpus_that_fit(test).filter(|gpu| !self.is_taken(gpu));
+        let gpus: Vec<Gpu> = free.take(test.gpus.count).cloned().collect();
+        if gpus.len() < test.gpus.count {
+            return None;
+        }
+        Some(Step::Run(Assignment { position, gpus }))
+    }
+
+    fn gpus_that_fit(&self, test: &Test) -> impl Iterator<Item = &Gpu> {
+        self.discovery
             .gpus
             .iter()
             .filter(|gpu| gpu.fits(&test.gpus.targets))
-            .filter(is_free)
-            .take(test.gpus.count)
-            .cloned()
-            .collect();
-        (test.processors.min(self.jobs) <= self.jobs.saturating_sub(busy)
-            && others().all(gets_along)
-            && gpus.len() == test.gpus.count)
-            .then_some(Step::Run { position, gpus })
     }
 
-    fn lack_of_gpus(&self, test: &Test) -> Option<String> {
-        let (need, all) = (&test.gpus, &self.discovery.gpus);
-        (all.iter().filter(|gpu| gpu.fits(&need.targets)).count() < need.count).then(|| {
-            let kind = if need.targets.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", need.targets.join(" or "))
-            };
-            let have = if all.is_empty() {
-                "there is none".into()
-            } else {
-                format!(
-                    "this job has {}",
-                    text::listing(all.iter().map(|gpu| &gpu.target), 8)
-                )
-            };
-            format!("needs {}{kind}, and {have}", text::count(need.count, "GPU"))
+    fn is_taken(&self, gpu: &Gpu) -> bool {
+        self.running.values().any(|taken| taken.contains(gpu))
+    }
+
+    fn cause_to_skip(&self, test: &Test) -> Option<Cause> {
+        if self.gpus_that_fit(test).count() < test.gpus.count {
+            return Some(self.lack_of_gpus(test));
+        }
+        let (name, &status) = test
+            .depends_on
+            .iter()
+            .find_map(|name| self.unmet.get_key_value(name.as_str()))?;
+        Some(Cause::DependencyNotMet {
+            test: name.to_string(),
+            status,
         })
     }
 
-    fn failed_dependency(&self, test: &Test) -> Option<String> {
-        let (name, status) = test
-            .depends_on
-            .iter()
-            .find_map(|name| self.obstacles.get_key_value(name.as_str()))?;
-        Some(format!(
-            "it depends on `{name}`, which was {}",
-            status.name()
-        ))
-    }
-
-    /// A test that only had a finding did its work, so its dependants still run.
-    pub fn finish(&mut self, position: usize, details: &TestDetails) {
-        self.running.remove(&position);
-        let (test, mut statuses) = (
-            &self.tests[position],
-            details.problems.iter().map(|problem| problem.status),
-        );
-        // To ctest, a setup that ran and skipped itself has not failed.
-        let (name, has_run_under_ctest) = (
-            test.name.as_str(),
-            test.ctest.is_some() && details.exit.is_some(),
-        );
-        let obstacle = statuses.find(|&status| {
-            status == Status::Broken || (status == Status::Skipped && !has_run_under_ctest)
-        });
-        self.obstacles.extend(obstacle.map(|status| (name, status)));
-        for follower in self.followers.remove(name).unwrap_or_default() {
-            self.blockers[follower] -= 1;
-            self.enqueue_if_unblocked(follower);
+    fn lack_of_gpus(&self, test: &Test) -> Cause {
+        let mut needed = text::count(test.gpus.count, "GPU");
+        if !test.gpus.targets.is_empty() {
+            needed += &format!(" ({})", test.gpus.targets.join(" or "));
         }
-    }
-
-    pub fn waiting(&self) -> impl Iterator<Item = usize> + '_ {
-        self.waiting.iter().copied()
+        let available = self
+            .discovery
+            .gpus
+            .iter()
+            .map(|gpu| gpu.target.clone())
+            .collect();
+        Cause::TooFewGpus { needed, available }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
     use proptest::prelude::*;
 
     use super::*;
     use crate::suite::CommandLine;
-    use crate::verdict::Problem;
+
+    /// What a generated test needs, and how it ends.
+    #[derive(Clone, Debug)]
+    struct Shape {
+        kind: usize,
+        lock: usize,
+        processors: usize,
+        predecessor: usize,
+        is_broken: bool,
+        /// Whether the oldest running test finishes next, or else the newest.
+        oldest_first: bool,
+    }
+
+    prop_compose! {
+        fn shapes()(
+            kind in 0..8_usize,
+            lock in 0..3_usize,
+            processors in 1..3_usize,
+            predecessor in any::<usize>(),
+            is_broken in any::<bool>(),
+            oldest_first in any::<bool>(),
+        ) -> Shape {
+            Shape { kind, lock, processors, predecessor, is_broken, oldest_first }
+        }
+    }
+
+    fn test_of(position: usize, shape: &Shape) -> Test {
+        let mut test = Test::new(position.to_string(), CommandLine::Words(Vec::new()));
+        test.serial = shape.kind == 0;
+        test.gpus.count = usize::from(shape.kind == 1);
+        test.processors = shape.processors;
+        if shape.lock > 0 {
+            test.locks.push(shape.lock.to_string());
+        }
+        // The predecessor is an earlier test or, where the number wraps, one that was not selected.
+        let predecessor = (shape.predecessor % (position + 1))
+            .wrapping_sub(1)
+            .to_string();
+        match shape.kind {
+            4 | 6 => test.depends_on.push(predecessor),
+            5 | 7 => test.after.push(predecessor),
+            _ => {}
+        }
+        test
+    }
+
+    /// The test that may start next, found by a look at every waiting one.
+    fn first_startable(scheduler: &Scheduler<'_>, unfinished: &BTreeSet<String>) -> Option<usize> {
+        scheduler.waiting.iter().copied().find(|&position| {
+            let test = &scheduler.tests[position];
+            let mut predecessors = test.depends_on.iter().chain(&test.after);
+            !predecessors.any(|name| unfinished.contains(name))
+                && scheduler.step_for(position).is_some()
+        })
+    }
 
     proptest! {
-            #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::seeded())]
 
-            #[test]
-            fn the_next_test_is_the_first_that_a_look_at_every_one_finds(
-                shapes in prop::collection::vec((0..8_usize, 0..3_usize, 1..3_usize, any::<usize>(), any::<[bool; 2]>()), 1..24),
-            ) {
-                let test = |(at, &(kind, lock, processors, earlier, _)): (usize, &(usize, usize, usize, usize, _))| {
-                    let mut test = Test::new(at.to_string(), CommandLine::Words(Vec::new()));
-                    (test.serial, test.processors, test.gpus.count) = (kind == 0, processors, usize::from(kind == 1));
-                    test.locks.extend((lock > 0).then(|| lock.to_string()));
-                    let follows = if kind % 2 == 0 { &mut test.depends_on } else { &mut test.after };
-                    follows.extend((kind > 3).then(|| (earlier % (at + 1)).wrapping_sub(1).to_string()));
-                    test
-                };
-                let (tests, discovery) = (shapes.iter().enumerate().map(test).collect::<Vec<_>>(), Discovery::default());
-                let (mut scheduler, mut taken) = (Scheduler::new(&tests, 3, &discovery), Vec::new());
-                let mut unfinished: BTreeSet<String> = tests.iter().map(|test| test.name.clone()).collect();
-                loop {
-                    let is_free = |at: &usize| !tests[*at].depends_on.iter().chain(&tests[*at].after).any(|name| unfinished.contains(name));
-                    let expected = scheduler.waiting().filter(is_free).find(|&at| scheduler.step(at).is_some());
-                    match scheduler.next() {
-                        Step::Run { position, .. } | Step::Skip { position, .. } => {
-                            prop_assert_eq!(Some(position), expected);
-                            taken.push(position);
-                        }
-                        Step::Wait => {
-                            prop_assert_eq!(None, expected);
-                            let [is_broken, oldest_first] = shapes[taken[0]].4;
-                            let position = taken.remove(if oldest_first { 0 } else { taken.len() - 1 });
-                            let problems = is_broken.then(|| Problem::broken("")).into_iter().collect();
-    scheduler.finish(position, &TestDetails { problems, ..TestDetails::default() });
-                            unfinished.remove(&tests[position].name);
-                        }
-                        Step::Done => break,
+        #[test]
+        fn the_next_test_is_the_first_that_a_look_at_every_one_finds(
+            shapes in vec(shapes(), 1..24),
+        ) {
+            let numbered = shapes.iter().enumerate();
+            let tests: Vec<Test> = numbered.map(|(index, shape)| test_of(index, shape)).collect();
+            let discovery = Discovery::default();
+            let mut scheduler = Scheduler::new(&tests, 3, &discovery);
+            let mut unfinished = tests.iter().map(|test| test.name.clone()).collect();
+            let mut taken = Vec::new();
+            loop {
+                let expected = first_startable(&scheduler, &unfinished);
+                match scheduler.next() {
+                    Step::Run(Assignment { position, .. }) | Step::Skip { position, .. } => {
+                        prop_assert_eq!(Some(position), expected);
+                        taken.push(position);
                     }
+                    Step::Wait => {
+                        prop_assert_eq!(None, expected);
+                        let shape = &shapes[taken[0]];
+                        let index = if shape.oldest_first { 0 } else { taken.len() - 1 };
+                        let position = taken.remove(index);
+                        let cause = if shape.is_broken {
+                            Cause::Interrupted
+                        } else {
+                            Cause::NoSanitizer
+                        };
+                        scheduler.finish(&TestRecord::not_run(position, cause));
+                        unfinished.remove(&tests[position].name);
+                    }
+                    Step::Done => break,
                 }
-                prop_assert_eq!(unfinished.len(), taken.len());
             }
+            prop_assert_eq!(unfinished.len(), taken.len());
         }
+    }
 }

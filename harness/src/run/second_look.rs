@@ -1,83 +1,83 @@
-//! Runs a test once more, with the slow unwinder, if a leak's stack was cut off.
+//! Finds the leaks whose stacks the fast unwinder cut off, by the unwind tables of their modules.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::attempt::{Attempt, Finished, Purpose};
+use super::launching::Finished;
 use crate::binary;
+use crate::evidence::Evidence;
 use crate::finding::{Block, Frame};
-use crate::process::Slot;
+use crate::suite::Test;
+use crate::suppressions::RuleSet;
 use crate::verdict::is_ours;
-use crate::verdict::second_look::{cut_off, resolve};
+use crate::verdict::second_look::{self, Callers};
 
-/// Returns a notice if it ran.
-pub fn take(attempt: &Attempt<'_>, slot: &mut Slot<'_>, first: &mut Finished) -> Option<String> {
-    let outcome = &first.evidence.outcome;
-    if !first.wants_second_look
-        || outcome.interrupted
-        || outcome.timed_out.is_some()
-        || outcome.failure.is_some()
-    {
-        return None;
-    }
-    let leaks = || {
-        first
-            .evidence
-            .sightings
-            .iter()
-            .filter(|sighting| !is_ours(sighting))
-            .map(|sighting| &sighting.block)
-            .filter(|block| block.is_leak())
-    };
-    let with_frame_pointer = frame_pointers(leaks().flat_map(Block::frames));
-    let has_frame_pointer = |frame: &Frame| {
-        with_frame_pointer
-            .get(&frame.module)
-            .is_some_and(|offsets| offsets.contains(&frame.offset))
-    };
-    let host = attempt
-        .test()
-        .host
-        .as_ref()
-        .and(first.choice.subject.as_ref())
-        .map(|path| path.to_string_lossy().into_owned());
-    let site = |block: &Block| {
-        cut_off(block.frames(), host.as_deref(), has_frame_pointer).filter(|_| block.is_leak())
-    };
-    leaks().find_map(site)?;
-
-    let again = Attempt {
-        folder: attempt.folder.join("second-look"),
-        purpose: Purpose::SecondLook,
-        ..*attempt
-    };
-    let second = again.run(slot, Some(first.choice.clone())).ok()?.evidence;
-    resolve(
-        &mut first.evidence,
-        &second,
-        attempt.context.rules.of_test(attempt.position),
-        site,
-    );
-    if !second.snapshots.is_empty() {
-        first.evidence.snapshots = second.snapshots;
-    }
-    Some(
-        "ran twice: a leak's stack was cut off, so it got a second look with the slow unwinder"
-            .into(),
-    )
+/// What tells the whole stacks of a launch from those that are cut off.
+pub struct CutOffLeaks {
+    /// For each module, the call sites in functions that keep a frame pointer.
+    with_frame_pointer: HashMap<String, HashSet<u64>>,
+    /// The tool host's executable, in a `tool:` test.
+    host: Option<String>,
 }
 
-/// For each module, the call sites in functions that keep a frame pointer.
-fn frame_pointers<'a>(frames: impl Iterator<Item = &'a Frame>) -> HashMap<String, HashSet<u64>> {
-    let mut sites: HashMap<&str, HashSet<u64>> = HashMap::new();
-    frames.for_each(|frame| _ = sites.entry(&frame.module).or_default().insert(frame.offset));
-    sites
-        .into_iter()
-        .filter_map(|(module, offsets)| {
-            Some((
-                module.to_owned(),
-                binary::with_frame_pointer(Path::new(module), &offsets)?,
-            ))
+impl CutOffLeaks {
+    /// Returns `None` unless the launch has such a leak, and may be repeated for it.
+    pub fn find(test: &Test, first: &Finished) -> Option<Self> {
+        if !first.plan.allows_second_look || first.evidence.was_cut_short() {
+            return None;
+        }
+        let sightings = first.evidence.sightings.iter();
+        let own_leaks = sightings.filter(|sighting| sighting.block.is_leak() && !is_ours(sighting));
+        let leaks: Vec<&Block> = own_leaks.map(|sighting| &sighting.block).collect();
+        let host = if test.host.is_some() {
+            first.plan.subject()
+        } else {
+            None
+        };
+        let cut_off = Self {
+            with_frame_pointer: sites_with_frame_pointer(&leaks),
+            host: host.map(|path| path.to_string_lossy().into_owned()),
+        };
+        let is_any_cut_off = leaks
+            .iter()
+            .any(|leak| cut_off.trusted_part(leak).is_some());
+        is_any_cut_off.then_some(cut_off)
+    }
+
+    /// Replaces each cut-off leak in `first` by what the `rerun` shows of it.
+    pub fn resolve(&self, first: &mut Evidence, rerun: Evidence, rules: &RuleSet) {
+        second_look::resolve(first, &rerun, rules, |block| self.trusted_part(block));
+        if !rerun.snapshots.is_empty() {
+            first.snapshots = rerun.snapshots;
+        }
+    }
+
+    fn trusted_part(&self, block: &Block) -> Option<Callers> {
+        if !block.is_leak() {
+            return None;
+        }
+        second_look::trusted_part(block.frames(), self.host.as_deref(), |frame| {
+            self.has_frame_pointer(frame)
         })
-        .collect()
+    }
+
+    fn has_frame_pointer(&self, frame: &Frame) -> bool {
+        self.with_frame_pointer
+            .get(&frame.module)
+            .is_some_and(|offsets| offsets.contains(&frame.offset))
+    }
+}
+
+fn sites_with_frame_pointer(leaks: &[&Block]) -> HashMap<String, HashSet<u64>> {
+    let mut sites: HashMap<&str, HashSet<u64>> = HashMap::new();
+    for frame in leaks.iter().flat_map(|leak| leak.frames()) {
+        sites.entry(&frame.module).or_default().insert(frame.offset);
+    }
+    let mut with_frame_pointer = HashMap::new();
+    for (module, offsets) in sites {
+        if let Some(found) = binary::with_frame_pointer(Path::new(module), &offsets) {
+            with_frame_pointer.insert(module.to_owned(), found);
+        }
+    }
+    with_frame_pointer
 }

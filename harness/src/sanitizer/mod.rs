@@ -40,6 +40,17 @@ pub struct Options {
     pub notices: Vec<String>,
 }
 
+impl Options {
+    /// The whole values, by the names of their variables.
+    pub fn by_variable(&self) -> BTreeMap<String, String> {
+        let mut values = BTreeMap::new();
+        for (sanitizer, value) in &self.whole {
+            values.insert(sanitizer.options_variable().into(), value.clone());
+        }
+        values
+    }
+}
+
 /// One of the sanitizers that harness can run under.
 #[derive(
     Clone,

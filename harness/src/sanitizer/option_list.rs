@@ -1,7 +1,5 @@
 //! The syntax of `*SAN_OPTIONS`, read and written as the runtimes have it.
 
-pub use super::{UserOption, UserOptions}; // SHIM
-
 const SEPARATORS: [char; 6] = [':', ',', ' ', '\t', '\n', '\r'];
 const QUOTES: [char; 2] = ['"', '\''];
 

@@ -59,8 +59,7 @@ impl Late {
 }
 
 /// Gives a late variable's words, or says why there are none.
-// SHIM: The default for `E` is to become `ValueError`.
-pub type Values<'a, E = String> = &'a dyn Fn(&Late) -> Result<Vec<OsString>, E>;
+pub type Values<'a, E = ValueError> = &'a dyn Fn(&Late) -> Result<Vec<OsString>, E>;
 
 /// Why a late variable has no value.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -90,13 +89,6 @@ impl ValueError {
             Self::Failed(error) => error.downcast_ref(),
             Self::Unset(_) | Self::NoValueHere | Self::NotKnownYet => None,
         }
-    }
-}
-
-// SHIM
-impl From<ValueError> for String {
-    fn from(error: ValueError) -> Self {
-        error.to_string()
     }
 }
 

@@ -63,24 +63,36 @@ impl fmt::Display for NamePattern {
 /// The tests that a user asks for, where the default is all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[derive(clap::Args)] // SHIM
-#[command(next_help_heading = "Selection")] // SHIM
 pub struct Selection {
-    /// Only tests whose name matches (repeatable)
-    #[arg(long, value_name = "REGEX")] // SHIM
+    /// If there are any, a test's name must match one of them.
     pub filter: Vec<NamePattern>,
-    /// No tests whose name matches (repeatable)
-    #[arg(long, value_name = "REGEX")] // SHIM
+    /// A test's name must match none of them.
     pub exclude: Vec<NamePattern>,
-    /// Only tests with this label (repeatable: any of them)
-    #[arg(long, value_name = "LABEL")] // SHIM
+    /// If there are any, a test must have one of them.
     pub label: Vec<String>,
-    /// No tests with this label (repeatable)
-    #[arg(long, value_name = "LABEL")] // SHIM
+    /// A test must have none of them.
     pub exclude_label: Vec<String>,
 }
 
 impl Selection {
+    /// Selects the test with this very name. The pattern is one printable line.
+    pub fn of_one(name: &str) -> Self {
+        let mut pattern = String::from("^");
+        for character in regex::escape(name).replace(r"\-", "-").chars() {
+            if character.is_control() {
+                pattern += &format!(r"\x{{{:x}}}", u32::from(character));
+            } else {
+                pattern.push(character);
+            }
+        }
+        pattern.push('$');
+        // A name that is too long for a pattern leaves the selection open, which still has its test.
+        Self {
+            filter: pattern.parse().into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
     /// The wanted tests and those that they need, in the suite's order.
     pub fn apply(&self, tests: Vec<Test>) -> Vec<Test> {
         let by_name = TestIndex::new(&tests);

@@ -239,35 +239,6 @@ fn too_broad(rule: &Rule) -> Option<LintKind<'static>> {
     None
 }
 
-// SHIM
-pub struct Complaint<'a> {
-    pub rule: &'a Rule,
-    pub fault: LintKind<'a>,
-    pub message: String,
-    pub help: LintKind<'a>,
-}
-
-// SHIM
-impl From<LintKind<'_>> for String {
-    fn from(kind: LintKind<'_>) -> Self {
-        kind.help()
-    }
-}
-
-// SHIM
-pub fn lint<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Complaint<'a>> {
-    let complaint = |Lint { rule, kind }| Complaint {
-        rule,
-        fault: kind,
-        message: kind.to_string(),
-        help: kind,
-    };
-    check(rules, circumstances)
-        .into_iter()
-        .map(complaint)
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;

@@ -13,6 +13,7 @@ use super::{Circumstances, Rule, RuleId, RuleSet, file, lint};
 use crate::error::{Error, FileContext, Result};
 use crate::sys::files;
 use crate::text;
+use crate::toolchain::{Version, rocm};
 
 /// A rule file that a run has read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -40,6 +41,11 @@ impl Catalog {
             rules: Vec::new(),
             loaded: HashMap::new(),
         }
+    }
+
+    /// An empty catalog for today, and for the given version of ROCm or else the installed one.
+    pub fn for_rocm(version: Option<Version>) -> Self {
+        Self::new(Circumstances::now(version.or_else(rocm::version)))
     }
 
     /// Reads `paths`, each a file or a folder, and returns those of their rules that apply now.

@@ -25,6 +25,20 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// The rule that a report spells as `TYPE:PATTERN`, with no place and no annotations.
+    pub fn from_text(text: &str) -> Option<Self> {
+        let (rule_type, pattern) = text.split_once(':')?;
+        Some(Self {
+            rule_type: RuleType::parse(rule_type).ok()?,
+            pattern: Pattern::new(pattern),
+            file: String::new(),
+            line: 0,
+            reason: String::new(),
+            annotations: Annotations::default(),
+            annotation_lints: Vec::new(),
+        })
+    }
+
     /// Whether our matcher finds every report that the runtime would suppress by it.
     pub fn is_matched_by_harness(&self) -> bool {
         match self.rule_type.sanitizer() {

@@ -28,13 +28,6 @@ pub struct CompilerError {
     reason: String,
 }
 
-// SHIM
-impl From<CompilerError> for String {
-    fn from(error: CompilerError) -> Self {
-        error.to_string()
-    }
-}
-
 /// A compiler's command. It is not run until something is asked of it.
 #[derive(Debug)]
 pub struct Compiler {

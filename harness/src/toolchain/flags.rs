@@ -14,7 +14,10 @@ const STACK_FLAGS: [&str; 3] = [
 const COVERAGE_FLAGS: [&str; 2] = ["-fprofile-instr-generate", "-fprofile-update=atomic"];
 
 /// How the sanitizer's runtime is linked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Linkage {
     Static,
     Shared,
@@ -25,17 +28,6 @@ pub enum Linkage {
 pub enum Linked {
     Program,
     Library,
-}
-
-// SHIM: pass `Linked::Program` to `link_flags` in place of `false`.
-impl From<bool> for Linked {
-    fn from(is_library: bool) -> Self {
-        if is_library {
-            Self::Library
-        } else {
-            Self::Program
-        }
-    }
 }
 
 /// Why the toolchain cannot link with a sanitizer's runtime in the way that was asked.
@@ -49,13 +41,6 @@ pub enum LinkError {
     ClangSharedLsan,
     #[error("clang's shared {0} runtime is not installed")]
     ClangRuntimeMissing(Sanitizer),
-}
-
-// SHIM
-impl From<LinkError> for String {
-    fn from(error: LinkError) -> Self {
-        error.to_string()
-    }
 }
 
 /// The C and C++ compilers of a run.
@@ -110,7 +95,7 @@ impl Toolchain {
     pub fn link_flags(
         &self,
         sanitizers: &Sanitizers,
-        linked: impl Into<Linked>, // SHIM: the type becomes `Linked`.
+        linked: Linked,
     ) -> Result<Vec<OsString>, LinkError> {
         let mut flags = self.compile_flags(sanitizers);
         let family = self.cc.family()?;
@@ -119,7 +104,7 @@ impl Toolchain {
         };
         match (family, self.linkage) {
             (Family::Gcc, Some(Linkage::Static)) => {
-                flags.extend(gcc_static_flags(sanitizers, linked.into())?);
+                flags.extend(gcc_static_flags(sanitizers, linked)?);
             }
             (Family::Clang, Some(Linkage::Shared)) => flags.extend(self.clang_shared_flags(main)?),
             // The other choices are what the compilers do by default.

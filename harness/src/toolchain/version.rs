@@ -4,8 +4,11 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 /// A ROCm version such as `7.0.2`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Version(Vec<u32>);
 
 /// A text does not begin with a version.
@@ -13,9 +16,11 @@ pub struct Version(Vec<u32>);
 #[error("expected such as 7.0.2")]
 pub struct InvalidVersion;
 
-impl Version {
+impl FromStr for Version {
+    type Err = InvalidVersion;
+
     /// Reads the numbers at the start of `text`. A build suffix after them is dropped.
-    pub fn parse(text: &str) -> Result<Self, InvalidVersion> {
+    fn from_str(text: &str) -> Result<Self, InvalidVersion> {
         let trimmed = text.trim();
         let end = trimmed
             .find(|c| !is_part_of_version(c))
@@ -26,7 +31,9 @@ impl Version {
         }
         Ok(Self(numbers))
     }
+}
 
+impl Version {
     /// Compares as many numbers as `other` has. Those that this version lacks count as 0.
     fn compare_with_start(&self, other: &Self) -> Ordering {
         let padded = self.0.iter().chain(std::iter::repeat(&0));
@@ -38,11 +45,17 @@ fn is_part_of_version(character: char) -> bool {
     character.is_ascii_digit() || character == '.'
 }
 
-impl FromStr for Version {
-    type Err = (); // SHIM: the type becomes `InvalidVersion`.
+impl TryFrom<String> for Version {
+    type Error = InvalidVersion;
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text).map_err(drop) // SHIM: without `map_err`.
+    fn try_from(text: String) -> Result<Self, InvalidVersion> {
+        text.parse()
+    }
+}
+
+impl From<Version> for String {
+    fn from(version: Version) -> Self {
+        version.to_string()
     }
 }
 
@@ -114,7 +127,7 @@ impl Bound {
         if !numbers.chars().all(is_part_of_version) {
             return None;
         }
-        let version = Version::parse(numbers).ok()?;
+        let version = numbers.parse::<Version>().ok()?;
         Some(Self { allowed, version })
     }
 

@@ -1,40 +1,139 @@
-//! Saved logs as evidence: each is one test, judged without the proof that a live run has.
+//! Saved logs as evidence. Each is one test, judged without the proof that a live run has.
 
 mod input;
 #[cfg(test)]
 mod properties;
 
 use std::io;
+use std::time::Instant;
 
-pub use input::{Log, find_logs};
+use input::Log;
 
+use crate::coverage::Samples;
+use crate::error::Result;
+use crate::id::TestId;
 use crate::parse;
-use crate::suppressions::RuleSet;
+use crate::record::{
+    OutDir, PlannedTest, RunInfo, RunRequest, RunStart, Source, TestDetails, TestRecord,
+};
+use crate::report::{self, Baseline, Recorder, Report, terminal};
+use crate::suppressions::{Catalog, RuleSet};
 use crate::sys::Interrupted;
-use crate::verdict::{Problem, SavedLog, Verdict};
+use crate::sys::console::Console;
+use crate::text;
+use crate::verdict::{Cause, Judgement, SavedLog};
+
+const NO_PROOF: &str = "a saved log carries no proof that a check ran: here a pass means only \
+                        that no report in it is unexcused";
+
+/// A request for `triage` with its files read, and its logs found.
+pub struct Prepared {
+    request: RunRequest,
+    logs: Vec<Log>,
+    catalog: Catalog,
+    rules: RuleSet,
+    baseline: Option<Baseline>,
+    samples: Option<Samples>,
+}
+
+impl Prepared {
+    pub fn new(mut request: RunRequest) -> Result<Self> {
+        let mut catalog = Catalog::for_rocm(request.rocm_version.clone());
+        let rules = catalog.load(&request.rule_paths())?;
+        let baseline = Baseline::of_request(&request)?;
+        let samples = request
+            .samples
+            .as_ref()
+            .map(|path| Samples::load(path.as_path()))
+            .transpose()?;
+        let mut logs = Vec::new();
+        if let Source::Logs(arguments) = &mut request.source {
+            logs = input::find_logs(arguments, request.out.as_path())?;
+            // The stored request names each test's own log, and not a folder of them.
+            *arguments = logs.iter().map(Log::argument).collect();
+        }
+        Ok(Self {
+            request,
+            logs,
+            catalog,
+            rules,
+            baseline,
+            samples,
+        })
+    }
+}
+
+/// Judges the prepared logs, and returns their report.
+pub fn triage(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report> {
+    let started = Instant::now();
+    let sanitizers = prepared.request.sanitizers.clone().unwrap_or_default();
+    let mut info = RunInfo::starting_now("triage", &sanitizers, &prepared.catalog);
+    info.from_saved_logs = true;
+    info.notices.insert(0, NO_PROOF.into());
+    let mut tests = Vec::new();
+    for log in &prepared.logs {
+        let id = TestId {
+            name: log.name(),
+            variant: sanitizers.to_string(),
+            arguments: Vec::new(),
+        };
+        tests.push(PlannedTest {
+            id,
+            labels: Vec::new(),
+        });
+    }
+
+    let start = RunStart::new(prepared.request, info, tests, &prepared.catalog);
+    let mut recorder = Recorder::begin(out, start, prepared.baseline, started)?;
+    for (position, log) in prepared.logs.iter().enumerate() {
+        if Interrupted::check().is_err() {
+            break;
+        }
+        let log_started = Instant::now();
+        let judgement = judge(log, &prepared.rules);
+        let details = TestDetails {
+            seconds: text::seconds(log_started.elapsed()),
+            ..TestDetails::default()
+        };
+        if let Some(result) = recorder.add(TestRecord {
+            position,
+            details,
+            judgement,
+        })? {
+            console.print(&terminal::test_line(result));
+        }
+    }
+    let mut report = recorder.finish()?;
+    if let Some(samples) = &prepared.samples {
+        report::order_by_heat(&mut report, samples);
+    }
+    Ok(report)
+}
 
 /// A log that cannot be read to its end is judged by what was read, and never passes.
-pub fn judge(log: &Log, rules: &RuleSet) -> Verdict {
+fn judge(log: &Log, rules: &RuleSet) -> Judgement {
     let mut saved = SavedLog::new(rules);
-    let result = log
-        .open()
-        .and_then(|text| parse::parse(text, |item| saved.add(item)));
-    let mut verdict = saved.conclude();
-    let unreadable = |error: io::Error| match Interrupted::caused(&error) {
-        true => Problem::broken("was interrupted"),
-        false => {
-            let problem = Problem::unchecked(
-                format!("the log could not be read: {error}"),
-                "give it whole, as text or gzip",
-            );
-            // Past the size limit, a finding may lie in the rest.
-            if error.kind() == io::ErrorKind::FileTooLarge {
-                problem.into_gap()
-            } else {
-                problem
-            }
-        }
-    };
-    verdict.problems.extend(result.err().map(unreadable));
-    verdict
+    if let Err(error) = read(log, &mut saved) {
+        saved.add_cause(cause_of(&error));
+    }
+    saved.conclude()
+}
+
+fn read(log: &Log, saved: &mut SavedLog<'_>) -> io::Result<()> {
+    let mut text = log.open()?;
+    parse::parse(&mut text, |item| saved.add(item))?;
+    if text.has_nul() {
+        saved.add_cause(Cause::NotText);
+    }
+    Ok(())
+}
+
+fn cause_of(error: &io::Error) -> Cause {
+    if Interrupted::caused(error) {
+        Cause::Interrupted
+    } else if error.kind() == io::ErrorKind::FileTooLarge {
+        Cause::SavedLogTooLarge(error.to_string())
+    } else {
+        Cause::SavedLogUnreadable(error.to_string())
+    }
 }

@@ -1,4 +1,4 @@
-//! `max-bytes` and `max-objects`: going over one, in any one process, is a finding.
+//! `max-bytes` and `max-objects`. Going over one, in any one process, is a finding.
 
 use std::collections::BTreeMap;
 
@@ -6,49 +6,60 @@ use super::RuleUse;
 use crate::finding::{Block, Finding, Fingerprint, Reporter};
 use crate::suppressions::{Rule, RuleId, RuleSet};
 
-pub const OVER_BUDGET: &str = "leak-over-budget";
+const OVER_BUDGET: &str = "leak-over-budget";
+
+/// One rule in one process. The reports that name no process share an account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Account {
+    pub rule: RuleId,
+    pub pid: Option<u32>,
+}
 
 /// What each rule excused in each process.
-pub type Charges = BTreeMap<(RuleId, Option<u32>), RuleUse>;
+pub type Charges = BTreeMap<Account, RuleUse>;
 
 pub fn overruns(rules: &RuleSet, charges: &Charges) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (&(charged, _), used) in charges {
-        let pattern = rules.get(charged).map(|rule| &rule.pattern);
+    for (account, &used) in charges {
+        let Some(charged) = rules.get(account.rule) else {
+            continue;
+        };
         // The runtime credits the first of two equal rules, but the budget of either holds.
-        findings.extend(
-            rules
-                .leak_rules()
-                .filter(|(_, rule)| Some(&rule.pattern) == pattern)
-                .find_map(|(_, rule)| overrun(rule, *used)),
-        );
+        let mut equal_rules = rules
+            .leak_rules()
+            .filter(|(_, rule)| rule.pattern == charged.pattern);
+        if let Some(finding) = equal_rules.find_map(|(_, rule)| overrun(rule, used)) {
+            findings.push(finding);
+        }
     }
     findings
 }
 
 fn overrun(rule: &Rule, used: RuleUse) -> Option<Finding> {
-    let budgets = [
-        ("max-bytes", rule.annotations.max_bytes, used.bytes, "bytes"),
-        (
-            "max-objects",
-            rule.annotations.max_objects,
-            used.hits,
-            "objects",
-        ),
-    ];
-    let (key, limit, amount, unit) =
-        budgets.into_iter().find_map(|(key, limit, amount, unit)| {
-            Some((key, limit.filter(|&limit| amount > limit)?, amount, unit))
-        })?;
-    let message = format!(
-        "{} excused {amount} {unit} in one process, over its budget {key}={limit}",
-        rule.cited()
-    );
-    let block = Block {
-        bytes: used.bytes,
-        objects: used.hits,
-        ..Block::new(Reporter::Lsan, OVER_BUDGET, message)
+    let excess = if let Some(limit) = rule.annotations.max_bytes
+        && used.bytes > limit
+    {
+        format!(
+            "{} bytes in one process, over its budget max-bytes={limit}",
+            used.bytes
+        )
+    } else if let Some(limit) = rule.annotations.max_objects
+        && used.hits > limit
+    {
+        format!(
+            "{} objects in one process, over its budget max-objects={limit}",
+            used.hits
+        )
+    } else {
+        return None;
     };
+    let mut block = Block::new(
+        Reporter::Lsan,
+        OVER_BUDGET,
+        format!("{} excused {excess}", rule.cited()),
+    );
+    block.bytes = used.bytes;
+    block.objects = used.hits;
     Some(Finding {
         fingerprint: Fingerprint::of_text(OVER_BUDGET, &rule.to_string()),
         ..Finding::new(block, None)

@@ -1,115 +1,200 @@
-//! Whether the test itself went as it should: its end, its status and its output.
+//! Whether the test itself went as it should: its logs, its end, its status and its output.
 
-use super::{Case, Problem, Verdict, ctest, tools};
+use indexmap::IndexSet;
+
+use super::{Case, Cause, Proof, Review, Standing, ctest, tools};
+use crate::process::LaunchFailure;
 use crate::sanitizer::SANITIZER_EXIT_CODE;
 use crate::suite::ExpectedExit;
 use crate::sys::Exit;
 use crate::text;
 
-pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
+/// Shows that the logs are whole, or says what is missing from them.
+pub fn review_logs(case: &Case<'_>, review: &mut Review) {
+    let evidence = case.evidence;
+    let mut causes = Vec::new();
+    if evidence.lost_writes {
+        causes.push(Cause::LostWrites);
+    }
+    if evidence.sightings.has_overflowed {
+        causes.push(Cause::TooManyFindingsInTest);
+    }
+    // A test that we stopped, or that never started, leaves its logs in any state.
+    if evidence.was_cut_short() {
+        review.causes.extend(causes);
+        return;
+    }
+    causes.extend(
+        evidence
+            .unreadable
+            .iter()
+            .cloned()
+            .map(Cause::LogUnreadable),
+    );
+    causes.extend(
+        evidence
+            .unknown_events
+            .iter()
+            .cloned()
+            .map(Cause::UnknownEvent),
+    );
+    for image in evidence
+        .images
+        .iter()
+        .filter(|image| image.unanswered_checkpoints > 0)
+    {
+        causes.push(Cause::CheckpointUnanswered {
+            program: image.name().into(),
+        });
+    }
+    if causes.is_empty() {
+        review.proofs.set(&Proof::LogReadWhole, Standing::Shown);
+    }
+    review.causes.extend(causes);
+}
+
+/// Shows that the test ran to its end, and that its tools did, or says what happened instead.
+pub fn review(case: &Case<'_>, has_findings: bool, review: &mut Review) {
     let outcome = &case.evidence.outcome;
     if !outcome.stragglers.is_empty() {
-        let names: indexmap::IndexSet<_> = outcome
+        let names: IndexSet<String> = outcome
             .stragglers
             .iter()
-            .map(|(_, name)| text::one_line(name, 40))
+            .map(|process| text::one_line(&process.name, 40))
             .collect();
-        verdict.notices.push(format!(
+        review.notices.push(format!(
             "stopped what was still running when `shutdown_grace` ended: {}",
             text::listing(names, 5)
         ));
     }
     if outcome.is_stuck {
-        verdict.problems.push(
-            Problem::broken("one of its processes survived SIGKILL")
-                .with_cure("look for a hung GPU in the kernel log"),
-        );
+        review.causes.push(Cause::SurvivedKill);
     }
+    if let Some(cause) = early_end(case) {
+        review.causes.push(cause);
+        return;
+    }
+    if was_ended_by_sanitizer(case) {
+        // The status and the missing output are then the sanitizer's doing, and its review says why.
+        return;
+    }
+    if let Some(cause) = ctest::reason_to_skip(case) {
+        review.causes.push(cause);
+        return;
+    }
+
+    // The tools come first, because what went wrong in one explains a status or missing output.
+    tools::review(case, review);
+    let mut causes = Vec::from_iter(wrong_result(case, has_findings));
+    causes.extend(wrong_output(case));
+    if causes.is_empty() && !outcome.is_stuck {
+        review.proofs.set(&Proof::RanToEnd, Standing::Shown);
+    }
+    review.causes.extend(causes);
+}
+
+/// What kept the test from coming to an end whose status and output could be judged.
+fn early_end(case: &Case<'_>) -> Option<Cause> {
+    let outcome = &case.evidence.outcome;
     if let Some(failure) = &outcome.failure {
-        verdict.problems.push(Problem::broken(failure));
-    } else if outcome.interrupted {
-        verdict.problems.push(Problem::broken("was interrupted"));
-    } else if let Some(failure) = outcome
-        .attach_failure
-        .as_ref()
-        .filter(|_| !was_ended_by_sanitizer(case))
+        return Some(cause_of_failure(failure));
+    }
+    if outcome.interrupted {
+        return Some(Cause::Interrupted);
+    }
+    if let Some(failure) = &outcome.attach_failure
+        && !was_ended_by_sanitizer(case)
     {
-        verdict.problems.push(tools::attach_problem(case, failure));
-    } else if let Some(limit) = outcome.timed_out {
-        let cause = format!("timed out after {}", text::duration(limit));
-        verdict.problems.push(
-            Problem::broken(cause).with_cure("raise `timeout`, or pass --timeout-multiplier"),
-        );
-    } else if case.output_matches.is_none() {
-        verdict.problems.push(Problem::broken(
-            "its output could not be searched to the end",
-        ));
-    } else if !was_ended_by_sanitizer(case) {
-        // TSan lets the program finish, and then replaces its status.
-        let has_our_status = outcome.exit == Exit::Code(SANITIZER_EXIT_CODE)
-            && verdict.findings.iter().next().is_some();
-        if let Some(reason) = ctest::reason_to_skip(case) {
-            return verdict.problems.push(Problem::skipped(reason));
-        }
-        let wrong_exit = unexpected_exit(case).filter(|_| !has_our_status);
-        verdict.problems.extend(match &case.test.ctest {
-            Some(terms) => ctest::problem(case, terms, wrong_exit, has_our_status),
-            None => wrong_exit,
-        });
-        verdict.problems.extend(unexpected_output(case));
-        // A validator often shares the environment that names a tool, and loads none.
-        if !ctest::is_helper(case) {
-            tools::review(case, verdict);
-        }
+        return Some(tools::cause_of_attach_failure(case, failure));
+    }
+    if let Some(limit) = outcome.timed_out {
+        return Some(Cause::TimedOut { limit });
+    }
+    if case.output_matches.is_none() {
+        return Some(Cause::OutputNotSearched);
+    }
+    None
+}
+
+fn cause_of_failure(failure: &LaunchFailure) -> Cause {
+    match failure {
+        LaunchFailure::CouldNotStart(error) => Cause::CouldNotStart(error.clone()),
+        LaunchFailure::LostSupervisor(error) => Cause::SupervisorLost(error.clone()),
+        LaunchFailure::OutputOverLimit => Cause::OutputTooLarge,
+        LaunchFailure::OutputNotSaved(error) => Cause::OutputNotSaved(error.clone()),
     }
 }
 
-/// Then the status and the missing output are the sanitizer's doing, and the proof says why.
 fn was_ended_by_sanitizer(case: &Case<'_>) -> bool {
     let evidence = case.evidence;
+    if evidence.images.iter().any(|image| image.died) {
+        return true;
+    }
     let never_began = evidence
         .images
         .iter()
         .any(|image| image.runtime.is_some() && !image.reached_main);
-    evidence.images.iter().any(|image| image.died)
-        || (evidence.has_failed_runtime()
-            && (never_began || evidence.outcome.exit == Exit::Code(SANITIZER_EXIT_CODE)))
+    evidence.has_failed_runtime() && (never_began || has_sanitizer_exit_code(case))
 }
 
-fn unexpected_exit(case: &Case<'_>) -> Option<Problem> {
-    let (expected, exit) = (&case.test.expect_exit, &case.evidence.outcome.exit);
+fn has_sanitizer_exit_code(case: &Case<'_>) -> bool {
+    case.evidence.outcome.exit == Exit::Code(SANITIZER_EXIT_CODE)
+}
+
+/// Judges the exit status and, for a test from CTest, the patterns that stand in for it.
+fn wrong_result(case: &Case<'_>, has_findings: bool) -> Option<Cause> {
+    // TSan lets the program finish, and then replaces its status.
+    let is_status_lost = has_findings && has_sanitizer_exit_code(case);
+    let wrong_exit = if is_status_lost {
+        None
+    } else {
+        wrong_exit(case)
+    };
+    match &case.test.ctest {
+        Some(terms) => ctest::wrong_result(case, terms, wrong_exit, is_status_lost),
+        None => wrong_exit,
+    }
+}
+
+fn wrong_exit(case: &Case<'_>) -> Option<Cause> {
+    let exit = &case.evidence.outcome.exit;
     // A target with no handler dies of its stop signal, as it would without us.
-    if case
-        .test
-        .attach
-        .as_ref()
-        .is_some_and(|attach| ExpectedExit::Signal(attach.stop_signal).accepts(exit))
+    if let Some(attach) = &case.test.attach
+        && ExpectedExit::Signal(attach.stop_signal).accepts(exit)
     {
         return None;
     }
-    let wanted = expected
+    if case
+        .test
+        .expect_exit
+        .iter()
+        .any(|expected| expected.accepts(exit))
+    {
+        return None;
+    }
+    let expected: Vec<String> = case
+        .test
+        .expect_exit
         .iter()
         .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(" or ");
-    (!expected.iter().any(|expected| expected.accepts(exit)))
-        .then(|| Problem::broken(format!("{exit}; expected {wanted}")))
+        .collect();
+    Some(Cause::WrongExit {
+        exit: exit.clone(),
+        expected: expected.join(" or "),
+    })
 }
 
-fn unexpected_output(case: &Case<'_>) -> Vec<Problem> {
-    let missing = case
-        .test
-        .expect_output
-        .iter()
-        .filter(|pattern| !case.has_output(pattern));
-    let present = case
-        .test
-        .reject_output
-        .iter()
-        .filter(|pattern| case.has_output(pattern));
-    let missing = missing.map(|pattern| format!("its output lacks the expected `{pattern}`"));
-    missing
-        .chain(present.map(|pattern| format!("its output has the rejected `{pattern}`")))
-        .map(Problem::broken)
-        .collect()
+fn wrong_output(case: &Case<'_>) -> Vec<Cause> {
+    let mut causes = Vec::new();
+    for pattern in &case.test.expect_output {
+        if !case.has_output(pattern) {
+            causes.push(Cause::OutputMissing(pattern.to_string()));
+        }
+    }
+    for pattern in &case.test.reject_output {
+        if case.has_output(pattern) {
+            causes.push(Cause::OutputRejected(pattern.to_string()));
+        }
+    }
+    causes
 }

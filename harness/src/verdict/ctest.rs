@@ -1,78 +1,81 @@
 //! Judges a test's conduct as ctest would. Findings are judged apart, so nothing here can hide one.
 
-use super::{Case, Problem};
+use super::{Case, Cause};
 use crate::evidence::Image;
 use crate::suite::{CTestTerms, ProgramKind};
 use crate::sys::Exit;
 use crate::text;
 
-/// Only a test that exited can ask to be skipped.
-pub fn reason_to_skip(case: &Case<'_>) -> Option<String> {
-    let (Some(terms), Exit::Code(status)) = (&case.test.ctest, &case.evidence.outcome.exit) else {
+/// How the test asked to be skipped. Only one that exited can ask that.
+pub fn reason_to_skip(case: &Case<'_>) -> Option<Cause> {
+    let terms = case.test.ctest.as_ref()?;
+    let Exit::Code(status) = case.evidence.outcome.exit else {
         return None;
     };
-    if terms.skip_status == Some(*status) {
-        return Some(format!("it exited with {status}, its SKIP_RETURN_CODE"));
+    if terms.skip_status == Some(status) {
+        return Some(Cause::CTestSkipStatus { status });
     }
     let pattern = terms.skip.iter().find(|pattern| case.has_output(pattern))?;
-    Some(format!(
-        "its output has `{pattern}`, a SKIP_REGULAR_EXPRESSION"
-    ))
+    Some(Cause::CTestSkipPattern(pattern.to_string()))
 }
 
-/// `status_is_lost`: the sanitizer replaced the program's own.
-pub fn problem(
+/// Why ctest would call the test failed. The status is lost if a sanitizer has replaced it.
+pub fn wrong_result(
     case: &Case<'_>,
     terms: &CTestTerms,
-    wrong_exit: Option<Problem>,
-    status_is_lost: bool,
-) -> Option<Problem> {
+    wrong_exit: Option<Cause>,
+    is_status_lost: bool,
+) -> Option<Cause> {
     // Neither WILL_FAIL nor a pass pattern excuses a signal.
-    if wrong_exit.is_some() && !matches!(case.evidence.outcome.exit, Exit::Code(_)) {
+    let has_exited = matches!(case.evidence.outcome.exit, Exit::Code(_));
+    if wrong_exit.is_some() && !has_exited {
         return wrong_exit;
     }
-    let failure = wrong_output(case, terms).or(wrong_exit.filter(|_| !terms.ignores_status));
+    let mut failure = wrong_output(case, terms);
+    if failure.is_none() && !terms.ignores_status {
+        failure = wrong_exit;
+    }
     if !terms.will_fail {
         return failure;
     }
-    let has_succeeded = failure.is_none() && (terms.ignores_status || !status_is_lost);
-    has_succeeded.then(|| Problem::broken("it succeeded, and WILL_FAIL says that it must not"))
-}
-
-fn wrong_output(case: &Case<'_>, terms: &CTestTerms) -> Option<Problem> {
-    if let Some(pattern) = terms.fail.iter().find(|pattern| case.has_output(pattern)) {
-        return Some(Problem::broken(format!(
-            "its output has `{pattern}`, a FAIL_REGULAR_EXPRESSION"
-        )));
+    let has_succeeded = failure.is_none() && (terms.ignores_status || !is_status_lost);
+    if has_succeeded {
+        Some(Cause::CTestWillFail)
+    } else {
+        None
     }
-    (!terms.pass.is_empty() && !terms.pass.iter().any(|pattern| case.has_output(pattern))).then(
-        || {
-            let wanted = text::listing(terms.pass.iter().map(|pattern| format!("`{pattern}`")), 3);
-            Problem::broken(format!(
-                "its output has no PASS_REGULAR_EXPRESSION: {wanted}"
-            ))
-        },
-    )
 }
 
-/// Whether it turned out to be a helper, without having said so.
+fn wrong_output(case: &Case<'_>, terms: &CTestTerms) -> Option<Cause> {
+    if let Some(pattern) = terms.fail.iter().find(|pattern| case.has_output(pattern)) {
+        return Some(Cause::CTestFailPattern(pattern.to_string()));
+    }
+    if terms.pass.is_empty() || terms.pass.iter().any(|pattern| case.has_output(pattern)) {
+        return None;
+    }
+    let quoted = terms.pass.iter().map(|pattern| format!("`{pattern}`"));
+    Some(Cause::CTestNoPassPattern(text::listing(quoted, 3)))
+}
+
+/// True if the test turned out to be a helper. A CTest tree has no way to say so itself.
 pub fn is_helper(case: &Case<'_>) -> bool {
-    let images = &case.evidence.images;
-    let is_plain = |image: &Image| {
-        image.runtime.is_none() && !image.has_static_runtime && image.instrumented.is_empty()
+    let Some(terms) = &case.test.ctest else {
+        return false;
     };
-    match case
-        .test
-        .ctest
-        .as_ref()
-        .filter(|_| case.test.tools.is_empty())
-        .map(|terms| terms.program)
-    {
-        None | Some(ProgramKind::Native) => false,
-        Some(ProgramKind::Script) => images.iter().all(is_plain),
+    if !case.test.tools.is_empty() {
+        return false;
+    }
+    let images = &case.evidence.images;
+    match terms.program {
+        ProgramKind::Native => false,
+        ProgramKind::Script => images.iter().all(is_plain),
         // `env` or `timeout` in front of a native binary does not make it a helper.
-        Some(ProgramKind::Utility) => images
+        ProgramKind::Utility => images
             .iter()
             .all(|image| is_plain(image) && image.is_utility),
     }
+}
+
+fn is_plain(image: &Image) -> bool {
+    image.runtime.is_none() && !image.has_static_runtime && image.instrumented.is_empty()
 }

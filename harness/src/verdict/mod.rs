@@ -1,199 +1,141 @@
 //! Judges a test by its evidence. Nothing here touches the system.
+//!
+//! A test owes a list of [`Proof`]s. The reviews in this module read the evidence, mark the proofs
+//! that it shows, and name a [`Cause`] for whatever stands in the way. `table.rs` says what each
+//! cause means, and `decide` in `status.rs` is the one function that gives a [`Status`].
 
 mod budgets;
+mod canary;
+mod case;
+mod cause;
+#[cfg(test)]
+mod cause_examples;
 mod conduct;
 mod ctest;
 mod diagnostic;
 mod findings;
-pub mod gaps;
-mod leak_proof;
-pub mod must_run;
+mod leak_check;
+mod must_run;
 mod proof;
+mod sanitizer_proof;
 mod saved_log;
 pub mod second_look;
+mod status;
+mod table;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod window;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use findings::{RuleUse, is_ours};
+pub use canary::is_ours;
+pub use case::Case;
+pub use cause::Cause;
+pub use findings::RuleUse;
 pub use must_run::Measured;
+pub use proof::{Proof, Proofs, Standing};
 pub use saved_log::SavedLog;
+pub use status::{Problem, Status, Verdict};
 pub use window::Window;
 
-use crate::evidence::Evidence;
-use crate::finding::{Disposition, Findings};
-use crate::output::OutputPattern;
-use crate::sanitizer::Sanitizers;
-use crate::suite::Test;
-use crate::suppressions::{RuleId, RuleSet};
+use crate::finding::{Disposition, Finding};
+use crate::suppressions::RuleId;
+use crate::text;
 
-/// The first that applies wins.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Failed,
-    Broken,
-    Unchecked,
-    Skipped,
-    Passed,
-}
-
-impl Status {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Failed => "failed",
-            Self::Broken => "broken",
-            Self::Unchecked => "unchecked",
-            Self::Skipped => "skipped",
-            Self::Passed => "passed",
-        }
-    }
-}
-
-/// Anything but a finding that keeps a test from passing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-pub struct Problem {
-    pub status: Status,
-    pub cause: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cure: Option<String>,
-    /// It makes the whole run incomplete. A report holds this as one of the run's `gaps`.
-    #[serde(skip)]
-    pub is_gap: bool,
-}
-
-impl Problem {
-    pub fn broken(cause: impl Into<String>) -> Self {
-        Self {
-            status: Status::Broken,
-            cause: cause.into(),
-            cure: None,
-            is_gap: false,
-        }
-    }
-
-    pub fn unchecked(cause: impl Into<String>, cure: impl Into<String>) -> Self {
-        Self {
-            status: Status::Unchecked,
-            cause: cause.into(),
-            cure: Some(cure.into()),
-            is_gap: false,
-        }
-    }
-
-    pub fn skipped(cause: impl Into<String>) -> Self {
-        Self {
-            status: Status::Skipped,
-            cause: cause.into(),
-            cure: None,
-            is_gap: false,
-        }
-    }
-
-    /// `what` could not be written, so the test did not run.
-    pub fn unwritable(what: impl std::fmt::Display, error: &std::io::Error) -> Self {
-        Self::broken(format!("{what}: {error}")).into_gap()
-    }
-
-    pub fn into_gap(self) -> Self {
-        Self {
-            is_gap: true,
-            ..self
-        }
-    }
-
-    pub fn with_cure(self, cure: impl Into<String>) -> Self {
-        Self {
-            cure: Some(cure.into()),
-            ..self
-        }
-    }
-}
-
-pub struct Case<'a> {
-    pub test: &'a Test,
-    /// Empty: whatever the test's binaries link.
-    pub asked: &'a Sanitizers,
-    pub leak_check: bool,
-    pub rules: &'a RuleSet,
-    pub evidence: &'a Evidence,
-    /// Whether each of the test's `output_patterns` occurred, if the output could be searched.
-    pub output_matches: Option<&'a [bool]>,
-}
-
-impl Case<'_> {
-    /// `pattern` is one of the test's own.
-    fn has_output(&self, pattern: &OutputPattern) -> bool {
-        self.test
-            .output_patterns()
-            .zip(self.output_matches.unwrap_or_default())
-            .any(|(own, found)| *found && std::ptr::eq(own, pattern))
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Verdict {
-    pub findings: Findings,
-    pub problems: Vec<Problem>,
-    pub notices: Vec<String>,
-    /// The sanitizers that were to look.
-    pub sanitizers: Sanitizers,
-    /// They did, and could have seen.
-    pub checked: bool,
+/// All that the evidence of one test says.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judgement {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
+    /// Every rule whose hits were counted, also where there were none.
     pub rule_uses: BTreeMap<RuleId, RuleUse>,
+    /// The rules that are compiled into the program and that hid something.
+    pub built_in_rule_hits: BTreeSet<String>,
     pub window: Option<Window>,
+    pub notices: Vec<String>,
 }
 
-impl Verdict {
-    pub fn of_problem(problem: Problem) -> Self {
-        Self {
-            problems: vec![problem],
-            ..Self::default()
+impl Judgement {
+    /// The judgement of a test that `cause` kept from running.
+    pub fn not_run(cause: Cause) -> Self {
+        let review = Review {
+            proofs: Proofs::owing([Proof::RanToEnd]),
+            causes: vec![cause],
+            notices: Vec::new(),
+        };
+        review.conclude(findings::Tally::default(), None)
+    }
+
+    /// True if there is neither a problem nor a finding that no rule excuses.
+    pub fn is_clean(&self) -> bool {
+        self.verdict.problems().is_empty() && !self.has_unsuppressed_finding()
+    }
+
+    /// What broke the test, if running it again can erase no finding, not even a lost one.
+    pub fn reason_to_retry(&self) -> Option<&Problem> {
+        let problems = self.verdict.problems();
+        if self.has_unsuppressed_finding() || problems.iter().any(Problem::is_gap) {
+            return None;
         }
+        problems
+            .iter()
+            .find(|problem| problem.status == Status::Broken)
     }
 
-    /// It has an unsuppressed one, or may have lost one.
-    pub fn may_have_finding(&self) -> bool {
-        self.has_unsuppressed_finding() || self.problems.iter().any(|problem| problem.is_gap)
-    }
-
-    pub fn has_unsuppressed_finding(&self) -> bool {
+    fn has_unsuppressed_finding(&self) -> bool {
         self.findings
             .iter()
-            .any(|finding| finding.disposition == Disposition::Unsuppressed)
+            .any(|finding| finding.disposition != Disposition::Suppressed)
     }
 }
 
-pub fn judge(case: &Case<'_>) -> Verdict {
-    let mut verdict = Verdict::default();
-    findings::gather(case, &mut verdict);
-    verdict.window = window::measure(case, &verdict);
-    verdict.problems.extend(gaps::review(case.evidence));
-    conduct::review(case, &mut verdict);
-    proof::review(case, &mut verdict);
-    verdict.checked &= !verdict
-        .problems
-        .iter()
-        .any(|problem| matches!(problem.status, Status::Unchecked | Status::Skipped));
-    verdict.problems = without_repeats(verdict.problems);
-    verdict
+/// What the reviews of one test have established so far.
+struct Review {
+    proofs: Proofs,
+    causes: Vec<Cause>,
+    notices: Vec<String>,
 }
 
-/// A thousand processes may each have the same problem. Gaps are the last to be dropped, and the gravest comes first.
-fn without_repeats(mut problems: Vec<Problem>) -> Vec<Problem> {
-    const MAX_PROBLEMS: usize = 10;
-    problems.sort_by_key(|problem| (!problem.is_gap, problem.status));
-    let mut kept = Vec::new();
-    for problem in problems {
-        if kept.len() < MAX_PROBLEMS && !kept.contains(&problem) {
-            kept.push(problem);
+impl Review {
+    fn conclude(mut self, tally: findings::Tally, window: Option<Window>) -> Judgement {
+        for rule in &tally.built_in_rule_hits {
+            let hidden = if rule.starts_with("leak:") {
+                "leaks"
+            } else {
+                "reports"
+            };
+            let rule = text::one_line(rule, 200);
+            self.notices.push(format!(
+                "`{rule}`, a rule that is compiled into the program, hid {hidden}"
+            ));
+        }
+        Judgement {
+            verdict: Verdict::new(self.proofs, &self.causes),
+            findings: tally.findings.into_vec(),
+            rule_uses: tally.rule_uses,
+            built_in_rule_hits: tally.built_in_rule_hits,
+            window,
+            notices: self.notices,
         }
     }
-    kept.sort_by_key(|problem| problem.status);
-    kept
+}
+
+/// Judges a test that was started.
+pub fn judge(case: &Case<'_>) -> Judgement {
+    let tally = findings::gather(case);
+    let window = window::measure(case, &tally.rule_uses);
+    let mut review = Review {
+        proofs: Proofs::owing(case.owed()),
+        causes: Vec::new(),
+        notices: Vec::new(),
+    };
+    conduct::review_logs(case, &mut review);
+    conduct::review(case, tally.findings.iter().next().is_some(), &mut review);
+    sanitizer_proof::review(case, &mut review);
+    must_run::review(case, &mut review);
+    review.conclude(tally, window)
 }

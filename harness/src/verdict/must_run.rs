@@ -1,6 +1,6 @@
-//! A clean run says nothing about code that never ran.
+//! Whether the functions of `must_run` ran. A clean run says nothing about code that never did.
 
-use super::{Problem, Verdict};
+use super::{Case, Cause, Proof, Review, Standing, ctest};
 use crate::coverage::Profile;
 
 /// What a test's LLVM profiles say.
@@ -11,29 +11,33 @@ pub struct Measured {
     pub missing: Vec<String>,
 }
 
-pub fn review(functions: &[String], measured: &Measured, verdict: &mut Verdict) {
-    let gap = measured
-        .missing
-        .first()
-        .map(|cause| format!("; data is missing, because {cause}"))
-        .unwrap_or_default();
-    for function in functions {
-        let (cause, cure) = match measured.profile.has_run(function) {
-            Some(true) => continue,
-            Some(false) => (
-                format!("`{function}` never ran{gap}"),
-                "make the test reach it",
-            ),
-            None if measured.profile.is_empty() => (
-                format!("no coverage data shows that `{function}` ran{gap}"),
-                "build with clang and -fprofile-instr-generate, and do not strip",
-            ),
-            None => (
-                format!("the profile has no function `{function}`{gap}"),
-                "check the name, and that its library was loaded and built with -fprofile-instr-generate",
-            ),
+pub fn review(case: &Case<'_>, review: &mut Review) {
+    let Some(measured) = case.coverage else {
+        return;
+    };
+    if ctest::reason_to_skip(case).is_some() {
+        return;
+    }
+    for function in case.test.must_run.iter().cloned() {
+        let missing_data = measured.missing.first().cloned();
+        let cause = match measured.profile.has_run(&function) {
+            Some(true) => {
+                review.proofs.set(&Proof::Ran(function), Standing::Shown);
+                continue;
+            }
+            Some(false) => Cause::FunctionNeverRan {
+                function,
+                missing_data,
+            },
+            None if measured.profile.is_empty() => Cause::NoCoverageData {
+                function,
+                missing_data,
+            },
+            None => Cause::FunctionNotInProfile {
+                function,
+                missing_data,
+            },
         };
-        verdict.checked = false;
-        verdict.problems.push(Problem::unchecked(cause, cure));
+        review.causes.push(cause);
     }
 }

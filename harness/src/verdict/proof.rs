@@ -1,284 +1,194 @@
-//! Whether the sanitizers that were asked for looked, and could have seen.
+//! What a test must show in order to pass.
 
-use super::{Case, Problem, Verdict, ctest, diagnostic, findings, leak_proof};
-use crate::evidence::{Image, Lineage, Sighting};
-use crate::parse::DiagnosticKind;
-use crate::sanitizer::{Sanitizer, Sanitizers};
-use crate::suppressions::hides_every_race;
-use crate::text;
+use std::collections::BTreeMap;
+use std::fmt;
 
-pub fn review(case: &Case<'_>, verdict: &mut Verdict) {
-    let evidence = case.evidence;
-    verdict.sanitizers = if case.asked.is_empty() {
-        linked_sanitizers(case)
-    } else {
-        case.asked.clone()
-    };
-    verdict.notices.extend(notices(case));
-    let outcome = &evidence.outcome;
-    if outcome.failure.is_some() || outcome.timed_out.is_some() || outcome.interrupted {
-        return;
-    }
+use serde::{Deserialize, Serialize};
 
-    let unreadable = |log| {
-        Problem::unchecked(
-            format!("a log could not be read: {log}"),
-            "keep the test from removing the output folder",
+use crate::sanitizer::Sanitizer;
+
+/// One thing that a test can owe. A report spells it as [`fmt::Display`] does.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Proof {
+    /// The command ended by itself, with the status and the output that the test expects.
+    RanToEnd,
+    /// Every log was written in full, read to its end, and understood.
+    LogReadWhole,
+    /// A process reached `main` with this sanitizer's runtime, and with code compiled for it.
+    Instrumented(Sanitizer),
+    /// Every process with a runtime ran a leak check that could have seen a leak.
+    LeakCheck,
+    /// It stands in for the two above where no sanitizer was asked for and none was linked.
+    AnySanitizer,
+    /// Every tool library that the test names was loaded, and a hosted one was driven to its end.
+    ToolLoaded,
+    /// An instrumented module has code that checks on the GPU.
+    DeviceCode,
+    /// This function of `must_run` ran.
+    Ran(String),
+    /// A proof that a later harness wrote into a report.
+    Unknown(String),
+}
+
+const FUNCTION_PREFIX: &str = "ran:";
+
+impl Proof {
+    /// True if it says that a sanitizer looked.
+    fn is_of_sanitizer(&self) -> bool {
+        matches!(
+            self,
+            Self::Instrumented(_) | Self::LeakCheck | Self::AnySanitizer
         )
-    };
-    let mut problems: Vec<Problem> = evidence.unreadable.iter().map(unreadable).collect();
-    problems.extend(
-        evidence
-            .diagnostics
-            .iter()
-            .filter_map(|(_, diagnostic)| diagnostic::problem(diagnostic)),
-    );
-    problems.extend(
-        evidence
-            .images
-            .iter()
-            .filter_map(|image| image_problem(case, image, &verdict.sanitizers)),
-    );
-    problems.extend(
-        evidence
-            .unentered
-            .iter()
-            .filter(|program| program.is_sanitized && !allows_unchecked(case, &program.path))
-            .map(|program| {
-                let cause = format!(
-                    "`{}` was started, but the probe never ran in it",
-                    text::base_name(&program.path)
-                );
-                Problem::unchecked(
-                    cause,
-                    "see that it starts at all, is linked dynamically and is not set-uid",
-                )
-            }),
-    );
-
-    let mut absent: Vec<Problem> = verdict
-        .sanitizers
-        .iter()
-        .filter_map(|sanitizer| absence(case, sanitizer))
-        .collect();
-    if verdict.sanitizers.is_empty() {
-        absent.push(Problem::unchecked(
-            "no process of the test had a sanitizer",
-            "build it with -fsanitize=…, or pass --sanitizer lsan, which needs no rebuild",
-        ));
     }
-    let mut was_waived = false;
-    if case.leak_check && verdict.sanitizers.checks_leaks() {
-        let proof = leak_proof::review(case, &verdict.sanitizers);
-        problems.extend(proof.problems);
-        was_waived = proof.was_waived;
-        absent.extend(proof.absence.filter(|_| absent.is_empty()));
-    }
-    if verdict.sanitizers.contains(Sanitizer::Tsan) {
-        let programs: Vec<_> = evidence
-            .images
-            .iter()
-            .filter(|image| image.has_runtime(|kind| kind == Sanitizer::Tsan))
-            .map(|image| &*image.executable)
-            .collect();
-        let blinding = case.rules.iter().filter(|(_, rule)| {
-            programs
-                .iter()
-                .any(|program| hides_every_race(rule, program))
-        });
-        problems.extend(blinding.map(|(_, rule)| {
-            Problem::unchecked(
-                format!("{} hides every race", rule.cited()),
-                "remove it, or make it narrower",
-            )
-        }));
-    }
-
-    verdict.checked = problems.is_empty() && absent.is_empty() && !was_waived;
-    // A particular problem says more than that nothing was checked.
-    let owes_check =
-        !case.test.helper && !ctest::is_helper(case) && ctest::reason_to_skip(case).is_none();
-    if problems.is_empty() && owes_check {
-        problems = absent;
-    }
-    verdict.problems.extend(problems);
 }
 
-/// What stands in for `--sanitizer`.
-fn linked_sanitizers(case: &Case<'_>) -> Sanitizers {
-    let of_image = |image: &Image| {
-        let instrumented: Vec<Sanitizer> = image
-            .instrumented
-            .iter()
-            .flat_map(|(_, sanitizers)| sanitizers.iter())
-            .collect();
-        let is_leak_only = image.has_runtime(Sanitizer::checks_leaks)
-            && !instrumented.contains(&Sanitizer::Asan)
-            && case.leak_check;
-        instrumented
-            .into_iter()
-            .chain(is_leak_only.then_some(Sanitizer::Lsan))
-    };
-    case.evidence
-        .images
-        .iter()
-        .filter(|image| image.lineage == Lineage::Started)
-        .flat_map(of_image)
-        .collect()
-}
-
-pub fn allows_unchecked(case: &Case<'_>, path: &str) -> bool {
-    case.test
-        .allow_unchecked
-        .iter()
-        .any(|name| name == "*" || text::base_name(name) == text::base_name(path))
-}
-
-/// What went wrong in one process, whichever sanitizer was asked for.
-fn image_problem(case: &Case<'_>, image: &Image, sanitizers: &Sanitizers) -> Option<Problem> {
-    let name = image.name();
-    if let Some(stranded) = image.stranded.first() {
-        let library = stranded.library.file_name().unwrap_or_default().display();
-        let cause = format!(
-            "`{name}` loads {library}, which needs the {} runtime from the process's start",
-            stranded.needs
-        );
-        return Some(Problem::unchecked(
-            cause,
-            "set `preload_runtime: true` (exec: --preload-runtime), or link the program with the same sanitizer",
-        ));
-    }
-    if image.has_mixed_runtimes {
-        return Some(Problem::unchecked(
-            format!("`{name}` had two sanitizer runtimes"),
-            diagnostic::ONE_RUNTIME,
-        ));
-    }
-    if image.has_static_runtime
-        && image.runtime.is_none()
-        && sanitizers.main() != Some(Sanitizer::Ubsan)
-    {
-        return Some(Problem::unchecked(
-            format!("`{name}` has a static runtime whose symbols were stripped"),
-            "do not strip it, or link it with -rdynamic",
-        ));
-    }
-    if let Some(problem) = death(case, image) {
-        return Some(problem);
-    }
-    let never_began = image.runtime.is_some()
-        && !image.reached_main
-        && !image.ended
-        && !allows_unchecked(case, &image.executable);
-    (never_began && !case.evidence.has_failed_runtime()).then(|| {
-        Problem::unchecked(
-            format!("`{name}` ended before it reached main"),
-            "read the test's output",
-        )
-    })
-}
-
-/// A process that its runtime ended did not run the rest of the test.
-fn death(case: &Case<'_>, image: &Image) -> Option<Problem> {
-    if image.ended && !image.died && !image.has_reported_races {
-        return None;
-    }
-    let is_its_own = |sighting: &&Sighting| {
-        !sighting.block.is_leak() && sighting.shares.contains_key(&Some(image.pid))
-    };
-    let last = case.evidence.sightings.iter().rfind(is_its_own);
-    let name = image.name();
-    match last.map(|sighting| {
-        (
-            &sighting.block.kind,
-            findings::excusing_rule(case, sighting),
-        )
-    }) {
-        Some(_) if image.has_reported_races => None,
-        Some((kind, Some((_, rule)))) if image.died || !case.rules.holds_back(rule) => {
-            Some(Problem::unchecked(
-                format!(
-                    "`{name}` died of a {kind} that {} covers, so the rest of the test never ran",
-                    rule.cited()
-                ),
-                "build it recoverable: drop -fno-sanitize-recover, under which the runtime ignores rules",
-            ))
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RanToEnd => f.write_str("ran-to-end"),
+            Self::LogReadWhole => f.write_str("log-read-whole"),
+            Self::Instrumented(sanitizer) => sanitizer.fmt(f),
+            Self::LeakCheck => f.write_str("leak-check"),
+            Self::AnySanitizer => f.write_str("any-sanitizer"),
+            Self::ToolLoaded => f.write_str("tool-loaded"),
+            Self::DeviceCode => f.write_str("device-code"),
+            Self::Ran(function) => write!(f, "{FUNCTION_PREFIX}{function}"),
+            Self::Unknown(word) => f.write_str(word),
         }
-        _ if !image.died && !image.has_reported_races => None,
-        Some((kind, _)) => Some(Problem::unchecked(
-            format!("`{name}` died of a {kind}, so the rest of the test never ran"),
-            "fix that finding",
-        )),
-        None if !case.evidence.has_failed_runtime() => Some(Problem::unchecked(
-            format!("the sanitizer ended `{name}` without a report"),
-            "read the test's logs, and see that the disk is not full",
-        )),
-        None => None,
     }
 }
 
-/// Why no process had `sanitizer`'s checks. A runtime alone sees no access.
-fn absence(case: &Case<'_>, sanitizer: Sanitizer) -> Option<Problem> {
-    let images = || {
-        case.evidence
-            .images
-            .iter()
-            .filter(|image| image.reached_main)
-    };
-    let has_runtime = |image: &Image| image.has_runtime(|kind| kind == sanitizer);
-    let is_served = |image: &Image| {
-        sanitizer == Sanitizer::Ubsan || (has_runtime(image) && !image.checks.not_intercepted)
-    };
-    if sanitizer == Sanitizer::Lsan
-        || images().any(|image| image.is_instrumented_for(sanitizer) && is_served(image))
-    {
-        return None;
+impl From<Proof> for String {
+    fn from(proof: Proof) -> Self {
+        proof.to_string()
     }
-    let built_with = linked_sanitizers(case);
-    let cause = if images().any(has_runtime) {
-        format!("the {sanitizer} runtime was there, but no loaded module is instrumented for it")
-    } else if built_with.is_empty() {
-        format!("no process of the test was built with {sanitizer}")
-    } else {
-        format!("no process of the test was built with {sanitizer}, only with {built_with}")
-    };
-    let cure = format!(
-        "compile and link with -fsanitize={}, or mark a test that only checks files `helper: true`",
-        sanitizer.compiler_word()
-    );
-    Some(Problem::unchecked(cause, cure))
 }
 
-fn notices(case: &Case<'_>) -> Vec<String> {
-    let images = &case.evidence.images;
-    let changed = images.iter().flat_map(|image| &image.changed_options);
-    let mut notices: Vec<_> = changed
-        .map(|name| {
-            format!(
-                "a wrapper changed {name}: harness's options and rules were put back after its own"
-            )
-        })
-        .collect();
-    let has_nameless_frame = case
-        .evidence
-        .sightings
-        .iter()
-        .flat_map(|sighting| sighting.block.frames())
-        .any(|frame| frame.function.is_empty() && frame.module.contains('"'));
-    if has_nameless_frame {
-        notices.push("without the symbolizer cache, clang's runtimes cannot name the functions of a program whose path holds a `\"`, so rules that name them miss".into());
+impl From<String> for Proof {
+    fn from(word: String) -> Self {
+        match word.as_str() {
+            "ran-to-end" => Self::RanToEnd,
+            "log-read-whole" => Self::LogReadWhole,
+            "asan" => Self::Instrumented(Sanitizer::Asan),
+            "ubsan" => Self::Instrumented(Sanitizer::Ubsan),
+            "tsan" => Self::Instrumented(Sanitizer::Tsan),
+            "leak-check" => Self::LeakCheck,
+            "any-sanitizer" => Self::AnySanitizer,
+            "tool-loaded" => Self::ToolLoaded,
+            "device-code" => Self::DeviceCode,
+            _ => match word.strip_prefix(FUNCTION_PREFIX) {
+                Some(function) => Self::Ran(function.into()),
+                None => Self::Unknown(word),
+            },
+        }
     }
-    let is_started = |pid: &Option<u32>| {
-        images
+}
+
+/// How far the evidence goes for one proof.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    Shown,
+    /// It is shown for some processes, and the others were allowed to end without it.
+    ShownInPart,
+    /// The test says that it need not show this, as a helper does.
+    Waived,
+    #[serde(other)]
+    Missing,
+}
+
+/// The proofs that a test owes, each with its standing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Proofs(#[schemars(with = "BTreeMap<String, Standing>")] BTreeMap<Proof, Standing>);
+
+impl Proofs {
+    /// Each of them starts as missing.
+    pub fn owing(owed: impl IntoIterator<Item = Proof>) -> Self {
+        Self(
+            owed.into_iter()
+                .map(|proof| (proof, Standing::Missing))
+                .collect(),
+        )
+    }
+
+    /// Does nothing if the proof is not owed.
+    pub fn set(&mut self, proof: &Proof, standing: Standing) {
+        if let Some(owed) = self.0.get_mut(proof) {
+            *owed = standing;
+        }
+    }
+
+    /// `None` if the proof is not owed.
+    pub fn standing(&self, proof: &Proof) -> Option<Standing> {
+        self.0.get(proof).copied()
+    }
+
+    /// True if it is shown for every process of the test.
+    pub fn shows(&self, proof: &Proof) -> bool {
+        self.standing(proof) == Some(Standing::Shown)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn first_missing(&self) -> Option<&Proof> {
+        let (proof, _) = self
+            .0
             .iter()
-            .any(|image| Some(image.pid) == *pid && image.lineage == Lineage::Started)
-    };
-    if case.evidence.diagnostics.iter().any(|(pid, diagnostic)| {
-        diagnostic.kind == DiagnosticKind::ThreadNotSuspended && is_started(pid)
-    }) {
-        notices.push(
-            "a tracer held a thread during the leak check: a block that only that thread uses shows as a leak".into(),
+            .find(|(_, standing)| **standing == Standing::Missing)?;
+        Some(proof)
+    }
+
+    /// True if the test owes a sanitizer's proof, and none of those is waived or missing.
+    pub(super) fn show_that_sanitizers_looked(&self) -> bool {
+        let mut has_looked = false;
+        for (proof, standing) in &self.0 {
+            if proof.is_of_sanitizer() {
+                if !matches!(standing, Standing::Shown | Standing::ShownInPart) {
+                    return false;
+                }
+                has_looked = true;
+            }
+        }
+        has_looked
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_proofs_are_read_back() {
+        let mut proofs = Proofs::owing([
+            Proof::RanToEnd,
+            Proof::LogReadWhole,
+            Proof::Instrumented(Sanitizer::Asan),
+            Proof::Instrumented(Sanitizer::Ubsan),
+            Proof::Instrumented(Sanitizer::Tsan),
+            Proof::LeakCheck,
+            Proof::AnySanitizer,
+            Proof::ToolLoaded,
+            Proof::DeviceCode,
+            Proof::Ran("ns::f".into()),
+        ]);
+        proofs.set(&Proof::LeakCheck, Standing::ShownInPart);
+        let stored = serde_json::to_string(&proofs).unwrap();
+        assert!(
+            stored.contains(r#""leak-check":"shown-in-part""#),
+            "{stored}"
+        );
+        assert_eq!(proofs, serde_json::from_str(&stored).unwrap());
+    }
+
+    #[test]
+    fn a_standing_that_is_not_known_is_no_proof() {
+        let proofs: Proofs = serde_json::from_str(r#"{"asan": "hinted"}"#).unwrap();
+        assert_eq!(
+            proofs.first_missing(),
+            Some(&Proof::Instrumented(Sanitizer::Asan))
         );
     }
-    notices
 }

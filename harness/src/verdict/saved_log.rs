@@ -1,23 +1,28 @@
 //! Judges a saved log as it streams by. Our own matcher applies the rules.
 
+use std::mem;
+
 use indexmap::IndexSet;
 use indexmap::set::MutableValues;
 
-use super::budgets::Charges;
-use super::findings::{self, settle};
-use super::{Problem, RuleUse, Verdict, diagnostic, gaps, window, without_repeats};
+use super::budgets::{Account, Charges};
+use super::findings::Tally;
+use super::{Cause, Judgement, Proof, Proofs, Review, RuleUse, Standing, diagnostic, window};
 use crate::evidence::Share;
 use crate::finding::{
     Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner,
 };
-use crate::parse::{DiagnosticKind, Item, RuleRow};
+use crate::parse::{Diagnostic, Item, RuleRow};
 use crate::suppressions::{Rule, RuleId, RuleSet, lint};
 
-/// Most reports in a long log repeat, and are only counted. This many distinct ones are held at a time.
+/// Most reports in a long log repeat, and are only counted. This many distinct ones are held.
 const MAX_PENDING: usize = 1024;
-/// A process that stays silent while this many others report has ended, and its budgets can be settled.
+/// A process that stays silent while this many others report has ended, so its budgets are settled.
 const MAX_CHARGES: usize = 16_384;
+/// A log may hold any number of diagnostics, and a report shows only a few.
+const MAX_CAUSES_OF_A_KIND: usize = 10;
 
+/// A report with its exact repeats.
 struct Repeats {
     block: Block,
     occurrences: u64,
@@ -30,119 +35,129 @@ impl AsRef<Block> for Repeats {
     }
 }
 
+/// What has been read of one log so far.
 pub struct SavedLog<'a> {
     rules: &'a RuleSet,
     pending: IndexSet<ByIdentity<Repeats>>,
     charges: Charges,
+    /// The accounts that have not been charged since `charges` last filled up.
     older_charges: Charges,
-    verdict: Verdict,
+    tally: Tally,
+    causes: Vec<Cause>,
+    notices: IndexSet<String>,
     /// Without budgets, nothing needs to be kept per process.
     has_budgets: bool,
-    has_overflowed: bool,
 }
 
 impl<'a> SavedLog<'a> {
     pub fn new(rules: &'a RuleSet) -> Self {
-        let has_budgets = rules.iter().any(|(_, rule)| {
-            rule.annotations
-                .max_bytes
-                .or(rule.annotations.max_objects)
-                .is_some()
-        });
+        let has_budget = |rule: &Rule| {
+            rule.annotations.max_bytes.is_some() || rule.annotations.max_objects.is_some()
+        };
         Self {
             rules,
             pending: IndexSet::new(),
             charges: Charges::new(),
             older_charges: Charges::new(),
-            verdict: Verdict::default(),
-            has_budgets,
-            has_overflowed: false,
+            tally: Tally::default(),
+            causes: Vec::new(),
+            notices: IndexSet::new(),
+            has_budgets: rules.iter().any(|(_, rule)| has_budget(rule)),
         }
     }
 
     pub fn add(&mut self, item: Item) {
         match item {
             Item::Block(block) => self.add_block(*block),
-            Item::LeakRuleTable(rows) => rows.iter().for_each(|row| self.add_row(row)),
+            Item::LeakRuleTable(rows) => {
+                for row in &rows {
+                    self.add_leak_row(row);
+                }
+            }
             Item::RaceRuleTable(rows) => {
-                findings::count_race_rules(self.rules, &rows, &mut self.verdict)
+                for row in &rows {
+                    self.tally.count_race_rule(self.rules, row);
+                }
             }
             Item::Scanning => {}
-            Item::Diagnostic(diagnostic)
-                if diagnostic.kind == DiagnosticKind::ThreadNotSuspended =>
-            {
-                self.notice("a thread was not suspended, so some leaks may be false")
+            Item::Diagnostic(diagnostic) => self.add_diagnostic(&diagnostic),
+        }
+    }
+
+    /// Notes a reason for which the log cannot pass, such as that it could not be read to its end.
+    pub fn add_cause(&mut self, cause: Cause) {
+        let kind = mem::discriminant(&cause);
+        let of_its_kind = self
+            .causes
+            .iter()
+            .filter(|known| mem::discriminant(*known) == kind);
+        if of_its_kind.count() < MAX_CAUSES_OF_A_KIND && !self.causes.contains(&cause) {
+            self.causes.push(cause);
+        }
+    }
+
+    fn add_diagnostic(&mut self, diagnostic: &Diagnostic) {
+        match diagnostic::cause_of(diagnostic) {
+            Some(cause) => self.add_cause(cause),
+            None => {
+                self.notices
+                    .insert("a thread was not suspended, so some leaks may be false".into());
             }
-            Item::Diagnostic(diagnostic) => self.complain(diagnostic::problem(&diagnostic)),
         }
     }
 
-    fn notice(&mut self, notice: &str) {
-        if !self.verdict.notices.iter().any(|known| known == notice) {
-            self.verdict.notices.push(notice.into());
-        }
-    }
-
-    fn complain(&mut self, problem: Option<Problem>) {
-        let problems = std::mem::take(&mut self.verdict.problems);
-        self.verdict.problems = without_repeats(problems.into_iter().chain(problem).collect());
-    }
-
-    /// What the runtime suppressed when the log was made. Each table is one process's.
-    fn add_row(&mut self, row: &RuleRow) {
-        if let Some((id, _)) = self.rules.leak_rule(&row.pattern) {
-            let charge = Charges::from([(
-                (id, None),
-                RuleUse {
-                    hits: row.objects,
-                    bytes: row.bytes,
-                },
-            )]);
-            settle(self.rules, &charge, &mut self.verdict);
+    /// Counts what the runtime suppressed when the log was made. Each table is one process's.
+    fn add_leak_row(&mut self, row: &RuleRow) {
+        if let Some((rule, _)) = self.rules.leak_rule(&row.pattern) {
+            let charge = Charges::from([(Account { rule, pid: None }, RuleUse::of_row(row))]);
+            self.tally.settle(self.rules, &charge);
         }
     }
 
     fn add_block(&mut self, block: Block) {
-        let (pid, used) = (
-            block.pid.filter(|_| self.has_budgets),
-            RuleUse::of(&block, Share::of(&block)),
-        );
-        let rule =
-            if let Some((_, ByIdentity(repeats))) = self.pending.get_full_mut2(&Identity(&block)) {
+        let pid = if self.has_budgets { block.pid } else { None };
+        let used = RuleUse::of(&block, Share::of(&block));
+        let rule = match self.pending.get_full_mut2(&Identity(&block)) {
+            Some((_, ByIdentity(repeats))) => {
                 repeats.occurrences += 1;
                 repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
                 repeats.block.objects = repeats.block.objects.saturating_add(block.objects);
                 repeats.rule
-            } else {
-                let rule = self.rules.covering(&block);
-                self.complain(rule.and_then(|(_, rule)| blinding(rule, &block)));
-                if self.pending.len() == MAX_PENDING {
-                    self.flush();
-                }
-                let rule = rule.map(|(id, _)| id);
-                self.pending.insert(ByIdentity(Repeats {
-                    block,
-                    occurrences: 1,
-                    rule,
-                }));
-                rule
-            };
-        rule.into_iter()
-            .for_each(|rule| self.charge((rule, pid), used));
+            }
+            None => self.add_unseen_block(block),
+        };
+        if let Some(rule) = rule {
+            self.charge(Account { rule, pid }, used);
+        }
     }
 
-    fn charge(&mut self, account: (RuleId, Option<u32>), used: RuleUse) {
+    /// Returns the rule that excuses it.
+    fn add_unseen_block(&mut self, block: Block) -> Option<RuleId> {
+        let covering = self.rules.covering(&block);
+        if let Some(cause) = covering.and_then(|(_, rule)| blindness(rule, &block)) {
+            self.add_cause(cause);
+        }
+        if self.pending.len() == MAX_PENDING {
+            self.flush();
+        }
+        let rule = covering.map(|(id, _)| id);
+        self.pending.insert(ByIdentity(Repeats {
+            block,
+            occurrences: 1,
+            rule,
+        }));
+        rule
+    }
+
+    fn charge(&mut self, account: Account, used: RuleUse) {
         if self.charges.len() >= MAX_CHARGES {
-            // Reports without a pid are one account to the end.
+            // The reports without a pid are one account to the end.
             let aged = self
                 .charges
-                .extract_if(.., |(_, pid), _| pid.is_some())
+                .extract_if(.., |account, _| account.pid.is_some())
                 .collect();
-            settle(
-                self.rules,
-                &std::mem::replace(&mut self.older_charges, aged),
-                &mut self.verdict,
-            );
+            let ended = mem::replace(&mut self.older_charges, aged);
+            self.tally.settle(self.rules, &ended);
         }
         let earlier = || self.older_charges.remove(&account).unwrap_or_default();
         self.charges
@@ -151,71 +166,85 @@ impl<'a> SavedLog<'a> {
             .add(used);
     }
 
+    /// Turns the pending reports into findings.
     fn flush(&mut self) {
-        for ByIdentity(Repeats {
-            block,
-            occurrences,
-            rule,
-        }) in std::mem::take(&mut self.pending)
-        {
-            let excuse = rule.and_then(|id| self.rules.get(id)).map(Rule::excuse);
-            if !self.verdict.findings.add_within(
-                Finding {
-                    occurrences,
-                    ..Finding::new(block, excuse)
-                },
-                MAX_PER_TEST,
-            ) {
-                match rule {
-                    Some(_) => self.notice(&format!(
-                        "only the first {MAX_PER_TEST} suppressed findings are listed"
-                    )),
-                    None => self.has_overflowed = true,
-                }
+        for ByIdentity(repeats) in mem::take(&mut self.pending) {
+            let excuse = repeats
+                .rule
+                .and_then(|id| self.rules.get(id))
+                .map(Rule::excuse);
+            let finding = Finding {
+                occurrences: repeats.occurrences,
+                ..Finding::new(repeats.block, excuse)
+            };
+            if self.tally.findings.add_within(finding, MAX_PER_TEST) {
+                continue;
+            }
+            if repeats.rule.is_some() {
+                self.notices.insert(format!(
+                    "only the first {MAX_PER_TEST} suppressed findings are listed"
+                ));
+            } else {
+                self.add_cause(Cause::TooManyFindingsInTest);
             }
         }
     }
 
-    pub fn conclude(mut self) -> Verdict {
+    /// Judges the log. The caller has read it to its end, or has added the cause for which not.
+    pub fn conclude(mut self) -> Judgement {
         self.flush();
-        self.rules
-            .iter()
-            .filter(|(_, rule)| rule.is_matched_by_harness())
-            .for_each(|(id, _)| _ = self.verdict.rule_uses.entry(id).or_default());
-        settle(self.rules, &self.older_charges, &mut self.verdict);
-        settle(self.rules, &self.charges, &mut self.verdict);
-        self.verdict
-            .problems
-            .extend(self.has_overflowed.then(gaps::too_many_in_test));
-        let failing = || {
-            self.verdict
-                .findings
-                .iter()
-                .filter(|finding| finding.suppressed_by.is_none())
-        };
-        if !self.charges.is_empty()
-            && failing().next().is_some()
-            && failing().all(|finding| finding.kind == INDIRECT_LEAK)
-        {
-            self.notice("only indirect leaks are left: a live run would excuse those that a suppressed block holds, which a log does not show");
+        for (id, rule) in self.rules.iter() {
+            if rule.is_matched_by_harness() {
+                self.tally.rule_uses.entry(id).or_default();
+            }
         }
-        self.verdict.window = window::total(self.rules, &self.verdict);
-        self.verdict
+        self.tally.settle(self.rules, &self.older_charges);
+        self.tally.settle(self.rules, &self.charges);
+        if !self.charges.is_empty() && self.has_only_indirect_leaks_left() {
+            self.notices.insert(
+                "only indirect leaks are left: a live run would excuse those that a suppressed \
+                 block holds, which a log does not show"
+                    .into(),
+            );
+        }
+
+        let mut proofs = Proofs::owing([Proof::LogReadWhole]);
+        if self.causes.is_empty() {
+            proofs.set(&Proof::LogReadWhole, Standing::Shown);
+        }
+        let window = window::total(self.rules, &self.tally.rule_uses);
+        let review = Review {
+            proofs,
+            causes: self.causes,
+            notices: self.notices.into_iter().collect(),
+        };
+        review.conclude(self.tally, window)
+    }
+
+    fn has_only_indirect_leaks_left(&self) -> bool {
+        let mut failing = self
+            .tally
+            .findings
+            .iter()
+            .filter(|finding| !finding.is_suppressed())
+            .peekable();
+        failing.peek().is_some() && failing.all(|finding| finding.kind == INDIRECT_LEAK)
     }
 }
 
-/// What the canary would have exposed: the rule got this leak by a frame that every leak has.
-fn blinding(rule: &Rule, block: &Block) -> Option<Problem> {
-    let matches = |frame: &&Frame| frame.names().iter().any(|name| rule.pattern.matches(name));
-    let frame = block
-        .frames()
-        .iter()
-        .find(matches)
-        .filter(|_| block.is_leak())?;
-    let why = lint::hides_everything(rule)
-        .filter(|_| frame.owner() != Owner::Program || frame.function == "main")?;
-    Some(Problem::unchecked(
-        format!("{} {why}", rule.cited()),
-        "remove the rule, or make it narrower",
-    ))
+/// What a canary would have exposed: the rule got this leak by a frame that every leak has.
+fn blindness(rule: &Rule, block: &Block) -> Option<Cause> {
+    if !block.is_leak() {
+        return None;
+    }
+    let is_matched = |frame: &&Frame| frame.names().iter().any(|name| rule.pattern.matches(name));
+    let frame = block.frames().iter().find(is_matched)?;
+    if frame.owner() == Owner::Program && frame.function != "main" {
+        return None;
+    }
+    let how = lint::hides_everything(rule)?;
+    Some(Cause::RuleHidesSavedLog {
+        rule: rule.cited(),
+        how: how.to_string(),
+    })
 }

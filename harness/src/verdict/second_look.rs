@@ -1,19 +1,20 @@
-//! Leaks whose stacks the fast unwinder cut off, judged by a rerun with the slow one.
+//! Judges the leaks whose stacks the fast unwinder cut off, by a rerun with the slow one.
 //!
 //! A rerun excuses a leak only by showing the same allocation site, with at least as many bytes,
-//! under a rule. One that merely did not recur still fails.
+//! under a rule. A leak that merely did not recur still fails.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::mem;
 
 use indexmap::IndexMap;
 
-use super::findings::{is_ours, rows_without_canary};
+use super::canary;
 use crate::evidence::{Evidence, Share, Sighting, Sightings};
 use crate::finding::{Block, Fingerprint, Frame, Owner, Stack};
 use crate::suppressions::{RuleId, RuleSet};
 use crate::text;
 
-/// Below one of these lies nothing that a rule should name.
+/// Below one of these functions lies nothing that a rule should name.
 const ENTRY_POINTS: &[&str] = &[
     "main",
     "start_thread",
@@ -22,14 +23,13 @@ const ENTRY_POINTS: &[&str] = &[
     "__cxa_finalize",
 ];
 
-/// Frames by module and offset, which are the same in every run.
-pub type Site = Vec<(String, u64)>;
+/// The callers of an allocator, by module name and offset, which are the same in every run.
+pub type Callers = Vec<(String, u64)>;
 
-fn site(frames: &[Frame]) -> Site {
+fn callers(frames: &[Frame]) -> Callers {
     // Frame 0 is the allocator, whose address depends on the unwinder.
-    frames
-        .iter()
-        .skip(1)
+    let beyond_allocator = frames.iter().skip(1);
+    beyond_allocator
         .map(|frame| (text::base_name(&frame.module).to_owned(), frame.offset))
         .collect()
 }
@@ -37,145 +37,170 @@ fn site(frames: &[Frame]) -> Site {
 /// The part of a stack that can be trusted, if that is not all of it.
 ///
 /// A function without a frame pointer either ends the stack or, worse, makes it skip its caller.
-pub fn cut_off(
+/// `host` is the module of the tool host, whose frames end the stack of a hosted tool.
+pub fn trusted_part(
     frames: &[Frame],
     host: Option<&str>,
     has_frame_pointer: impl Fn(&Frame) -> bool,
-) -> Option<Site> {
+) -> Option<Callers> {
     let mut has_passed_program = false;
-    for (at, frame) in frames.iter().enumerate().skip(1) {
-        let owner = frame.owner();
-        let starts_thread =
-            frames[at - 1].function.contains("_M_run") || frame.function.contains("__thread_proxy");
-        if ENTRY_POINTS.contains(&&*frame.function)
-            || starts_thread
-            || Some(&*frame.module) == host
-            || (owner == Owner::Runtime && has_passed_program && at + 2 >= frames.len())
-        {
-            return None;
-        }
-        has_passed_program |= owner == Owner::Program;
-        if frame.is_probe()
-            && has_passed_program
-            && frames
-                .get(at + 1)
-                .is_some_and(|below| below.owner() == Owner::System)
+    for (index, frame) in frames.iter().enumerate().skip(1) {
+        has_passed_program |= frame.owner() == Owner::Program;
+        if Some(frame.module.as_str()) == host
+            || is_entry_point(frames, index)
+            || (has_passed_program && is_start_in_runtime(frames, index))
         {
             return None;
         }
         if !has_frame_pointer(frame) {
-            let inlined = frames[at..]
-                .iter()
-                .take_while(|other| other.offset == frame.offset && other.module == frame.module)
-                .count();
-            return Some(site(&frames[..at + inlined]));
+            let is_inlined_here =
+                |other: &&Frame| other.offset == frame.offset && other.module == frame.module;
+            let inlined = frames[index..].iter().take_while(is_inlined_here).count();
+            return Some(callers(&frames[..index + inlined]));
         }
     }
-    Some(site(frames)).filter(|site| !site.is_empty())
+    if frames.len() > 1 {
+        Some(callers(frames))
+    } else {
+        None
+    }
 }
 
-/// Bytes of the rerun that a leak of the first run can be booked to.
-struct Room<'a> {
+/// True if the frame at `index`, which is not the first, is where a program or a thread began.
+fn is_entry_point(frames: &[Frame], index: usize) -> bool {
+    let function = frames[index].function.as_str();
+    ENTRY_POINTS.contains(&function)
+        || function.contains("__thread_proxy")
+        || frames[index - 1].function.contains("_M_run")
+}
+
+/// True if the frame at `index` is a runtime's start of a thread, or the probe's start of `main`.
+fn is_start_in_runtime(frames: &[Frame], index: usize) -> bool {
+    let frame = &frames[index];
+    let is_near_bottom = index + 2 >= frames.len();
+    let is_called_by_system = frames
+        .get(index + 1)
+        .is_some_and(|caller| caller.owner() == Owner::System);
+    (frame.owner() == Owner::Runtime && is_near_bottom) || (frame.is_probe() && is_called_by_system)
+}
+
+/// A leak from the slow-unwinder rerun, with the bytes not yet matched to a first-run leak.
+#[derive(Clone)]
+struct RerunLeak<'a> {
     block: &'a Block,
+    callers: Callers,
     rule: Option<RuleId>,
     bytes: u64,
     objects: u64,
 }
 
-/// Replaces each cut-off leak in `first` by what `second`, a run without leak rules, shows of it.
+/// For each rule, the bytes of the rerun that it can still vouch for.
+type Allowances = HashMap<RuleId, u64>;
+
+/// Replaces each cut-off leak in `first` by what `rerun`, a run without leak rules, shows of it.
 pub fn resolve(
     first: &mut Evidence,
-    second: &Evidence,
+    rerun: &Evidence,
     rules: &RuleSet,
-    cut_off: impl Fn(&Block) -> Option<Site>,
+    trusted_part: impl Fn(&Block) -> Option<Callers>,
 ) {
-    let mut groups: IndexMap<Site, Vec<Sighting>> = IndexMap::new();
-    let mut kept = Sightings::default();
+    let mut cut_off: IndexMap<Callers, Vec<Sighting>> = IndexMap::new();
+    let mut resolved = Sightings::default();
     for sighting in first.sightings.iter().cloned() {
-        match cut_off(&sighting.block) {
-            Some(site) => groups.entry(site).or_default().push(sighting),
-            None => kept.insert(sighting),
+        match trusted_part(&sighting.block) {
+            Some(callers) => cut_off.entry(callers).or_default().push(sighting),
+            None => resolved.insert(sighting),
         }
     }
-    let whole = second
-        .sightings
-        .iter()
-        .filter(|sighting| sighting.block.is_leak() && !is_ours(sighting));
-    let whole: Vec<_> = whole
-        .map(|sighting| {
-            (
-                sighting,
-                site(sighting.block.frames()),
-                rules.covering(&sighting.block).map(|(id, _)| id),
-            )
-        })
-        .collect();
 
-    // What the first run already excused cannot vouch for more.
-    let mut unclaimed: HashMap<RuleId, u64> = HashMap::new();
-    whole
-        .iter()
-        .filter_map(|(sighting, _, rule)| Some(((*rule)?, sighting.bytes())))
-        .for_each(|(rule, bytes)| *unclaimed.entry(rule).or_default() += bytes);
-    for row in first.images.iter().flat_map(rows_without_canary) {
-        rules.leak_rule(&row.pattern).map(|(id, _)| {
-            unclaimed
-                .entry(id)
-                .and_modify(|bytes| *bytes = bytes.saturating_sub(row.bytes))
-        });
-    }
-
-    for (start, group) in groups {
-        let mut left = unclaimed.clone();
-        let mut rooms: Vec<Room<'_>> = Vec::new();
-        for (sighting, _, rule) in whole.iter().filter(|(_, site, _)| site.starts_with(&start)) {
-            let bytes = rule
-                .and_then(|rule| left.get_mut(&rule))
-                .map_or(sighting.bytes(), |left| take(left, sighting.bytes()));
-            rooms.push(Room {
-                block: &sighting.block,
-                rule: *rule,
-                bytes,
-                objects: sighting.objects(),
-            });
-        }
-        // Whatever no rule covers is booked first, so that it always fails.
-        rooms.sort_by_key(|room| room.rule.is_some());
-        if rooms.iter().map(|room| room.bytes).sum::<u64>()
-            >= group.iter().map(Sighting::bytes).sum()
-        {
-            for booked in book(&group, rooms.into()) {
-                booked.excused_by.map(|rule| {
-                    unclaimed
-                        .entry(rule)
-                        .and_modify(|bytes| *bytes = bytes.saturating_sub(booked.bytes()))
-                });
-                kept.insert(booked);
+    let rerun_leaks = leaks_of(rerun, rules);
+    let mut allowances = allowances(&rerun_leaks, first, rules);
+    for (callers, group) in cut_off {
+        let candidates = candidates_for(&callers, &rerun_leaks, allowances.clone());
+        let rerun_bytes: u64 = candidates.iter().map(|leak| leak.bytes).sum();
+        if rerun_bytes < group.iter().map(Sighting::bytes).sum() {
+            for sighting in group {
+                resolved.insert(unexplained(sighting, &candidates));
             }
-        } else {
-            group
-                .into_iter()
-                .for_each(|sighting| kept.insert(unexplained(sighting, &rooms)));
+            continue;
+        }
+        for sighting in match_bytes(&group, candidates) {
+            if let Some(allowance) = sighting
+                .excused_by
+                .and_then(|rule| allowances.get_mut(&rule))
+            {
+                take(allowance, sighting.bytes());
+            }
+            resolved.insert(sighting);
         }
     }
-    // A rerun never hides what it found.
-    let news = second
-        .sightings
-        .iter()
-        .filter(|sighting| !sighting.block.is_leak());
-    let fingerprints: HashSet<_> = kept
-        .iter()
-        .map(|sighting| Fingerprint::of(&sighting.block))
-        .collect();
-    news.filter(|sighting| !fingerprints.contains(&Fingerprint::of(&sighting.block)))
-        .for_each(|sighting| kept.insert(sighting.clone()));
+    add_errors_of(rerun, &mut resolved);
+
     // What the rerun lost may be the very leak that no rule covers.
-    kept.has_overflowed |= first.sightings.has_overflowed || second.sightings.has_overflowed;
-    first.lost_writes |= second.lost_writes;
-    first.outcome.interrupted |= second.outcome.interrupted;
-    first.sightings = kept;
+    resolved.has_overflowed |= first.sightings.has_overflowed || rerun.sightings.has_overflowed;
+    first.lost_writes |= rerun.lost_writes;
+    first.outcome.interrupted |= rerun.outcome.interrupted;
+    first.sightings = resolved;
 }
 
+fn leaks_of<'a>(rerun: &'a Evidence, rules: &RuleSet) -> Vec<RerunLeak<'a>> {
+    let mut leaks = Vec::new();
+    for sighting in rerun.sightings.iter() {
+        if sighting.block.is_leak() && !canary::is_ours(sighting) {
+            let total = sighting.total();
+            leaks.push(RerunLeak {
+                block: &sighting.block,
+                callers: callers(sighting.block.frames()),
+                rule: rules.covering(&sighting.block).map(|(id, _)| id),
+                bytes: total.bytes,
+                objects: total.objects,
+            });
+        }
+    }
+    leaks
+}
+
+/// What each rule covers in the rerun, less what it had already excused in the first run.
+fn allowances(rerun_leaks: &[RerunLeak<'_>], first: &Evidence, rules: &RuleSet) -> Allowances {
+    let mut allowances = Allowances::new();
+    for leak in rerun_leaks {
+        if let Some(rule) = leak.rule {
+            *allowances.entry(rule).or_default() += leak.bytes;
+        }
+    }
+    for row in first.images.iter().flat_map(canary::rows_without_it) {
+        if let Some((rule, _)) = rules.leak_rule(&row.pattern)
+            && let Some(allowance) = allowances.get_mut(&rule)
+        {
+            take(allowance, row.bytes);
+        }
+    }
+    allowances
+}
+
+/// The rerun's leaks whose stacks begin with `callers`, each cut down to its rule's allowance.
+fn candidates_for<'a>(
+    callers: &Callers,
+    rerun_leaks: &[RerunLeak<'a>],
+    mut allowances: Allowances,
+) -> Vec<RerunLeak<'a>> {
+    let mut candidates = Vec::new();
+    for leak in rerun_leaks
+        .iter()
+        .filter(|leak| leak.callers.starts_with(callers))
+    {
+        let mut candidate = leak.clone();
+        if let Some(allowance) = leak.rule.and_then(|rule| allowances.get_mut(&rule)) {
+            candidate.bytes = take(allowance, leak.bytes);
+        }
+        candidates.push(candidate);
+    }
+    // Whatever no rule covers is matched first, so that it always fails.
+    candidates.sort_by_key(|leak| leak.rule.is_some());
+    candidates
+}
+
+/// Takes as much of `wanted` out of `from` as there is, and returns how much that was.
 fn take(from: &mut u64, wanted: u64) -> u64 {
     let taken = wanted.min(*from);
     *from -= taken;
@@ -183,54 +208,74 @@ fn take(from: &mut u64, wanted: u64) -> u64 {
 }
 
 /// The first run's bytes and processes, under the rerun's stacks.
-fn book(group: &[Sighting], mut rooms: VecDeque<Room<'_>>) -> Vec<Sighting> {
-    let mut booked = Vec::new();
-    rooms.retain(|room| room.bytes > 0);
-    for (pid, mut share) in group.iter().flat_map(|sighting| sighting.shares.clone()) {
-        while let Some(room) = rooms.front_mut().filter(|_| share.bytes > 0) {
-            let bytes = take(&mut room.bytes, share.bytes);
-            share.bytes -= bytes;
-            let wanted = if share.bytes == 0 {
-                share.objects
+fn match_bytes(group: &[Sighting], candidates: Vec<RerunLeak<'_>>) -> Vec<Sighting> {
+    let mut candidates: VecDeque<_> = candidates
+        .into_iter()
+        .filter(|leak| leak.bytes > 0)
+        .collect();
+    let mut matched = Vec::new();
+    for (pid, mut left) in group.iter().flat_map(|sighting| sighting.shares.clone()) {
+        while left.bytes > 0
+            && let Some(leak) = candidates.front_mut()
+        {
+            let bytes = take(&mut leak.bytes, left.bytes);
+            left.bytes -= bytes;
+            let wanted_objects = if left.bytes == 0 {
+                left.objects
             } else {
-                room.objects
+                leak.objects
             };
-            let objects = take(&mut share.objects, wanted);
-            room.objects = room.objects.saturating_sub(objects);
-            let blocks = std::mem::take(&mut share.blocks).max(1);
-            booked.push(Sighting {
-                block: room.block.clone(),
-                shares: [(
+            let objects = take(&mut left.objects, wanted_objects);
+            take(&mut leak.objects, objects);
+            let blocks = mem::take(&mut left.blocks).max(1);
+            matched.push(Sighting {
+                block: leak.block.clone(),
+                shares: IndexMap::from([(
                     pid,
                     Share {
                         blocks,
                         bytes,
                         objects,
                     },
-                )]
-                .into(),
-                excused_by: room.rule,
+                )]),
+                excused_by: leak.rule,
             });
-            rooms.pop_front_if(|room| room.bytes == 0);
+            if leak.bytes == 0 {
+                candidates.pop_front();
+            }
         }
     }
-    booked
+    matched
 }
 
-fn unexplained(mut sighting: Sighting, rooms: &[Room<'_>]) -> Sighting {
-    let note = if rooms.is_empty() {
-        "a rerun with the slow unwinder did not leak here"
+/// Adds to a leak that stays cut off what the rerun showed in its place.
+fn unexplained(mut sighting: Sighting, candidates: &[RerunLeak<'_>]) -> Sighting {
+    let result = if candidates.is_empty() {
+        "did not leak here"
     } else {
-        "a rerun with the slow unwinder leaked less here"
+        "leaked less here"
     };
+    sighting.block.details.push(format!(
+        "this stack is cut off, and a rerun with the slow unwinder {result}"
+    ));
+    for leak in candidates.iter().take(2) {
+        sighting.block.stacks.push(Stack {
+            title: "in the rerun, allocated at:".into(),
+            frames: leak.block.frames().to_vec(),
+        });
+    }
     sighting
-        .block
-        .details
-        .push(format!("this stack is cut off, and {note}"));
-    let seen = rooms.iter().take(2).map(|room| Stack {
-        title: "in the rerun, allocated at:".into(),
-        frames: room.block.frames().to_vec(),
-    });
-    sighting.block.stacks.extend(seen);
-    sighting
+}
+
+/// Adds the errors that only the rerun met, since a rerun never hides what it found.
+fn add_errors_of(rerun: &Evidence, resolved: &mut Sightings) {
+    let met: HashSet<Fingerprint> = resolved
+        .iter()
+        .map(|sighting| Fingerprint::of(&sighting.block))
+        .collect();
+    for sighting in rerun.sightings.iter() {
+        if !sighting.block.is_leak() && !met.contains(&Fingerprint::of(&sighting.block)) {
+            resolved.insert(sighting.clone());
+        }
+    }
 }

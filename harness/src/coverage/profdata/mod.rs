@@ -42,13 +42,6 @@ pub enum ProfdataError {
     BadOutput(Box<Mistake>),
 }
 
-// SHIM
-impl From<ProfdataError> for String {
-    fn from(error: ProfdataError) -> Self {
-        error.to_string()
-    }
-}
-
 /// Converts profiles, and remembers which tool worked. Threads can share it.
 pub struct Profdata {
     /// The command of the compiler whose own tool is tried first. It is empty if there is none.

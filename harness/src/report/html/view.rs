@@ -116,7 +116,7 @@ fn window_rows(report: &Report) -> Capped<WindowRow<'_>> {
     let mut windows = Vec::new();
     let mut most_bytes = 0;
     for test in &report.tests {
-        if let Some(window) = &test.details.window {
+        if let Some(window) = &test.window {
             windows.push((test, window));
             most_bytes = most_bytes.max(window.bytes);
         }

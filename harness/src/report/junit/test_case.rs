@@ -76,7 +76,7 @@ impl<'a> TestCase<'a> {
 
     fn failing_findings(&self) -> Vec<Failing<'a>> {
         let mut failing = Vec::new();
-        for share in &self.test.details.unsuppressed {
+        for share in &self.test.unsuppressed {
             if let Some(finding) = self.findings.get(&share.fingerprint)
                 && finding.disposition == Disposition::Unsuppressed
             {
@@ -89,7 +89,7 @@ impl<'a> TestCase<'a> {
     fn problems_and_next_steps(&self) -> String {
         let details = &self.test.details;
         let mut lines = String::new();
-        for problem in &details.problems {
+        for problem in self.test.verdict.problems() {
             lines += &format!("{}: {}\n", problem.status.name(), problem.cause);
             if let Some(cure) = &problem.cure {
                 lines += &format!("  cure: {cure}\n");
@@ -115,7 +115,7 @@ impl<'a> TestCase<'a> {
 
     fn rule_uses(&self) -> String {
         let mut lines = String::new();
-        for hit in &self.test.details.rule_hits {
+        for hit in &self.test.rule_hits {
             let Some(rule) = self.rules.get(hit.rule.0) else {
                 continue;
             };

@@ -4,10 +4,11 @@ use anstyle::Style;
 
 use super::{BOLD, DIM, MAX_ENTRIES, MAX_NAMES, Page, paint, style_of};
 use crate::finding::{Disposition, Finding, Frame, Owner, Stack, leading_frame};
-use crate::report::{Report, describe, paths};
+use crate::report::{Report, Unconfirmed, describe, paths};
 use crate::text::{self, one_line};
 use crate::verdict::Status;
 
+const MAX_UNCONFIRMED: usize = 5;
 const MAX_DETAILS: usize = 4;
 const MAX_STACKS: usize = 4;
 const MAX_FRAMES: usize = 12;
@@ -44,6 +45,28 @@ pub fn known_and_fixed(page: &mut Page<'_>, report: &Report) {
     headlines(page, "Known from the baseline", &known);
     let fixed: Vec<&Finding> = report.fixed.iter().collect();
     headlines(page, "Fixed since the baseline", &fixed);
+    unconfirmed(page, &report.unconfirmed);
+}
+
+/// A run of a few tests leaves most of a baseline unconfirmed, so only the first few are shown.
+fn unconfirmed(page: &mut Page<'_>, findings: &[Unconfirmed]) {
+    if findings.is_empty() {
+        return;
+    }
+    page.heading(
+        BOLD,
+        &format!("Not met, but not shown to be fixed ({})", findings.len()),
+    );
+    for finding in findings.iter().take(MAX_UNCONFIRMED) {
+        let reason = paint(DIM, &one_line(&finding.reason, 300));
+        page.indented(&format!("{}  {reason}", one_line(&finding.headline, 300)));
+    }
+    if findings.len() > MAX_UNCONFIRMED {
+        page.indented(&format!(
+            "… and {} more in report.json",
+            findings.len() - MAX_UNCONFIRMED
+        ));
+    }
 }
 
 fn headlines(page: &mut Page<'_>, heading: &str, findings: &[&Finding]) {

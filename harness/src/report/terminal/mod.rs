@@ -45,9 +45,9 @@ fn remark(test: &TestResult) -> String {
         // A saved log has no command, and nobody expects a proof from it.
         Status::Passed if test.checked || test.details.command.is_empty() => String::new(),
         Status::Passed => "not checked".into(),
-        Status::Failed => text::count(test.details.unsuppressed.len(), "finding"),
+        Status::Failed => text::count(test.unsuppressed.len(), "finding"),
         Status::Broken | Status::Unchecked | Status::Skipped => {
-            match test.details.problems.first() {
+            match test.verdict.problems().first() {
                 Some(gravest) => one_line(&gravest.cause, 100),
                 None => String::new(),
             }

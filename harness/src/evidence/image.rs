@@ -1,0 +1,141 @@
+//! What is known about each program that ran in a test.
+
+use std::path::PathBuf;
+
+use indexmap::IndexSet;
+
+use crate::parse::RuleRow;
+use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::text;
+
+/// One program in one process: from `exec` or `fork` to the next `exec` or the end.
+#[derive(Clone, Debug, Default)]
+pub struct Image {
+    pub pid: u32,
+    pub lineage: Lineage,
+    pub executable: String,
+    pub runtime: Option<Runtime>,
+    pub has_mixed_runtimes: bool,
+    pub reached_main: bool,
+    /// True if it ended in a way that the probe saw.
+    pub ended: bool,
+    /// True if its runtime ended it.
+    pub died: bool,
+    /// True if TSan let it finish, and then replaced its status.
+    pub has_reported_races: bool,
+    pub checks: LeakChecks,
+    /// How many times it stopped to ask harness, and got no answer.
+    pub unanswered_checkpoints: u32,
+    /// The paths of the libraries that it loaded.
+    pub modules: IndexSet<String>,
+    /// What it asked `dlopen` for, with or without success.
+    pub requested: IndexSet<String>,
+    /// Those of `requested` for which it gave `RTLD_DEEPBIND`.
+    pub deep_bound: IndexSet<String>,
+    /// The options variables that a wrapper had changed.
+    pub changed_options: IndexSet<String>,
+    /// The logs that its runtime opened outside the test's folder.
+    pub foreign_logs: IndexSet<String>,
+    /// The modules in which the probe found nothing to write a profile with.
+    pub unflushed: IndexSet<String>,
+
+    // The rest comes from the files themselves, and not from the probe.
+    /// True for a program that the test merely uses, such as a shell.
+    pub is_utility: bool,
+    pub has_static_runtime: bool,
+    pub instrumented: Vec<InstrumentedModule>,
+    pub libraries_without_runtime: Vec<LibraryWithoutRuntime>,
+}
+
+impl Image {
+    pub fn name(&self) -> &str {
+        text::base_name(&self.executable)
+    }
+
+    pub fn has_runtime(&self, sanitizer: Sanitizer) -> bool {
+        self.runtime
+            .as_ref()
+            .is_some_and(|runtime| runtime.kind == sanitizer)
+    }
+
+    /// True if its runtime has a leak check.
+    pub fn checks_leaks(&self) -> bool {
+        self.runtime
+            .as_ref()
+            .is_some_and(|runtime| runtime.kind.checks_leaks())
+    }
+
+    pub fn is_instrumented_for(&self, sanitizer: Sanitizer) -> bool {
+        self.instrumented
+            .iter()
+            .any(|module| module.sanitizers.contains(sanitizer))
+    }
+}
+
+/// How an image came to be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lineage {
+    #[default]
+    Started,
+    /// It shares its parent's past, and owes no proof.
+    Forked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Runtime {
+    pub kind: Sanitizer,
+    pub path: String,
+    /// True if the program was linked without it.
+    pub preloaded: bool,
+}
+
+/// A loaded program or library that was compiled with a sanitizer's checks.
+#[derive(Clone, Debug)]
+pub struct InstrumentedModule {
+    pub path: String,
+    pub sanitizers: Sanitizers,
+    /// True if it may hold device code for a target on which ASan can check.
+    pub may_have_xnack_code: bool,
+}
+
+/// A library that needs a runtime from its process's start, in a process that had none such.
+#[derive(Clone, Debug)]
+pub struct LibraryWithoutRuntime {
+    pub path: PathBuf,
+    pub needs: Sanitizer,
+}
+
+/// How the leak checks of an image went. A check has several rounds if the runtime's cap needs it.
+#[derive(Clone, Debug, Default)]
+pub struct LeakChecks {
+    /// The name of each round's log.
+    pub logs: Vec<String>,
+    /// True if the latest check ran all its rounds.
+    pub returned: bool,
+    /// True if the latest round really scanned. One that is switched off returns too.
+    pub scanned: bool,
+    pub has_canary: bool,
+    /// True if even the last round reached the runtime's cap on stacks.
+    pub capped: bool,
+    /// True if it never got the allocator's locks.
+    pub stuck: bool,
+    /// True if `malloc` is not the runtime's.
+    pub not_intercepted: bool,
+    /// True if `__lsan_disable` was left on, in a thread that could plant no canary.
+    pub untracked: bool,
+    /// The latest table of used rules, the canary's row included.
+    pub rule_rows: Vec<RuleRow>,
+    /// What `__lsan_default_suppressions` returns.
+    pub built_in_rules: String,
+    /// The source file of `main`.
+    pub main_source: String,
+}
+
+/// A program that was started and that the probe never got into: static, set-uid, or unloadable.
+#[derive(Clone, Debug, Default)]
+pub struct Unentered {
+    pub path: String,
+    pub is_sanitized: bool,
+    /// False for a program that the test merely uses.
+    pub is_workload: bool,
+}

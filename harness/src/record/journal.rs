@@ -1,0 +1,165 @@
+//! The journal: a line of JSON for a run's start, one for each finished test, and one for its end.
+//!
+//! Each line is written as soon as it is known, so the journal outlives a harness that is killed.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::out_dir::{JOURNAL, RESULTS};
+use super::{OutDir, PlannedTest, RuleResult, RunInfo, RunRequest, TestRecord};
+use crate::error::{Error, FileContext, Result};
+use crate::suppressions::{Catalog, RuleFile};
+use crate::sys::files::Limit;
+
+/// A change that an older harness would misread needs a new version, and a migration.
+const JOURNAL_VERSION: u32 = 1;
+
+/// What is known before the first test runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunStart {
+    journal_version: u32,
+    pub request: RunRequest,
+    pub run: RunInfo,
+    pub tests: Vec<PlannedTest>,
+    pub rules: Vec<RuleResult>,
+    pub rule_files: Vec<RuleFile>,
+}
+
+impl RunStart {
+    pub fn new(
+        request: RunRequest,
+        run: RunInfo,
+        tests: Vec<PlannedTest>,
+        catalog: &Catalog,
+    ) -> Self {
+        Self {
+            journal_version: JOURNAL_VERSION,
+            request,
+            run,
+            tests,
+            rules: RuleResult::all_of(catalog),
+            rule_files: catalog.files().to_vec(),
+        }
+    }
+}
+
+/// What is known only after the last test.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct RunEnd {
+    pub seconds: f64,
+    /// The signal that stopped the run.
+    pub interrupted_by: Option<i32>,
+}
+
+/// One line. It is written from references and read into owned values.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Entry<Start = Box<RunStart>, Record = Box<TestRecord>> {
+    Start(Start),
+    Test(Record),
+    End(RunEnd),
+}
+
+/// The open journal of a run, and its `results.jsonl`.
+pub struct Journal {
+    folder: PathBuf,
+    entries: BufWriter<File>,
+    results: BufWriter<File>,
+}
+
+impl Journal {
+    pub fn begin(out: &OutDir, start: &RunStart) -> Result<Self> {
+        let mut journal = Self {
+            folder: out.path().into(),
+            entries: BufWriter::new(out.open_for_appending(JOURNAL)?),
+            results: BufWriter::new(out.open_for_appending(RESULTS)?),
+        };
+        journal.add_entry(&Entry::Start(start))?;
+        Ok(journal)
+    }
+
+    pub fn add(&mut self, record: &TestRecord) -> Result<()> {
+        self.add_entry(&Entry::Test(record))
+    }
+
+    /// Adds to `results.jsonl` a test as the report shows it, for scripts that follow a run.
+    pub fn add_result(&mut self, result: &impl Serialize) -> Result<()> {
+        write_line(&mut self.results, result).cannot("write to", &self.folder)
+    }
+
+    pub fn end(mut self, end: RunEnd) -> Result<()> {
+        self.add_entry(&Entry::End(end))
+    }
+
+    fn add_entry(&mut self, entry: &Entry<&RunStart, &TestRecord>) -> Result<()> {
+        write_line(&mut self.entries, entry).cannot("write to", &self.folder)
+    }
+}
+
+fn write_line(file: &mut BufWriter<File>, value: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *file, value)?;
+    file.write_all(b"\n")?;
+    file.flush()
+}
+
+/// A run as its journal has it.
+pub struct StoredRun {
+    pub start: RunStart,
+    pub records: Vec<TestRecord>,
+    /// `None` if the run was killed, is still going, or has a damaged journal.
+    pub end: Option<RunEnd>,
+}
+
+/// The start of a journal, as far as every version agrees on it.
+#[derive(Deserialize)]
+struct Versioned {
+    journal_version: u32,
+}
+
+impl StoredRun {
+    /// Reads the journal in an output folder. Returns `None` if no run got as far as its start.
+    pub fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(JOURNAL);
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let mut lines =
+            BufReader::new(Limit::REPORT.open(&path).cannot("read", &path)?).split(b'\n');
+        let first = lines
+            .next()
+            .transpose()
+            .cannot("read", &path)?
+            .unwrap_or_default();
+        if let Ok(Entry::<Versioned>::Start(Versioned { journal_version })) =
+            serde_json::from_slice(&first)
+            && journal_version != JOURNAL_VERSION
+        {
+            return Err(Error::Usage(format!(
+                "{} has journal_version {journal_version}, which this harness does not know: upgrade it",
+                path.display()
+            )));
+        }
+        let Ok(Entry::Start(start)) = serde_json::from_slice::<Entry>(&first) else {
+            return Ok(None);
+        };
+
+        let mut run = Self {
+            start: *start,
+            records: Vec::new(),
+            end: None,
+        };
+        let mut is_damaged = false;
+        for line in lines {
+            match serde_json::from_slice::<Entry>(&line.cannot("read", &path)?) {
+                Ok(Entry::Test(record)) => run.records.push(*record),
+                Ok(Entry::End(end)) if !is_damaged => run.end = Some(end),
+                // A kill or a full disk cuts the last line short.
+                _ => is_damaged = true,
+            }
+        }
+        Ok(Some(run))
+    }
+}

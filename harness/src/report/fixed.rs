@@ -1,0 +1,256 @@
+//! Which of the baseline's findings a run shows to be fixed.
+//!
+//! Silence counts only if each test that had the finding ran to its end with that sanitizer's
+//! proof, and no rule could have hidden it. Any other finding that was not met is unconfirmed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Baseline, Report, TestResult, Unconfirmed};
+use crate::finding::{Finding, Frame, INDIRECT_LEAK, Reporter};
+use crate::sanitizer::Sanitizer;
+use crate::suppressions::{Rule, RuleId, RuleSet};
+use crate::text::{self, base_name};
+use crate::verdict::Proof;
+
+/// Why a finding's absence from a run does not show that it is gone.
+#[derive(Debug, thiserror::Error)]
+enum Doubt {
+    #[error("a saved log does not show that the code ran and was checked")]
+    SavedLog,
+    #[error("the baseline does not say which test had it")]
+    NoTest,
+    #[error("`{0}` is not in this run")]
+    NotRun(String),
+    #[error("`{0}` did not run to its end")]
+    NotEnded(String),
+    #[error("`{0}` has no whole proof that {1} looked")]
+    NotChecked(String, &'static str),
+    #[error("{0} is no longer loaded and instrumented")]
+    NotInstrumented(String),
+    #[error("`{0}` may hide it")]
+    MayBeHidden(String),
+}
+
+/// Fills in the report's `fixed` and `unconfirmed`.
+pub fn list(baseline: &Baseline, report: &mut Report) {
+    let comparison = Comparison::new(baseline, report);
+    let met = report.findings_by_fingerprint();
+    let mut absent: Vec<_> = baseline
+        .findings()
+        .filter(|(fingerprint, _)| !met.contains_key(fingerprint))
+        .collect();
+    absent.sort_by_key(|(fingerprint, _)| *fingerprint);
+
+    let mut fixed = Vec::new();
+    let mut unconfirmed = Vec::new();
+    for (_, finding) in absent {
+        match comparison.confirm(finding) {
+            Ok(()) => fixed.push(finding.clone()),
+            Err(doubt) => unconfirmed.push(Unconfirmed {
+                fingerprint: finding.fingerprint.clone(),
+                headline: finding.headline(),
+                reason: text::one_line(&doubt.to_string(), 300),
+            }),
+        }
+    }
+    report.fixed = fixed;
+    report.unconfirmed = unconfirmed;
+}
+
+/// A run, prepared for questions about the baseline's findings.
+struct Comparison<'a> {
+    baseline: &'a Baseline,
+    report: &'a Report,
+    /// The run's tests by the names in their ids.
+    tests: HashMap<&'a str, Vec<&'a TestResult>>,
+    /// Each of the report's rules that was applied.
+    rules: Vec<Option<Arc<Rule>>>,
+}
+
+impl<'a> Comparison<'a> {
+    fn new(baseline: &'a Baseline, report: &'a Report) -> Self {
+        let mut tests: HashMap<&str, Vec<&TestResult>> = HashMap::new();
+        for test in &report.tests {
+            tests.entry(&test.id.name).or_default().push(test);
+        }
+        let mut rules = Vec::new();
+        for result in &report.rules {
+            let is_applied = result.inactive.is_none();
+            rules.push(if is_applied {
+                Rule::from_text(&result.rule).map(Arc::new)
+            } else {
+                None
+            });
+        }
+        Self {
+            baseline,
+            report,
+            tests,
+            rules,
+        }
+    }
+
+    fn confirm(&self, finding: &Finding) -> Result<(), Doubt> {
+        if self.report.run.from_saved_logs {
+            return Err(Doubt::SavedLog);
+        }
+        if finding.tests.is_empty() {
+            return Err(Doubt::NoTest);
+        }
+        for name in &finding.tests {
+            let old = self.baseline.test(name).ok_or(Doubt::NoTest)?;
+            self.confirm_for_test(finding, old)?;
+        }
+        Ok(())
+    }
+
+    /// Asks the test's successors under the same sanitizers or, if there are none, under any.
+    fn confirm_for_test(&self, finding: &Finding, old: &TestResult) -> Result<(), Doubt> {
+        let namesakes = self
+            .tests
+            .get(old.id.name.as_str())
+            .map_or(&[][..], Vec::as_slice);
+        let successors = namesakes
+            .iter()
+            .filter(|test| test.id.arguments == old.id.arguments);
+        let (same, others): (Vec<&TestResult>, Vec<&TestResult>) =
+            successors.partition(|test| test.id == old.id);
+        for test in &same {
+            self.confirm_by(finding, old, test)?;
+        }
+        if !same.is_empty() {
+            return Ok(());
+        }
+
+        let mut doubt = Doubt::NotRun(old.name.clone());
+        for test in others {
+            match self.confirm_by(finding, old, test) {
+                Ok(()) => return Ok(()),
+                Err(other) => doubt = other,
+            }
+        }
+        Err(doubt)
+    }
+
+    /// Succeeds if `test` would have met the finding that `old` had.
+    fn confirm_by(
+        &self,
+        finding: &Finding,
+        old: &TestResult,
+        test: &TestResult,
+    ) -> Result<(), Doubt> {
+        let proofs = test.verdict.proofs();
+        if !proofs.shows(&Proof::RanToEnd) {
+            return Err(Doubt::NotEnded(test.name.clone()));
+        }
+        let has_proof = needed_proof(finding.sanitizer).is_none_or(|proof| proofs.shows(&proof));
+        if !test.checked || !has_proof {
+            return Err(Doubt::NotChecked(
+                test.name.clone(),
+                finding.sanitizer.name(),
+            ));
+        }
+        if let Some(module) = module_without_checks(finding, old, test) {
+            return Err(Doubt::NotInstrumented(module.into()));
+        }
+
+        let rules = self.rules_that_may_have_hidden(test);
+        let mut hiding = rule_that_covers(&rules, finding);
+        if hiding.is_none() && finding.kind == INDIRECT_LEAK && rules.leak_rules().next().is_some()
+        {
+            // A rule that excuses a block also excuses what that block holds.
+            hiding = self
+                .baseline
+                .leaks_of(old)
+                .find_map(|holder| rule_that_covers(&rules, holder));
+        }
+        match hiding {
+            Some(rule) => Err(Doubt::MayBeHidden(rule.to_string())),
+            None => Ok(()),
+        }
+    }
+
+    /// The rules that were hit in `test`, and those whose hits nothing counted.
+    fn rules_that_may_have_hidden(&self, test: &TestResult) -> RuleSet {
+        let mut rules = Vec::new();
+        for (index, (result, rule)) in self.report.rules.iter().zip(&self.rules).enumerate() {
+            let id = RuleId(index);
+            let is_counted = result.hits.is_some()
+                && matches!(result.sanitizer, Sanitizer::Lsan | Sanitizer::Tsan);
+            if let Some(rule) = rule
+                && (!is_counted || test.rule_hits.iter().any(|hit| hit.rule == id))
+            {
+                rules.push((id, Arc::clone(rule)));
+            }
+        }
+        // A compiled-in rule has no place in the report, so its id leads nowhere.
+        for rule in test
+            .built_in_rule_hits
+            .iter()
+            .filter_map(|text| Rule::from_text(text))
+        {
+            rules.push((RuleId(usize::MAX), Arc::new(rule)));
+        }
+        rules.into_iter().collect()
+    }
+}
+
+/// `None` for a report that no sanitizer of ours makes, which any checked test would have met.
+fn needed_proof(reporter: Reporter) -> Option<Proof> {
+    match reporter {
+        Reporter::Lsan => Some(Proof::LeakCheck),
+        Reporter::Asan => Some(Proof::Instrumented(Sanitizer::Asan)),
+        Reporter::Ubsan => Some(Proof::Instrumented(Sanitizer::Ubsan)),
+        Reporter::Tsan => Some(Proof::Instrumented(Sanitizer::Tsan)),
+        Reporter::Gpu | Reporter::Other => None,
+    }
+}
+
+/// The library in which the finding lay, if that had the sanitizer's checks and now has none.
+fn module_without_checks<'f>(
+    finding: &'f Finding,
+    old: &TestResult,
+    test: &TestResult,
+) -> Option<&'f str> {
+    let Some(Proof::Instrumented(sanitizer)) = needed_proof(finding.sanitizer) else {
+        return None;
+    };
+    let has_checks = |result: &TestResult, name: &str| {
+        let mut modules = result.details.instrumented_modules.iter();
+        modules.any(|(path, sanitizers)| {
+            base_name(path).starts_with(name) && sanitizers.contains(sanitizer)
+        })
+    };
+    let mut modules = finding.variants.iter().flat_map(|variant| &variant.modules);
+    modules
+        .find(|name| has_checks(old, name) && !has_checks(test, name))
+        .map(String::as_str)
+}
+
+fn rule_that_covers<'r>(rules: &'r RuleSet, finding: &Finding) -> Option<&'r Rule> {
+    for variant in &finding.variants {
+        let block = finding.block_of(variant);
+        if let Some((_, rule)) = rules.covering(&block) {
+            return Some(rule);
+        }
+        // Our matcher cannot follow every type of rule, so any frame's name may do for those.
+        let names: Vec<_> = block
+            .stacks
+            .iter()
+            .flat_map(|stack| &stack.frames)
+            .flat_map(Frame::names)
+            .collect();
+        for (_, rule) in rules
+            .iter()
+            .filter(|(_, rule)| !rule.is_matched_by_harness())
+        {
+            if rule.rule_type.sanitizer().name() == finding.sanitizer.name()
+                && names.iter().any(|name| rule.pattern.matches(name))
+            {
+                return Some(rule);
+            }
+        }
+    }
+    None
+}

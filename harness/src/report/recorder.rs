@@ -1,0 +1,69 @@
+//! Takes the records of a run as they arrive, into its journal and into its report.
+
+use std::time::Instant;
+
+use super::fold::Fold;
+use super::{Baseline, Report, TestResult};
+use crate::error::{FileContext, Result};
+use crate::record::{Journal, OsText, OutDir, RunEnd, RunStart, TestRecord};
+use crate::sys::Interrupt;
+use crate::text;
+
+pub struct Recorder {
+    journal: Journal,
+    fold: Fold,
+    baseline: Option<Baseline>,
+    started: Instant,
+}
+
+impl Recorder {
+    /// `started` is when the run began its work.
+    pub fn begin(
+        out: &OutDir,
+        mut start: RunStart,
+        mut baseline: Option<Baseline>,
+        started: Instant,
+    ) -> Result<Self> {
+        if let Some(baseline) = &mut baseline {
+            start.run.baseline = Some(baseline.path.clone());
+            // This run's report takes the baseline's place, and knows all of this run's findings.
+            // To be judged as they were here, its tests must be repeated against a copy.
+            if let Some(json) = baseline.take_replaced_text() {
+                let copy = out
+                    .keep_input("baseline.json", &json)
+                    .cannot("keep the baseline in", out.path())?;
+                start.request.baseline = Some(OsText::new(start.request.out.as_path().join(copy)));
+            }
+        }
+        Ok(Self {
+            journal: Journal::begin(out, &start)?,
+            fold: Fold::new(start),
+            baseline,
+            started,
+        })
+    }
+
+    /// Stores a record, and returns the test's result so far.
+    pub fn add(&mut self, mut record: TestRecord) -> Result<Option<&TestResult>> {
+        if let Some(baseline) = &self.baseline {
+            for finding in &mut record.judgement.findings {
+                baseline.mark(finding, finding.occurrences);
+            }
+        }
+        self.journal.add(&record)?;
+        let result = self.fold.add(record);
+        if let Some(result) = result {
+            self.journal.add_result(result)?;
+        }
+        Ok(result)
+    }
+
+    pub fn finish(self) -> Result<Report> {
+        let end = RunEnd {
+            seconds: text::seconds(self.started.elapsed()),
+            interrupted_by: Interrupt::get().signal(),
+        };
+        self.journal.end(end)?;
+        Ok(self.fold.finish(Some(end), self.baseline.as_ref()))
+    }
+}

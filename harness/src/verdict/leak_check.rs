@@ -1,0 +1,239 @@
+//! Whether every process that could leak was checked, by a check that could have seen a leak.
+
+use super::sanitizer_proof::Look;
+use super::{Case, Cause, Standing, canary};
+use crate::evidence::{Image, Lineage};
+use crate::sanitizer::Sanitizer;
+use crate::suite::{ExpectedExit, PreloadRuntime};
+use crate::suppressions::{CANARY_PATTERN, Pattern, hides_operator_new, names_program_start};
+use crate::sys::Exit;
+use crate::text::base_name;
+
+pub fn look_for(case: &Case<'_>) -> Look {
+    let mut causes = Vec::new();
+    let mut is_any_checked = false;
+    let mut is_any_declared = false;
+    let mut blind_wrapper = None;
+    for image in images_that_owe_a_check(case) {
+        let has_finished = image.ended && image.checks.returned && image.checks.scanned;
+        if !has_finished {
+            if is_declared(case, image) {
+                is_any_declared = true;
+            } else if image.reached_main || image.ended {
+                causes.extend(why_unfinished(case, image));
+            }
+            continue;
+        }
+        match blindness(case, image) {
+            None => is_any_checked = true,
+            // `leak:bash` may blind a wrapper, as long as something else was checked.
+            Some(cause) if image.is_utility && image.instrumented.is_empty() => {
+                blind_wrapper.get_or_insert(cause);
+            }
+            Some(cause) => causes.push(cause),
+        }
+    }
+    let mut is_any_left_out = is_any_declared;
+    for (path, cause) in workloads_without_runtime(case) {
+        if case.allows_unchecked(path) {
+            is_any_left_out = true;
+        } else {
+            causes.push(cause);
+        }
+    }
+
+    if !causes.is_empty() {
+        Look::Hindered(causes)
+    } else if is_any_checked {
+        Look::Settled(if is_any_left_out {
+            Standing::ShownInPart
+        } else {
+            Standing::Shown
+        })
+    } else if let Some(cause) = blind_wrapper {
+        Look::Absent(cause)
+    } else if is_any_declared {
+        Look::Settled(Standing::Waived)
+    } else {
+        Look::Absent(Cause::NoLeakRuntime)
+    }
+}
+
+/// A child that only forked owes none, unless it is the target of an attach.
+fn images_that_owe_a_check<'a>(case: &Case<'a>) -> Vec<&'a Image> {
+    let images = &case.evidence.images;
+    let target = images
+        .iter()
+        .rposition(|image| Some(image.pid) == case.evidence.outcome.target);
+    let mut owing = Vec::new();
+    for (index, image) in images.iter().enumerate() {
+        if image.checks_leaks() && (image.lineage == Lineage::Started || Some(index) == target) {
+            owing.push(image);
+        }
+    }
+    owing
+}
+
+/// True if `allow_unchecked` names it, or if it is the command and died as `expect_exit` says.
+fn is_declared(case: &Case<'_>, image: &Image) -> bool {
+    if case.allows_unchecked(&image.executable) {
+        return true;
+    }
+    let Exit::Signal(signal) = case.evidence.outcome.exit else {
+        return false;
+    };
+    let is_expected = |expected: &ExpectedExit| matches!(expected, ExpectedExit::Signal(wanted) if *wanted as i32 == signal);
+    case.is_command(image) && case.test.expect_exit.iter().any(is_expected)
+}
+
+/// `None` if its runtime ended the process, which the review of all sanitizers has named.
+fn why_unfinished(case: &Case<'_>, image: &Image) -> Option<Cause> {
+    if image.died {
+        return None;
+    }
+    let outcome = &case.evidence.outcome;
+    let program = image.name().to_owned();
+    Some(if image.checks.stuck {
+        Cause::EndedInsideMalloc { program }
+    } else if image.ended && image.checks.returned {
+        Cause::LeakCheckSwitchedOff { program }
+    } else if image.ended {
+        Cause::LeakLogNotOpened { program }
+    } else if outcome
+        .stragglers
+        .iter()
+        .any(|process| process.pid == image.pid)
+    {
+        Cause::OutlivedGrace { program }
+    } else if case.is_command(image) && matches!(outcome.exit, Exit::Signal(_)) {
+        Cause::KilledBeforeLeakCheck {
+            program,
+            exit: outcome.exit.clone(),
+        }
+    } else {
+        Cause::EndedWithoutLeakCheck { program }
+    })
+}
+
+/// Why a finished check could not have seen a leak.
+fn blindness(case: &Case<'_>, image: &Image) -> Option<Cause> {
+    let program = image.name().to_owned();
+    if image.checks.not_intercepted {
+        Some(Cause::OwnAllocator { program })
+    } else if image.checks.untracked {
+        Some(Cause::TrackingDisabled { program })
+    } else if image.checks.capped {
+        Some(Cause::StackCapReached { program })
+    } else if let Some(library) = image.deep_bound.first() {
+        Some(Cause::DeepBind {
+            program,
+            library: base_name(library).into(),
+        })
+    } else {
+        hidden_canary(case, image).or_else(|| blinding_rule(case, image))
+    }
+}
+
+/// Why the canary, if one was planted, did not reach its own rule.
+fn hidden_canary(case: &Case<'_>, image: &Image) -> Option<Cause> {
+    let row = canary::row_that_took_it(image);
+    if !image.checks.has_canary || row.is_some_and(|row| row.pattern == CANARY_PATTERN) {
+        return None;
+    }
+    let program = image.name().to_owned();
+    if case.evidence.sightings.iter().any(canary::is_canary) {
+        return Some(Cause::NoFunctionNames { program });
+    }
+    Some(match row {
+        Some(row) => Cause::RuleHidesAllocator {
+            rule: cite(case, &row.pattern),
+        },
+        None => Cause::CanaryUnseen { program },
+    })
+}
+
+/// A rule that matches a frame which lies below all the program's allocations, but not the canary.
+fn blinding_rule(case: &Case<'_>, image: &Image) -> Option<Cause> {
+    for (_, rule) in case.rules.leak_rules() {
+        if let Some(cause) = how_pattern_blinds(case, image, &rule.pattern) {
+            return Some(cause);
+        }
+    }
+    let built_in = image.checks.built_in_rules.lines();
+    let mut patterns = built_in.filter_map(|line| line.trim().strip_prefix("leak:"));
+    patterns.find_map(|pattern| how_pattern_blinds(case, image, &Pattern::new(pattern)))
+}
+
+fn how_pattern_blinds(case: &Case<'_>, image: &Image, pattern: &Pattern) -> Option<Cause> {
+    let rule = || cite(case, pattern.as_str());
+    if let Some(frame) = names_program_start(pattern) {
+        return Some(Cause::RuleHidesProgramStart {
+            rule: rule(),
+            frame: frame.to_string(),
+        });
+    }
+    if pattern.matches(&image.executable) {
+        return Some(Cause::RuleHidesProgram {
+            rule: rule(),
+            path: image.executable.clone(),
+        });
+    }
+    if !canary::rows_without_it(image)
+        .iter()
+        .any(|row| row.pattern == pattern.as_str())
+    {
+        return None;
+    }
+    let source = &image.checks.main_source;
+    let folder = source.rfind('/').map_or("", |slash| &source[..=slash]);
+    if pattern.matches(folder) {
+        return Some(Cause::RuleHidesSourceFolder {
+            rule: rule(),
+            folder: folder.into(),
+        });
+    }
+    if hides_operator_new(pattern) {
+        return Some(Cause::RuleHidesOperatorNew { rule: rule() });
+    }
+    None
+}
+
+fn cite(case: &Case<'_>, pattern: &str) -> String {
+    match case.rules.leak_rule(pattern) {
+        Some((_, rule)) => rule.cited(),
+        None => format!("`leak:{pattern}` (compiled in through __lsan_default_suppressions)"),
+    }
+}
+
+/// The path of each workload that should have been given a runtime, with why it has none.
+fn workloads_without_runtime<'a>(case: &Case<'a>) -> Vec<(&'a str, Cause)> {
+    // Under asan, a plain program beside an instrumented one is simply not the test's subject.
+    let gives_all_a_runtime = case.asked.contains(Sanitizer::Lsan)
+        && !case.test.helper
+        && case.test.preload_runtime != PreloadRuntime::Never;
+    if !gives_all_a_runtime {
+        return Vec::new();
+    }
+    let mut workloads = Vec::new();
+    for image in case.evidence.started_images() {
+        if image.is_utility || image.checks_leaks() {
+            continue;
+        }
+        let program = image.name().to_owned();
+        let cause = match &image.runtime {
+            Some(runtime) => Cause::OtherRuntime {
+                program,
+                runtime: runtime.kind,
+            },
+            None => Cause::RuntimeNotPreloaded { program },
+        };
+        workloads.push((image.executable.as_str(), cause));
+    }
+    for unentered in &case.evidence.unentered {
+        if unentered.is_workload && !unentered.is_sanitized {
+            let program = base_name(&unentered.path).to_owned();
+            workloads.push((unentered.path.as_str(), Cause::CannotPreload { program }));
+        }
+    }
+    workloads
+}
