@@ -14,6 +14,7 @@ mod gpu;
 mod history;
 mod id;
 mod launch;
+mod names;
 mod output;
 pub mod parse;
 mod process;

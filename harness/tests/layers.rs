@@ -19,6 +19,7 @@ const RUST_LAYERS: &[&[&str]] = &[
     &[
         "coverage",
         "gpu",
+        "names",
         "process",
         "protocol",
         "suite",

@@ -13,6 +13,8 @@ use crate::toolchain::VersionRange;
 pub struct Annotations {
     /// Whether the rule's leaks belong to the shutdown window.
     pub window: bool,
+    /// Whether the rule sees a leak's frames only up to the first one of the code under test.
+    pub match_owner: bool,
     pub max_bytes: Option<u64>,
     pub max_objects: Option<u64>,
     /// The last day on which the rule applies.
@@ -25,6 +27,7 @@ impl Annotations {
     pub(super) fn set(&mut self, annotation: Annotation) {
         match annotation {
             Annotation::Window => self.window = true,
+            Annotation::MatchOwner => self.match_owner = true,
             Annotation::MaxBytes(bytes) => self.max_bytes = Some(bytes),
             Annotation::MaxObjects(objects) => self.max_objects = Some(objects),
             Annotation::Until(day) => self.until = Some(day),
@@ -33,9 +36,9 @@ impl Annotations {
         }
     }
 
-    /// Whether any of them needs the counts that only leak rules have.
+    /// Whether any of them has a meaning only for leaks.
     pub fn is_for_leak_rules_only(&self) -> bool {
-        self.window || self.max_bytes.is_some() || self.max_objects.is_some()
+        self.window || self.match_owner || self.max_bytes.is_some() || self.max_objects.is_some()
     }
 }
 
@@ -44,6 +47,7 @@ impl Annotations {
 #[strum(serialize_all = "kebab-case")]
 pub enum Key {
     Window,
+    Match,
     MaxBytes,
     MaxObjects,
     Until,
@@ -59,12 +63,16 @@ impl Key {
     }
 
     pub fn is_for_leak_rules_only(self) -> bool {
-        matches!(self, Self::Window | Self::MaxBytes | Self::MaxObjects)
+        matches!(
+            self,
+            Self::Window | Self::Match | Self::MaxBytes | Self::MaxObjects
+        )
     }
 
     fn examples(self) -> &'static str {
         match self {
             Self::Window => "`window=shutdown`",
+            Self::Match => "`match=owner`",
             Self::MaxBytes => "`max-bytes=65536` or `max-bytes=64KiB`",
             Self::MaxObjects => "`max-objects=100`",
             Self::Until => "`until=2027-06-30`",
@@ -78,6 +86,7 @@ impl Key {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Annotation {
     Window,
+    MatchOwner,
     MaxBytes(u64),
     MaxObjects(u64),
     Until(Date),
@@ -97,12 +106,13 @@ impl Annotation {
         };
         let annotation = match key {
             Key::Window if value.eq_ignore_ascii_case("shutdown") => Some(Self::Window),
+            Key::Match if value.eq_ignore_ascii_case("owner") => Some(Self::MatchOwner),
             Key::MaxBytes => byte_count(value).map(Self::MaxBytes),
             Key::MaxObjects => value.parse().ok().map(Self::MaxObjects),
             Key::Until => value.parse().ok().map(Self::Until),
             Key::Rocm => value.parse().ok().map(Self::Rocm),
             Key::Issue if !value.is_empty() => Some(Self::Issue(value.into())),
-            Key::Window | Key::Issue => None,
+            Key::Window | Key::Match | Key::Issue => None,
         };
         annotation.ok_or_else(|| AnnotationError::InvalidValue {
             key,
@@ -124,6 +134,7 @@ impl Annotation {
     pub fn key(&self) -> Key {
         match self {
             Self::Window => Key::Window,
+            Self::MatchOwner => Key::Match,
             Self::MaxBytes(_) => Key::MaxBytes,
             Self::MaxObjects(_) => Key::MaxObjects,
             Self::Until(_) => Key::Until,
@@ -140,7 +151,7 @@ pub enum AnnotationError {
     UnknownKey(String),
     #[error("`{word}` is not a valid annotation")]
     InvalidValue { key: Key, word: String },
-    #[error("`window`, `max-bytes` and `max-objects` apply to leak rules only")]
+    #[error("`window`, `match`, `max-bytes` and `max-objects` apply to leak rules only")]
     ForLeakRulesOnly,
     #[error(transparent)]
     NotUtf8(#[from] NotUtf8),
@@ -210,13 +221,13 @@ mod tests {
 
     #[test]
     fn a_line_holds_every_annotation() {
-        let line = " window=shutdown max-bytes = 2KiB rocm=>=7.0, <8 until=2027-06-30 \
+        let line = " window=shutdown match=owner max-bytes = 2KiB rocm=>=7.0, <8 until=2027-06-30 \
                     issue=https://example.org/1?a=b";
         let mut read = Annotations::default();
         for word in words(line) {
             read.set(Annotation::parse(&word).unwrap());
         }
-        assert!(read.window);
+        assert!(read.window && read.match_owner);
         assert_eq!(read.max_bytes, Some(2048));
         assert_eq!(read.until, Some(jiff::civil::date(2027, 6, 30)));
         assert_eq!(read.issue.unwrap(), "https://example.org/1?a=b");

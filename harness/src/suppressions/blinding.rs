@@ -22,6 +22,19 @@ const OPERATOR_NEW: &[&str] = &[
     "operator new[](unsigned long)",
 ];
 
+/// The functions of a runtime that allocate, under each name that some runtime gives them.
+const ALLOCATORS: &[&str] = &[
+    "malloc",
+    "calloc",
+    "realloc",
+    "posix_memalign",
+    "aligned_alloc",
+    "__interceptor_malloc",
+    "___interceptor_malloc",
+    OPERATOR_NEW[0],
+    OPERATOR_NEW[1],
+];
+
 /// What frame 0 of a leak is called, and where it lies, under gcc, clang and ROCm's clang.
 const ALLOCATOR_FRAMES: &[&str] = &[
     "/lib/x86_64-linux-gnu/liblsan.so.0",
@@ -96,6 +109,11 @@ impl fmt::Display for Blinding {
 /// The start-up frame that a pattern names, if it names one.
 pub fn names_program_start(pattern: &Pattern) -> Option<&'static str> {
     pattern.first_match(PROGRAM_START)
+}
+
+/// The allocator that a leak pattern names, if it hides a whole family of allocations.
+pub fn names_allocator(pattern: &Pattern) -> Option<&'static str> {
+    pattern.first_match(ALLOCATORS)
 }
 
 /// Whether a leak pattern hides C++'s allocations. The canary comes from `malloc` and cannot tell.

@@ -35,14 +35,30 @@ impl RuleSet {
     /// The rule that the runtime would credit with suppressing `block`.
     pub fn covering(&self, block: &Block) -> Covering<'_> {
         match block.reporter {
-            Reporter::Lsan if block.is_leak() => {
-                self.first_match("leak", block.frames().iter().flat_map(Frame::names))
-            }
+            Reporter::Lsan if block.is_leak() => self.covering_leak(block.frames()),
             Reporter::Ubsan => self.covering_undefined_behavior(block),
             Reporter::Tsan => self.covering_thread_error(block),
             Reporter::Asan => self.covering_memory_error(block),
             _ => None,
         }
+    }
+
+    /// Here any frame outside the toolchain counts as code under test. `leaks` knows better.
+    fn covering_leak(&self, frames: &[Frame]) -> Covering<'_> {
+        let owner = frames
+            .iter()
+            .position(|frame| frame.owner() == Owner::Program);
+        for (index, frame) in frames.iter().enumerate() {
+            for name in frame.names() {
+                for (id, rule) in self.leak_rules() {
+                    let is_seen = !rule.annotations.match_owner || owner == Some(index);
+                    if is_seen && rule.pattern.matches(&name) {
+                        return Some((id, rule));
+                    }
+                }
+            }
+        }
+        None
     }
 
     /// The first rule of this type for the first name that any of them matches.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::budgets::{self, Account, Charges};
 use super::{Case, canary};
 use crate::evidence::{Share, Sighting};
-use crate::finding::{Block, Finding, Findings, Reporter};
+use crate::finding::{Block, Finding, Findings, Fingerprint, Reporter};
 use crate::parse::RuleRow;
 use crate::sanitizer::Sanitizer;
 use crate::suppressions::{Rule, RuleId, RuleSet};
@@ -21,6 +21,9 @@ pub struct RuleUse {
     /// Leaked objects for a leak rule, and reports for any other.
     pub hits: u64,
     pub bytes: u64,
+    /// The part of `bytes` that the rule matched only by a frame beyond the code under test.
+    #[serde(default)]
+    pub bytes_beyond_owner: u64,
 }
 
 impl RuleUse {
@@ -33,6 +36,7 @@ impl RuleUse {
         Self {
             hits,
             bytes: share.bytes,
+            bytes_beyond_owner: 0,
         }
     }
 
@@ -40,12 +44,16 @@ impl RuleUse {
         Self {
             hits: row.objects,
             bytes: row.bytes,
+            bytes_beyond_owner: 0,
         }
     }
 
     pub fn add(&mut self, other: Self) {
         self.hits = self.hits.saturating_add(other.hits);
         self.bytes = self.bytes.saturating_add(other.bytes);
+        self.bytes_beyond_owner = self
+            .bytes_beyond_owner
+            .saturating_add(other.bytes_beyond_owner);
     }
 }
 
@@ -54,10 +62,19 @@ impl RuleUse {
 pub struct Tally {
     pub findings: Findings,
     pub rule_uses: BTreeMap<RuleId, RuleUse>,
+    pub rule_findings: BTreeMap<RuleId, BTreeSet<Fingerprint>>,
     pub built_in_rule_hits: BTreeSet<String>,
 }
 
 impl Tally {
+    /// Records that `rule` excused some occurrence of a finding.
+    pub fn note_excused(&mut self, rule: RuleId, fingerprint: Fingerprint) {
+        self.rule_findings
+            .entry(rule)
+            .or_default()
+            .insert(fingerprint);
+    }
+
     /// Adds the charges to their rules' counts, and a finding for each budget that they break.
     pub fn settle(&mut self, rules: &RuleSet, charges: &Charges) {
         for (account, used) in charges {
@@ -93,7 +110,11 @@ pub fn gather(case: &Case<'_>) -> Tally {
     let mut charges = Charges::new();
     for sighting in case.evidence.sightings.iter() {
         if !canary::is_ours(sighting) {
-            tally.findings.add(finding_of(case, sighting, &mut charges));
+            let finding = finding_of(case, sighting, &mut charges);
+            if let Some((rule, _)) = excusing_rule(case, sighting) {
+                tally.note_excused(rule, finding.fingerprint.clone());
+            }
+            tally.findings.add(finding);
         }
     }
     for image in &case.evidence.images {

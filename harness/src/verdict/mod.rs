@@ -41,7 +41,7 @@ pub use saved_log::SavedLog;
 pub use status::{Problem, Status, Verdict};
 pub use window::Window;
 
-use crate::finding::{Disposition, Finding};
+use crate::finding::{Disposition, Finding, Fingerprint};
 use crate::suppressions::RuleId;
 use crate::text;
 
@@ -53,6 +53,9 @@ pub struct Judgement {
     pub findings: Vec<Finding>,
     /// Every rule whose hits were counted, also where there were none.
     pub rule_uses: BTreeMap<RuleId, RuleUse>,
+    /// The findings of which each rule excused some occurrence.
+    #[serde(default)]
+    pub rule_findings: BTreeMap<RuleId, BTreeSet<Fingerprint>>,
     /// The rules that are compiled into the program and that hid something.
     pub built_in_rule_hits: BTreeSet<String>,
     pub window: Option<Window>,
@@ -117,6 +120,7 @@ impl Review {
             verdict: Verdict::new(self.proofs, &self.causes),
             findings: tally.findings.into_vec(),
             rule_uses: tally.rule_uses,
+            rule_findings: tally.rule_findings,
             built_in_rule_hits: tally.built_in_rule_hits,
             window,
             notices: self.notices,

@@ -177,7 +177,11 @@ impl<'a> SavedLog<'a> {
                 occurrences: repeats.occurrences,
                 ..Finding::new(repeats.block, excuse)
             };
+            let fingerprint = finding.fingerprint.clone();
             if self.tally.findings.add_within(finding, MAX_PER_TEST) {
+                if let Some(rule) = repeats.rule {
+                    self.tally.note_excused(rule, fingerprint);
+                }
                 continue;
             }
             if repeats.rule.is_some() {

@@ -1,0 +1,1 @@
+//! Looks up the names of call sites, once per run and module.
