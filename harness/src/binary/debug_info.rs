@@ -42,6 +42,44 @@ impl DebugInfo {
     }
 }
 
+/// Finds the file to which the debug info of the module at `path` was moved. A file that belongs to
+/// another build is passed over, since its names would be wrong.
+pub fn separate_debug_file(path: &Path) -> Option<PathBuf> {
+    let file = ElfFile::open(path)?;
+    let elf = file.parse()?;
+    if let Some(place) = build_id(&elf).and_then(place_by_build_id)
+        && place.is_file()
+    {
+        return Some(place);
+    }
+    let link = elf.section(".gnu_debuglink")?;
+    let expected = u32::from_le_bytes(*link.bytes.last_chunk()?);
+    let mut places = places_by_link(&elf, path.parent()?);
+    places.extend(places_by_link(&elf, path.canonicalize().ok()?.parent()?));
+    places
+        .into_iter()
+        .find(|place| place.is_file() && checksum(place).is_ok_and(|found| found == expected))
+}
+
+/// Finds the file in which `dwz` has put what the debug info at `path` shares with other modules.
+pub fn supplementary_debug_file(path: &Path) -> Option<PathBuf> {
+    let file = ElfFile::open(path)?;
+    let link = file.parse()?.section(".gnu_debugaltlink")?;
+    let name = CStr::from_bytes_until_nul(link.bytes).ok()?.to_bytes();
+    let real_path = path.canonicalize().ok()?;
+    let place = real_path.parent()?.join(OsStr::from_bytes(name));
+    if place.is_file() {
+        return Some(place);
+    }
+    place_by_build_id(&link.bytes[name.len() + 1..])
+}
+
+fn checksum(path: &Path) -> io::Result<u32> {
+    let mut reader = flate2::CrcReader::new(File::open(path)?);
+    io::copy(&mut reader, &mut io::sink())?;
+    Ok(reader.crc().sum())
+}
+
 fn build_id<'a>(elf: &Elf<'a>) -> Option<&'a [u8]> {
     let note = elf.section(".note.gnu.build-id")?;
     note.bytes.get(BUILD_ID_HEADER_BYTES..)

@@ -16,7 +16,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use debug_info::DebugInfo;
+pub use debug_info::{DebugInfo, separate_debug_file, supplementary_debug_file};
 pub use habits::SymbolizerHabits;
 pub use identity::FileIdentity;
 pub use unwind::with_frame_pointer;

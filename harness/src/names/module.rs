@@ -1,0 +1,100 @@
+//! Remembers the answers about one version of one file.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::tables::Tables;
+use super::{CallSite, Spelling};
+use crate::binary;
+use crate::sys::sync::lock;
+
+pub struct Module {
+    path: String,
+    /// They are read when the first answer is missing, and may be freed at any time.
+    tables: Mutex<Option<Tables>>,
+    loaded_bytes: AtomicUsize,
+    sites: Mutex<HashMap<(Spelling, u64), Arc<CallSite>>>,
+    frame_pointers: Mutex<HashMap<u64, bool>>,
+    held_words: Mutex<HashMap<String, bool>>,
+    source_of_main: OnceLock<Option<String>>,
+}
+
+impl Module {
+    pub fn new(path: &str) -> Self {
+        Self {
+            path: path.to_owned(),
+            tables: Mutex::default(),
+            loaded_bytes: AtomicUsize::default(),
+            sites: Mutex::default(),
+            frame_pointers: Mutex::default(),
+            held_words: Mutex::default(),
+            source_of_main: OnceLock::new(),
+        }
+    }
+
+    pub fn look_up(&self, offsets: &[u64], spelling: Spelling) -> Vec<Arc<CallSite>> {
+        let mut known = lock(&self.sites);
+        let mut sites = Vec::with_capacity(offsets.len());
+        for &offset in offsets {
+            let site = known.entry((spelling, offset)).or_insert_with(|| {
+                let frames = self.with_tables(|tables| tables.frames(offset, spelling));
+                Arc::new(CallSite::new(&self.path, offset, frames))
+            });
+            sites.push(Arc::clone(site));
+        }
+        sites
+    }
+
+    pub fn keeps_frame_pointer(&self, offsets: &[u64]) -> Vec<bool> {
+        let mut known = lock(&self.frame_pointers);
+        let mut missing: HashSet<u64> = offsets.iter().copied().collect();
+        missing.retain(|offset| !known.contains_key(offset));
+        if !missing.is_empty() {
+            let anchored =
+                binary::with_frame_pointer(Path::new(&self.path), &missing).unwrap_or_default();
+            for offset in missing {
+                known.insert(offset, anchored.contains(&offset));
+            }
+        }
+        offsets.iter().map(|offset| known[offset]).collect()
+    }
+
+    pub fn source_of_main(&self) -> Option<String> {
+        let read = || self.with_tables(Tables::source_of_main);
+        self.source_of_main.get_or_init(read).clone()
+    }
+
+    /// Returns whether each of the words may be part of some name in the module.
+    pub fn holds_all(&self, words: &[&str]) -> bool {
+        let mut known = lock(&self.held_words);
+        for &word in words {
+            let entry = known.entry(word.to_owned());
+            if !*entry.or_insert_with(|| self.with_tables(|tables| tables.may_hold(word))) {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Returns the size of the tables in memory, without waiting for a thread that uses them.
+    pub fn loaded_bytes(&self) -> usize {
+        self.loaded_bytes.load(Ordering::Relaxed)
+    }
+
+    /// Frees the tables, unless a thread is using them. That thread will report its use afterwards.
+    pub fn unload(&self) {
+        if let Ok(mut tables) = self.tables.try_lock() {
+            *tables = None;
+            self.loaded_bytes.store(0, Ordering::Relaxed);
+        }
+    }
+
+    fn with_tables<T>(&self, ask: impl FnOnce(&Tables) -> T) -> T {
+        let mut slot = lock(&self.tables);
+        let tables = slot.get_or_insert_with(|| Tables::read(Path::new(&self.path)));
+        self.loaded_bytes.store(tables.bytes(), Ordering::Relaxed);
+        ask(tables)
+    }
+}

@@ -1,0 +1,1 @@
+//! Holds the names against those that the real runtimes print.
