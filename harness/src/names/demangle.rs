@@ -145,3 +145,32 @@ fn unnamed_type(gnu: &str) -> Option<String> {
     let parameters = what.strip_prefix("lambda")?;
     Some(format!("'lambda{index}'{parameters}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_would_demangle_to_gigabytes_stays_mangled() {
+        // Each parameter is a template of two copies of the one before.
+        let mut name = "_Z1f1AIiE".to_owned();
+        for digit in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ".chars() {
+            name.push_str(&format!("S_IS{digit}_S{digit}_E"));
+        }
+        assert_eq!(demangle(&name, Spelling::Gcc), name);
+    }
+
+    #[rstest::rstest]
+    #[case("f", "f", "f")]
+    #[case("_Zx", "_Zx", "_Zx")]
+    #[case(
+        "_Z1fv.part.0.cold",
+        "f() [clone .part.0] [clone .cold]",
+        "f() (.part.0.cold)"
+    )]
+    #[case("_ZN1AUt0_1fEv", "A::{unnamed type#2}::f()", "A::'unnamed0'::f()")]
+    fn each_runtime_has_its_spelling(#[case] name: &str, #[case] gcc: &str, #[case] clang: &str) {
+        assert_eq!(demangle(name, Spelling::Gcc), gcc);
+        assert_eq!(demangle(name, Spelling::Clang), clang);
+    }
+}

@@ -17,7 +17,7 @@ const INTERCEPTOR_PREFIXES: [&str; 2] = ["___interceptor_", "__interceptor_"];
 #[derive(Default)]
 pub struct Tables {
     symbols: Symbols,
-    /// The symbols of the separate debug file, which only libbacktrace looks at.
+    /// The runtimes take no name from a separate debug file's symbols, but `main` is found there.
     separate_symbols: Symbols,
     debug: Option<DebugSections>,
     is_from_clang: bool,
@@ -48,9 +48,7 @@ impl Tables {
     }
 
     pub fn may_hold(&self, word: &str) -> bool {
-        self.symbols.holds(word)
-            || self.separate_symbols.holds(word)
-            || (self.debug.as_ref()).is_some_and(|debug| debug.may_hold(word))
+        self.symbols.holds(word) || (self.debug.as_ref()).is_some_and(|debug| debug.may_hold(word))
     }
 
     pub fn source_of_main(&self) -> Option<String> {
@@ -92,8 +90,7 @@ impl Tables {
         if !frames.is_empty() {
             return;
         }
-        let own = self.symbols.find_as_gcc(address);
-        if let Some(function) = own.or_else(|| self.separate_symbols.find_as_gcc(address)) {
+        if let Some(function) = self.symbols.find_as_gcc(address) {
             frames.push(Frame {
                 function,
                 ..Frame::default()

@@ -1,1 +1,0 @@
-//! Holds the names against those that the real runtimes print.
