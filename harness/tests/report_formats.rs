@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::reports::save_log_of_vendor_leaks;
 use crate::support::{Outcome, Sandbox, has};
 
 /// A program that leaks on line 3, beside a comment that looks like HTML.
@@ -137,6 +138,30 @@ fn the_page_leads_with_findings_filters_and_keeps_text_inert() {
         filtered.contains("<section id=\"rules\" hidden"),
         "{filtered}"
     );
+}
+
+#[test]
+fn the_page_leads_from_a_rule_to_its_findings_and_back() {
+    if !has("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    save_log_of_vendor_leaks(&sandbox);
+    sandbox
+        .harness("triage --suppressions a.supp job.log")
+        .exits(0);
+
+    let at_rule = load_page(&sandbox, "rule-1");
+    let (_, list) = at_rule.split_once("class=\"excused\" open").unwrap();
+    let (_, link) = list.split_once("href=\"#").unwrap();
+    let (largest, _) = link.split_once('"').unwrap();
+
+    let at_finding = load_page(&sandbox, largest);
+    assert_eq!(at_finding.matches(" open=\"\"").count(), 1);
+    let (_, from_card) = at_finding.split_once(" open=\"\"").unwrap();
+    let (card, _) = from_card.split_once("</dl>").unwrap();
+    assert!(card.contains("value=\"1\">vendor_5"), "{card}");
+    assert!(card.contains("href=\"#rule-1\""), "{card}");
 }
 
 #[test]

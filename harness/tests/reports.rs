@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{Cc, HARNESS, Outcome, Sandbox, has};
+use crate::support::{Cc, HARNESS, Outcome, Sandbox, has, items, text};
 
 /// A run with every status, and with names and output that XML cannot take as they are.
 pub fn hostile_run(sandbox: &Sandbox) -> Outcome {
@@ -120,4 +120,91 @@ fn the_schemas_accept_real_suites_and_reports_and_refuse_mistakes() {
     assert!(fits_schema(&sandbox, "report", &report));
     report["tests"][0]["status"] = "fine".into();
     assert!(!fits_schema(&sandbox, "report", &report));
+}
+
+/// A tool that leaks in its initializer, which a library reaches through `std::call_once`.
+const CALLBACK: &str = r#"
+#include <mutex>
+void *volatile kept;
+void tool_init() { kept = new char[1234]; kept = nullptr; }
+void invoke_clients() { static std::once_flag once; std::call_once(once, tool_init); }
+void initialize() { static std::once_flag once; std::call_once(once, invoke_clients); }
+template <int depth> void layer() { layer<depth - 1>(); }
+template <> void layer<0>() { initialize(); }
+int main() { layer<70>(); }
+"#;
+
+#[test]
+fn a_long_stack_is_folded_around_its_owner_its_caller_and_main() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.cpp", CALLBACK).shell(
+        "g++ -g -pthread -fsanitize=address app.cpp -o app
+         ASAN_OPTIONS=fast_unwind_on_malloc=0:malloc_context_size=128 ./app 2> job.log",
+    );
+    let run = sandbox.harness("triage job.log").exits(1);
+    let frames = items(&run.list("findings")[0]["stacks"][0]["frames"]);
+    for shown in [run.stdout.clone(), run.file("junit.xml")] {
+        for function in ["tool_init", "invoke_clients", "main"] {
+            let is_named = |frame: &Value| text(&frame["function"]).starts_with(function);
+            let number = frames.iter().position(is_named).unwrap();
+            assert!(shown.contains(&format!("#{number} {function}")), "{shown}");
+        }
+        assert_eq!(shown.matches("standard-library frames").count(), 2);
+        assert!(shown.contains("more frames"), "{shown}");
+        assert!(!shown.contains("call_once"), "{shown}");
+    }
+    let page = run.file("report.html");
+    assert_eq!(page.matches("standard-library frames</summary>").count(), 2);
+    assert!(page.contains("call_once"));
+}
+
+/// Saves the log of a program in which `vendor_1` to `vendor_5` leak 10 to 50 bytes.
+pub fn save_log_of_vendor_leaks(sandbox: &Sandbox) {
+    let source = "
+#include <stdlib.h>
+void *volatile kept;
+#define LEAK(n) void vendor_##n(void) { kept = malloc(n * 10); kept = 0; }
+LEAK(1) LEAK(2) LEAK(3) LEAK(4) LEAK(5)
+int main(void) { vendor_1(); vendor_2(); vendor_3(); vendor_4(); vendor_5(); }";
+    sandbox
+        .write("app.c", source)
+        .write("a.supp", "leak:never_called\nleak:vendor_\n")
+        .shell("gcc -g -fsanitize=address app.c -o app && ./app 2> job.log");
+}
+
+#[test]
+fn a_rule_leads_to_what_it_hid_also_after_a_merge_and_in_an_audit() {
+    let sandbox = Sandbox::new();
+    save_log_of_vendor_leaks(&sandbox);
+    sandbox.write("b.supp", "leak:vendor_5\n");
+    let first = sandbox
+        .harness("triage --out 1 --suppressions a.supp job.log")
+        .exits(0);
+    assert!(!first.stdout.contains("vendor_5"), "{first}");
+    assert!(first.file("report.sarif").contains("vendor_5"));
+    sandbox
+        .harness("triage --out 2 --suppressions b.supp --suppressions a.supp job.log")
+        .exits(0);
+
+    let merged = sandbox.harness("merge 1 2").exits(0);
+    let mut fingerprints = merged.column("findings", "fingerprint");
+    fingerprints.sort_unstable();
+    assert_eq!(merged.rule("leak:vendor_")["findings"], json!(fingerprints));
+    assert_eq!(items(&merged.rule("leak:vendor_5")["findings"]).len(), 1);
+    assert_eq!(merged.rule("leak:never_called")["findings"], json!([]));
+
+    let audit = sandbox
+        .harness("suppressions audit 1 2")
+        .says("    direct-leak in vendor_4 at app.c:5  80 bytes in 2 objects  ")
+        .says("    … and 2 more findings\n")
+        .says("--json lists all");
+    assert!(!audit.stdout.contains("vendor_1"), "{audit}");
+    let audit = sandbox.harness("suppressions audit --json 1 2").json();
+    let findings = items(&audit["rules"][1]["findings"]);
+    let bytes: Vec<&Value> = findings.iter().map(|finding| &finding["bytes"]).collect();
+    assert_eq!(bytes, [80, 60, 50, 40, 20]);
+    assert_eq!(
+        findings[0]["stacks"][0]["frames"][1]["function"],
+        "vendor_4"
+    );
 }

@@ -9,7 +9,7 @@ use jiff::civil::Date;
 use crate::coverage::{PROFILE_FILE, Profile};
 use crate::error::Result;
 use crate::finding::Disposition;
-use crate::history::audit::{Audit, AuditedRule, CodeState, RuleState};
+use crate::history::audit::{Audit, AuditedFinding, AuditedRule, CodeState, RuleState};
 use crate::report::exit::ExitCode;
 use crate::report::{self, describe};
 use crate::suppressions::{Catalog, Circumstances, lint, suggest};
@@ -19,6 +19,9 @@ use crate::text;
 
 /// A suggested rule expires after this many days.
 const SUGGESTED_DAYS: i64 = 90;
+
+/// The text of an audit names this many findings of each rule.
+const AUDITED_FINDINGS: usize = 3;
 
 /// The sections of an audit, in the order in which they are printed.
 const AUDIT_SECTIONS: [(RuleState, &str); 5] = [
@@ -172,6 +175,9 @@ fn audit_as_text(audit: &Audit) -> String {
     let rules = text::count(audit.rules().count(), "rule");
     let runs = text::count(audit.runs, "run");
     page += &format!("{rules} over {runs}\n");
+    if audit.rules().any(|rule| !rule.findings.is_empty()) {
+        page += "--json lists all that each rule hid, with stacks, as does a run's report.html.\n";
+    }
     if audit.silent_tests > 0 {
         let tests = text::count(audit.silent_tests, "test");
         page +=
@@ -192,7 +198,40 @@ fn audit_line(rule: &AuditedRule) -> String {
         }
         None => {}
     }
-    format!("  {}\n", text::one_line(&line, 600))
+    format!("  {}\n{}", text::one_line(&line, 600), what_it_hid(rule))
+}
+
+fn what_it_hid(rule: &AuditedRule) -> String {
+    let mut lines = String::new();
+    for finding in rule.findings.iter().take(AUDITED_FINDINGS) {
+        let headline = text::one_line(&finding.headline, 200);
+        let fingerprint = text::one_line(&finding.fingerprint.to_string(), 40);
+        lines += &format!(
+            "    {headline}  {}  {fingerprint}\n",
+            hidden_amount(finding)
+        );
+    }
+    if rule.findings.len() > AUDITED_FINDINGS {
+        let more = text::count(rule.findings.len() - AUDITED_FINDINGS, "more finding");
+        lines += &format!("    … and {more}\n");
+    }
+    if rule.bytes_beyond_owner > 0 {
+        let bytes = text::count(rule.bytes_beyond_owner, "byte");
+        lines += &format!(
+            "    the code under test allocated {bytes} of it: put `#: match=owner` above the rule\n"
+        );
+    }
+    lines
+}
+
+fn hidden_amount(finding: &AuditedFinding) -> String {
+    if finding.occurrences == 0 {
+        "also met where no rule excuses it".into()
+    } else if finding.objects > 0 {
+        describe::leaked(finding.bytes, finding.objects)
+    } else {
+        text::count(finding.occurrences, "report")
+    }
 }
 
 /// Returns a rule file that covers the run's unsuppressed findings.

@@ -1,15 +1,18 @@
 //! Adds up how much each rule was used, over one run or many, to show which rules can go.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::coverage::{Profile, readable_names};
+use crate::finding::{Finding, Fingerprint, Stack};
+use crate::report::excused::Excused;
 use crate::report::rule_keys::{RuleKey, rule_keys, sum};
 use crate::report::{Report, RuleResult};
-use crate::suppressions::{Inactive, Pattern};
+use crate::suppressions::{Inactive, Pattern, RuleId};
 
 /// What the runs show about a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -54,6 +57,27 @@ pub struct AuditedRule {
     pub code: Option<CodeState>,
     /// The number of runs that had the rule.
     pub runs: usize,
+    /// The part of `bytes` that the rule matched only by a frame beyond the code under test.
+    pub bytes_beyond_owner: u64,
+    /// What the rule hid. The largest come first.
+    pub findings: Vec<AuditedFinding>,
+}
+
+/// A finding of which a rule excused some occurrence, over all the runs.
+#[derive(Debug, Serialize)]
+pub struct AuditedFinding {
+    pub fingerprint: Fingerprint,
+    pub kind: String,
+    pub headline: String,
+    /// The counts are of the runs in which the finding was suppressed. Where rules share a finding,
+    /// each has all of it.
+    pub occurrences: u64,
+    pub bytes: u64,
+    pub objects: u64,
+    /// True if some run also met it where no rule excused it.
+    pub is_also_reported: bool,
+    /// These are of an excused occurrence, if any run kept one.
+    pub stacks: Vec<Stack>,
 }
 
 /// The use of rules in the runs that have been added so far.
@@ -75,11 +99,14 @@ impl Audit {
         }
         // A test names a rule by its position in the report, which differs from that in the audit.
         let mut audit_indices = Vec::new();
-        for (key, rule) in rule_keys(&report.rules).into_iter().zip(&report.rules) {
+        let excused = Excused::of(report);
+        for (index, key) in rule_keys(&report.rules).into_iter().enumerate() {
+            let rule = &report.rules[index];
             let entry = self.rules.entry(key);
             audit_indices.push(entry.index());
             let audited = entry.or_insert_with(|| AuditedRule::without_runs(rule));
             audited.add_run(rule, today);
+            audited.add_findings(excused.findings_of(RuleId(index)));
         }
         for test in &report.tests {
             for hit in &test.rule_hits {
@@ -130,13 +157,34 @@ impl AuditedRule {
             tests: BTreeSet::new(),
             code: None,
             runs: 0,
+            bytes_beyond_owner: 0,
+            findings: Vec::new(),
         }
+    }
+
+    /// Adds the rule's findings in one run.
+    fn add_findings(&mut self, findings: &[&Finding]) {
+        let mut positions = HashMap::new();
+        for (position, known) in self.findings.iter().enumerate() {
+            positions.insert(known.fingerprint.clone(), position);
+        }
+        for finding in findings {
+            match positions.get(&finding.fingerprint) {
+                Some(&position) => self.findings[position].add_run(finding),
+                None => self.findings.push(AuditedFinding::of(finding)),
+            }
+        }
+        self.findings
+            .sort_by_key(|finding| Reverse((finding.bytes, finding.occurrences)));
     }
 
     fn add_run(&mut self, rule: &RuleResult, today: Date) {
         self.runs += 1;
         self.hits = sum(self.hits, rule.hits);
         self.bytes = sum(self.bytes, rule.bytes);
+        self.bytes_beyond_owner = self
+            .bytes_beyond_owner
+            .saturating_add(rule.bytes_beyond_owner);
         if has_expired(rule, today) {
             self.state = RuleState::Expired;
             return;
@@ -154,6 +202,38 @@ impl AuditedRule {
     fn pattern(&self) -> Pattern {
         let (_rule_type, pattern) = self.rule.split_once(':').unwrap_or_default();
         Pattern::new(pattern)
+    }
+}
+
+impl AuditedFinding {
+    fn of(finding: &Finding) -> Self {
+        let mut audited = Self {
+            fingerprint: finding.fingerprint.clone(),
+            kind: finding.kind.clone(),
+            headline: finding.headline(),
+            occurrences: 0,
+            bytes: 0,
+            objects: 0,
+            is_also_reported: false,
+            stacks: finding.stacks.clone(),
+        };
+        audited.add_run(finding);
+        audited
+    }
+
+    fn add_run(&mut self, finding: &Finding) {
+        // Such a finding consists of the occurrences that no rule excused.
+        if !finding.is_suppressed() {
+            self.is_also_reported = true;
+            return;
+        }
+        if self.is_also_reported && self.occurrences == 0 {
+            self.headline = finding.headline();
+            self.stacks.clone_from(&finding.stacks);
+        }
+        self.occurrences = self.occurrences.saturating_add(finding.occurrences);
+        self.bytes = self.bytes.saturating_add(finding.bytes);
+        self.objects = self.objects.saturating_add(finding.objects);
     }
 }
 

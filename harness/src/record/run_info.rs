@@ -1,9 +1,10 @@
 //! What a run knows about itself and its rules. Both are parts of `report.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::finding::Fingerprint;
 use crate::gpu::Gpu;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::suite::shard::Shard;
@@ -72,6 +73,16 @@ pub struct RuleResult {
     pub issue: Option<String>,
     /// Why the rule was not applied.
     pub inactive: Option<Inactive>,
+    /// True if the rule sees a leak's frames only up to the first one of the code under test.
+    #[serde(default)]
+    pub match_owner: bool,
+    /// The part of `bytes` that the rule matched only by a frame beyond the code under test.
+    #[serde(default)]
+    pub bytes_beyond_owner: u64,
+    /// The findings of which the rule excused some occurrence. One of them is not suppressed if it
+    /// had another occurrence that no rule excused.
+    #[serde(default)]
+    pub findings: BTreeSet<Fingerprint>,
 }
 
 impl RuleResult {
@@ -93,6 +104,9 @@ impl RuleResult {
                 until: rule.annotations.until.map(|date| date.to_string()),
                 issue: rule.annotations.issue.clone(),
                 inactive: catalog.circumstances.inactive(rule),
+                match_owner: rule.annotations.match_owner,
+                bytes_beyond_owner: 0,
+                findings: BTreeSet::new(),
             });
         }
         results

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::outline::{self, BRIEF_FRAMES, Row};
 use super::{Report, RuleResult, RunInfo, Summary, TestResult};
 use crate::finding::{Disposition, Finding, Stack};
 use crate::text;
@@ -89,8 +90,38 @@ pub fn device(finding: &Finding) -> Option<String> {
     Some(format!("GPU {}{workgroup}, lanes {lanes}", access.device))
 }
 
-/// Writes out a finding's details and stacks as indented lines of plain text.
-pub fn details_and_stacks(finding: &Finding) -> String {
+/// How much of a stack is written out.
+#[derive(Clone, Copy)]
+struct StackSize {
+    frames: usize,
+    /// A frame's function and its place are each cut after this many characters.
+    characters: usize,
+}
+
+/// The first of these that fits is used.
+#[rustfmt::skip]
+const STACK_SIZES: [StackSize; 3] = [
+    StackSize { frames: 64, characters: 500 },
+    StackSize { frames: BRIEF_FRAMES, characters: 140 },
+    StackSize { frames: 0, characters: 100 },
+];
+
+/// Writes out a finding's details and stacks as indented lines of plain text, in `max_bytes`.
+///
+/// The stacks are made briefer before the text is cut, since a cut would take `main` first.
+pub fn details_and_stacks(finding: &Finding, max_bytes: usize) -> String {
+    let mut lines = String::new();
+    for size in STACK_SIZES {
+        lines = written_out(finding, size);
+        if lines.len() <= max_bytes {
+            break;
+        }
+    }
+    lines.truncate(lines.floor_char_boundary(max_bytes));
+    lines
+}
+
+fn written_out(finding: &Finding, size: StackSize) -> String {
     let mut lines = String::new();
     for detail in &finding.details {
         lines += &format!("  {detail}\n");
@@ -103,9 +134,21 @@ pub fn details_and_stacks(finding: &Finding) -> String {
         if !title.is_empty() {
             lines += &format!("  {title}\n");
         }
-        for (number, frame) in stack.frames.iter().enumerate() {
-            let shown = text::one_line(&frame.to_string(), 1000);
-            lines += &format!("    #{number} {shown}\n");
+        for row in outline::outline(&stack.frames, size.frames) {
+            match row {
+                Row::Frame(number) => {
+                    let frame = &stack.frames[number];
+                    let function = text::one_line(&frame.function, size.characters);
+                    let place = text::one_line(&frame.place(), size.characters);
+                    let shown = format!("{function} {place}");
+                    lines += &format!("    #{number} {}\n", shown.trim_start());
+                }
+                Row::Fold(fold) => {
+                    if let Some(line) = fold.line() {
+                        lines += &format!("    {line}\n");
+                    }
+                }
+            }
         }
     }
     lines

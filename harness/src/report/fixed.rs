@@ -1,11 +1,14 @@
 //! Which of the baseline's findings a run shows to be fixed.
 //!
 //! Silence counts only if each test that had the finding ran to its end with that sanitizer's
-//! proof, and no rule could have hidden it. Any other finding that was not met is unconfirmed.
+//! proof, and no rule could have hidden it. Any other finding that was not met is unconfirmed, and
+//! so is one that the run met only as suppressed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::excused::Excused;
+use super::reach::Reach;
 use super::{Baseline, Report, TestResult, Unconfirmed};
 use crate::finding::{Finding, Frame, INDIRECT_LEAK, Reporter};
 use crate::sanitizer::Sanitizer;
@@ -30,6 +33,8 @@ enum Doubt {
     NotInstrumented(String),
     #[error("`{0}` may hide it")]
     MayBeHidden(String),
+    #[error("`{0}` may hide it: the run has its fingerprint as suppressed")]
+    Suppressed(String),
 }
 
 /// Fills in the report's `fixed` and `unconfirmed`.
@@ -38,14 +43,22 @@ pub fn list(baseline: &Baseline, report: &mut Report) {
     let met = report.findings_by_fingerprint();
     let mut absent: Vec<_> = baseline
         .findings()
-        .filter(|(fingerprint, _)| !met.contains_key(fingerprint))
+        .filter(|(fingerprint, _)| met.get(fingerprint).is_none_or(|now| now.is_suppressed()))
         .collect();
     absent.sort_by_key(|(fingerprint, _)| *fingerprint);
 
     let mut fixed = Vec::new();
     let mut unconfirmed = Vec::new();
-    for (_, finding) in absent {
-        match comparison.confirm(finding) {
+    for (fingerprint, finding) in absent {
+        let confirmation = match met.get(fingerprint) {
+            Some(suppressed) => {
+                let excuse = suppressed.suppressed_by.as_ref();
+                let rule = excuse.map_or("a rule", |excuse| &excuse.rule);
+                Err(Doubt::Suppressed(rule.into()))
+            }
+            None => comparison.confirm(finding),
+        };
+        match confirmation {
             Ok(()) => fixed.push(finding.clone()),
             Err(doubt) => unconfirmed.push(Unconfirmed {
                 fingerprint: finding.fingerprint.clone(),
@@ -64,8 +77,11 @@ struct Comparison<'a> {
     report: &'a Report,
     /// The run's tests by the names in their ids.
     tests: HashMap<&'a str, Vec<&'a TestResult>>,
-    /// Each of the report's rules that was applied.
+    /// Each of the report's rules that was applied. They have no annotations, so a `match=owner`
+    /// rule matches by any frame, unless its reach shows better.
     rules: Vec<Option<Arc<Rule>>>,
+    /// The reach of each rule, where the run shows it.
+    reaches: Vec<Option<Reach<'a>>>,
 }
 
 impl<'a> Comparison<'a> {
@@ -75,7 +91,10 @@ impl<'a> Comparison<'a> {
             tests.entry(&test.id.name).or_default().push(test);
         }
         let mut rules = Vec::new();
-        for result in &report.rules {
+        let mut reaches = Vec::new();
+        let excused = Excused::of(report);
+        for (index, result) in report.rules.iter().enumerate() {
+            reaches.push(Reach::of(RuleId(index), result, &excused));
             let is_applied = result.inactive.is_none();
             rules.push(if is_applied {
                 Rule::from_text(&result.rule).map(Arc::new)
@@ -88,6 +107,7 @@ impl<'a> Comparison<'a> {
             report,
             tests,
             rules,
+            reaches,
         }
     }
 
@@ -155,24 +175,30 @@ impl<'a> Comparison<'a> {
             return Err(Doubt::NotInstrumented(module.into()));
         }
 
-        let rules = self.rules_that_may_have_hidden(test);
-        let mut hiding = rule_that_covers(&rules, finding);
-        if hiding.is_none() && finding.kind == INDIRECT_LEAK && rules.leak_rules().next().is_some()
-        {
+        let mut hiding = self.rule_that_may_hide(finding, test);
+        if hiding.is_none() && finding.kind == INDIRECT_LEAK {
             // A rule that excuses a block also excuses what that block holds.
             hiding = self
                 .baseline
                 .leaks_of(old)
-                .find_map(|holder| rule_that_covers(&rules, holder));
+                .find_map(|holder| self.rule_that_may_hide(holder, test));
         }
         match hiding {
-            Some(rule) => Err(Doubt::MayBeHidden(rule.to_string())),
+            Some(rule) => Err(Doubt::MayBeHidden(rule)),
             None => Ok(()),
         }
     }
 
-    /// The rules that were hit in `test`, and those whose hits nothing counted.
-    fn rules_that_may_have_hidden(&self, test: &TestResult) -> RuleSet {
+    fn rule_that_may_hide(&self, finding: &Finding, test: &TestResult) -> Option<String> {
+        let rules = self.rules_in_question(finding, test);
+        // Matching copies the finding's stacks, which is wasted if there is no rule.
+        rules.iter().next()?;
+        rule_that_covers(&rules, finding).map(Rule::to_string)
+    }
+
+    /// The rules that were hit in `test`, and those whose hits nothing counted, unless the run
+    /// shows that `finding` is out of their reach.
+    fn rules_in_question(&self, finding: &Finding, test: &TestResult) -> RuleSet {
         let mut rules = Vec::new();
         for (index, (result, rule)) in self.report.rules.iter().zip(&self.rules).enumerate() {
             let id = RuleId(index);
@@ -180,6 +206,9 @@ impl<'a> Comparison<'a> {
                 && matches!(result.sanitizer, Sanitizer::Lsan | Sanitizer::Tsan);
             if let Some(rule) = rule
                 && (!is_counted || test.rule_hits.iter().any(|hit| hit.rule == id))
+                && !self.reaches[index]
+                    .as_ref()
+                    .is_some_and(|reach| reach.excludes(finding))
             {
                 rules.push((id, Arc::clone(rule)));
             }

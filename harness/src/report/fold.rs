@@ -1,5 +1,7 @@
 //! Folds a run's records into its report, in whatever order they arrive.
 
+use std::collections::HashSet;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::settle::{explain, settle};
@@ -76,7 +78,7 @@ impl Fold {
         let mut rule_hits = Vec::new();
         for (rule, used) in judgement.rule_uses {
             if let Some(total) = self.start.rules.get_mut(rule.0) {
-                total.add_use(Some(used.hits), Some(used.bytes));
+                total.add_use(used);
             }
             if used.hits > 0 {
                 rule_hits.push(RuleHit {
@@ -84,6 +86,15 @@ impl Fold {
                     hits: used.hits,
                     bytes: used.bytes,
                 });
+            }
+        }
+
+        // A finding that the run's limit dropped is nothing that a rule could lead to.
+        let listed: HashSet<&Fingerprint> = contribution.fingerprints.iter().collect();
+        for (rule, mut fingerprints) in judgement.rule_findings {
+            if let Some(total) = self.start.rules.get_mut(rule.0) {
+                fingerprints.retain(|fingerprint| listed.contains(fingerprint));
+                total.findings.extend(fingerprints);
             }
         }
 
@@ -221,7 +232,7 @@ fn gaps_of(tests: &[TestResult]) -> Vec<String> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use std::ops::Range;
 
     use super::*;
@@ -231,12 +242,16 @@ mod tests {
     use crate::suppressions::{Catalog, Circumstances, RuleSet};
     use crate::verdict::{SavedLog, Status};
 
-    const END: RunEnd = RunEnd {
+    pub const END: RunEnd = RunEnd {
         seconds: 1.0,
         interrupted_by: None,
     };
 
     fn fold_of(names: &[&str]) -> Fold {
+        fold_with_rules(names, &Catalog::new(Circumstances::now(None)))
+    }
+
+    pub fn fold_with_rules(names: &[&str], catalog: &Catalog) -> Fold {
         let request = RunRequest {
             program: OsText::new("harness"),
             folder: OsText::new("/"),
@@ -260,8 +275,7 @@ mod tests {
                 labels: Vec::new(),
             });
         }
-        let catalog = Catalog::new(Circumstances::now(None));
-        Fold::new(RunStart::new(request, RunInfo::default(), tests, &catalog))
+        Fold::new(RunStart::new(request, RunInfo::default(), tests, catalog))
     }
 
     /// The record of a whole log with one distinct finding for each of the `numbers`.

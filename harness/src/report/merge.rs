@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::map::Entry;
 use indexmap::{IndexMap, IndexSet};
 
+use super::excused::notices_of_overreach;
 use super::rule_keys::{RuleKey, rule_keys};
 use super::settle::settle;
 use super::{Baseline, Report, RuleResult, RunInfo, TestResult, Unconfirmed};
@@ -16,7 +17,12 @@ use crate::text;
 const MAX_SHARDS: usize = 100_000;
 
 /// `gaps` are those that the caller knows of already, such as a folder without a report.
-pub fn merge(parts: Vec<Report>, mut gaps: Vec<String>, baseline: Option<&Baseline>) -> Report {
+pub fn merge(mut parts: Vec<Report>, mut gaps: Vec<String>, baseline: Option<&Baseline>) -> Report {
+    for part in &mut parts {
+        // The joint report gives these anew, with the bytes of all its parts.
+        let partial = notices_of_overreach(&part.rules);
+        part.run.notices.retain(|notice| !partial.contains(notice));
+    }
     let runs: Vec<&RunInfo> = parts.iter().map(|part| &part.run).collect();
     gaps.extend(gaps_within(&runs));
     gaps.extend(gaps_between(&runs));
@@ -110,11 +116,7 @@ impl Joint {
                 Entry::Vacant(vacant) => {
                     vacant.insert(rule);
                 }
-                Entry::Occupied(occupied) => {
-                    let known = occupied.into_mut();
-                    known.add_use(rule.hits, rule.bytes);
-                    known.inactive = known.inactive.and(rule.inactive);
-                }
+                Entry::Occupied(occupied) => occupied.into_mut().absorb(rule),
             }
         }
         ids
@@ -145,6 +147,7 @@ impl Joint {
         report.findings = self.findings.into_vec();
 
         let mut met = HashSet::new();
+        let mut reported = HashSet::new();
         for finding in &mut report.findings {
             // Shards may have been built in different folders.
             let mut lines = HashSet::new();
@@ -152,11 +155,14 @@ impl Joint {
                 .locations
                 .retain(|location| lines.insert(text::base_name(location).to_owned()));
             met.insert(finding.fingerprint.clone());
+            if !finding.is_suppressed() {
+                reported.insert(finding.fingerprint.clone());
+            }
         }
         self.fixed
             .retain(|fingerprint, _| !met.contains(fingerprint));
         self.unconfirmed.retain(|fingerprint, _| {
-            !met.contains(fingerprint) && !self.fixed.contains_key(fingerprint)
+            !reported.contains(fingerprint) && !self.fixed.contains_key(fingerprint)
         });
         report.fixed = self.fixed.into_values().collect();
         report.unconfirmed = self.unconfirmed.into_values().collect();

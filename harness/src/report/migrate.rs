@@ -1,9 +1,10 @@
-//! Fills in what a report lacks if it was written before tests had ids and proofs, and findings
-//! variants. Only what the report's other fields show is restored.
+//! Fills in what a report lacks if it was written before tests had ids and proofs, findings
+//! variants, and rules findings. Only what the report's other fields show is restored.
 
 use super::{Report, RunInfo, TestResult};
 use crate::id::TestId;
 use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::text::base_name;
 use crate::verdict::{Proof, Proofs, Standing};
 
 pub fn fill_in(report: &mut Report) {
@@ -17,6 +18,27 @@ pub fn fill_in(report: &mut Report) {
     }
     for finding in report.findings.iter_mut().chain(&mut report.fixed) {
         finding.restore_first_variant();
+    }
+    if report.rules.iter().all(|rule| rule.findings.is_empty()) {
+        restore_findings_of_rules(report);
+    }
+}
+
+/// Before rules listed their findings, a suppressed finding already named its rule.
+fn restore_findings_of_rules(report: &mut Report) {
+    for finding in &report.findings {
+        let Some(excuse) = &finding.suppressed_by else {
+            continue;
+        };
+        // The folders may differ in a merged report.
+        let rule = report.rules.iter_mut().find(|rule| {
+            rule.line == excuse.line
+                && rule.rule == excuse.rule
+                && base_name(&rule.file) == base_name(&excuse.file)
+        });
+        if let Some(rule) = rule {
+            rule.findings.insert(finding.fingerprint.clone());
+        }
     }
 }
 

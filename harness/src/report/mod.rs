@@ -7,6 +7,9 @@
 mod baseline;
 mod coverage;
 pub mod describe;
+pub mod excused;
+#[cfg(test)]
+mod excused_tests;
 pub mod exit;
 mod fixed;
 mod fold;
@@ -17,9 +20,11 @@ mod known;
 mod merge;
 mod migrate;
 mod model;
+mod outline;
 mod paths;
 mod problems;
 pub mod progress;
+mod reach;
 mod recorder;
 pub mod rule_keys;
 mod sarif;

@@ -26,7 +26,7 @@ pub struct Report {
     /// The baseline's findings that this run did not meet, although it would have.
     #[serde(default)]
     pub fixed: Vec<Finding>,
-    /// The baseline's findings that this run did not meet, and does not show to be fixed.
+    /// The baseline's findings that this run did not report, and does not show to be fixed.
     #[serde(default)]
     pub unconfirmed: Vec<Unconfirmed>,
     /// Null unless it was measured.

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::RuleResult;
 use crate::text;
+use crate::verdict::RuleUse;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RuleKey {
@@ -38,8 +39,21 @@ pub fn sum(total: Option<u64>, more: Option<u64>) -> Option<u64> {
 }
 
 impl RuleResult {
-    pub(super) fn add_use(&mut self, hits: Option<u64>, bytes: Option<u64>) {
+    pub(super) fn add_use(&mut self, used: RuleUse) {
+        self.add_counts(Some(used.hits), Some(used.bytes), used.bytes_beyond_owner);
+    }
+
+    /// Adds what the same rule did in another run.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.add_counts(other.hits, other.bytes, other.bytes_beyond_owner);
+        self.findings.extend(other.findings);
+        self.inactive = self.inactive.and(other.inactive);
+        self.match_owner &= other.match_owner;
+    }
+
+    fn add_counts(&mut self, hits: Option<u64>, bytes: Option<u64>, bytes_beyond_owner: u64) {
         self.hits = sum(self.hits, hits);
         self.bytes = sum(self.bytes, bytes);
+        self.bytes_beyond_owner = self.bytes_beyond_owner.saturating_add(bytes_beyond_owner);
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::excused::notices_of_overreach;
 use super::{Baseline, Report, Summary, TestResult, fixed};
 use crate::finding::{Disposition, Finding, Fingerprint};
 use crate::text;
@@ -25,6 +26,8 @@ pub fn settle(report: &mut Report, baseline: Option<&Baseline>) {
     decide_statuses(report, baseline.is_some());
     put_in_order(&mut report.findings, &report.tests);
     report.summary = Summary::of(&report.tests);
+    let notices = notices_of_overreach(&report.rules);
+    report.run.notices.extend(notices);
     if let Some(baseline) = baseline {
         fixed::list(baseline, report);
     }

@@ -88,12 +88,14 @@ fn report(texts: &[String], number: u64) -> Report {
         json!({
             "rule": text(), "file": text(), "line": 1, "window": true, "hits": hits, "bytes": hits, "sanitizer": "lsan",
             "reason": text(), "max_bytes": number, "until": text(), "issue": text(), "inactive": inactive,
+            "match_owner": true, "bytes_beyond_owner": number, "findings": if hits.is_some() { vec!["suppressed", "known", "gone"] } else { vec![] },
         })
     });
     let mut report: Report = serde_json::from_value(json!({
         "schema_version": 1, "fingerprint_version": 1, "summary": {},
         "run": { "name": text(), "baseline": text(), "host": text(), "started": text(), "harness_version": text(), "notices": [text()] },
         "tests": tests, "findings": findings, "fixed": [findings[2]], "rules": rules,
+        "unconfirmed": [{ "fingerprint": text(), "headline": text(), "reason": text() }],
         "rule_files": [{ "path": text(), "sha256": text() }],
     }))
     .unwrap();
@@ -138,7 +140,8 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 static OUR_TAG: LazyLock<Regex> = LazyLock::new(|| {
     let names = "a|article|b|code|dd|details|div|dl|dt|h[1-4]|header|input|li|main|nav|ol|\
                  output|p|pre|rect|section|small|span|summary|svg|table|tbody|td|th|thead|tr|ul";
-    let keys = "class|id|for|type|placeholder|aria-[a-z]+|data-fingerprint|start|width|height|rel";
+    let keys =
+        "class|id|for|type|placeholder|aria-[a-z]+|data-fingerprint|start|value|width|height|rel";
     let link = r##"href="(#|https?:)[^"<>]*""##;
     Regex::new(&format!(
         r#"</?({names})( (open|hidden|({keys})="[^"<>]*"|{link}))*>"#
@@ -174,7 +177,7 @@ proptest! {
         let body = between(&page, "<body>", "<script>");
         let text = format!("{title}{}", OUR_TAG.replace_all(body, ""));
         prop_assert!(!text.contains(['<', '>', '"']), "{text}");
-        prop_assert_eq!(body.matches("<details").count(), 4);
+        prop_assert_eq!(body.matches("<details class=\"item").count(), 4);
     }
 
     #[test]
@@ -267,11 +270,12 @@ fn the_page_puts_new_findings_first_and_says_what_it_leaves_out() {
         "1 known",
         "1 suppressed",
         "1 fixed",
+        "1 unconfirmed",
         "not counted",
         "expired",
     ];
     assert!(marks.map(|mark| page.find(mark).expect(mark)).is_sorted());
-    assert!(page.len() < 2 << 20, "{}", page.len());
+    assert!(page.len() < 3 << 20, "{}", page.len());
     assert_eq!(
         github::annotations(&report, "/repo", "/repo")
             .matches("::error")

@@ -45,12 +45,13 @@ fn error(finding: &Finding, here: &str, workspace: &str) -> String {
         "title",
         &one_line(&finding.headline(), MAX_TITLE_CHARACTERS),
     );
-    command.with_message(&format!(
-        "{}\nTests: {}\n{}",
+    let head = format!(
+        "{}\nTests: {}\n",
         describe::what_happened(finding),
-        text::listing(&finding.tests, MAX_NAMES),
-        describe::details_and_stacks(finding)
-    ))
+        text::listing(&finding.tests, MAX_NAMES)
+    );
+    let room = MAX_MESSAGE_CHARACTERS.saturating_sub(head.len());
+    command.with_message(&(head + &describe::details_and_stacks(finding, room)))
 }
 
 fn warning(group: &ProblemGroup<'_>) -> String {

@@ -7,7 +7,7 @@ use crate::text;
 
 const MAX_GAPS: usize = 5;
 const MAX_ROWS: usize = 50;
-const MAX_CELL_CHARACTERS: usize = 400;
+const MAX_CELL_CHARACTERS: usize = 600;
 /// This ends a summary that had to be cut.
 const CUT_NOTE: &str = "\nThe rest is in report.html.\n\n";
 

@@ -19,7 +19,20 @@ function apply() {
   document.getElementById("matches").textContent = words.length ? `${shown} of ${items.length} match` : "";
 }
 
+// A link between a rule and a finding opens what it leads to, even if the filter hides that.
+function reveal(item) {
+  if (item.hidden) {
+    box.value = "";
+    apply();
+  }
+  const details = item.matches("details") ? item : item.querySelector("details");
+  if (details) details.open = true;
+  item.scrollIntoView();
+}
+
 function follow() {
+  const target = document.getElementById(location.hash.slice(1));
+  if (target?.matches(".item")) reveal(target);
   const wanted = new URLSearchParams(location.hash.slice(1)).get("filter");
   if (wanted === null) return;
   box.value = wanted;

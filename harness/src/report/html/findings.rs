@@ -1,27 +1,31 @@
 //! Turns the findings into the cards that the page shows.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
 use super::MAX_NAMES;
 use super::capped::Capped;
-use super::snippets::{Snippets, SourceLine};
-use crate::finding::{
-    Disposition, Excuse, Finding, Frame, Owner, Stack, leading_frame, qualified_name,
-};
-use crate::report::{Report, TestResult, describe, paths};
+use super::snippets::Snippets;
+use super::stacks::{self, Depth, FrameRow, StackView};
+use crate::finding::{Disposition, Finding, Fingerprint, Frame, Stack, leading_frame};
+use crate::report::excused::Excused;
+use crate::report::{Report, RuleResult, TestResult, describe, paths};
 use crate::text;
 
 /// Each group shows at most this many cards.
 const MAX_CARDS: usize = 2000;
-/// In each group, the cards after this many come without their stacks.
-const MAX_CARDS_WITH_STACKS: usize = 200;
+/// In each group, the cards after this many come without source lines.
+const MAX_CARDS_WITH_SOURCE: usize = 200;
+/// In each group, stacks are whole until they add up to this many frames.
+const FRAMES_OF_WHOLE_STACKS: usize = 10_000;
+/// The stacks after those are brief, until the group has this many rows. Then there are none.
+const MAX_STACK_ROWS: usize = 30_000;
 /// This many of the new findings are unfolded when the page opens.
 const MAX_UNFOLDED_CARDS: usize = 10;
 const MAX_DETAILS: usize = 30;
 const MAX_STACKS: usize = 16;
-const MAX_FRAMES: usize = 64;
 
 /// The groups into which the page sorts the findings.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,7 +44,12 @@ impl Category {
         match self {
             Self::New => describe::findings_with(report, Disposition::Unsuppressed),
             Self::Known => describe::findings_with(report, Disposition::Known),
-            Self::Suppressed => describe::findings_with(report, Disposition::Suppressed),
+            Self::Suppressed => {
+                // The largest come first, so that the page's limits fall on the smallest.
+                let mut findings = describe::findings_with(report, Disposition::Suppressed);
+                findings.sort_by_key(|finding| Reverse((finding.samples, finding.bytes)));
+                findings
+            }
             Self::Fixed => report.fixed.iter().collect(),
         }
     }
@@ -59,7 +68,7 @@ pub fn frames_with_source(report: &Report) -> Vec<&Frame> {
             continue;
         }
         let findings = category.findings(report);
-        for finding in findings.into_iter().take(MAX_CARDS_WITH_STACKS) {
+        for finding in findings.into_iter().take(MAX_CARDS_WITH_SOURCE) {
             for stack in finding.stacks.iter().take(MAX_STACKS) {
                 if let Some(leader) = leading_frame(&stack.frames) {
                     frames.push(leader);
@@ -68,6 +77,17 @@ pub fn frames_with_source(report: &Report) -> Vec<&Frame> {
         }
     }
     frames
+}
+
+/// The findings of this run that have a card, which a link can lead to.
+pub fn with_cards(report: &Report) -> HashSet<&Fingerprint> {
+    let mut fingerprints = HashSet::new();
+    for category in [Category::New, Category::Known, Category::Suppressed] {
+        for finding in category.findings(report).into_iter().take(MAX_CARDS) {
+            fingerprints.insert(&finding.fingerprint);
+        }
+    }
+    fingerprints
 }
 
 /// The cards of one category.
@@ -92,7 +112,8 @@ struct Card<'a> {
     stacks: Capped<StackView<'a>>,
     locations: String,
     tests: String,
-    excuse: Option<&'a Excuse>,
+    /// The rules that excused some occurrence of it.
+    rules: Vec<RuleLink<'a>>,
     /// The logs of the first test that has the finding.
     logs: Option<&'a str>,
     /// The command for that same test. It is empty if the test is not in this run.
@@ -100,32 +121,25 @@ struct Card<'a> {
 }
 
 #[derive(Serialize)]
-struct StackView<'a> {
-    title: &'a str,
-    frames: Capped<FrameRow>,
-    /// The source lines around the leading frame.
-    source: &'a [SourceLine],
-}
-
-#[derive(Serialize)]
-struct FrameRow {
-    function: String,
-    place: String,
-    role: Role,
-}
-
-/// How much a frame is stressed. The names are also classes in the style sheet.
-#[derive(Clone, Copy, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Role {
-    Leader,
-    Program,
-    Library,
+struct RuleLink<'a> {
+    /// The rule's position in the report, from which its row has its id.
+    index: usize,
+    rule: &'a str,
+    file: &'a str,
+    line: usize,
 }
 
 /// Makes a group for each category that has findings. Paths are shown relative to `here`.
-pub fn groups<'a>(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> Vec<Group<'a>> {
-    let maker = CardMaker {
+pub fn groups<'a>(
+    report: &'a Report,
+    excused: &Excused<'a>,
+    snippets: &'a Snippets,
+    here: &'a str,
+) -> Vec<Group<'a>> {
+    let mut maker = CardMaker {
+        rules: &report.rules,
+        excused,
+        rows_in_group: 0,
         tests: describe::tests_by_name(report),
         snippets,
         here,
@@ -136,6 +150,7 @@ pub fn groups<'a>(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> 
         if findings.is_empty() {
             continue;
         }
+        maker.rows_in_group = 0;
         let numbered = findings.into_iter().enumerate();
         let cards = Capped::of(numbered, MAX_CARDS, |(index, finding)| {
             maker.card(finding, category, index)
@@ -146,20 +161,28 @@ pub fn groups<'a>(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> 
 }
 
 /// What a card needs besides its finding.
-struct CardMaker<'a> {
+struct CardMaker<'a, 'e> {
+    rules: &'a [RuleResult],
+    excused: &'e Excused<'a>,
+    /// How many rows the stacks of the group's cards have so far, those in folds included.
+    rows_in_group: usize,
     tests: HashMap<&'a str, &'a TestResult>,
     snippets: &'a Snippets,
     here: &'a str,
 }
 
-impl<'a> CardMaker<'a> {
+impl<'a> CardMaker<'a, '_> {
     /// `index` is the finding's position within its category.
-    fn card(&self, finding: &'a Finding, category: Category, index: usize) -> Card<'a> {
-        let stack_limit = if index < MAX_CARDS_WITH_STACKS {
+    fn card(&mut self, finding: &'a Finding, category: Category, index: usize) -> Card<'a> {
+        let stack_limit = if self.rows_in_group < MAX_STACK_ROWS {
             MAX_STACKS
         } else {
             0
         };
+        let shows_source = category.shows_source() && index < MAX_CARDS_WITH_SOURCE;
+        let stacks = Capped::of(&finding.stacks, stack_limit, |stack| {
+            self.stack(finding, stack, shows_source)
+        });
         let test = self.first_test(finding);
         let locations = finding
             .locations
@@ -169,17 +192,17 @@ impl<'a> CardMaker<'a> {
             fingerprint: finding.fingerprint.to_string(),
             sanitizer: finding.sanitizer.name(),
             kind: &finding.kind,
-            leader: finding.leading_frame().map(|frame| self.heading_row(frame)),
+            leader: finding
+                .leading_frame()
+                .map(|frame| FrameRow::for_heading(frame, self.here)),
             what_happened: text::one_line(&describe::what_happened(finding), 400),
             occurrences: finding.occurrences,
             unfolded: category == Category::New && index < MAX_UNFOLDED_CARDS,
             details: details(finding),
-            stacks: Capped::of(&finding.stacks, stack_limit, |stack| {
-                self.stack(finding, stack, category)
-            }),
+            stacks,
             locations: text::listing(locations, MAX_NAMES),
             tests: text::listing(&finding.tests, MAX_NAMES),
-            excuse: finding.suppressed_by.as_ref(),
+            rules: self.rule_links(finding),
             logs: test.and_then(|test| test.details.logs.as_deref()),
             reproduce: test.map_or("", |test| &test.details.reproduce),
         }
@@ -190,34 +213,40 @@ impl<'a> CardMaker<'a> {
         self.tests.get(name.as_str()).copied()
     }
 
-    fn stack(&self, finding: &Finding, stack: &'a Stack, category: Category) -> StackView<'a> {
-        let leader = leading_frame(&stack.frames);
-        let source = match leader {
-            Some(frame) if category.shows_source() => self.snippets.around(frame),
+    fn rule_links(&self, finding: &Finding) -> Vec<RuleLink<'a>> {
+        let mut links = Vec::new();
+        for id in self.excused.rules_of(finding).iter().take(MAX_NAMES) {
+            let rule = &self.rules[id.0];
+            links.push(RuleLink {
+                index: id.0,
+                rule: &rule.rule,
+                file: &rule.file,
+                line: rule.line,
+            });
+        }
+        links
+    }
+
+    fn stack(&mut self, finding: &Finding, stack: &'a Stack, shows_source: bool) -> StackView<'a> {
+        let source = match leading_frame(&stack.frames) {
+            Some(frame) if shows_source => self.snippets.around(frame),
             _ => &[],
+        };
+        let depth = if self.rows_in_group < FRAMES_OF_WHOLE_STACKS {
+            Depth::Whole
+        } else {
+            Depth::Brief
+        };
+        let rows = stacks::rows(&stack.frames, depth, self.here);
+        self.rows_in_group += match depth {
+            Depth::Whole => stack.frames.len(),
+            Depth::Brief => rows.len(),
         };
         StackView {
             title: describe::stack_title(finding, stack),
-            frames: Capped::of(&stack.frames, MAX_FRAMES, |frame| FrameRow {
-                function: text::one_line(&frame.function, 300),
-                place: self.place(frame),
-                role: role(frame, leader),
-            }),
+            rows,
             source,
         }
-    }
-
-    /// A heading names the function without its parameters.
-    fn heading_row(&self, frame: &Frame) -> FrameRow {
-        FrameRow {
-            function: text::one_line(&qualified_name(&frame.function), 200),
-            place: self.place(frame),
-            role: Role::Leader,
-        }
-    }
-
-    fn place(&self, frame: &Frame) -> String {
-        text::one_line(paths::relative(&frame.place(), self.here), 300)
     }
 }
 
@@ -227,15 +256,4 @@ fn details(finding: &Finding) -> Capped<String> {
         lines.insert(0, device);
     }
     Capped::of(lines, MAX_DETAILS, |line| text::one_line(&line, 400))
-}
-
-fn role(frame: &Frame, leader: Option<&Frame>) -> Role {
-    // The leader is compared by address, because recursion repeats a frame.
-    if leader.is_some_and(|leader| std::ptr::eq(leader, frame)) {
-        Role::Leader
-    } else if frame.owner() == Owner::Program {
-        Role::Program
-    } else {
-        Role::Library
-    }
 }

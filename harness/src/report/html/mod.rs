@@ -1,11 +1,12 @@
 //! Writes `report.html`, one file that works offline and in which a workload's text stays text.
 //!
-//! `view` and `findings` turn the report into plain values, and `snippets` reads the source lines
-//! that those show. The templates `page.html` and `parts.html` lay the values out.
+//! `view`, `findings` and `stacks` turn the report into plain values, and `snippets` reads the
+//! source lines that those show. The templates `page.html` and `parts.html` lay the values out.
 
 mod capped;
 mod findings;
 mod snippets;
+mod stacks;
 mod view;
 
 use std::io::{self, Write};

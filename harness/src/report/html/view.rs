@@ -8,15 +8,18 @@ use serde::Serialize;
 use super::capped::Capped;
 use super::{MAX_NAMES, Snippets, findings};
 use crate::coverage::shown_name;
+use crate::finding::{Finding, Fingerprint};
 use crate::report::describe::{self, TallyPart};
+use crate::report::excused::Excused;
 use crate::report::problems::{self, ProblemGroup};
-use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult};
-use crate::suppressions::RuleFile;
+use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult, Unconfirmed};
+use crate::suppressions::{RuleFile, RuleId};
 use crate::text;
 use crate::verdict::Status;
 
 const MAX_TESTS: usize = 10_000;
-/// The tables of rules and of the shutdown window have at most this many rows.
+/// The tables of rules, of the shutdown window and of unconfirmed findings have at most this many
+/// rows.
 const MAX_ROWS: usize = 2000;
 const MAX_PROBLEMS: usize = 300;
 const MAX_NOTICES: usize = 300;
@@ -29,6 +32,7 @@ pub struct Page<'a> {
     seconds: String,
     tally: Vec<TallyPart>,
     findings: Vec<findings::Group<'a>>,
+    unconfirmed: Capped<&'a Unconfirmed>,
     problems: Capped<ProblemCard<'a>>,
     window: Capped<WindowRow<'a>>,
     coverage: Option<CoverageView<'a>>,
@@ -41,16 +45,18 @@ pub struct Page<'a> {
 impl<'a> Page<'a> {
     /// Paths are shown relative to `here`.
     pub fn of(report: &'a Report, snippets: &'a Snippets, here: &'a str) -> Self {
+        let excused = Excused::of(report);
         Self {
             run: &report.run,
             sanitizers: report.run.sanitizers.to_string(),
             seconds: format!("{:.1}", report.run.seconds),
             tally: describe::tally(&report.summary),
-            findings: findings::groups(report, snippets, here),
+            findings: findings::groups(report, &excused, snippets, here),
+            unconfirmed: Capped::of(&report.unconfirmed, MAX_ROWS, |finding| finding),
             problems: Capped::of(problems::grouped(report), MAX_PROBLEMS, problem_card),
             window: window_rows(report),
             coverage: report.coverage.as_ref().map(coverage_view),
-            rules: rule_rows(report),
+            rules: rule_rows(report, &excused),
             rule_files: &report.rule_files,
             tests: test_rows(report),
             notices: notice_rows(report),
@@ -170,25 +176,62 @@ fn coverage_view(coverage: &Coverage) -> CoverageView<'_> {
 
 #[derive(Serialize)]
 struct RuleRow<'a> {
+    /// The rule's position in the report, from which the row has its id.
+    index: usize,
     rule: &'a RuleResult,
+    findings: Vec<FindingLink<'a>>,
+    /// The number of its findings that have no card.
+    more_findings: usize,
     hits: Option<Bar>,
     bytes: Option<Bar>,
     issue_is_link: bool,
 }
 
+#[derive(Serialize)]
+struct FindingLink<'a> {
+    fingerprint: &'a Fingerprint,
+    headline: String,
+    amount: String,
+}
+
+fn finding_link(finding: &Finding) -> FindingLink<'_> {
+    let amount = if !finding.is_suppressed() {
+        "also met where no rule excuses it".into()
+    } else if finding.is_leak() {
+        describe::leaked(finding.bytes, finding.objects)
+    } else {
+        text::count(finding.occurrences, "report")
+    };
+    FindingLink {
+        fingerprint: &finding.fingerprint,
+        headline: text::one_line(&finding.headline(), 200),
+        amount,
+    }
+}
+
 /// The rules that excuse the most come first.
-fn rule_rows(report: &Report) -> Capped<RuleRow<'_>> {
+fn rule_rows<'a>(report: &'a Report, excused: &Excused<'a>) -> Capped<RuleRow<'a>> {
+    let with_cards = findings::with_cards(report);
     let mut most_hits = 0;
     let mut most_bytes = 0;
     for rule in &report.rules {
         most_hits = most_hits.max(rule.hits.unwrap_or(0));
         most_bytes = most_bytes.max(rule.bytes.unwrap_or(0));
     }
-    let mut rules: Vec<&RuleResult> = report.rules.iter().collect();
-    rules.sort_by_key(|rule| Reverse((rule.bytes.unwrap_or(0), rule.hits)));
-    Capped::of(rules, MAX_ROWS, |rule| {
+    let mut rules: Vec<(usize, &RuleResult)> = report.rules.iter().enumerate().collect();
+    rules.sort_by_key(|(_, rule)| Reverse((rule.bytes.unwrap_or(0), rule.hits)));
+    Capped::of(rules, MAX_ROWS, |(index, rule)| {
+        let all = excused.findings_of(RuleId(index));
+        let links: Vec<FindingLink<'_>> = all
+            .iter()
+            .filter(|finding| with_cards.contains(&finding.fingerprint))
+            .map(|finding| finding_link(finding))
+            .collect();
         let leaked_bytes = rule.bytes.filter(|_| describe::is_leak_rule(&rule.rule));
         RuleRow {
+            index,
+            more_findings: all.len() - links.len(),
+            findings: links,
             rule,
             hits: rule.hits.map(|hits| Bar::new(hits, most_hits)),
             bytes: leaked_bytes.map(|bytes| Bar::new(bytes, most_bytes)),

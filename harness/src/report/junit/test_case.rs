@@ -134,9 +134,9 @@ impl<'a> TestCase<'a> {
     fn known_findings(&self) -> String {
         let known = self
             .test
-            .findings
+            .unsuppressed
             .iter()
-            .filter_map(|fingerprint| self.findings.get(fingerprint))
+            .filter_map(|share| self.findings.get(&share.fingerprint))
             .filter(|finding| finding.disposition == Disposition::Known);
         let mut lines = String::new();
         for finding in known.take(MAX_LISTED_FINDINGS) {
@@ -161,8 +161,7 @@ fn findings_text(failing: &[Failing<'_>]) -> String {
         } else {
             finding.message.clone()
         };
-        let mut stacks = describe::details_and_stacks(finding);
-        stacks.truncate(stacks.floor_char_boundary(MAX_FAILURE_BYTES));
+        let stacks = describe::details_and_stacks(finding, MAX_FAILURE_BYTES);
         lines += &format!("  {what_happened}\n{stacks}\n");
     }
     if failing.len() > MAX_LISTED_FINDINGS {

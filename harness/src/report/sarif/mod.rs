@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Report, problems};
+use super::{Report, describe, problems};
 use crate::finding::Finding;
 use crate::text;
 use crate::verdict::Status;
@@ -63,8 +63,9 @@ pub fn write(report: &Report, here: &str, out: &mut dyn Write) -> io::Result<()>
 
 fn run<'a>(report: &'a Report, here: &'a str) -> Run<'a> {
     // The gravest findings come first, so that the limit drops the suppressed ones.
-    let mut findings: Vec<&Finding> = report.findings.iter().collect();
+    let mut findings = findings_with_results(report);
     findings.sort_by_key(|finding| finding.disposition);
+    let dropped = findings.len().saturating_sub(MAX_RESULTS);
     findings.truncate(MAX_RESULTS);
 
     let mut rules: IndexMap<String, Value> = IndexMap::new();
@@ -87,10 +88,30 @@ fn run<'a>(report: &'a Report, here: &'a str) -> Run<'a> {
     });
     Run {
         tool: json!({ "driver": driver }),
-        invocations: [invocation(report)],
+        invocations: [invocation(report, dropped)],
         results,
         original_uri_base_ids: location::base_ids(here),
     }
+}
+
+/// Leaves out the leaks that rules excused in live runs. A night has hundreds, and a viewer that
+/// ignores `suppressions`, as GitHub does, would open an alert for each.
+fn findings_with_results(report: &Report) -> Vec<&Finding> {
+    let tests = describe::tests_by_name(report);
+    let mut findings = Vec::new();
+    for finding in &report.findings {
+        // A merged report may hold both kinds of test, and only a saved log has no command.
+        let mut its_tests = finding
+            .tests
+            .iter()
+            .filter_map(|name| tests.get(name.as_str()));
+        let is_live =
+            !report.run.from_saved_logs && its_tests.all(|test| !test.details.command.is_empty());
+        if !(is_live && finding.is_suppressed() && finding.is_leak()) {
+            findings.push(finding);
+        }
+    }
+    findings
 }
 
 fn rule_id(finding: &Finding) -> String {
@@ -109,19 +130,19 @@ fn rule(finding: &Finding) -> Value {
 }
 
 /// Says whether the run was complete, so that a file without results does not read as "all clear"
-/// where tests went wrong.
-fn invocation(report: &Report) -> Value {
+/// where tests went wrong. `dropped` findings were past the limit of results.
+fn invocation(report: &Report, dropped: usize) -> Value {
     let is_complete = report.summary.broken == 0
         && report.summary.unchecked == 0
         && report.run.interrupted_by.is_none()
         && report.run.gaps.is_empty();
     json!({
         "executionSuccessful": is_complete,
-        "toolExecutionNotifications": notifications(report),
+        "toolExecutionNotifications": notifications(report, dropped),
     })
 }
 
-fn notifications(report: &Report) -> Vec<Value> {
+fn notifications(report: &Report, dropped: usize) -> Vec<Value> {
     let mut notifications = Vec::new();
     for test in &report.tests {
         for problem in problems::worth_showing(test) {
@@ -139,8 +160,8 @@ fn notifications(report: &Report) -> Vec<Value> {
             notifications.push(notification(level, &words));
         }
     }
-    if report.findings.len() > MAX_RESULTS {
-        let more = text::count(report.findings.len() - MAX_RESULTS, "more finding");
+    if dropped > 0 {
+        let more = text::count(dropped, "more finding");
         let words = format!("{more} in report.json");
         notifications.push(notification(Level::Warning, &words));
     }

@@ -3,7 +3,8 @@
 use anstyle::Style;
 
 use super::{BOLD, DIM, MAX_ENTRIES, MAX_NAMES, Page, paint, style_of};
-use crate::finding::{Disposition, Finding, Frame, Owner, Stack, leading_frame};
+use crate::finding::{Disposition, Finding, Frame, Owner, Stack};
+use crate::report::outline::{self, BRIEF_FRAMES, Row};
 use crate::report::{Report, Unconfirmed, describe, paths};
 use crate::text::{self, one_line};
 use crate::verdict::Status;
@@ -11,10 +12,7 @@ use crate::verdict::Status;
 const MAX_UNCONFIRMED: usize = 5;
 const MAX_DETAILS: usize = 4;
 const MAX_STACKS: usize = 4;
-const MAX_FRAMES: usize = 12;
 const MAX_LINE_CHARACTERS: usize = 400;
-/// Of the library frames above the user's code, this many innermost ones say enough.
-const INNERMOST_FRAMES: usize = 3;
 
 /// Shows the findings that nothing excuses. Paths are shown relative to `here`.
 pub fn unsuppressed(page: &mut Page<'_>, report: &Report, here: &str) {
@@ -118,50 +116,28 @@ fn stack(page: &mut Page<'_>, finding: &Finding, stack: &Stack, here: &str) {
     if !title.is_empty() {
         page.indented(&one_line(title, MAX_LINE_CHARACTERS));
     }
-    let frames = without_start_up(&stack.frames);
-    let leader = leader_index(frames);
-    // The frame that the user's code called is shown too.
-    let left_out = INNERMOST_FRAMES..leader.saturating_sub(1);
-    let indices: Vec<usize> = (0..frames.len())
-        .filter(|index| !left_out.contains(index))
-        .collect();
-    for &index in indices.iter().take(MAX_FRAMES) {
-        let frame = &frames[index];
-        let style = if index == leader {
-            BOLD
-        } else if frame.owner() == Owner::Program {
-            Style::new()
-        } else {
-            DIM
-        };
-        let line = format!("    #{index} {}", frame_text(frame, here));
-        page.line(&paint(style, &line));
+    let leader = outline::leader_number(&stack.frames).unwrap_or(0);
+    for row in outline::outline(&stack.frames, BRIEF_FRAMES) {
+        match row {
+            Row::Frame(number) => {
+                let frame = &stack.frames[number];
+                let style = if number == leader {
+                    BOLD
+                } else if frame.owner() == Owner::Program {
+                    Style::new()
+                } else {
+                    DIM
+                };
+                let line = format!("    #{number} {}", frame_text(frame, here));
+                page.line(&paint(style, &line));
+            }
+            Row::Fold(fold) => {
+                if let Some(line) = fold.line() {
+                    page.line(&paint(DIM, &format!("    {line}")));
+                }
+            }
+        }
     }
-    if indices.len() > MAX_FRAMES {
-        let more = text::count(indices.len() - MAX_FRAMES, "more frame");
-        page.line(&paint(DIM, &format!("    … {more}")));
-    }
-}
-
-/// Drops the frames below `main`, or else those below the program's outermost one.
-fn without_start_up(frames: &[Frame]) -> &[Frame] {
-    if let Some(main) = frames.iter().rposition(|frame| frame.function == "main") {
-        return &frames[..=main];
-    }
-    let is_program = |frame: &Frame| frame.owner() == Owner::Program;
-    match frames.iter().rposition(is_program) {
-        Some(outermost) => &frames[..=outermost],
-        None => frames,
-    }
-}
-
-/// Finds the frame to stress, which is the first one if none is the user's.
-fn leader_index(frames: &[Frame]) -> usize {
-    let leader = leading_frame(frames);
-    frames
-        .iter()
-        .position(|frame| Some(frame) == leader)
-        .unwrap_or(0)
 }
 
 fn frame_text(frame: &Frame, here: &str) -> String {

@@ -97,6 +97,10 @@ pub fn notices(page: &mut Page<'_>, report: &Report) {
         };
         page.indented(&format!("{}{}", one_line(notice, 600), paint(DIM, &names)));
     }
+    if notices.len() > MAX_ENTRIES {
+        let more = notices.len() - MAX_ENTRIES;
+        page.indented(&format!("… and {more} more in the report"));
+    }
 }
 
 /// Shows the tally, and where the report files are.
