@@ -108,7 +108,7 @@ proptest! {
         if window {
             words.push(format!("window{equals}shutdown"));
         }
-        let expected = Annotations { window, max_bytes, max_objects, until, rocm: None, issue };
+        let expected = Annotations { window, match_owner: false, max_bytes, max_objects, until, rocm: None, issue };
 
         let above = format!("#: {}\nleak:a\nleak:b", words.join(&gap));
         let behind = format!("leak:a #: {}\nleak:b", words.join(&gap.replace('\n', " ")));
