@@ -1,9 +1,11 @@
 //! Recognizes rules that would blind a run, also in ways that the canary cannot expose.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use super::rule_type::RuleType;
 use super::{Pattern, Rule};
+use crate::finding::{Frame, Owner};
 
 /// The frames below every allocation of the main thread, or of every other thread.
 const PROGRAM_START: &[&str] = &[
@@ -22,18 +24,48 @@ const OPERATOR_NEW: &[&str] = &[
     "operator new[](unsigned long)",
 ];
 
-/// The functions of a runtime that allocate, under each name that some runtime gives them.
-const ALLOCATORS: &[&str] = &[
+const C_ALLOCATORS: &[&str] = &[
     "malloc",
     "calloc",
     "realloc",
+    "reallocarray",
     "posix_memalign",
     "aligned_alloc",
-    "__interceptor_malloc",
-    "___interceptor_malloc",
-    OPERATOR_NEW[0],
-    OPERATOR_NEW[1],
+    "memalign",
+    "valloc",
+    "pvalloc",
+    "strdup",
+    "strndup",
 ];
+
+/// What follows the size among the parameters of each form of `operator new`.
+const NEW_PARAMETERS: &[&str] = &[
+    "",
+    ", std::nothrow_t const&",
+    ", std::align_val_t",
+    ", std::align_val_t, std::nothrow_t const&",
+];
+
+/// The functions of a runtime that allocate, under each name that some runtime gives them.
+static ALLOCATORS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let mut names = Vec::new();
+    for prefix in ["", "__interceptor_", "___interceptor_"] {
+        for function in C_ALLOCATORS {
+            names.push(format!("{prefix}{function}"));
+        }
+    }
+    for parameters in NEW_PARAMETERS {
+        names.push(format!("operator new(unsigned long{parameters})"));
+        names.push(format!("operator new[](unsigned long{parameters})"));
+    }
+    names
+});
+
+/// No rule can spell a control character, so a pattern that matches this path matches any library.
+const ANY_LIBRARY: &str = "/\u{1}/lib\u{1}.so";
+
+/// Words that rules use for the toolchain, and that are too short for a frame to be known by.
+const TOOLCHAIN_WORDS: &[&str] = &["libasan", "liblsan", "libclang_rt", "__new_exitfn"];
 
 /// What frame 0 of a leak is called, and where it lies, under gcc, clang and ROCm's clang.
 const ALLOCATOR_FRAMES: &[&str] = &[
@@ -50,8 +82,6 @@ const ALLOCATOR_FRAMES: &[&str] = &[
     "malloc",
     "__interceptor_malloc",
     "___interceptor_malloc",
-    "__interceptor_calloc",
-    "__interceptor_realloc",
     OPERATOR_NEW[0],
     OPERATOR_NEW[1],
 ];
@@ -62,7 +92,9 @@ const ALLOCATOR_FRAMES: &[&str] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Blinding {
     AnyName(RuleType),
+    AnyLibrary,
     AllocatorFrame(&'static str),
+    AllocatorFamily(&'static str),
     BelowEveryAllocation(&'static str),
     BelowEveryStack(&'static str),
 }
@@ -74,10 +106,15 @@ impl Blinding {
             return Some(Self::AnyName(rule.rule_type));
         }
         match rule.rule_type.name() {
-            "leak" => match pattern.first_match(ALLOCATOR_FRAMES) {
-                Some(frame) => Some(Self::AllocatorFrame(frame)),
-                None => names_program_start(pattern).map(Self::BelowEveryAllocation),
-            },
+            // Such a rule sees neither the allocator's frame nor those that lie below every stack.
+            "leak" if rule.annotations.match_owner => {
+                pattern.matches(ANY_LIBRARY).then_some(Self::AnyLibrary)
+            }
+            "leak" => (pattern
+                .first_match(ALLOCATOR_FRAMES)
+                .map(Self::AllocatorFrame))
+            .or_else(|| names_program_start(pattern).map(Self::BelowEveryAllocation))
+            .or_else(|| names_allocator(pattern).map(Self::AllocatorFamily)),
             "race" | "interceptor_via_fun" | "interceptor_via_lib" => {
                 names_program_start(pattern).map(Self::BelowEveryStack)
             }
@@ -94,6 +131,10 @@ impl fmt::Display for Blinding {
                 f,
                 "every leak, or nearly: it matches the allocator's frame, `{name}`"
             ),
+            Self::AnyLibrary => f.write_str("every leak, or nearly: it matches any library"),
+            Self::AllocatorFamily(name) => {
+                write!(f, "every leak from `{name}`, whoever called it")
+            }
             Self::BelowEveryAllocation(name) => write!(
                 f,
                 "every leak: it matches `{name}`, which lies below every allocation"
@@ -113,7 +154,32 @@ pub fn names_program_start(pattern: &Pattern) -> Option<&'static str> {
 
 /// The allocator that a leak pattern names, if it hides a whole family of allocations.
 pub fn names_allocator(pattern: &Pattern) -> Option<&'static str> {
-    pattern.first_match(ALLOCATORS)
+    let mut names = ALLOCATORS.iter().map(String::as_str);
+    names.find(|name| pattern.matches(name))
+}
+
+/// Whether a pattern can only be meant for the runtime, libc or the C++ standard library.
+pub fn is_meant_for_toolchain(pattern: &Pattern) -> bool {
+    let word = pattern.as_str().trim_start_matches('^');
+    let word = word.trim_end_matches('$');
+    if ALLOCATORS.iter().any(|name| name == word)
+        || TOOLCHAIN_WORDS.contains(&word.trim_start_matches('/'))
+    {
+        return true;
+    }
+    // With a line, a frame is not taken for an interceptor just because it is called `open`.
+    let as_function = Frame {
+        function: word.into(),
+        line: 1,
+        ..Frame::default()
+    };
+    let as_module = Frame {
+        module: word.into(),
+        ..Frame::default()
+    };
+    [as_function, as_module]
+        .iter()
+        .any(|frame| matches!(frame.owner(), Owner::Runtime | Owner::System))
 }
 
 /// Whether a leak pattern hides C++'s allocations. The canary comes from `malloc` and cannot tell.
@@ -125,4 +191,27 @@ pub fn hides_operator_new(pattern: &Pattern) -> bool {
 pub fn hides_every_race(rule: &Rule, program: &str) -> bool {
     rule.rule_type.name().starts_with("race")
         && (rule.pattern.matches_everything() || rule.pattern.matches(program))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("realloc", Some("realloc"))]
+    #[case("^reallocarray$", Some("reallocarray"))]
+    #[case("^pvalloc", Some("pvalloc"))]
+    #[case("^__interceptor_strndup$", Some("__interceptor_strndup"))]
+    #[case("___interceptor_memalign", Some("___interceptor_memalign"))]
+    #[case("new[]*align", Some("operator new[](unsigned long, std::align_val_t)"))]
+    #[case("nothrow", Some("operator new(unsigned long, std::nothrow_t const&)"))]
+    #[case("my_realloc", None)]
+    #[case("^pool_calloc$", None)]
+    #[case("Pool::operator new", None)]
+    #[case("^PyMem_RawMalloc$", None)]
+    fn each_family_of_allocations_is_known(#[case] pattern: &str, #[case] name: Option<&str>) {
+        assert_eq!(names_allocator(&Pattern::new(pattern)), name);
+    }
 }

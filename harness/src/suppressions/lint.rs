@@ -5,7 +5,7 @@ use std::fmt;
 
 use jiff::civil::Date;
 
-use super::blinding::Blinding;
+use super::blinding::{Blinding, is_meant_for_toolchain};
 use super::placement::AnnotationLint;
 use super::rule_type::RuleType;
 use super::shadowing::Shadowing;
@@ -17,7 +17,8 @@ use crate::error::{Advice, Mistake};
 const SHORT_PATTERN: usize = 6;
 /// Rules can be written so that the search for shadowed ones compares every pair.
 const MAX_RULES_COMPARED: usize = 5000;
-const STRDUP_FRAMES: &[&str] = &["__GI___strdup", "__interceptor_strdup"];
+/// These are on a stack only under a runtime that leaves `strdup` to libc, as gcc's LSan does.
+const STRDUP_FRAMES: &[&str] = &["__GI___strdup", "__GI___strndup"];
 
 /// One thing that `suppressions lint` says of a rule.
 pub struct Lint<'a> {
@@ -52,6 +53,7 @@ pub enum LintKind<'a> {
     HidesStrdup,
     Short,
     Dead(DeadPattern),
+    PassedOver,
     Duplicate { of: &'a Rule },
     Shadowed { by: &'a Rule },
     Expired { on: Date },
@@ -84,6 +86,10 @@ impl fmt::Display for LintKind<'_> {
                  its name",
             ),
             Self::Dead(why) => write!(f, "is dead: {why}"),
+            Self::PassedOver => f.write_str(
+                "can never match what it names: `match=owner` passes over the sanitizer runtime, \
+                 libc and the C++ standard library",
+            ),
             Self::Duplicate { of } => write!(f, "is a duplicate of {}:{}", of.file, of.line),
             Self::Shadowed { by } => write!(f, "is shadowed by {}", by.cited()),
             Self::Expired { on } => write!(f, "expired on {on}, and is not applied"),
@@ -102,6 +108,7 @@ impl Advice for LintKind<'_> {
                 "name the whole library file or function, or anchor it with ^ and $"
             }
             Self::Dead(_) => "a pattern is a substring, with only *, a leading ^ and a trailing $",
+            Self::PassedOver => "name the function or library that called it",
             Self::Duplicate { .. } => "keep one of them",
             Self::Shadowed { .. } => "remove it, or make the other narrower",
             Self::Expired { .. } => "remove it, or move `until` on",
@@ -179,9 +186,17 @@ pub fn check<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Lint<
         if let Some(why) = DeadPattern::of(rule) {
             add(LintKind::Dead(why));
         }
+        if is_passed_over(rule) {
+            add(LintKind::PassedOver);
+        }
 
         let rocm = rule.annotations.rocm.as_ref().map(ToString::to_string);
-        let identity = (rule.rule_type, &rule.pattern, rocm);
+        let identity = (
+            rule.rule_type,
+            &rule.pattern,
+            rule.annotations.match_owner,
+            rocm,
+        );
         let first = *first_indices.entry(identity).or_insert(index);
         if first < index {
             add(LintKind::Duplicate { of: rules[first] });
@@ -204,11 +219,17 @@ pub fn check<'a>(rules: &[&'a Rule], circumstances: &Circumstances) -> Vec<Lint<
     lints
 }
 
+fn is_passed_over(rule: &Rule) -> bool {
+    rule.annotations.match_owner && is_meant_for_toolchain(&rule.pattern)
+}
+
 /// How many of the first `compared` rules could shadow the one at `index`.
 fn rivals(rule: &Rule, index: usize, compared: usize) -> usize {
+    let annotations = &rule.annotations;
+    let has_budget = annotations.max_bytes.is_some() || annotations.max_objects.is_some();
     if index >= compared {
         0
-    } else if rule.annotations.is_for_leak_rules_only() {
+    } else if annotations.window || has_budget {
         // A narrower rule that comes first still gets the credit, which its annotations need.
         index
     } else {
@@ -227,13 +248,14 @@ fn too_broad(rule: &Rule) -> Option<LintKind<'static>> {
     if let Some(blinding) = Blinding::of(rule) {
         return Some(LintKind::HidesEverything(blinding));
     }
-    if rule.rule_type == RuleType::LEAK && rule.pattern.first_match(STRDUP_FRAMES).is_some() {
+    let sees_libc = rule.rule_type == RuleType::LEAK && !rule.annotations.match_owner;
+    if sees_libc && rule.pattern.first_match(STRDUP_FRAMES).is_some() {
         return Some(LintKind::HidesStrdup);
     }
     let word = rule.pattern.as_str().trim_matches('*');
     let is_short = word.len() <= SHORT_PATTERN && word.chars().all(|c| c.is_ascii_alphanumeric());
     let sees_one_name = matches!(rule.rule_type.name(), "interceptor_name" | "odr_violation");
-    if is_short && !sees_one_name {
+    if is_short && !sees_one_name && !is_passed_over(rule) {
         return Some(LintKind::Short);
     }
     None
@@ -253,7 +275,35 @@ mod tests {
     #[case("leak:^main$", Some("hides every leak"))]
     #[case("leak:libc.so", Some("hides every leak"))]
     #[case("vptr:*", Some("hides every finding"))]
-    #[case("leak:strdup", Some("also hides your own"))]
+    #[case("leak:strdup", Some("hides every leak from `strdup`"))]
+    #[case("leak:^realloc$", Some("hides every leak from `realloc`"))]
+    #[case("leak:my_realloc\nleak:^pool_calloc$", None)]
+    #[case("leak:__GI___strdup", Some("also hides your own"))]
+    #[case("leak:* #: match=owner", Some("hides every finding"))]
+    #[case("leak:.so #: match=owner", Some("hides every leak"))]
+    #[case("leak:^main$ #: match=owner", None)]
+    #[case("leak:^open$ #: match=owner", None)]
+    #[case("leak:_malloc #: match=owner", None)]
+    #[case("leak:malloc #: match=owner", Some("can never match"))]
+    #[case("leak:operator new #: match=owner", Some("can never match"))]
+    #[case("leak:libc.so #: match=owner", Some("can never match"))]
+    #[case("leak:liblsan #: match=owner", Some("can never match"))]
+    #[case("leak:^std::vector #: match=owner", Some("can never match"))]
+    #[case("leak:__GI___strdup #: match=owner", Some("can never match"))]
+    #[case("leak:libvendor #: match=owner\nleak:libvendor.so", None)]
+    #[case("leak:^my_init$ #: match=owner\nleak:^my_init$", None)]
+    #[case(
+        "leak:libvendor #: match=owner\nleak:libvendor",
+        Some("is shadowed by `leak:libvendor` (f:3)")
+    )]
+    #[case(
+        "leak:libvendor.so #: match=owner\nleak:libvendor #: match=owner",
+        Some("is shadowed by `leak:libvendor` (f:3)")
+    )]
+    #[case(
+        "leak:libvendor #: match=owner\nleak:libvendor #: match=owner",
+        Some("is a duplicate")
+    )]
     #[case("leak:python", Some("is a short substring"))]
     #[case("leak:buffer.c:12", Some("is dead: rules never see line numbers"))]
     #[case("undefined:my_function", Some("is dead: `undefined`"))]

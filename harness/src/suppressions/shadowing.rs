@@ -83,7 +83,10 @@ fn can_shadow(rule: &Rule) -> bool {
 
 /// Whether `broad` is another rule that matches all that `narrow` does.
 fn covers(broad: &Rule, narrow: &Rule) -> bool {
-    if broad.rule_type != narrow.rule_type || broad.pattern == narrow.pattern {
+    let sees_fewer_frames = broad.annotations.match_owner && !narrow.annotations.match_owner;
+    let is_same = broad.pattern == narrow.pattern
+        && broad.annotations.match_owner == narrow.annotations.match_owner;
+    if broad.rule_type != narrow.rule_type || sees_fewer_frames || is_same {
         return false;
     }
     let narrow_text = narrow.pattern.as_str();
@@ -107,7 +110,7 @@ mod tests {
 
         #[test]
         fn the_search_finds_what_comparing_every_pair_would(
-            lines in vec(r"(leak|vptr):\^{0,2}([QZé*^]|Q{70}){1,4}\$?", 1..12),
+            lines in vec(r"(leak|vptr):\^{0,2}([QZé*^]|Q{70}){1,4}\$?( #: match=owner)?", 1..12),
             rivals in 0..12_usize,
         ) {
             let parsed = file::parse("f", &lines.join("\n")).unwrap();
