@@ -11,7 +11,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 STEPS = REPOSITORY / "harness/tests/programs/steps.c"
 COMGR = REPOSITORY / "suites/workloads/rocm/comgr_compile.c"
-SHIPPED_RULES = REPOSITORY / "suppressions/rocprofiler/v2/lsan.supp"
+SHIPPED_RULES = REPOSITORY / "suppressions/rocprofiler/v3/lsan.supp"
 SYSTEM_DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 CLANG = shutil.which("clang-19") or "clang"
 

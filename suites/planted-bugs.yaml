@@ -1,11 +1,26 @@
 # What failure looks like. This suite is meant to fail: try it under each sanitizer.
 name: planted-bugs
 sanitizer: asan,ubsan
-suppressions: [../suppressions/rocprofiler/v2]
+suppressions: [../suppressions/rocprofiler/v3]
 
 builds:
   - name: bugs
     sources: [workloads/planted/bugs.c]
+  # A mock that has only the file name of HIP's library.
+  - name: mock-hip
+    library: true
+    output: libamdhip64.so
+    sanitize: false
+    sources: [workloads/planted/mock_hip.c]
+    flags: [-fno-omit-frame-pointer]
+  - name: hip-callback
+    sources: [workloads/planted/hip_callback.c]
+    link: ["${build.mock-hip}"]
+  - name: comgr-callback
+    sources: [workloads/planted/comgr_callback.c]
+    flags: ["-I${rocm}/include", "-L${rocm}/lib", "-Wl,-rpath,${rocm}/lib"]
+    link: [-lamd_comgr]
+    requires: {command: "ls -d ${rocm}/include/amd_comgr*"}
 
 tests:
   - name: no-bug
@@ -38,4 +53,14 @@ tests:
   # No finding, but no leak check either: unchecked.
   - name: raw-exit
     command: ["${build.bugs}", raw-exit]
+    requires: {sanitizer: [lsan, asan]}
+
+  # The rules excuse what HIP and comgr leak. These leaks have those libraries on their stacks, but
+  # are the program's own. Without harness, the same rules hide both.
+  - name: leak-in-mock-hip-callback
+    command: ["${build.hip-callback}"]
+    requires: {sanitizer: [lsan, asan]}
+  - name: leak-in-comgr-callback
+    labels: [rocm]
+    command: ["${build.comgr-callback}"]
     requires: {sanitizer: [lsan, asan]}

@@ -3,7 +3,7 @@
 # Those labelled `rocm` use ROCm's real libraries, and those labelled `gpu` a GPU too. They skip without.
 name: rocprof
 sanitizer: lsan
-suppressions: [../suppressions/rocprofiler/v2]
+suppressions: [../suppressions/rocprofiler/v3]
 
 variables:
   rocm_flags: ["-I${rocm}/include", "-L${rocm}/lib", "-Wl,-rpath,${rocm}/lib"]

@@ -42,7 +42,7 @@ fn a_leak_inside_comgr_is_found_and_then_suppressed() {
         assert!(stacks.contains("libamd_comgr.so"), "{found}");
     }
 
-    let rules = repository("suppressions/rocprofiler/v2");
+    let rules = repository("suppressions/rocprofiler/v3");
     let excused = sandbox
         .run_suite(
             &format!("--sanitizer lsan --suppressions '{rules}'"),

@@ -43,7 +43,7 @@ fn the_main_suite_passes_without_rocm(
 fn the_planted_bugs_are_found() {
     let suite = repository("suites/planted-bugs.yaml");
     let run = Sandbox::new()
-        .harness(&format!("run '{suite}'"))
+        .harness(&format!("run --exclude callback '{suite}'"))
         .exits(1)
         .has_statuses(&[
             "passed",
@@ -66,9 +66,60 @@ fn the_planted_bugs_are_found() {
 }
 
 #[rstest]
+#[case("gcc", "leak-in-mock-hip-callback", "forget_launch_row")]
+#[case("hipcc", "leak-in-comgr-callback", "forget_property_name")]
+fn a_leak_in_a_vendors_callback_fails_although_v2_would_hide_it(
+    #[case] need: &str,
+    #[case] test: &str,
+    #[case] callback: &str,
+    #[values("lsan", "asan")] sanitizer: &str,
+) {
+    if !has(need) {
+        return;
+    }
+    let suite = repository("suites/planted-bugs.yaml");
+    let line = format!("run --sanitizer {sanitizer} --filter {test} '{suite}'");
+    let sandbox = Sandbox::new();
+    let v2 = repository("suppressions/rocprofiler/v2");
+    sandbox
+        .harness(&format!("{line} --suppressions '{v2}'"))
+        .has_statuses(&["passed"]);
+    sandbox
+        .harness(&line)
+        .has_statuses(&["failed"])
+        .says(&format!("direct-leak in {callback}"));
+}
+
+#[rstest]
+fn v3_knows_the_names_in_rocprofv3_and_no_others(#[values("gcc", "clang")] family: &str) {
+    let Some(cc) = Cc::named(family) else { return };
+    let sandbox = Sandbox::new();
+    sandbox.add_program("app", &cc, "mock_rocprofv3.cpp -O0 -fsanitize=address");
+    let rules = repository("suppressions/rocprofiler/v3");
+    let suite = r"
+        tests:
+          - {name: window, command: [./app, window]}
+          - {name: pool, command: [./app, pool]}
+          - {name: many-pools, command: [./app, many-pools]}
+          - {name: namesake, command: [./app, namesake]}";
+    let run = sandbox
+        .run_suite(&format!("--suppressions '{rules}'"), suite)
+        .has_statuses(&["passed", "passed", "failed", "failed"])
+        .says("over its budget");
+    for rule in [
+        "leak:^void generate_output<*rocprofiler::tool::",
+        "leak:^generate_output(cleanup_mode",
+        "leak:rocprofiler::tool::write_rocpd",
+        "leak:rocprofiler::tool::metadata::get_string_entries",
+    ] {
+        assert_eq!(run.rule(rule)["hits"], 1, "{rule}: {run}");
+    }
+}
+
+#[rstest]
 #[case("gcc", "-fsanitize=leak", "leak:liblsan")]
 #[case("clang", "-fsanitize=address -shared-libsan", "leak:llvm")]
-fn v1_hides_every_leak_and_v2_does_not(
+fn v1_hides_every_leak_and_later_versions_do_not(
     #[case] family: &str,
     #[case] flags: &str,
     #[case] culprit: &str,
@@ -84,22 +135,21 @@ fn v1_hides_every_leak_and_v2_does_not(
         .says(&format!("`{culprit}` ("));
     // v1 has 18 leak rules and 35 UBSan rules.
     assert_eq!(under_v1.list("rules").len(), 18 + 35);
-    sandbox
-        .harness(&format!(
-            "exec --suppressions '{rule_sets}/v2' -- ./app leak"
-        ))
-        .exits(1);
+    for version in ["v2", "v3"] {
+        let line = format!("exec --suppressions '{rule_sets}/{version}' -- ./app leak");
+        sandbox.harness(&line).exits(1);
+    }
 }
 
 #[rstest]
-fn v2_excuses_python_but_not_the_library_that_it_calls(#[values("lsan", "asan")] sanitizer: &str) {
+fn v3_excuses_python_but_not_the_library_that_it_calls(#[values("lsan", "asan")] sanitizer: &str) {
     if !has("python3") {
         return;
     }
     let sandbox = Sandbox::new();
     let recipe = "plugin.c -fsanitize=address -shared -fPIC -DNAME=plugin";
     sandbox.add_program("libplugin.so", &Cc::gcc(), recipe);
-    let rules = repository("suppressions/rocprofiler/v2");
+    let rules = repository("suppressions/rocprofiler/v3");
     let call_from_python = |function: &str, flags: &str| {
         // The other imports are there to make Python itself leak.
         let script = format!(
