@@ -82,7 +82,7 @@ fn check_findings(blocks: Vec<Block>) {
     let occurrences: u64 = findings.iter().map(|finding| finding.occurrences).sum();
     assert_eq!(occurrences, block_count);
 
-    let suggested = suggest::suggest(findings.iter().take(2), jiff::civil::date(2027, 1, 1));
+    let suggested = suggest::suggest(findings.iter().take(2), &[], jiff::civil::date(2027, 1, 1));
     assert!(file::parse("f", &suggested).is_ok(), "{suggested}");
 }
 

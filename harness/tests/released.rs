@@ -272,20 +272,38 @@ fn commands_print_the_released_json(#[case] file: &str, #[case] call: &str) {
 }
 
 #[rstest]
-fn the_same_rules_are_suggested_for_a_stored_report(#[values("night", "triage")] run: &str) {
-    fn rules(file: &str) -> Vec<&str> {
-        file.lines()
-            .filter(|line| !line.is_empty() && !line.starts_with('#'))
-            .collect()
-    }
-    let released = stored(&format!("printed/suggest-{run}.supp"));
-    let today = Project::new()
+#[case("night", "run --rocm-version 7.1 --count-ubsan-rules night.yaml")]
+#[case(
+    "triage",
+    "triage --rocm-version 7.1 --suppressions every_rule.supp logs"
+)]
+fn suggested_rules_excuse_all_that_the_released_ones_did(#[case] run: &str, #[case] call: &str) {
+    let project = Project::new();
+    let unexcused_under = |rules: &str| {
+        project.sandbox.write("suggested.supp", rules);
+        let outcome = project.harness(&format!("{call} --suppressions suggested.supp"));
+        let mut fingerprints = Vec::new();
+        for finding in outcome.list("findings") {
+            if finding["disposition"] == "unsuppressed" {
+                fingerprints.push(finding["fingerprint"].clone());
+            }
+        }
+        fingerprints
+    };
+    // The released rules would expire.
+    let released = stored(&format!("printed/suggest-{run}.supp")).replace("=2027-", "=2999-");
+    let left_by_released = unexcused_under(&released);
+    assert!(left_by_released.len() < unexcused_under("").len());
+
+    let today = project
         .harness(&format!("suppressions suggest runs/{run}"))
         .exits(0);
-    // The release had no rule for the leaks in a folder named `bits`, which it took for libc's.
-    let mut todays = rules(&today.stdout);
-    todays.retain(|rule| !rule.starts_with("leak:^grow_"));
-    assert_eq!(todays, rules(&released));
+    for fingerprint in unexcused_under(&today.stdout) {
+        assert!(
+            left_by_released.contains(&fingerprint),
+            "{fingerprint}: {today}"
+        );
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::support::{Cc, Sandbox, items, repository, text};
 
 #[test]
-fn lint_refuses_v1_and_finds_v2_clean() {
+fn lint_refuses_v1_and_finds_later_versions_clean() {
     let sandbox = Sandbox::new();
     let rule_sets = repository("suppressions/rocprofiler");
     sandbox
@@ -17,10 +17,12 @@ fn lint_refuses_v1_and_finds_v2_clean() {
         .says("warning: `leak:seq`")
         .says("warning: `leak:python`")
         .says(": 2 errors");
-    sandbox
-        .harness(&format!("suppressions lint '{rule_sets}/v2'"))
-        .exits(0)
-        .says(": clean");
+    for version in ["v2", "v3"] {
+        sandbox
+            .harness(&format!("suppressions lint '{rule_sets}/{version}'"))
+            .exits(0)
+            .says(": clean");
+    }
 }
 
 #[test]
@@ -123,11 +125,11 @@ fn suggested_rules_cover_their_findings_and_no_others(#[values("gcc", "clang")] 
         .exits(0)
         .says("No rule can suppress heap-use-after-free")
         .stdout;
+    assert_eq!(suggested.matches("# Covers").count(), 5, "{suggested}");
     let rules = suggested
         .lines()
         .filter(|line| line.starts_with(char::is_alphabetic));
-    assert_eq!(rules.count(), 5, "{suggested}");
-    assert_eq!(suggested.matches("#: until=").count(), 5, "{suggested}");
+    assert_eq!(rules.count(), suggested.matches(" until=").count());
     sandbox
         .write("new.supp", &suggested)
         .harness("suppressions lint new.supp")
@@ -141,4 +143,50 @@ fn suggested_rules_cover_their_findings_and_no_others(#[values("gcc", "clang")] 
     sandbox
         .harness("exec --suppressions new.supp -- ./app stale-leak shift")
         .says("2 findings");
+}
+
+#[rstest]
+#[case("gcc", "clang")]
+#[case("clang", "gcc")]
+fn rules_suggested_under_one_compiler_hold_under_the_other(
+    #[case] first: &str,
+    #[case] second: &str,
+) {
+    let (Some(first), Some(second)) = (Cc::named(first), Cc::named(second)) else {
+        return;
+    };
+    let sandbox = Sandbox::new();
+    let recipe = "spellings.cpp -O0 -fsanitize=address";
+    sandbox.add_program("first", &first, recipe);
+    sandbox.add_program("second", &second, recipe);
+    sandbox.harness("exec -- ./first").exits(1);
+    let suggested = sandbox.harness("suppressions suggest harness-out").stdout;
+    for line in suggested.lines().filter(|line| line.starts_with("#:")) {
+        assert!(line.starts_with("#: match=owner max-bytes="), "{suggested}");
+    }
+    sandbox.write("new.supp", &suggested);
+
+    for program in ["./first", "./second"] {
+        let exec = format!("exec --suppressions new.supp -- {program}");
+        sandbox.harness(&exec).exits(0);
+        sandbox
+            .harness(&format!("{exec} more"))
+            .exits(1)
+            .says("tool_init")
+            .says("over its budget");
+    }
+}
+
+#[test]
+fn a_suggested_rule_does_not_excuse_a_new_leak_below_its_function() {
+    let sandbox = Sandbox::new();
+    sandbox.add_program("app", &Cc::gcc(), "spellings.cpp -O0 -fsanitize=address");
+    sandbox.harness("exec -- ./app").exits(1);
+    let suggested = sandbox.harness("suppressions suggest harness-out").stdout;
+    // The new leak is small enough to fit into the budget.
+    sandbox
+        .write("new.supp", &suggested)
+        .harness("exec --suppressions new.supp -- ./app below")
+        .exits(1)
+        .says("direct-leak in read_settings");
 }

@@ -239,7 +239,16 @@ fn suggested_rules(run: &Path) -> Result<String> {
     let report = report::load(run)?;
     let findings = describe::findings_with(&report, Disposition::Unsuppressed);
     let until = today().saturating_add(SUGGESTED_DAYS.days());
-    let rules = suggest::suggest(findings.into_iter(), until);
+    let mut tests = Vec::new();
+    for test in &report.tests {
+        let shares = test.unsuppressed.iter();
+        tests.push(
+            shares
+                .map(|share| (&share.fingerprint, share.bytes))
+                .collect(),
+        );
+    }
+    let rules = suggest::suggest(findings.into_iter(), &tests, until);
     if rules.is_empty() {
         return Ok("# The run has no unsuppressed finding.\n".into());
     }

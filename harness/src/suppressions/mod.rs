@@ -19,6 +19,7 @@ mod rule;
 mod rule_type;
 mod set;
 mod shadowing;
+mod spellings;
 pub mod suggest;
 #[cfg(test)]
 mod tests;
