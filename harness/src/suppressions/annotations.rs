@@ -35,11 +35,6 @@ impl Annotations {
             Annotation::Issue(link) => self.issue = Some(link),
         }
     }
-
-    /// Whether any of them has a meaning only for leaks.
-    pub fn is_for_leak_rules_only(&self) -> bool {
-        self.window || self.match_owner || self.max_bytes.is_some() || self.max_objects.is_some()
-    }
 }
 
 /// The word before an annotation's `=`.
