@@ -18,7 +18,7 @@ const LAYERS: &[&str] = &["base", "leak", "hooks"];
 const COMPILE_FLAGS: &[&str] = &[
     "-std=gnu11",
     "-D_GNU_SOURCE",
-    // The dlopen hook relies on a tail call.
+    // Several hooks rely on tail calls.
     "-O2",
     "-fPIC",
     "-fvisibility=hidden",
@@ -102,6 +102,7 @@ fn protocol_header() -> String {
         c_string("REPORT_LOG_PREFIX", names::REPORT_LOG_PREFIX),
         c_string("SNAPSHOT_LOG_PREFIX", names::SNAPSHOT_LOG_PREFIX),
         c_string("RELAUNCH_MARK", names::RELAUNCH_MARK),
+        format!("#define CANARY_BLOCK_BYTES {}\n", names::CANARY_BLOCK_BYTES),
         c_enum::<names::EventName>("event"),
         c_enum::<names::CanaryState>("canary_state"),
         c_enum::<names::SettingKey>("setting"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use harness::sanitizer::Sanitizer;
 use harness::suppressions::{
-    CANARY_PATTERN, Circumstances, Pattern, Rule, RuleId, RuleSet, file, generate, lint,
+    Circumstances, Pattern, Rule, RuleId, RuleSet, file, generate, generate_plain_leak_rules, lint,
 };
 use harness::text;
 
@@ -52,20 +52,20 @@ fn check_rules(rules: &[Rule], text: &str) {
     }
 }
 
-/// Checks that the files for the runtimes hold the user's rules and the canary's, and no others.
+/// Checks that the files for the runtimes hold the user's rules, and no others.
 fn check_generated_files(rules: Vec<Rule>) {
     let set: RuleSet = rules
         .into_iter()
         .enumerate()
         .map(|(index, rule)| (RuleId(index), Arc::new(rule)))
         .collect();
-    let mut expected = HashSet::from([format!("leak:{CANARY_PATTERN}")]);
+    let mut expected = HashSet::new();
     for (_, rule) in set.iter() {
-        if !set.holds_back(rule) {
+        if !set.holds_back(rule) && !rule.annotations.match_owner {
             expected.insert(rule.to_string());
         }
     }
-    let mut generated = String::new();
+    let mut generated = generate_plain_leak_rules(&set);
     for sanitizer in Sanitizer::ALL {
         generated += &generate(&set, sanitizer);
     }

@@ -31,7 +31,6 @@ mod signals;
 mod suites;
 mod supervision;
 mod support;
-mod symbolizer;
 mod traps;
 mod triage;
 mod upkeep;

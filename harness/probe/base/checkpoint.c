@@ -25,6 +25,7 @@ struct connection {
  * empty line. This says how far it has been read. */
 struct reply_reader {
   const struct checkpoint_request *request;
+  enum reply *reply;
   enum { BEFORE_WORD, AMONG_ADDRESSES, AFTER_EMPTY_LINE } position;
   struct text line;
 };
@@ -130,13 +131,18 @@ static bool read_reply_line(struct reply_reader *reader, const char *line) {
   const struct checkpoint_request *request = reader->request;
   if (reader->position == BEFORE_WORD) {
     reader->position = AMONG_ADDRESSES;
-    return same_text(line, reply_word(request->expected_reply));
+    if (request->take_address && same_text(line, reply_word(REPLY_IGNORE))) {
+      *reader->reply = REPLY_IGNORE;
+      return true;
+    }
+    *reader->reply = REPLY_CONTINUE;
+    return same_text(line, reply_word(REPLY_CONTINUE));
   }
   if (!*line) {
     reader->position = AFTER_EMPTY_LINE;
     return true;
   }
-  if (!request->take_address || !is_decimal_number(line)) {
+  if (*reader->reply != REPLY_IGNORE || !is_decimal_number(line)) {
     return false;
   }
   request->take_address((uintptr_t)read_number(line));
@@ -160,9 +166,10 @@ static bool read_reply_character(struct reply_reader *reader, char character) {
 
 /* Reads until harness closes the connection. */
 static bool receive_reply(const struct connection *connection,
-                          const struct checkpoint_request *request) {
+                          const struct checkpoint_request *request,
+                          enum reply *reply) {
   char line[REPLY_LINE_MAX];
-  struct reply_reader reader = {request, BEFORE_WORD, TEXT_IN(line)};
+  struct reply_reader reader = {request, reply, BEFORE_WORD, TEXT_IN(line)};
   char chunk[1024];
   while (wait_until_ready(connection, POLLIN)) {
     long length = syscall(SYS_read, connection->fd, chunk, sizeof chunk);
@@ -184,7 +191,7 @@ static bool receive_reply(const struct connection *connection,
 /* Each checkpoint has a connection of its own, because the program may close
  * and reuse any descriptor that the probe would keep. */
 static bool exchange(const struct checkpoint_request *request,
-                     const char *description) {
+                     const char *description, enum reply *reply) {
   int type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
   uint64_t patience =
       (uint64_t)request->patience_ms * NANOSECONDS_PER_MILLISECOND;
@@ -197,12 +204,13 @@ static bool exchange(const struct checkpoint_request *request,
   }
   bool is_answered = connect_to(&connection, settings.checkpoint_socket) &&
                      send_request(&connection, description) &&
-                     receive_reply(&connection, request);
+                     receive_reply(&connection, request, reply);
   close_file(connection.fd);
   return is_answered;
 }
 
-bool checkpoint_ask(const struct checkpoint_request *request) {
+bool checkpoint_ask(const struct checkpoint_request *request,
+                    enum reply *reply) {
   if (!settings.active || !*settings.checkpoint_socket) {
     return false;
   }
@@ -214,7 +222,7 @@ bool checkpoint_ask(const struct checkpoint_request *request) {
   text_add(&description, request->detail);
 
   record(EVENT_CHECKPOINT_REACHED, description.data);
-  bool is_answered = exchange(request, description.data);
+  bool is_answered = exchange(request, description.data, reply);
   if (is_answered) {
     record(EVENT_CHECKPOINT_ANSWERED, description.data);
   }

@@ -10,20 +10,19 @@
 struct checkpoint_request {
   enum checkpoint checkpoint;
   const char *detail;
-  /* Any other reply counts as no answer. */
-  enum reply expected_reply;
   /* This is called for each address in the reply as it arrives, so a list may
    * have any length. The reply may still turn out to be cut short. Where this
-   * is null, a reply that has addresses counts as no answer. */
+   * is null, REPLY_IGNORE counts as no answer. */
   void (*take_address)(uintptr_t address);
   /* This bounds the whole exchange, from connecting to the reply's end. */
   int patience_ms;
 };
 
-/* Returns whether harness gave the expected reply, whole and in time, and
- * leaves errno as it was.
+/* Returns whether harness gave a reply, whole and in time, and stores its kind
+ * in `reply`. It leaves errno as it was.
  *
  * It records that the checkpoint was reached, and then that it was answered, so
  * every way to fail shows as the lack of the second event. If the settings name
  * no socket, it returns false and records nothing. */
-bool checkpoint_ask(const struct checkpoint_request *request);
+bool checkpoint_ask(const struct checkpoint_request *request,
+                    enum reply *reply);

@@ -51,7 +51,6 @@ static void read_settings(struct mapped_file file) {
   settings.runtime = read_string(file, SETTING_RUNTIME);
   settings.subject = read_string(file, SETTING_SUBJECT);
   settings.proof_prefix = read_string(file, SETTING_PROOF_PREFIX);
-  settings.symbolizer = read_string(file, SETTING_SYMBOLIZER);
   settings.checkpoint_socket = read_string(file, SETTING_CHECKPOINT_SOCKET);
   settings.system_folders = read_string(file, SETTING_SYSTEM_FOLDERS);
   settings.utilities = read_string(file, SETTING_UTILITIES);
@@ -59,6 +58,8 @@ static void read_settings(struct mapped_file file) {
   settings.preload_interpreters = read_flag(file, SETTING_PRELOAD_INTERPRETERS);
   settings.check_leaks = read_flag(file, SETTING_CHECK_LEAKS);
   settings.prove_leak_check = read_flag(file, SETTING_PROVE_LEAK_CHECK);
+  settings.runtime_has_leak_rules =
+      read_flag(file, SETTING_RUNTIME_HAS_LEAK_RULES);
   settings.coverage = read_flag(file, SETTING_COVERAGE);
   settings.stop_signal = read_integer(file, SETTING_STOP_SIGNAL);
   settings.harness_pid = read_integer(file, SETTING_HARNESS_PID);

@@ -20,7 +20,6 @@ struct settings {
   const char *runtime;
   const char *subject;
   const char *proof_prefix;
-  const char *symbolizer;
   const char *checkpoint_socket;
 
   /* In these lists, a colon follows every word. */
@@ -31,6 +30,7 @@ struct settings {
   bool preload_interpreters;
   bool check_leaks;
   bool prove_leak_check;
+  bool runtime_has_leak_rules;
   bool coverage;
 
   /* This is 0 unless the test is an `attach:` test. */

@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "base/record.h"
 #include "base/text.h"
+#include "hooks/fibers.h"
 #include "hooks/profiles.h"
 #include "leak/checker.h"
 #include "leak/logs.h"
@@ -25,6 +26,7 @@ static void after_fork_in_child(void) {
   threads_after_fork();
   modules_after_fork();
   profiles_after_fork();
+  fibers_after_fork();
   logs_retire();
   record(EVENT_FORK, parent_pid.data);
   errno = saved_errno;

@@ -4,7 +4,7 @@
 #include "base/next.h"
 #include "base/process.h"
 #include "base/symbols.h"
-#include "leak/aliases.h"
+#include "hooks/profiles.h"
 #include "leak/ghosts.h"
 #include "leak/modules.h"
 #include "leak/runtime.h"
@@ -29,6 +29,7 @@ EXPORT int dlclose(void *handle) {
   if (settings.active) {
     record_modules();
     if (runtime.check_leaks) {
+      profiles_before_unload();
       loaded_before = ghosts_before_unload();
     }
   }
@@ -51,9 +52,6 @@ static bool is_asked_by_runtime(module_visitor *visit) {
 }
 
 EXPORT int dl_iterate_phdr(module_visitor *visit, void *data) {
-  if (aliases_are_on()) {
-    return aliases_visit(visit, data);
-  }
   if (!ghosts_may_exist()) {
     return modules_visit(visit, data);
   }

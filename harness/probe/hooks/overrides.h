@@ -1,6 +1,9 @@
-/* Options that differ for this one process. The runtimes read the kernel's copy
- * of the environment, so a character is changed in place, for as long as they
- * take to read it. */
+/* Turns the runtime's own check at exit off for this one process, where it
+ * would come too early and be paid for twice. It stays on in the environment,
+ * as a net for processes that lack the probe.
+ *
+ * The runtimes read the kernel's copy of the environment, so a character is
+ * changed in place, for as long as they take to read it. */
 #pragma once
 
 /* This must run before the runtime's constructor. */

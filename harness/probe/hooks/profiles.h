@@ -1,6 +1,6 @@
 /* Writes LLVM profiles on the endings where their runtime does not. Every
  * instrumented module has a runtime of its own, which only its symbol table
- * shows. All of this does nothing unless the test measures coverage. */
+ * shows. Nothing is written unless the test measures coverage. */
 #pragma once
 
 void profiles_prepare(void);
@@ -10,6 +10,11 @@ void profiles_after_fork(void);
 
 /* Writes every module's profile, and records the modules where it cannot. */
 void profiles_flush(void);
+
+/* A profile runtime never frees its copy of LLVM_PROFILE_FILE, which becomes a
+ * leak when its library is unloaded. harness sets that variable, so this has
+ * the leak check ignore the copies. */
+void profiles_before_unload(void);
 
 /* Replaces the profiles of libraries that were loaded after the start.
  *

@@ -1,17 +1,17 @@
 /* A leak check in the middle of a run, after each attach cycle of a `tool:`
  * test. The host (tool/host.rs) finds it by name, so there is no header.
  *
- * It runs in a copy of the process. The runtime remembers the stacks that it
- * has suppressed and leaves them out of later counts, so a check in the process
- * itself would spoil the final one. */
+ * It runs in a copy of the process, which can do without a symbolizer, and
+ * whose death would be no death of the program's. */
 #include "base/checkpoint.h"
 #include "base/compiler.h"
 #include "base/copies.h"
 #include "base/files.h"
 #include "base/log_paths.h"
 #include "base/process.h"
+#include "leak/modules.h"
 #include "leak/runtime.h"
-#include "leak/side_check.h"
+#include "leak/symbolizer.h"
 #include "leak/threads.h"
 #include "leak/wipe.h"
 
@@ -37,7 +37,15 @@ static bool write_snapshot(void *cycle) {
   }
   threads_after_fork();
   threads_keep_inherited_stacks();
-  run_side_check(fd);
+  mark_checking_thread();
+  symbolizer_forgo();
+  if (runtime.set_death_callback) {
+    runtime.set_death_callback(NULL);
+  }
+  modules_map_globals();
+  runtime.set_report_fd((void *)(intptr_t)fd);
+  wipe_vector_registers();
+  runtime.check_leaks();
   return syscall(SYS_write, fd, "\n", 1) == 1;
 }
 
@@ -49,10 +57,10 @@ static NOINLINE void stop_at_end_of_cycle(unsigned cycle) {
   struct checkpoint_request request = {
       .checkpoint = CHECKPOINT_CYCLE_ENDED,
       .detail = number.data,
-      .expected_reply = REPLY_CONTINUE,
       .patience_ms = REPLY_PATIENCE_MS,
   };
-  checkpoint_ask(&request);
+  enum reply reply;
+  checkpoint_ask(&request, &reply);
 }
 
 EXPORT void hrn_q7_snapshot(unsigned cycle);

@@ -11,11 +11,13 @@
 #include "hooks/descriptors.h"
 #include "hooks/endings.h"
 #include "hooks/exec.h"
+#include "hooks/fibers.h"
 #include "hooks/fork.h"
 #include "hooks/loader.h"
 #include "hooks/overrides.h"
 #include "hooks/profiles.h"
 #include "hooks/pthreads.h"
+#include "hooks/refusals.h"
 #include "hooks/relaunch.h"
 #include "hooks/repair.h"
 #include "hooks/reports.h"
@@ -116,6 +118,8 @@ static void prepare_hooks(void) {
   checker_prepare();
   tracking_prepare();
   sysconf_prepare();
+  refusals_prepare();
+  fibers_prepare();
   profiles_prepare();
   stop_prepare();
   fork_prepare();

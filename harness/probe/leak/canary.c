@@ -1,42 +1,33 @@
 #include "leak/canary.h"
 
 #include "base/compiler.h"
-#include "base/copies.h"
 #include "base/files.h"
-#include "base/log_paths.h"
 #include "base/process.h"
 #include "base/symbols.h"
-#include "leak/aliases.h"
-#include "leak/check_log.h"
 #include "leak/runtime.h"
-#include "leak/side_check.h"
-#include "leak/threads.h"
 #include "leak/tracking.h"
-#include "leak/wipe.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* A dangling pointer of the program's may keep a block alive, so there are
- * several, of a rare size. suppressions/generate.rs has the same numbers. */
-enum { CANARY_BLOCKS = 12, CANARY_BYTES = 90007 };
+ * several, of a rare size. */
+enum { CANARY_BLOCKS = 12 };
 
 #define FNV_OFFSET_BASIS 0xcbf29ce484222325
 #define FNV_PRIME 0x100000001b3
 
-static void *volatile latest_block;
+static volatile uintptr_t inverted_addresses[CANARY_BLOCKS];
 static bool is_planted;
 
-/* This function's name is the pattern of the last leak rule that
- * suppressions/generate.rs writes. The counter is volatile so that the loop is
- * not unrolled, and all blocks have one stack. */
-EXPORT NOINLINE void hrn_q7_cnry(void);
-void hrn_q7_cnry(void) {
+/* The counter is volatile so that the loop is not unrolled, and all blocks have
+ * one stack. */
+static NOINLINE void plant(void) {
   for (volatile int block = 0; block < CANARY_BLOCKS; block++) {
-    latest_block = malloc(CANARY_BYTES);
+    inverted_addresses[block] = ~(uintptr_t)malloc(CANARY_BLOCK_BYTES);
   }
-  latest_block = NULL;
+  is_planted = true;
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *start, size_t length) {
@@ -61,79 +52,45 @@ static uint64_t hash_setup(void) {
   return hash;
 }
 
-/* Opens and closes the file that exists once a canary was seen with this setup.
- * Returns whether it could. */
-static bool touch_proof(int flags) {
+/* harness creates this file once it has seen a canary with this setup. */
+static bool setup_is_proven(void) {
   char buffer[LOG_PATH_MAX];
   struct text path = TEXT_IN(buffer);
   text_add(&path, settings.proof_prefix);
   text_add_number(&path, hash_setup());
-  int fd = open_file(path.data, flags);
-  if (fd < 0) {
-    return false;
-  }
-  close_file(fd);
-  return true;
-}
-
-static bool setup_is_proven(void) { return touch_proof(O_PATH); }
-
-void canary_publish_proof(void) {
-  if (!process.needs_own_canary) {
-    touch_proof(O_WRONLY | O_CREAT);
-  }
+  return file_allows(path.data, F_OK);
 }
 
 bool canary_plant_if_due(void) {
   if (!settings.prove_leak_check || is_planted) {
     return is_planted;
   }
-  if (!process.needs_own_canary && setup_is_proven() &&
-      runtime_tracks_this_thread()) {
-    return false;
+  if (process.needs_own_canary || !setup_is_proven() ||
+      !runtime_tracks_this_thread()) {
+    plant();
   }
-  hrn_q7_cnry();
-  is_planted = true;
-  return true;
+  return is_planted;
 }
 
-static bool runtime_is_shared_and_from_gcc(void) {
-  const char *name = base_name(runtime.module->l_name);
-  return after_prefix(name, "libasan.so") || after_prefix(name, "liblsan.so");
+void canary_describe(struct text *detail) {
+  if (!is_planted) {
+    return;
+  }
+  text_add(detail, " ");
+  if (process.needs_own_canary) {
+    text_add(detail, "-");
+  } else {
+    text_add_number(detail, hash_setup());
+  }
+  for (size_t i = 0; i < CANARY_BLOCKS; i++) {
+    text_add(detail, " ");
+    text_add_number(detail, inverted_addresses[i]);
+  }
 }
 
-/* gcc's runtimes read the debug info of every module before they name one
- * frame. The canary's fate rests on two frames, so a copy of the process that
- * hides the other modules proves as much, in a fraction of the time. */
-bool canary_is_cheaper_in_copy(void) {
-  return runtime_is_shared_and_from_gcc() && settings.prove_leak_check &&
-         !process.needs_own_canary && !is_planted && !setup_is_proven() &&
-         copy_would_be_whole();
-}
-
-static bool plant_and_check(void *unused) {
-  (void)unused;
-  char buffer[LOG_PATH_MAX];
-  struct text path = TEXT_IN(buffer);
-  unique_log_path(&path, "canary");
-  int fd = open_check_log(buffer);
-  if (fd < 0) {
-    return false;
+void canary_remove(void) {
+  for (size_t i = 0; is_planted && i < CANARY_BLOCKS; i++) {
+    free((void *)~inverted_addresses[i]);
   }
-  aliases_turn_on();
-  hrn_q7_cnry();
-  wipe_stack();
-  run_side_check(fd);
-  if (read_rule_table(buffer).canary_blocks) {
-    canary_publish_proof();
-  }
-  return true;
-}
-
-void canary_prove_in_copy(void) {
-  /* Giving up costs only the usual canary. */
-  enum { PATIENCE_MS = 2000 };
-  if (!setup_is_proven()) {
-    run_in_copy(plant_and_check, NULL, PATIENCE_MS);
-  }
+  is_planted = false;
 }

@@ -1,20 +1,19 @@
-/* The canary is a planted leak with a rule of its own, and shows that a check
- * could have seen a leak. It needs the symbolizer, so it is planted only until
- * a setup is proven, and wherever that proof may not hold. */
+/* The canary is a planted leak, and shows that a check could have seen one.
+ * harness knows it by its addresses. Listing it takes time, so it is planted
+ * only until a setup is proven, and wherever that proof may not hold. */
 #pragma once
+
+#include "base/text.h"
 
 #include <stdbool.h>
 
 /* Plants the canary unless it is needless. Returns whether there is one now. */
 bool canary_plant_if_due(void);
 
-/* Tells other processes with the same setup that they need no canary. */
-void canary_publish_proof(void);
+/* If there is a canary, this adds " SETUP" and then " ADDRESS" for each block.
+ * SETUP is "-" if the canary proves nothing for other processes. The addresses
+ * have their bits inverted, so that no check takes one for a pointer. */
+void canary_describe(struct text *detail);
 
-/* Whether a canary is due, and canary_prove_in_copy is the faster way. */
-bool canary_is_cheaper_in_copy(void);
-
-/* Plants the canary in a copy of the process, and publishes the proof if its
- * rule gets it. This is for after the real check, which has read the debug info
- * already if the program has leaks of its own. */
-void canary_prove_in_copy(void);
+/* Frees the canary, so that no later check of the program's own finds it. */
+void canary_remove(void);

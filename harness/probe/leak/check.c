@@ -1,5 +1,6 @@
 #include "leak/check.h"
 
+#include "base/checkpoint.h"
 #include "base/compiler.h"
 #include "base/log_paths.h"
 #include "base/process.h"
@@ -9,35 +10,62 @@
 #include "leak/logs.h"
 #include "leak/modules.h"
 #include "leak/runtime.h"
+#include "leak/symbolizer.h"
 #include "leak/threads.h"
 #include "leak/tracking.h"
 #include "leak/wipe.h"
 
 #include <sys/syscall.h>
 
-enum {
-  /* The runtime drops further stacks than this before it applies any rule. */
-  STACK_CAP = 5000,
-  MAX_ROUNDS = 64,
+/* harness may have to read the debug info of large libraries, for several
+ * processes in turn. If it dies, the wait ends at once. */
+enum { REPLY_PATIENCE_MS = 10 * 60 * 1000 };
+
+enum round_result {
+  LOG_NOT_OPENED,
+  CHECK_IS_COMPLETE,
+  ANOTHER_ROUND_IS_DUE,
 };
 
-/* This is what the runtime's cumulative table said after the last round. */
-static uint64_t suppressed_objects;
 /* This is the log of the round that is running, or -1. */
 static _Atomic int round_fd = -1;
 /* An earlier round of the present check has returned. */
 static _Atomic bool has_scanned;
 
-/* Runs the runtime's check once, into a log of its own, and reads its table.
- * Returns false if the log cannot be opened. Nothing may come between the wipes
- * and the check. */
-static bool run_round(struct rule_table *table) {
+static void ignore_block(uintptr_t address) {
+  runtime.ignore_block((const void *)address);
+}
+
+/* Has harness decide who owns the leaks in `log`, and makes the runtime ignore
+ * the blocks that it names. This has a frame of its own, so that the next wipe
+ * clears the addresses which passed through it. */
+static NOINLINE bool harness_wants_another_round(const char *log,
+                                                 unsigned round) {
+  char buffer[LOG_PATH_MAX];
+  struct text detail = TEXT_IN(buffer);
+  text_add(&detail, log);
+  text_add(&detail, " ");
+  text_add_number(&detail, round);
+  canary_describe(&detail);
+  struct checkpoint_request request = {
+      .checkpoint = CHECKPOINT_LEAKS_LISTED,
+      .detail = detail.data,
+      .take_address = runtime.ignore_block ? ignore_block : NULL,
+      .patience_ms = REPLY_PATIENCE_MS,
+  };
+  enum reply reply;
+  return checkpoint_ask(&request, &reply) && reply == REPLY_IGNORE;
+}
+
+/* Runs the runtime's check once, into a log of its own. Nothing may come
+ * between the wipes and the check. */
+static enum round_result run_round(unsigned round) {
   char buffer[LOG_PATH_MAX];
   struct text path = TEXT_IN(buffer);
   unique_log_path(&path, "leak-check");
   int fd = open_check_log(buffer);
   if (fd < 0) {
-    return false;
+    return LOG_NOT_OPENED;
   }
 
   record(EVENT_CHECKING, base_name(buffer));
@@ -49,56 +77,19 @@ static bool run_round(struct rule_table *table) {
   has_scanned = true;
   round_fd = -1;
   logs_restore();
-
   confirm_check_log(buffer, found_leaks);
-  *table = read_rule_table(buffer);
-  return true;
+
+  /* An empty list still tells harness something if an earlier one was not
+   * empty, or if the runtime's own rules may have filled its cap on stacks. */
+  bool is_worth_asking = found_leaks || round > 0 || runtime_has_leak_rules();
+  if (is_worth_asking &&
+      harness_wants_another_round(base_name(buffer), round)) {
+    return ANOTHER_ROUND_IS_DUE;
+  }
+  return CHECK_IS_COMPLETE;
 }
 
-/* A later round skips the stacks that an earlier one suppressed, and so gets
- * past the cap. Returns false if a round could not run. */
-static bool run_rounds(bool has_canary, struct rule_table *table) {
-  record(EVENT_CANARY, canary_state_word(has_canary ? CANARY_STATE_PLANTED
-                                                    : CANARY_STATE_PROVEN));
-  for (int round = 0; round < MAX_ROUNDS; round++) {
-    if (!run_round(table)) {
-      return false;
-    }
-    uint64_t newly_suppressed = table->suppressed_objects - suppressed_objects;
-    suppressed_objects = table->suppressed_objects;
-    if (newly_suppressed < STACK_CAP) {
-      return true;
-    }
-  }
-  record(EVENT_CAPPED, "");
-  return true;
-}
-
-/* Runs the real check first, and the canary's in a copy afterwards. */
-IN_CALLERS_FRAME bool run_rounds_then_canary(struct rule_table *table) {
-  if (!run_rounds(false, table)) {
-    return false;
-  }
-  canary_prove_in_copy();
-  /* Where the copy proved nothing, a check with a canary in it tells why. */
-  if (canary_plant_if_due()) {
-    return run_rounds(true, table);
-  }
-  return true;
-}
-
-/* A rule that matches this path matches every allocation below main. */
-static void record_main_source(void) {
-  static char source[PATH_MAX];
-  if (!process.main || !runtime.symbolize) {
-    return;
-  }
-  /* The runtime takes the address for a return address, and steps back. */
-  runtime.symbolize((char *)process.main + 1, "%s", source, sizeof source);
-  record(EVENT_MAIN_SOURCE, source);
-}
-
-IN_CALLERS_FRAME void check_and_record(bool is_safe_to_fork) {
+IN_CALLERS_FRAME void check_and_record(void) {
   if (*runtime_built_in_rules()) {
     record(EVENT_BUILT_IN_RULES, runtime_built_in_rules());
   }
@@ -108,29 +99,29 @@ IN_CALLERS_FRAME void check_and_record(bool is_safe_to_fork) {
   threads_keep_inherited_stacks();
   modules_map_globals();
 
-  struct rule_table table;
-  bool has_run;
-  if (is_safe_to_fork && canary_is_cheaper_in_copy()) {
-    has_run = run_rounds_then_canary(&table);
-  } else {
-    has_run = run_rounds(canary_plant_if_due(), &table);
+  bool has_canary = canary_plant_if_due();
+  record(EVENT_CANARY, canary_state_word(has_canary ? CANARY_STATE_PLANTED
+                                                    : CANARY_STATE_PROVEN));
+  enum round_result result = ANOTHER_ROUND_IS_DUE;
+  for (unsigned round = 0; result == ANOTHER_ROUND_IS_DUE; round++) {
+    result = run_round(round);
   }
-  if (!has_run) {
-    return;
+  if (result == CHECK_IS_COMPLETE) {
+    record(EVENT_CHECKED, "");
   }
-
-  if (table.suppressed_objects > table.canary_blocks) {
-    record_main_source();
-  }
-  if (table.canary_blocks) {
-    canary_publish_proof();
-  }
-  record(EVENT_CHECKED, "");
 }
 
-void check_leaks(bool is_safe_to_fork) {
+void check_leaks(void) {
+  bool is_copy = process.copy_pid == current_pid();
+  bool goes_on = process.lives_on && !is_copy;
   mark_checking_thread();
-  check_and_record(is_safe_to_fork);
+  if (!goes_on) {
+    symbolizer_forgo();
+  }
+  check_and_record();
+  if (goes_on) {
+    canary_remove();
+  }
   clear_checking_thread();
   has_scanned = false;
 }

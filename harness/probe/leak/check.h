@@ -1,15 +1,13 @@
-/* The leak check that a process owes, in as many rounds as it takes. checker.h
- * decides on which thread it runs. */
+/* The leak check that a process owes. The runtime lists the leaks, and harness
+ * decides who owns them. It may have the runtime ignore the excused blocks and
+ * list again, which shows what those hold. checker.h decides on which thread
+ * all this runs. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Runs the check on this thread, and records how it went.
- *
- * `is_safe_to_fork` says that this is the thread that is leaving, that it has
- * stack space, and that it is in no signal handler. Only then may the canary be
- * proven in a copy of the process. */
-void check_leaks(bool is_safe_to_fork);
+/* Runs the check on this thread, and records how it went. */
+void check_leaks(void);
 
 /* Whether the check that is running has got the allocator's locks. Other
  * threads ask this to tell a slow check from one that waits for them. */

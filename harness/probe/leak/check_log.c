@@ -7,9 +7,6 @@
 
 #include <sys/syscall.h>
 
-/* This ends the table's row for the rule of the function in canary.c. */
-#define CANARY_ROW_END " ^hrn_q7_cnry$\n"
-
 int open_check_log(const char *path) {
   int opened = create_log(path);
   if (opened < 0 || opened > STDERR_FILENO) {
@@ -72,26 +69,4 @@ void confirm_check_log(const char *path, bool found_leaks) {
       (found_leaks && has_lost_leaks(path))) {
     record_loss();
   }
-}
-
-/* Each row starts with its count of objects, and a line of dashes ends the
- * table. The line of column titles starts with no number, and so adds 0. */
-struct rule_table read_rule_table(const char *path) {
-  struct rule_table table = {0, 0};
-  struct mapped_file log = map_file(path);
-  const char *row = find_after(log.start, log.end, "\nSuppressions used:\n");
-  while (row) {
-    const char *next_row = find_after(row, log.end, "\n");
-    if (!next_row || *row == '-') {
-      break;
-    }
-    uint64_t objects = read_number(row);
-    table.suppressed_objects += objects;
-    if (find_text(row, next_row, CANARY_ROW_END)) {
-      table.canary_blocks = objects;
-    }
-    row = next_row;
-  }
-  unmap_file(log);
-  return table;
 }

@@ -52,7 +52,7 @@ bool start_thread(void *(*run)(void *)) {
 /* This thread ends only if the process lives on. After pthread_exit in main,
  * the end of the last thread would call exit a second time. */
 static void *check_and_wake_waiter(void *unused) {
-  check_leaks(/*is_safe_to_fork=*/false);
+  check_leaks();
   is_done = 1;
   syscall(SYS_futex, &is_done, FUTEX_WAKE_PRIVATE, 1);
   while (!process.lives_on) {
@@ -95,7 +95,7 @@ IN_CALLERS_FRAME bool check_on_new_thread(bool has_space) {
   /* A traced thread cannot be scanned. A check on that thread says so, where
    * one on a second thread would see false leaks. */
   if (status_number("TracerPid") || !start_thread(check_and_wake_waiter)) {
-    check_leaks(/*is_safe_to_fork=*/false);
+    check_leaks();
     return true;
   }
   wipe_vector_registers();
@@ -105,12 +105,12 @@ IN_CALLERS_FRAME bool check_on_new_thread(bool has_space) {
 static bool check_for_the_original(void *unused) {
   (void)unused;
   process.copy_pid = current_pid();
-  check_leaks(/*is_safe_to_fork=*/true);
+  check_leaks();
   return true;
 }
 
 /* A process that lives on is better checked in a copy. In the process itself,
- * clang's symbolizer would stay as a child and hold two descriptors. Returns
+ * the runtime needs its symbolizer, and ignored blocks stay ignored. Returns
  * whether the copy did the check. */
 IN_CALLERS_FRAME bool try_check_in_copy(void) {
   return process.lives_on && copy_would_be_whole() &&
@@ -136,7 +136,7 @@ bool run_leak_check(bool may_be_in_handler, bool is_plain_exit) {
   bool has_returned = true;
   if (is_safe_to_fork && is_plain_exit && on_main_thread()) {
     wipe_stack();
-    check_leaks(/*is_safe_to_fork=*/true);
+    check_leaks();
   } else if (!is_safe_to_fork || !try_check_in_copy()) {
     has_returned = check_on_new_thread(has_space);
   }

@@ -23,6 +23,7 @@ static void find_entry_points(const struct link_map *module, uint32_t table) {
       {"__tsan_init", &runtime.tsan_init},
       {"__lsan_do_recoverable_leak_check", &runtime.check_leaks},
       {"__lsan_register_root_region", &runtime.add_root_region},
+      {"__lsan_ignore_object", &runtime.ignore_block},
       {"__lsan_disable", &runtime.disable},
       {"__lsan_enable", &runtime.enable},
       {"__lsan_default_suppressions", &runtime.built_in_rules},
@@ -31,7 +32,6 @@ static void find_entry_points(const struct link_map *module, uint32_t table) {
       {"__sanitizer_set_report_fd", &runtime.set_report_fd},
       {"__sanitizer_get_report_path", &runtime.get_report_path},
       {"__sanitizer_set_death_callback", &runtime.set_death_callback},
-      {"__sanitizer_symbolize_pc", &runtime.symbolize},
   };
   find_symbols(module, table, requests, COUNT(requests));
   if (runtime.set_report_path && runtime.set_report_fd) {
@@ -82,6 +82,10 @@ void runtime_find(void) {
 const char *runtime_built_in_rules(void) {
   const char *rules = runtime.built_in_rules ? runtime.built_in_rules() : NULL;
   return rules ? rules : "";
+}
+
+bool runtime_has_leak_rules(void) {
+  return settings.runtime_has_leak_rules || *runtime_built_in_rules();
 }
 
 enum event runtime_event(void) {

@@ -16,6 +16,7 @@ struct runtime {
   void (*tsan_init)(void);
   void (*lsan_init)(void);
   int (*check_leaks)(void);
+  void (*ignore_block)(const void *block);
   void (*disable)(void);
   void (*enable)(void);
   void (*add_root_region)(const void *start, size_t size);
@@ -25,7 +26,6 @@ struct runtime {
   void (*set_report_fd)(void *fd);
   const char *(*get_report_path)(void);
   void (*set_death_callback)(void (*callback)(void));
-  void (*symbolize)(void *address, const char *format, char *out, size_t size);
 };
 
 extern struct runtime runtime;
@@ -39,6 +39,9 @@ enum event runtime_event(void);
 
 /* Returns what __lsan_default_suppressions gives, or an empty string. */
 const char *runtime_built_in_rules(void);
+
+/* Whether the runtime applies leak rules, which is otherwise harness's job. */
+bool runtime_has_leak_rules(void);
 
 /* Whether the first `length` bytes of `path` name a runtime that tolerates no
  * other. gcc's libubsan is not one, since it is made to run beside the rest. */

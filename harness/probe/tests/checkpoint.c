@@ -32,10 +32,10 @@ enum manner {
 static struct checkpoint_request request = {
     .checkpoint = CHECKPOINT_CYCLE_ENDED,
     .detail = "3",
-    .expected_reply = REPLY_CONTINUE,
     .patience_ms = LONG_PATIENCE_MS,
 };
 
+static enum reply kind_of_reply;
 static uintptr_t address_count;
 
 /* The queue of this listener holds one connection. */
@@ -90,7 +90,7 @@ static void serve(const char *reply, enum manner manner) {
 static bool ask(void) {
   int free_before = lowest_free_descriptor();
   errno = EDOM;
-  bool is_answered = checkpoint_ask(&request);
+  bool is_answered = checkpoint_ask(&request, &kind_of_reply);
   EXPECT(errno == EDOM);
   EXPECT(lowest_free_descriptor() == free_before);
   return is_answered;
@@ -155,7 +155,7 @@ TEST(a_long_list_of_addresses_arrives_in_order) {
   char *reply;
   size_t length;
   FILE *stream = open_memstream(&reply, &length);
-  fputs("continue\n", stream);
+  fputs("ignore\n", stream);
   for (uintptr_t i = 0; i < ADDRESSES; i++) {
     fprintf(stream, "%ju\n", (uintmax_t)(UINTPTR_MAX - i));
   }
@@ -165,7 +165,7 @@ TEST(a_long_list_of_addresses_arrives_in_order) {
   serve(reply, AT_ONCE);
   request.take_address = take_next_address;
   expect_answered();
-  EXPECT(address_count == ADDRESSES);
+  EXPECT(kind_of_reply == REPLY_IGNORE && address_count == ADDRESSES);
 }
 
 TEST(a_malformed_reply_is_no_answer) {
@@ -178,6 +178,7 @@ TEST(a_malformed_reply_is_no_answer) {
       "novel\n\n",
       "continue\n\n\n",
       "continue\n12\n\n",
+      "ignore\n\n",
       formatted("continue%100s\n\n", ""),
   };
   for (size_t i = 0; i < sizeof replies / sizeof *replies; i++) {
@@ -190,7 +191,7 @@ TEST(a_malformed_address_is_not_taken) {
   const char *addresses[] = {"0x10", "-1", " 1", "18446744073709551616"};
   request.take_address = take_next_address;
   for (size_t i = 0; i < sizeof addresses / sizeof *addresses; i++) {
-    serve(formatted("continue\n%s\n\n", addresses[i]), AT_ONCE);
+    serve(formatted("ignore\n%s\n\n", addresses[i]), AT_ONCE);
     expect_unanswered();
   }
 }

@@ -2,45 +2,14 @@
 
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-
-use memchr::memmem;
 
 use super::elf::{Elf, ElfFile};
 
 const SYSTEM_DEBUG_FOLDER: &str = "/usr/lib/debug";
 const BUILD_ID_HEADER_BYTES: usize = 16;
-
-/// Where a file's debug info lies.
-pub struct DebugInfo {
-    pub build_id: Option<Vec<u8>>,
-    /// The paths at which llvm-symbolizer looks for a separate debug file, whether or not they
-    /// exist.
-    pub other_places: Vec<PathBuf>,
-    /// Part of it lies in `.dwo` files. Those may be anywhere, and may be named relative to the
-    /// working directory.
-    pub is_split: bool,
-}
-
-impl DebugInfo {
-    /// Returns `None` for what is not a readable ELF file.
-    pub fn of(path: &Path) -> Option<Self> {
-        let file = ElfFile::open(path)?;
-        let elf = file.parse()?;
-        let build_id = build_id(&elf);
-        let mut other_places = places_by_link(&elf, path.parent()?);
-        if let Some(place) = build_id.and_then(place_by_build_id) {
-            other_places.push(place);
-        }
-        Some(Self {
-            build_id: build_id.map(<[u8]>::to_vec),
-            other_places,
-            is_split: is_split(&elf, path).ok()?,
-        })
-    }
-}
 
 /// Finds the file to which the debug info of the module at `path` was moved. A file that belongs to
 /// another build is passed over, since its names would be wrong.
@@ -108,33 +77,4 @@ fn place_by_build_id(build_id: &[u8]) -> Option<PathBuf> {
     let (first, rest) = build_id.split_first()?;
     let name = format!(".build-id/{first:02x}/{}.debug", hex::encode(rest));
     Some(Path::new(SYSTEM_DEBUG_FOLDER).join(name))
-}
-
-fn is_split(elf: &Elf<'_>, path: &Path) -> io::Result<bool> {
-    // These sections come with split debug info, and show it even where the strings are compressed.
-    if elf.has_section(".debug_gnu_pubnames")
-        || (elf.is_compressed(".debug_str") && elf.has_section(".gdb_index"))
-    {
-        return Ok(true);
-    }
-    match elf.stream(".debug_str", File::open(path)?) {
-        Some(strings) => names_dwo_file(strings),
-        None => Ok(false),
-    }
-}
-
-/// Searches in pieces, because a large library has hundreds of megabytes of strings.
-fn names_dwo_file(mut strings: impl Read) -> io::Result<bool> {
-    const ENDING: &[u8] = b".dwo\0";
-    const PIECE_BYTES: u64 = 256 << 10;
-
-    let mut piece = Vec::new();
-    while strings.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
-        if memmem::find(&piece, ENDING).is_some() {
-            return Ok(true);
-        }
-        // The last bytes stay, in case the ending lies across two pieces.
-        piece.drain(..piece.len().saturating_sub(ENDING.len()));
-    }
-    Ok(false)
 }

@@ -3,7 +3,6 @@
 //! A part that is damaged is treated as absent.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use memchr::memmem;
@@ -102,20 +101,6 @@ impl<'a> Elf<'a> {
             address: header.sh_addr(self.endian),
             bytes: header.data(self.endian, self.data).ok()?,
         })
-    }
-
-    pub fn is_compressed(&self, name: &str) -> bool {
-        let Some(header) = self.section_header(name) else {
-            return false;
-        };
-        matches!(header.compression(self.endian, self.data), Ok(Some(_)))
-    }
-
-    /// Returns a reader of a section that is too large to hold. `file` is this file, opened again.
-    pub fn stream(&self, name: &str, mut file: File) -> Option<impl Read> {
-        let (start, size) = self.section_header(name)?.file_range(self.endian)?;
-        file.seek(SeekFrom::Start(start)).ok()?;
-        Some(file.take(size))
     }
 
     /// Lists the symbols that the file imports and exports.

@@ -4,7 +4,6 @@
 mod checks;
 mod debug_info;
 mod elf;
-mod habits;
 mod identity;
 mod inspect;
 #[cfg(test)]
@@ -16,8 +15,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-pub use debug_info::{DebugInfo, separate_debug_file, supplementary_debug_file};
-pub use habits::SymbolizerHabits;
+pub use debug_info::{separate_debug_file, supplementary_debug_file};
 pub use identity::FileIdentity;
 pub use unwind::with_frame_pointer;
 

@@ -32,9 +32,9 @@ struct LiveArgs {
     /// Show which functions ran, from the LLVM profiles of clang builds
     #[arg(long)]
     coverage: bool,
-    /// Let each clang process start its own llvm-symbolizer, as it does without harness
-    #[arg(long)]
-    no_symbolizer_cache: bool,
+    /// Has no effect, and is accepted for the scripts that give it
+    #[arg(long = "no-symbolizer-cache", hide = true)]
+    _no_symbolizer_cache: bool,
     /// Scale every timeout and shutdown grace
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive_number)]
     timeout_multiplier: f64,
@@ -117,7 +117,6 @@ impl LiveArgs {
             count_ubsan_rules: self.count_ubsan_rules,
             require_gpu: self.require_gpu,
             coverage: self.coverage,
-            no_symbolizer_cache: self.no_symbolizer_cache,
             timeout_multiplier: self.timeout_multiplier,
             unwinder: self.unwinder,
             cc: self.cc,

@@ -25,7 +25,6 @@ use crate::error::{Error, FileContext, Result};
 use crate::gpu::hsa;
 use crate::process;
 use crate::report::exit::ExitCode;
-use crate::symbolizer;
 use crate::sys::console::{Console, print_error};
 use crate::sys::{Interrupt, guard};
 use crate::text;
@@ -87,9 +86,6 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    if symbolizer::is_this_process() {
-        return exit_code_of_role(&symbolizer::serve());
-    }
     let console = Console::default();
     let mut code = match dispatch(Cli::parse().command, &console) {
         Ok(code) => code,

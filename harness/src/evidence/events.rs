@@ -1,11 +1,11 @@
 //! Replays the probe's event file into the life of each program image.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::mem;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
@@ -49,6 +49,23 @@ pub fn read(launched: &Launched<'_>, evidence: &mut Evidence) {
             ..Unentered::default()
         });
     }
+}
+
+/// The absolute paths under which a module with this relative name was loaded so far, each with
+/// the pid that did it, in order.
+pub fn loads_of(folder: &Path, name: &str) -> Vec<(u32, PathBuf)> {
+    let ending = format!("/{name}");
+    let mut loads = Vec::new();
+    let records = fs::read(folder.join(EVENTS_FILE)).unwrap_or_default();
+    for record in records.split(|&byte| byte == 0).map(EventRecord::parse) {
+        if let Event::Module { path } | Event::Dlopen { library: path, .. } = record.event
+            && path.ends_with(&ending)
+            && let Some(pid) = record.pid
+        {
+            loads.push((pid, path.into()));
+        }
+    }
+    loads
 }
 
 impl Replay {
@@ -200,15 +217,14 @@ fn apply(image: &mut Image, event: Event) {
             checks.logs.push(text::base_name(&log).into());
             checks.returned = false;
         }
-        Event::Capped => checks.capped = true,
+        Event::Fiber => image.has_switched_stacks = true,
         Event::Stuck => checks.stuck = true,
-        Event::MainSource { path } => checks.main_source = path,
         Event::Checked => checks.returned = true,
 
-        Event::CheckpointReached(_) => image.unanswered_checkpoints += 1,
-        Event::CheckpointAnswered(_) => {
-            image.unanswered_checkpoints = image.unanswered_checkpoints.saturating_sub(1)
-        }
+        Event::CheckpointReached(checkpoint) => image.unanswered_checkpoints.push(checkpoint),
+        Event::CheckpointAnswered(checkpoint) => image
+            .unanswered_checkpoints
+            .retain(|reached| *reached != checkpoint),
 
         // These are about the process and not its image, so `Replay::add` has dealt with them.
         Event::Start { .. }

@@ -1,11 +1,15 @@
 //! What is known about each program that ran in a test.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
 
+use crate::leaks::Excusal;
 use crate::parse::RuleRow;
+use crate::protocol::Checkpoint;
 use crate::sanitizer::{Sanitizer, Sanitizers};
+use crate::suppressions::RuleId;
 use crate::text;
 
 /// One program in one process: from `exec` or `fork` to the next `exec` or the end.
@@ -24,8 +28,10 @@ pub struct Image {
     /// True if TSan let it finish, and then replaced its status.
     pub has_reported_races: bool,
     pub checks: LeakChecks,
-    /// How many times it stopped to ask harness, and got no answer.
-    pub unanswered_checkpoints: u32,
+    /// Where it stopped to ask harness, and got no answer.
+    pub unanswered_checkpoints: Vec<Checkpoint>,
+    /// True if it switched to a stack of its own making.
+    pub has_switched_stacks: bool,
     /// The paths of the libraries that it loaded.
     pub modules: IndexSet<String>,
     /// What it asked `dlopen` for, with or without success.
@@ -63,6 +69,13 @@ impl Image {
         self.runtime
             .as_ref()
             .is_some_and(|runtime| runtime.kind.checks_leaks())
+    }
+
+    /// True if it may have allocated on a fiber. Boost switches stacks without libc's help.
+    pub fn has_fibers(&self) -> bool {
+        let is_boost_context =
+            |path: &String| text::base_name(path).starts_with("libboost_context");
+        self.has_switched_stacks || self.modules.iter().any(is_boost_context)
     }
 
     pub fn is_instrumented_for(&self, sanitizer: Sanitizer) -> bool {
@@ -105,7 +118,7 @@ pub struct LibraryWithoutRuntime {
     pub needs: Sanitizer,
 }
 
-/// How the leak checks of an image went. A check has several rounds if the runtime's cap needs it.
+/// How the leak checks of an image went. A check may have several rounds.
 #[derive(Clone, Debug, Default)]
 pub struct LeakChecks {
     /// The name of each round's log.
@@ -115,6 +128,9 @@ pub struct LeakChecks {
     /// True if the latest round really scanned. One that is switched off returns too.
     pub scanned: bool,
     pub has_canary: bool,
+    pub canary: CanaryFate,
+    /// The grounds on which harness excused leaks of its process.
+    pub excusals: BTreeSet<Excusal>,
     /// True if even the last round reached the runtime's cap on stacks.
     pub capped: bool,
     /// True if it never got the allocator's locks.
@@ -123,12 +139,22 @@ pub struct LeakChecks {
     pub not_intercepted: bool,
     /// True if `__lsan_disable` was left on, in a thread that could plant no canary.
     pub untracked: bool,
-    /// The latest table of used rules, the canary's row included.
+    /// The latest table of the rules that the runtime applied itself.
     pub rule_rows: Vec<RuleRow>,
     /// What `__lsan_default_suppressions` returns.
     pub built_in_rules: String,
     /// The source file of `main`.
     pub main_source: String,
+}
+
+/// What became of the canary in a check.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CanaryFate {
+    #[default]
+    Unseen,
+    Seen,
+    /// It was listed, and this rule matches its allocator.
+    HiddenBy(RuleId),
 }
 
 /// A program that was started and that the probe never got into: static, set-uid, or unloadable.

@@ -1,16 +1,17 @@
 //! Parses the runtimes' logs and the test's output, counting no report twice.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::{io, mem};
 
-use super::{Evidence, SeenDiagnostic, Sightings, Snapshot};
-use crate::finding::{Block, Reporter};
+use super::exchange::RoundSummary;
+use super::{Evidence, SeenDiagnostic};
+use crate::finding::{Block, Reporter, Sightings};
 use crate::output::OUTPUT_FILE;
 use crate::parse::{self, Diagnostic, DiagnosticKind, Item, RuleRow, ubsan};
-use crate::protocol::{REPORT_LOG_PREFIX, SNAPSHOT_LOG_PREFIX};
+use crate::protocol::REPORT_LOG_PREFIX;
 use crate::sys::Interruptible;
 
 /// The limit is for each kind, so that harmless diagnostics cannot crowd out a grave one.
@@ -29,68 +30,44 @@ struct LeakLog {
     rule_rows: Vec<RuleRow>,
 }
 
-pub fn read(folder: &Path, evidence: &mut Evidence) {
-    // A program may run leak checks of its own, which the probe's then repeat.
-    let mut early_leaks: BTreeMap<u32, Sightings> = BTreeMap::new();
+/// `rounds` are those of the probe's leak checks that were read at a checkpoint.
+pub fn read(folder: &Path, rounds: &HashMap<String, RoundSummary>, evidence: &mut Evidence) {
     for (pid, paths) in report_logs(folder, evidence) {
+        // A program may run leak checks of its own, each of which repeats the one before.
+        let mut leaks = Sightings::default();
         for path in paths {
-            let log = read_log(&path, pid, evidence);
-            early_leaks
-                .entry(pid)
-                .or_default()
-                .supersede_with(log.leaks);
+            leaks.supersede_with(read_log(&path, pid, evidence).leaks);
         }
-    }
-    // The last image of a pid comes first, since the early leaks are most likely its own.
-    for index in (0..evidence.images.len()).rev() {
-        read_leak_checks(folder, index, &mut early_leaks, evidence);
-    }
-    for leaks in early_leaks.into_values() {
         evidence.sightings.merge(leaks);
+    }
+    for image in 0..evidence.images.len() {
+        for name in evidence.images[image].checks.logs.clone() {
+            let round = match rounds.get(&name) {
+                Some(round) => round.clone(),
+                None => read_unlisted_round(&folder.join(name), image, evidence),
+            };
+            let checks = &mut evidence.images[image].checks;
+            checks.scanned = round.scanned;
+            checks.rule_rows = round.rule_rows;
+            checks.canary = round.canary;
+            checks.capped |= round.is_capped;
+        }
     }
     read_output(&folder.join(OUTPUT_FILE), evidence);
 }
 
-/// Reads the heap snapshot that the probe has just written after an attach cycle.
-pub fn read_snapshot(folder: &Path, cycle: u32) -> Option<Snapshot> {
-    let mut aside = Evidence::default();
-    let log = read_log(
-        &folder.join(format!("{SNAPSHOT_LOG_PREFIX}{cycle}")),
-        0,
-        &mut aside,
-    );
-    // A snapshot only informs a figure, so one that cannot be read is left out.
-    if !aside.unreadable.is_empty() {
-        return None;
+/// Reads a round that found nothing, or whose process was killed before it could say what.
+fn read_unlisted_round(path: &Path, image: usize, evidence: &mut Evidence) -> RoundSummary {
+    let log = read_log(path, evidence.images[image].pid, evidence);
+    // Only a checkpoint tells which leak is the canary. Without one, it counts as unseen.
+    if !evidence.images[image].checks.has_canary {
+        evidence.sightings.merge(log.leaks);
     }
-    Some(Snapshot {
-        cycle,
-        leaks: log.leaks,
+    RoundSummary {
+        scanned: log.scanned,
         rule_rows: log.rule_rows,
-    })
-}
-
-/// Reads every round of the checks that the probe ran in one image.
-fn read_leak_checks(
-    folder: &Path,
-    image: usize,
-    early_leaks: &mut BTreeMap<u32, Sightings>,
-    evidence: &mut Evidence,
-) {
-    let pid = evidence.images[image].pid;
-    let names = evidence.images[image].checks.logs.clone();
-    if names.is_empty() {
-        return;
+        ..RoundSummary::default()
     }
-    let mut leaks = early_leaks.remove(&pid).unwrap_or_default();
-    for name in names {
-        let log = read_log(&folder.join(name), pid, evidence);
-        leaks.supersede_with(log.leaks);
-        let checks = &mut evidence.images[image].checks;
-        checks.scanned = log.scanned;
-        checks.rule_rows = log.rule_rows;
-    }
-    evidence.sightings.merge(leaks);
 }
 
 /// Finds the report logs, in the folder and outside it, and notes if one of them is cut short.
@@ -168,25 +145,33 @@ fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
     let mut log = LeakLog::default();
     let mut this_check = Sightings::default();
     let result = parse_file(path, |item| match item {
-        Item::Block(mut block) => {
+        Item::Block(mut block) if block.is_leak() => {
             block.pid = Some(pid);
-            if block.is_leak() {
-                this_check.add(*block);
-            } else {
-                evidence.sightings.add(*block);
-            }
+            this_check.add(*block);
         }
         Item::Scanning => {
             log.scanned = true;
             log.leaks.supersede_with(mem::take(&mut this_check));
         }
         Item::LeakRuleTable(rows) => log.rule_rows = rows,
-        Item::RaceRuleTable(rows) => evidence.race_rule_rows.extend(rows),
-        Item::Diagnostic(diagnostic) => add_diagnostic(evidence, Some(pid), diagnostic),
+        other => add_other_item(evidence, pid, other),
     });
     log.leaks.supersede_with(this_check);
     evidence.note_if_unreadable(path, result);
     log
+}
+
+/// Takes something from a runtime's log that is no part of a leak check.
+pub fn add_other_item(evidence: &mut Evidence, pid: u32, item: Item) {
+    match item {
+        Item::Block(mut block) => {
+            block.pid = Some(pid);
+            evidence.sightings.add(*block);
+        }
+        Item::RaceRuleTable(rows) => evidence.race_rule_rows.extend(rows),
+        Item::Diagnostic(diagnostic) => add_diagnostic(evidence, Some(pid), diagnostic),
+        Item::Scanning | Item::LeakRuleTable(_) => {}
+    }
 }
 
 /// Reports land in the output from processes that lost our options, and from GPU drivers.

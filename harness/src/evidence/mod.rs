@@ -1,34 +1,42 @@
 //! What a test left behind, read into plain values for the verdict.
 //!
-//! `events` replays the probe's record into an [`Image`] for each program that ran, `modules` looks
-//! into the files that those loaded, and `logs` parses the runtimes' reports into [`Sightings`].
+//! The [`Collector`] gathers it. While the test runs, `exchange` answers the probe's lists of
+//! leaks. Afterwards `events` replays the probe's record into an [`Image`] for each program that
+//! ran, `modules` looks into the files that those loaded, and `logs` parses the runtimes' reports.
 
+mod collector;
 mod events;
+mod exchange;
 mod image;
+mod listing;
 mod logs;
 mod modules;
+mod process_modules;
 #[cfg(test)]
 mod properties;
-mod sightings;
 
-use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
-use std::{fs, io, mem};
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::{io, mem};
 
 use indexmap::IndexSet;
 
-pub use image::{Image, Lineage, Unentered};
+pub use collector::Collector;
+pub use image::{CanaryFate, Image, Lineage, Unentered};
 #[cfg(test)]
 pub use image::{InstrumentedModule, LibraryWithoutRuntime, Runtime};
-pub use logs::read_snapshot;
-pub use sightings::{Share, Sighting, Sightings};
+pub use process_modules::ProcessModules;
 
 use crate::binary::Binaries;
+use crate::finding::Sightings;
+use crate::leaks::{Excused, Installations};
+use crate::names::Names;
 use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
 use crate::process::Outcome;
+use crate::suppressions::{RuleId, RuleSet};
 use crate::sys::Interrupted;
-use crate::tool::{HOST_REPORT_FILE, HostReport};
+use crate::tool::HostReport;
 
 /// All that one launch of a test left behind.
 #[derive(Debug, Default)]
@@ -39,7 +47,13 @@ pub struct Evidence {
     /// The pids of the images.
     pub pids: HashSet<u32>,
     pub unentered: Vec<Unentered>,
+    /// The reports of errors, and the leaks that no rule excuses.
     pub sightings: Sightings,
+    pub excused: Excused,
+    /// The rules that excuse a leak which a program's own leak check showed to that program.
+    pub rules_missed_by_own_checks: BTreeSet<RuleId>,
+    /// True if the leaks are those that the slow unwinder saw, which can leave a fiber's stack.
+    pub sees_into_fibers: bool,
     pub diagnostics: IndexSet<SeenDiagnostic>,
     /// The rows of TSan's tables of used rules.
     pub race_rule_rows: Vec<RuleRow>,
@@ -66,43 +80,34 @@ pub struct SeenDiagnostic {
 }
 
 /// A leak check that the tool host took after an attach cycle.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     pub cycle: u32,
-    pub leaks: Sightings,
-    pub rule_rows: Vec<RuleRow>,
+    /// What the rules of the shutdown window had excused by then.
+    pub window_bytes: u64,
 }
 
-/// What the launch knew, which the logs do not say.
+/// What the launch knew, which the logs do not say, and what the run knows of files.
 pub struct Launched<'a> {
     pub folder: &'a Path,
     pub program: &'a Path,
     /// The test's own program, which is a workload even in a system folder.
     pub subject: Option<&'a Path>,
     /// The tool libraries that some process must load.
-    pub tools: &'a [PathBuf],
+    pub tools: &'a [OsString],
     pub is_under_rocprofv3: bool,
-    pub library_path: Option<&'a OsStr>,
+    pub library_path: Option<OsString>,
+    pub cwd: &'a Path,
+    pub has_slow_unwinder: bool,
+    /// How the files begin that say a canary was seen.
+    pub proof_prefix: &'a OsStr,
+    pub rules: &'a RuleSet,
+    pub installations: Installations,
+    pub binaries: &'a Binaries,
+    pub names: &'a Names,
 }
 
 impl Evidence {
-    /// Reads the log folder of a launch that has ended.
-    pub fn collect(launched: &Launched<'_>, outcome: Outcome, binaries: &Binaries) -> Self {
-        let mut evidence = Self {
-            lost_writes: outcome.lacked_disk_space,
-            outcome,
-            expects_tools: launched.is_under_rocprofv3 || !launched.tools.is_empty(),
-            ..Self::default()
-        };
-        events::read(launched, &mut evidence);
-        modules::inspect(launched, binaries, &mut evidence);
-        logs::read(launched.folder, &mut evidence);
-        if let Ok(json) = fs::read(launched.folder.join(HOST_REPORT_FILE)) {
-            evidence.host = serde_json::from_slice(&json).ok();
-        }
-        evidence
-    }
-
     fn note_if_unreadable(&mut self, path: &Path, result: io::Result<()>) {
         match result {
             Err(error) if Interrupted::caused(&error) => self.outcome.interrupted = true,

@@ -10,7 +10,8 @@ use crate::sanitizer::Sanitizer;
 use crate::text::base_name;
 use crate::toolchain::programs;
 
-pub fn inspect(launched: &Launched<'_>, binaries: &Binaries, evidence: &mut Evidence) {
+pub fn inspect(launched: &Launched<'_>, evidence: &mut Evidence) {
+    let binaries = launched.binaries;
     for image in &mut evidence.images {
         inspect_image(launched, binaries, image);
     }
@@ -52,7 +53,7 @@ fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image
     for name in &image.requested {
         if let Some(path) = loaded
             .iter()
-            .find_map(|binary| binary.find_library(name, launched.library_path))
+            .find_map(|binary| binary.find_library(name, launched.library_path.as_deref()))
         {
             libraries.push(path);
         }
@@ -98,7 +99,7 @@ fn has_second_runtime(image: &Image) -> bool {
 fn absent_tools(launched: &Launched<'_>, binaries: &Binaries, images: &[Image]) -> Vec<String> {
     let modules = || images.iter().flat_map(|image| &image.modules);
     let mut absent = Vec::new();
-    for tool in launched.tools {
+    for tool in launched.tools.iter().map(Path::new) {
         // A file that is gone or unreadable by now gets the benefit of the doubt.
         let may_be_tool =
             |module: &String| binaries.get(module).is_none_or(|binary| binary.is_tool);

@@ -11,6 +11,9 @@ use crate::text::base_name;
 /// The probe's frames lie below `main`, so its name is chosen to match no plausible rule.
 pub const PROBE_FILE_NAME: &str = "hrn-q7.so";
 
+/// What the runtimes print, and match rules with, for an address that lies in no module.
+pub const UNKNOWN_MODULE: &str = "<unknown module>";
+
 const INSTALLATION_FOLDERS: &[&str] = &["/usr/lib", "/lib/", "/lib64/", "/opt/rocm"];
 
 /// One line of a stack. What is not known is empty, or 0.
@@ -53,10 +56,19 @@ impl Frame {
         base_name(&self.module) == PROBE_FILE_NAME
     }
 
+    /// True if the two frames stand for one address, because a function was inlined there.
+    pub fn is_at_same_site(&self, other: &Self) -> bool {
+        !self.module.is_empty() && self.offset == other.offset && self.module == other.module
+    }
+
+    pub fn is_nameless(&self) -> bool {
+        self.function.is_empty() && self.file.is_empty()
+    }
+
     /// `file:line`, or `module+0xoffset` without debug info.
     pub fn place(&self) -> String {
         match (self.file.as_str(), self.line, self.module.as_str()) {
-            ("", _, "") => "<unknown module>".into(),
+            ("", _, "") => UNKNOWN_MODULE.into(),
             ("", _, module) => format!("{module}+{:#x}", self.offset),
             (file, 0, _) => file.into(),
             (file, line, _) => format!("{file}:{line}"),

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::block::is_leak;
 use super::variant::Example;
 use super::{
-    Block, DeviceAccess, Fingerprint, Frame, Origin, Reporter, Stack, Variant, leading_frame,
-    qualified_name,
+    Block, DeviceAccess, Fingerprint, Frame, Origin, Reporter, Sighting, Stack, Variant,
+    leading_frame, qualified_name,
 };
 use crate::text::base_name;
 
@@ -105,6 +105,17 @@ impl Finding {
             suppressed_by,
             device: block.device,
             samples: None,
+        }
+    }
+
+    /// The finding for all the repeats of one report.
+    pub fn of_sighting(sighting: &Sighting, suppressed_by: Option<Excuse>) -> Self {
+        let total = sighting.total();
+        Self {
+            occurrences: total.blocks,
+            bytes: total.bytes,
+            objects: total.objects,
+            ..Self::new(sighting.block.clone(), suppressed_by)
         }
     }
 

@@ -15,15 +15,17 @@ mod origin;
 mod owner;
 #[cfg(test)]
 mod properties;
+mod sightings;
 mod variant;
 
 pub use block::{Block, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter, Stack};
 pub use findings::{Findings, MAX_PER_RUN, MAX_PER_TEST};
 pub use fingerprint::{FINGERPRINT_VERSION, Fingerprint};
-pub use frame::{Frame, PROBE_FILE_NAME, leading_frame};
+pub use frame::{Frame, PROBE_FILE_NAME, UNKNOWN_MODULE, leading_frame};
 pub use function_name::qualified_name;
 pub use identity::{ByIdentity, Identity};
 pub use merged::{Disposition, Excuse, Finding};
 pub use origin::{BLAMED_VARIABLE_MARK, Origin};
 pub use owner::Owner;
+pub use sightings::{Share, Sighting, Sightings};
 pub use variant::Variant;

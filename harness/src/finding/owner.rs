@@ -102,6 +102,11 @@ impl Frame {
         }
     }
 
+    /// True if its module is libc, the loader, or another part of the toolchain's own libraries.
+    pub fn is_in_system_module(&self) -> bool {
+        starts_with_any(base_name(&self.module), SYSTEM_MODULES)
+    }
+
     /// The owner by any one sign in the module, the path or the name.
     pub(super) fn guessed_owner(&self) -> Owner {
         self.guess_owner(&qualified_name(&self.function))
@@ -133,7 +138,7 @@ impl Frame {
     }
 
     fn looks_like_system(&self, name: &str) -> bool {
-        starts_with_any(base_name(&self.module), SYSTEM_MODULES)
+        self.is_in_system_module()
             || contains_any(&self.file, SYSTEM_FOLDERS)
             || self.has_path_of_glibc()
             || starts_with_any(name, SYSTEM_PREFIXES)

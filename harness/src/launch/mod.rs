@@ -13,7 +13,7 @@ mod runtime_choice;
 mod runtimes;
 mod scratch;
 
-pub use plan::{LaunchPlan, PlanError};
+pub use plan::{LEAK_RULES_FILE, LaunchPlan, PlanError};
 pub use planner::{Launch, LaunchSettings, Planner, Purpose, RAW_PROFILE_FOLDER};
 pub use rules::{RuleFiles, TestRules};
 pub use runtime_choice::RuntimeChoice;

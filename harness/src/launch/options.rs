@@ -56,7 +56,8 @@ fn own_options(variable: Sanitizer) -> &'static [(&'static str, &'static str)] {
             // Its line proves that a check really scanned.
             ("log_threads", "1"),
             ("log_pointers", "0"),
-            ("report_objects", "0"),
+            // harness answers with the addresses of the blocks that are excused.
+            ("report_objects", "1"),
             ("max_leaks", "0"),
             ("use_poisoned", "0"),
             ("use_unaligned", "0"),
@@ -107,8 +108,6 @@ pub struct OptionRequest<'a> {
     pub rule_files: &'a BTreeMap<Sanitizer, String>,
     pub leak_check: LeakCheck,
     pub slow_unwinder: bool,
-    /// The stand-in. A user's own choice stays in the options, where the stand-in looks for it.
-    pub symbolizer: Option<&'a str>,
 }
 
 /// The name and value of an option that we insist on.
@@ -138,7 +137,8 @@ impl OptionRequest<'_> {
                     words.push(option_list::write(&option.name, &option.value));
                 }
             }
-            let ending = self.join_forced(forced);
+            let ending =
+                option_list::join(forced.iter().map(|(name, value)| (*name, value.as_ref())));
             words.push(ending.clone());
             options.whole.insert(variable, words.join(":"));
             options.forced.insert(variable, ending);
@@ -170,16 +170,6 @@ impl OptionRequest<'_> {
             ("leak_check_at_exit", "1".into()),
         ]);
         forced
-    }
-
-    fn join_forced(&self, forced: &[Forced<'_>]) -> String {
-        let mut options = Vec::new();
-        if let Some(stand_in) = self.symbolizer {
-            // This one comes first, because the probe's overrides.c looks for it there.
-            options.push((SYMBOLIZER_OPTION, stand_in));
-        }
-        options.extend(forced.iter().map(|(name, value)| (*name, value.as_ref())));
-        option_list::join(options)
     }
 
     fn stack_depth(&self) -> u32 {
@@ -269,7 +259,6 @@ mod tests {
             rule_files: &rule_files,
             leak_check: LeakCheck::Owed,
             slow_unwinder: false,
-            symbolizer: None,
         };
         let options = request.generate();
 

@@ -12,6 +12,8 @@ use crate::process::Job;
 use crate::protocol::Settings;
 use crate::suite::ValueError;
 
+pub const LEAK_RULES_FILE: &str = "lsan.supp";
+
 /// Everything that is needed to start a test and to read what it leaves behind.
 ///
 /// The job's environment is a list of changes, so the plan holds no inherited variable but those
@@ -26,8 +28,11 @@ pub struct LaunchPlan {
     pub expected_tools: Vec<OsString>,
     /// True if rocprofv3 must bring its own tool library into the application.
     pub is_under_rocprofv3: bool,
+    pub has_slow_unwinder: bool,
     /// True if a leak whose stack is cut off may get a rerun with the slow unwinder.
     pub allows_second_look: bool,
+    /// The content of `LEAK_RULES_FILE` in the log folder, if the runtime is to apply leak rules.
+    pub runtimes_leak_rules: Option<String>,
     /// The `*SAN_OPTIONS` as a report shows them, with `LOGS` for the log folder.
     pub shown_options: BTreeMap<String, String>,
     pub notices: Vec<String>,

@@ -7,15 +7,18 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::options::OptionRequest;
-use super::{LaunchPlan, PlanError, RuleFiles, RuntimeChoice, Runtimes, Scratch, TestRules, rules};
+use super::{
+    LEAK_RULES_FILE, LaunchPlan, PlanError, RuleFiles, RuntimeChoice, Runtimes, Scratch, TestRules,
+    rules,
+};
 use crate::binary::Binaries;
 use crate::gpu::{Discovery, Gpu};
 use crate::output::OUTPUT_FILE;
 use crate::process::{AttachJob, Input, Invocation, Job};
 use crate::protocol::{REPORT_LOG_PREFIX, SETTINGS_VARIABLE, Settings};
-use crate::sanitizer::{LeakCheck, Options, SYMBOLIZER_OPTION, Sanitizer, Sanitizers, UserOptions};
+use crate::sanitizer::{LeakCheck, Options, Sanitizer, Sanitizers, UserOptions};
 use crate::suite::{Suite, Test, Unwinder, Values};
-use crate::symbolizer;
+use crate::suppressions;
 use crate::tool::rocprofv3;
 
 /// The folder, within a test's log folder, into which its LLVM profiles are written.
@@ -50,8 +53,6 @@ pub struct Planner<'a> {
     pub runtimes: Runtimes<'a>,
     pub binaries: Binaries,
     pub gpus: &'a Discovery,
-    /// The stand-in for llvm-symbolizer, if the run has one.
-    pub stand_in: Option<&'a Path>,
     /// ROCm's ASan libraries, which are looked for when a test first needs them.
     pub device_asan_folders: OnceLock<Vec<PathBuf>>,
 }
@@ -73,8 +74,11 @@ pub struct Launch<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Verdict,
-    /// A rerun with the slow unwinder and without leak rules, which shows whole stacks.
+    /// A rerun with the slow unwinder, which shows whole stacks.
     SecondLook,
+    /// A rerun in which the runtime has the plain leak rules, for a program that runs leak checks
+    /// of its own and acts on their result.
+    OwnChecks,
 }
 
 impl Planner<'_> {
@@ -97,7 +101,6 @@ impl Planner<'_> {
             rule_files: self.rule_files.common(),
             leak_check: self.leak_check(user),
             slow_unwinder: self.settings.unwinder == Some(Unwinder::Slow),
-            symbolizer: None,
         };
         request.generate()
     }
@@ -137,17 +140,19 @@ impl Draft<'_> {
 
         let mut user = self.planner.rules.inherited.clone();
         rules::add_options_of(self.test, self.planner.suite, self.values, &mut user);
-        let rule_files = self.rule_files();
+        let rule_files = self.rule_files(LOGS);
+        let has_slow_unwinder = self.is_second_look()
+            || self.unwinder() == Unwinder::Slow
+            || user.is_off("fast_unwind_on_malloc");
         let request = OptionRequest {
             user: &user,
             log_prefix: &format!("{LOGS}/{REPORT_LOG_PREFIX}"),
             rule_files: &rule_files,
             leak_check: self.leak_check(&user),
-            slow_unwinder: self.is_second_look() || self.unwinder() == Unwinder::Slow,
-            symbolizer: None,
+            slow_unwinder: has_slow_unwinder,
         };
         let shown = request.generate();
-        let probe = self.probe_settings(&command, &runtime, &request, &shown)?;
+        let probe = self.probe_settings(&runtime, &request, &shown)?;
         self.add_probe(&mut command, &probe, &runtime);
 
         let mut notices = shown.notices.clone();
@@ -162,8 +167,13 @@ impl Draft<'_> {
             expected_tools: self.expected_tools(&command),
             is_under_rocprofv3: rocprofv3::application(&command.argv).is_some()
                 && !self.test.helper,
-            allows_second_look: self.unwinder() == Unwinder::Auto
-                && !user.is_off("fast_unwind_on_malloc"),
+            has_slow_unwinder,
+            allows_second_look: self.unwinder() == Unwinder::Auto && !has_slow_unwinder,
+            runtimes_leak_rules: probe.runtime_has_leak_rules.then(|| {
+                suppressions::generate_plain_leak_rules(
+                    self.planner.rules.of_test(self.launch.position),
+                )
+            }),
             job: Job {
                 command,
                 output: self.launch.folder.join(OUTPUT_FILE).into(),
@@ -209,57 +219,30 @@ impl Draft<'_> {
         Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
     }
 
-    fn rule_files(&self) -> BTreeMap<Sanitizer, String> {
+    /// `folder` is the log folder as the options name it.
+    fn rule_files(&self, folder: &str) -> BTreeMap<Sanitizer, String> {
         let mut files = self
             .planner
             .rule_files
             .of_test(self.launch.position)
             .clone();
-        if self.is_second_look() {
-            // A suppressed leak prints no stack.
-            files.remove(&Sanitizer::Lsan);
+        if self.launch.purpose == Purpose::OwnChecks {
+            files.insert(Sanitizer::Lsan, format!("{folder}/{LEAK_RULES_FILE}"));
         }
         files
     }
 
     fn leak_check(&self, user: &UserOptions) -> LeakCheck {
-        if self.is_second_look() {
-            LeakCheck::Incidental
-        } else if self.test.leak_check {
+        if self.test.leak_check {
             self.planner.leak_check(user)
         } else {
             LeakCheck::Off
         }
     }
 
-    /// The stand-in, unless the test names a symbolizer that it cannot stand in for.
-    fn symbolizer(&self, command: &Invocation, user: &UserOptions) -> Option<&str> {
-        if user.get("allow_addr2line").is_some() && !user.is_off("allow_addr2line") {
-            return None;
-        }
-        let by_option = user
-            .values(SYMBOLIZER_OPTION)
-            .filter(|path| !path.is_empty());
-        let mut named: Vec<OsString> = by_option.map(OsString::from).collect();
-        for sanitizer in Sanitizer::ALL {
-            if let Some(path) = command.variable(&sanitizer.symbolizer_variable()) {
-                named.push(path);
-            }
-        }
-        let cwd = Path::new(&command.cwd);
-        if !named
-            .iter()
-            .all(|path| symbolizer::can_stand_in_for(&cwd.join(path)))
-        {
-            return None;
-        }
-        self.planner.stand_in?.to_str()
-    }
-
-    /// `request` gave the options that are `shown`. The real ones name the folder and the stand-in.
+    /// `request` gave the options that are `shown`. The real ones name the folder.
     fn probe_settings(
         &self,
-        command: &Invocation,
         runtime: &RuntimeChoice,
         request: &OptionRequest<'_>,
         shown: &Options,
@@ -268,14 +251,15 @@ impl Draft<'_> {
         let folder = scratch
             .for_options(self.launch.folder)
             .map_err(PlanError::cannot_prepare(self.launch.folder))?;
-        let symbolizer = self.symbolizer(command, request.user);
         let log_prefix = &format!("{folder}/{REPORT_LOG_PREFIX}");
         let options = OptionRequest {
             log_prefix,
-            symbolizer,
+            rule_files: &self.rule_files(&folder),
             ..*request
         }
         .generate();
+        // Whether a canary is seen depends on the rules, whoever applies them.
+        let shared_rule_files = self.planner.rule_files.of_test(self.launch.position);
         let mut settings = Settings {
             folder: folder.into(),
             real_folder: self.launch.folder.into(),
@@ -285,10 +269,12 @@ impl Draft<'_> {
             preload_interpreters: runtime.is_asked,
             leak_check: request.leak_check,
             coverage: self.measures_coverage(),
-            proof_prefix: scratch.proof_prefix(&shown.whole).into(),
+            proof_prefix: scratch
+                .proof_prefix(&(&shown.whole, shared_rule_files))
+                .into(),
             whole: options.whole,
             forced: options.forced,
-            symbolizer: symbolizer.map(OsString::from),
+            runtime_has_leak_rules: self.launch.purpose == Purpose::OwnChecks,
             stop_signal: self
                 .test
                 .attach
@@ -299,7 +285,7 @@ impl Draft<'_> {
         if let Some(path) = &runtime.path {
             settings.runtime = Some(self.listable(Path::new(path))?);
         }
-        if self.takes_snapshots() {
+        if settings.leak_check != LeakCheck::Off {
             settings.checkpoint_socket =
                 Some(scratch.checkpoint_socket(self.launch.position).into());
         }

@@ -1,7 +1,7 @@
 //! A temporary folder with a plain name.
 //!
-//! It holds the probe, the canaries' proofs, the symbolizer's stand-in, the checkpoint sockets, and
-//! links for paths which `LD_PRELOAD` or the options cannot spell.
+//! It holds the probe, the canaries' proofs, the checkpoint sockets, and links for paths which
+//! `LD_PRELOAD` or the options cannot spell.
 
 use std::fs::{self, Permissions};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -25,8 +25,8 @@ const MAX_OPTION_PATH_BYTES: usize = 400;
 pub struct Scratch(TempDir);
 
 impl Scratch {
-    /// `/tmp` comes before `TMPDIR`, and the name is digits, because the probe's path is in every
-    /// stack, where a word such as `python` would match a rule.
+    /// `/tmp` comes before `TMPDIR`, and the name is digits, because the probe's path is in many
+    /// stacks, where a word such as `python` would match one of the runtime's rules.
     pub fn create() -> Result<Self> {
         for place in [
             "/tmp".into(),

@@ -5,16 +5,37 @@
 
 use super::name_for;
 use super::names::{CheckpointName, Name, ReplyName};
+use crate::text;
 
 /// A place at which a process waits until harness has answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Checkpoint {
     /// The heap snapshot after the attach cycle with this number has been written in full.
     CycleEnded(u32),
+    /// One round of a leak check has been written in full.
+    LeaksListed(LeakList),
+}
+
+/// One round of a leak check.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LeakList {
+    /// The name of its log in the test's folder.
+    pub log: String,
+    /// How many rounds of the same check came before it.
+    pub round: u32,
+    pub canary: Option<Canary>,
+}
+
+/// The leak that the probe has planted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Canary {
+    /// The setup that it proves for other processes, if it is seen.
+    pub setup: Option<u64>,
+    pub addresses: Vec<u64>,
 }
 
 /// A checkpoint, and the process that is waiting at it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckpointRequest {
     pub pid: u32,
     pub checkpoint: Checkpoint,
@@ -25,6 +46,8 @@ pub struct CheckpointRequest {
 pub enum Reply {
     /// The process may go on.
     Continue,
+    /// The runtime is to ignore the blocks at these addresses, and to list the leaks again.
+    Ignore(Vec<u64>),
 }
 
 impl Checkpoint {
@@ -45,17 +68,53 @@ impl Checkpoint {
         let (word, detail) = description.split_once('\t')?;
         match name_for(word)? {
             CheckpointName::CycleEnded => Some(Self::CycleEnded(detail.parse().ok()?)),
+            CheckpointName::LeaksListed => Some(Self::LeaksListed(LeakList::parse(detail)?)),
         }
     }
 }
 
-impl Reply {
-    /// The reply's word on a line, and then an empty line, which shows that nothing was cut off.
-    pub fn encode(&self) -> Vec<u8> {
-        let name = match self {
-            Self::Continue => ReplyName::Continue,
+impl LeakList {
+    /// Reads `LOG ROUND`, which a canary's `SETUP ADDRESS…` may follow.
+    fn parse(detail: &str) -> Option<Self> {
+        let mut words = detail.split(' ');
+        let log = text::base_name(words.next()?).to_owned();
+        let round = words.next()?.parse().ok()?;
+        let setup = match words.next() {
+            None => {
+                return Some(Self {
+                    log,
+                    round,
+                    canary: None,
+                });
+            }
+            Some("-") => None,
+            Some(number) => Some(number.parse().ok()?),
         };
-        format!("{}\n\n", name.word()).into_bytes()
+        let mut addresses = Vec::new();
+        for word in words {
+            // The probe inverts the bits, so that it never holds a pointer to its canary.
+            let inverted: u64 = word.parse().ok()?;
+            addresses.push(!inverted);
+        }
+        let canary = Some(Canary { setup, addresses });
+        Some(Self { log, round, canary })
+    }
+}
+
+impl Reply {
+    /// The reply's word and its addresses on a line each, and then an empty line, which shows that
+    /// nothing was cut off.
+    pub fn encode(&self) -> Vec<u8> {
+        let (name, addresses) = match self {
+            Self::Continue => (ReplyName::Continue, [].as_slice()),
+            Self::Ignore(addresses) => (ReplyName::Ignore, addresses.as_slice()),
+        };
+        let mut lines = format!("{}\n", name.word());
+        for address in addresses {
+            lines += &format!("{address}\n");
+        }
+        lines.push('\n');
+        lines.into_bytes()
     }
 }
 
@@ -74,7 +133,29 @@ mod tests {
         assert_eq!(Checkpoint::parse(b"41\tcycle-ended\t3\n"), Some(expected));
     }
 
+    #[test]
+    fn a_list_of_leaks_names_its_log_and_its_canary() {
+        let detail = format!("../leak-check.7.1 2 99 {}", !0x1000_u64);
+        let canary = Canary {
+            setup: Some(99),
+            addresses: vec![0x1000],
+        };
+        let expected = LeakList {
+            log: "leak-check.7.1".into(),
+            round: 2,
+            canary: Some(canary),
+        };
+        assert_eq!(LeakList::parse(&detail), Some(expected));
+        assert_eq!(LeakList::parse("log 0").unwrap().canary, None);
+        assert_eq!(
+            LeakList::parse("log 0 - 5").unwrap().canary.unwrap().setup,
+            None
+        );
+    }
+
     #[rstest]
+    #[case::no_round(b"41\tleaks-listed\tlog\n")]
+    #[case::no_address(b"41\tleaks-listed\tlog 0 - x\n")]
     #[case::empty(b"")]
     #[case::cut_short(b"41\tcycle-ended\t3")]
     #[case::unknown(b"41\tnovel\t3\n")]
@@ -89,5 +170,6 @@ mod tests {
     #[test]
     fn a_reply_ends_with_an_empty_line() {
         assert_eq!(Reply::Continue.encode(), b"continue\n\n");
+        assert_eq!(Reply::Ignore(vec![16, 32]).encode(), b"ignore\n16\n32\n\n");
     }
 }

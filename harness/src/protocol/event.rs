@@ -49,16 +49,14 @@ pub enum Event {
     NotIntercepted,
     /// `__lsan_disable` was left on, in a thread that could plant no canary.
     Untracked,
+    /// The process has switched to a stack of its own making.
+    Fiber,
     /// The rounds that follow do or do not have a canary in them.
     Canary(CanaryState),
     /// One round of a leak check begins, and writes to this file in the log folder.
     Checking { log: String },
-    /// Even the last round suppressed so many objects that the runtime's cap may hide a leak.
-    Capped,
     /// The leak check never got the allocator's locks.
     Stuck,
-    /// `main` is in this source file. A rule that matches it would match everything below `main`.
-    MainSource { path: String },
     /// The leak check has returned from all its rounds.
     Checked,
 
@@ -144,9 +142,8 @@ fn parse_event(text: &str) -> Option<Event> {
         EventName::Untracked => without_detail(Event::Untracked, &detail)?,
         EventName::Canary => Event::Canary(name_for(&detail)?),
         EventName::Checking => Event::Checking { log: detail },
-        EventName::Capped => without_detail(Event::Capped, &detail)?,
+        EventName::Fiber => without_detail(Event::Fiber, &detail)?,
         EventName::Stuck => without_detail(Event::Stuck, &detail)?,
-        EventName::MainSource => Event::MainSource { path: detail },
         EventName::Checked => without_detail(Event::Checked, &detail)?,
         EventName::CheckpointReached => {
             Event::CheckpointReached(Checkpoint::from_description(&detail)?)

@@ -9,11 +9,11 @@ mod event;
 mod names;
 mod settings;
 
-pub use checkpoint::{Checkpoint, Reply};
+pub use checkpoint::{Canary, Checkpoint, LeakList, Reply};
 pub use event::{Event, EventRecord};
 pub use names::{
-    CanaryState, EVENTS_FILE, REPORT_LOG_PREFIX, SETTINGS_FILE, SETTINGS_VARIABLE,
-    SNAPSHOT_LOG_PREFIX,
+    CANARY_BLOCK_BYTES, CanaryState, EVENTS_FILE, REPORT_LOG_PREFIX, SETTINGS_FILE,
+    SETTINGS_VARIABLE, SNAPSHOT_LOG_PREFIX,
 };
 
 pub use settings::{Settings, split_preload};

@@ -16,6 +16,8 @@ pub const SNAPSHOT_LOG_PREFIX: &str = "after-cycle.";
 /// What precedes this mark in `LD_PRELOAD` is meant for one process, and not for its children.
 /// The loader takes the mark for an ordinary separator.
 pub const RELAUNCH_MARK: &str = ": :";
+/// The size of each block of the canary.
+pub const CANARY_BLOCK_BYTES: u64 = 90_007;
 
 /// A closed set of words, which is an enum both in Rust and in C.
 pub trait Name: Copy + 'static {
@@ -72,11 +74,10 @@ names! {
         BuiltInRules = "built-in-rules",
         NotIntercepted = "not-intercepted",
         Untracked = "untracked",
+        Fiber = "fiber",
         Canary = "canary",
         Checking = "checking",
-        Capped = "capped",
         Stuck = "stuck",
-        MainSource = "main-source",
         Checked = "checked",
         CheckpointReached = "checkpoint-reached",
         CheckpointAnswered = "checkpoint-answered",
@@ -85,7 +86,7 @@ names! {
 
 names! {
     /// Whether a leak check has a canary in it. With `Proven` it has none: it relies on the one
-    /// that another process, or a copy of this one, plants for the same setup.
+    /// that another process has planted for the same setup.
     CanaryState {
         Planted = "planted",
         Proven = "proven",
@@ -101,7 +102,6 @@ names! {
         Runtime = "runtime",
         Subject = "subject",
         ProofPrefix = "proof_prefix",
-        Symbolizer = "symbolizer",
         CheckpointSocket = "checkpoint_socket",
         StopSignal = "stop_signal",
         HarnessPid = "harness_pid",
@@ -109,6 +109,7 @@ names! {
         Coverage = "coverage",
         CheckLeaks = "check_leaks",
         ProveLeakCheck = "prove_leak_check",
+        RuntimeHasLeakRules = "runtime_has_leak_rules",
         SystemFolders = "system_folders",
         Interpreters = "interpreters",
         Utilities = "utilities",
@@ -127,6 +128,7 @@ names! {
     /// The places at which the probe stops and asks. `Checkpoint` says what each one means.
     CheckpointName {
         CycleEnded = "cycle-ended",
+        LeaksListed = "leaks-listed",
     }
 }
 
@@ -134,5 +136,6 @@ names! {
     /// The first line of an answer. `Reply` says what each one means.
     ReplyName {
         Continue = "continue",
+        Ignore = "ignore",
     }
 }

@@ -30,6 +30,8 @@ pub struct Settings {
     /// Whether installed shells and interpreters get `runtime` too.
     pub preload_interpreters: bool,
     pub leak_check: LeakCheck,
+    /// Whether the runtime is given the leak rules, and so needs its symbolizer in a check.
+    pub runtime_has_leak_rules: bool,
     /// Whether the probe writes LLVM profiles where their runtime does not.
     pub coverage: bool,
     /// How the files begin that say a canary was seen. Tests that share it may rely on each
@@ -39,8 +41,6 @@ pub struct Settings {
     pub whole: BTreeMap<Sanitizer, String>,
     /// The end of `whole`, which the probe appends again if a wrapper changes the variable.
     pub forced: BTreeMap<Sanitizer, String>,
-    /// The stand-in for llvm-symbolizer, if the options name it.
-    pub symbolizer: Option<OsString>,
     /// The signal that stops the target of an `attach:` test.
     pub stop_signal: Option<i32>,
     /// The Unix stream socket at which harness answers checkpoints. Without one, the probe passes
@@ -93,7 +93,6 @@ impl Settings {
             SettingKey::Runtime => self.runtime.clone().unwrap_or_default(),
             SettingKey::Subject => self.subject.clone().unwrap_or_default(),
             SettingKey::ProofPrefix => self.proof_prefix.clone(),
-            SettingKey::Symbolizer => self.symbolizer.clone().unwrap_or_default(),
             SettingKey::CheckpointSocket => self.checkpoint_socket.clone().unwrap_or_default(),
             SettingKey::StopSignal => self.stop_signal.unwrap_or(0).to_string().into(),
             SettingKey::HarnessPid => std::process::id().to_string().into(),
@@ -101,6 +100,7 @@ impl Settings {
             SettingKey::Coverage => flag(self.coverage),
             SettingKey::CheckLeaks => flag(self.leak_check != LeakCheck::Off),
             SettingKey::ProveLeakCheck => flag(self.leak_check == LeakCheck::Owed),
+            SettingKey::RuntimeHasLeakRules => flag(self.runtime_has_leak_rules),
             SettingKey::SystemFolders => word_list(programs::SYSTEM_FOLDERS),
             SettingKey::Interpreters => word_list(programs::INTERPRETERS),
             SettingKey::Utilities => word_list(programs::utilities()),
@@ -184,7 +184,7 @@ mod tests {
             proof_prefix: "/proof-".into(),
             whole: BTreeMap::from([(Sanitizer::Asan, "a=1:b=2".into())]),
             forced: BTreeMap::from([(Sanitizer::Asan, "b=2".into())]),
-            symbolizer: None,
+            runtime_has_leak_rules: false,
             stop_signal: Some(15),
             checkpoint_socket: Some("/socket".into()),
         }

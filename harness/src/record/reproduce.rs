@@ -147,7 +147,6 @@ impl CommandLine {
             count_ubsan_rules,
             require_gpu,
             coverage,
-            no_symbolizer_cache,
             timeout_multiplier,
             unwinder,
             cc,
@@ -162,7 +161,6 @@ impl CommandLine {
         self.switch("--count-ubsan-rules", *count_ubsan_rules);
         self.switch("--require-gpu", *require_gpu);
         self.switch("--coverage", *coverage);
-        self.switch("--no-symbolizer-cache", *no_symbolizer_cache);
         if *timeout_multiplier != 1.0 {
             self.value("--timeout-multiplier", timeout_multiplier.to_string());
         }

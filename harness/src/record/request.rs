@@ -99,7 +99,6 @@ pub struct LiveOptions {
     pub require_gpu: bool,
     /// True if every test's coverage is measured, and not only that of those with `must_run`.
     pub coverage: bool,
-    pub no_symbolizer_cache: bool,
     pub timeout_multiplier: f64,
     /// It takes the place of each test's own.
     pub unwinder: Option<Unwinder>,
@@ -120,7 +119,6 @@ impl Default for LiveOptions {
             count_ubsan_rules: false,
             require_gpu: false,
             coverage: false,
-            no_symbolizer_cache: false,
             timeout_multiplier: 1.0,
             unwinder: None,
             cc: None,

@@ -1,5 +1,6 @@
 //! An earlier report, against which a run's findings are known, new or fixed.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
@@ -7,7 +8,7 @@ use super::known::KnownFinding;
 use super::settle::largest_shares;
 use super::{Report, TestResult, stored};
 use crate::error::Result;
-use crate::finding::{Disposition, Finding, Fingerprint};
+use crate::finding::{Disposition, Finding, Fingerprint, Frame, Owner, qualified_name};
 use crate::record::{OsText, OutDir, RunRequest};
 
 pub struct Baseline {
@@ -77,8 +78,29 @@ impl Baseline {
         }
     }
 
-    pub(super) fn take_replaced_text(&mut self) -> Option<String> {
-        self.replaced_text.take()
+    pub(super) fn replaced_text(&self) -> Option<&str> {
+        self.replaced_text.as_deref()
+    }
+
+    /// True if the rest of a leak's stack, which is cut off, could change whether it is known.
+    ///
+    /// A stack that does not reach the code under test may stand for any number of bugs, so it is
+    /// known as it stands only while it has not grown.
+    pub fn depends_on_whole_stack(&self, leak: &Finding, has_owner: bool) -> bool {
+        if let Some(known) = self.findings.get(&leak.fingerprint) {
+            let mut marked = leak.clone();
+            known.mark(&mut marked, leak.occurrences);
+            let has_grown = leak.objects > known.finding().objects;
+            return marked.disposition != Disposition::Known || (has_grown && !has_owner);
+        }
+        let caller = allocators_caller(leak.frames());
+        self.findings().any(|(_, known)| {
+            let mut stacks = known
+                .variants
+                .iter()
+                .map(|variant| known.frames_of(variant));
+            known.is_leak() && stacks.any(|frames| allocators_caller(frames) == caller)
+        })
     }
 
     /// Marks a finding and its variants as known or new. `largest_share` is the most occurrences
@@ -113,4 +135,11 @@ impl Baseline {
     pub(super) fn test(&self, name: &str) -> Option<&TestResult> {
         self.tests.get(name)
     }
+}
+
+fn allocators_caller(frames: &[Frame]) -> Option<Cow<'_, str>> {
+    let caller = frames
+        .iter()
+        .find(|frame| frame.owner() != Owner::Runtime)?;
+    Some(qualified_name(&caller.function))
 }

@@ -51,7 +51,7 @@ fn judged(excused: &[impl AsRef<str>], reported: &[&str]) -> Judgement {
         bytes: 100 * excused.len() as u64,
         bytes_beyond_owner: 0,
     };
-    let mut judgement = SavedLog::new(&RuleSet::default()).conclude();
+    let mut judgement = SavedLog::new(&RuleSet::default(), &Default::default()).conclude();
     let verdict = serde_json::json!({ "proofs": proofs, "problems": [] });
     judgement.verdict = serde_json::from_value(verdict).unwrap();
     judgement.rule_uses.insert(RULE, used);

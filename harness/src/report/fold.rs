@@ -280,7 +280,7 @@ pub(super) mod tests {
 
     /// The record of a whole log with one distinct finding for each of the `numbers`.
     fn record(position: usize, numbers: Range<usize>) -> TestRecord {
-        let mut judgement = SavedLog::new(&RuleSet::default()).conclude();
+        let mut judgement = SavedLog::new(&RuleSet::default(), &Default::default()).conclude();
         let finding = Finding::new(Block::new(Reporter::Asan, "SEGV", ""), None);
         for number in numbers {
             let fingerprint = Fingerprint::of_text("", &number.to_string());

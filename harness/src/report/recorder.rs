@@ -9,28 +9,28 @@ use crate::record::{Journal, OsText, OutDir, RunEnd, RunStart, TestRecord};
 use crate::sys::Interrupt;
 use crate::text;
 
-pub struct Recorder {
+pub struct Recorder<'a> {
     journal: Journal,
     fold: Fold,
-    baseline: Option<Baseline>,
+    baseline: Option<&'a Baseline>,
     started: Instant,
 }
 
-impl Recorder {
+impl<'a> Recorder<'a> {
     /// `started` is when the run began its work.
     pub fn begin(
         out: &OutDir,
         mut start: RunStart,
-        mut baseline: Option<Baseline>,
+        baseline: Option<&'a Baseline>,
         started: Instant,
     ) -> Result<Self> {
-        if let Some(baseline) = &mut baseline {
+        if let Some(baseline) = baseline {
             start.run.baseline = Some(baseline.path.clone());
             // This run's report takes the baseline's place, and knows all of this run's findings.
             // To be judged as they were here, its tests must be repeated against a copy.
-            if let Some(json) = baseline.take_replaced_text() {
+            if let Some(json) = baseline.replaced_text() {
                 let copy = out
-                    .keep_input("baseline.json", &json)
+                    .keep_input("baseline.json", json)
                     .cannot("keep the baseline in", out.path())?;
                 start.request.baseline = Some(OsText::new(start.request.out.as_path().join(copy)));
             }
@@ -45,7 +45,7 @@ impl Recorder {
 
     /// Stores a record, and returns the test's result so far.
     pub fn add(&mut self, mut record: TestRecord) -> Result<Option<&TestResult>> {
-        if let Some(baseline) = &self.baseline {
+        if let Some(baseline) = self.baseline {
             for finding in &mut record.judgement.findings {
                 baseline.mark(finding, finding.occurrences);
             }
@@ -64,6 +64,6 @@ impl Recorder {
             interrupted_by: Interrupt::get().signal(),
         };
         self.journal.end(end)?;
-        Ok(self.fold.finish(Some(end), self.baseline.as_ref()))
+        Ok(self.fold.finish(Some(end), self.baseline))
     }
 }

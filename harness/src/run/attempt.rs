@@ -1,7 +1,7 @@
 //! One attempt at a test, in a log folder of its own: its builds, its launches and its judgement.
 //!
-//! An attempt launches the test again if a library turns out to need another runtime, and once more
-//! if a leak's stack was cut off.
+//! An attempt launches the test again if a library turns out to need another runtime, if the program
+//! runs leak checks of its own that need the rules, or if whole stacks could change the verdict.
 
 use std::ffi::OsString;
 use std::fs;
@@ -11,9 +11,11 @@ use indexmap::IndexSet;
 
 use super::executor::{Assignment, Executed};
 use super::launching::{self, Finished};
-use super::{Context, profiles, second_look};
+use super::second_look::{CutOffLeaks, Prospects};
+use super::{Context, profiles};
 use crate::build::BuildError;
 use crate::error::FileContext;
+use crate::finding::INDIRECT_LEAK;
 use crate::launch::{Launch, Purpose, RuntimeChoice};
 use crate::output::{self, OUTPUT_FILE};
 use crate::process::Slot;
@@ -22,7 +24,7 @@ use crate::sanitizer::LeakCheck;
 use crate::suite::{Late, Test, ValueError};
 use crate::text;
 use crate::toolchain::programs;
-use crate::verdict::{self, Case, Cause, Judgement, Measured};
+use crate::verdict::{self, Case, Cause, Judgement, Measured, Proof, second_look};
 
 const OUTPUT_BYTES_WHEN_WRONG: u64 = 16 << 10;
 const OUTPUT_BYTES_WHEN_CLEAN: u64 = 1 << 10;
@@ -73,6 +75,9 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         let mut finished = self.launch(&folder, Purpose::Verdict, None)?;
         if let Some(choice) = self.corrected_runtime(&finished) {
             finished = self.launch_with_runtime(finished, &folder, &choice)?;
+        }
+        if self.needs_rules_in_runtime(&finished) {
+            finished = self.launch_with_rules_in_runtime(finished, &folder)?;
         }
         self.take_second_look(&mut finished, &folder);
 
@@ -138,12 +143,11 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         let plan = context
             .planner
             .plan(launch, &|late| value_of(late, folder, context))?;
-        let input = context.request.standard_input();
         Ok(launching::carry_out(
             plan,
-            input,
+            launch.position,
             self.slot,
-            &context.planner.binaries,
+            context,
         )?)
     }
 
@@ -195,23 +199,94 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         Ok(second)
     }
 
+    /// True if the program's own leak check met a leak that a plain rule excuses, which it would not
+    /// have under a bare runtime, and the test went wrong.
+    fn needs_rules_in_runtime(&self, finished: &Finished) -> bool {
+        let rules = self.context.planner.rules.of_test(self.assignment.position);
+        let missed = finished.evidence.rules_missed_by_own_checks.iter();
+        let mut missed_rules = missed.filter_map(|&id| rules.get(id));
+        missed_rules.any(|rule| !rule.annotations.match_owner)
+            && *self.context.request.standard_input() != StandardInput::Stream
+            && !self.judge(finished, None).is_clean()
+    }
+
+    fn launch_with_rules_in_runtime(
+        &mut self,
+        mut first: Finished,
+        folder: &Path,
+    ) -> Result<Finished, Cause> {
+        let notice = "ran twice, because it runs leak checks of its own: the second time the \
+                      runtime had the leak rules, so what they excused has no stacks";
+        self.details.notices.push(notice.into());
+        let runtime = Some(&first.plan.runtime);
+        let mut second = self.launch(&folder.join("with-rules"), Purpose::OwnChecks, runtime)?;
+        // The program's own checks could not show which indirect leaks an excused block holds.
+        first
+            .evidence
+            .sightings
+            .retain(|sighting| sighting.block.kind != INDIRECT_LEAK);
+        second.evidence.keep_findings_of(first.evidence);
+        Ok(second)
+    }
+
+    /// Runs the test again with the slow unwinder, if whole stacks could change its verdict.
     fn take_second_look(&mut self, first: &mut Finished, folder: &Path) {
-        let Some(cut_off) = second_look::CutOffLeaks::find(self.test, first) else {
+        let Finished { plan, evidence, .. } = first;
+        let has_fibers = plan.probe.leak_check == LeakCheck::Owed
+            && evidence
+                .images
+                .iter()
+                .any(|image| image.checks.scanned && image.has_fibers());
+        let has_leaks = evidence
+            .sightings
+            .iter()
+            .any(|sighting| sighting.block.is_leak());
+        if plan.has_slow_unwinder || !(has_leaks || has_fibers) {
+            return;
+        }
+        let launched = launching::launched(plan, self.assignment.position, self.context);
+        let prospects = Prospects {
+            baseline: self.context.baseline,
+            host: self
+                .test
+                .host
+                .as_ref()
+                .and(plan.subject())
+                .and_then(Path::to_str),
+            is_rerun_due: has_fibers,
+        };
+        let cut_off = CutOffLeaks::find(&launched, evidence, &prospects);
+
+        let mut rerun = None;
+        if plan.allows_second_look
+            && !evidence.was_cut_short()
+            && (has_fibers || cut_off.is_any_in_question())
+        {
+            // Without the rerun the leaks stand as they are, which is the safe side.
+            let folder = folder.join("second-look");
+            rerun = self
+                .launch(&folder, Purpose::SecondLook, Some(&plan.runtime))
+                .ok();
+        }
+        cut_off.mark_the_rest(evidence, rerun.is_some());
+        let Some(rerun) = rerun else {
             return;
         };
-        let rerun = self.launch(
-            &folder.join("second-look"),
-            Purpose::SecondLook,
-            Some(&first.plan.runtime),
-        );
-        // Without the rerun the leaks stand as they are, which is the safe side.
-        if let Ok(rerun) = rerun {
-            let rules = self.context.planner.rules.of_test(self.assignment.position);
-            cut_off.resolve(&mut first.evidence, rerun.evidence, rules);
-            let notice = "ran twice: a leak's stack was cut off, so it got a second look with the \
-                          slow unwinder";
-            self.details.notices.push(notice.into());
-        }
+        cut_off.resolve(evidence, &rerun.evidence);
+        let reason = if has_fibers {
+            let is_checked = self
+                .judge(&rerun, None)
+                .verdict
+                .proofs()
+                .shows(&Proof::LeakCheck);
+            second_look::add_leaks_on_fibers(evidence, &rerun.evidence, is_checked);
+            "it runs code on fibers"
+        } else {
+            "a leak's stack was cut off"
+        };
+        self.details.notices.push(format!(
+            "ran twice: {reason}, so it got a second look with the slow unwinder"
+        ));
     }
 
     fn judge(&self, finished: &Finished, coverage: Option<&Measured>) -> Judgement {

@@ -1,27 +1,23 @@
 //! Answers the probe and the supervisor while a test runs. The test's clock stands still meanwhile.
 
-use std::path::Path;
-
 use indexmap::IndexSet;
 
-use crate::evidence::{self, Evidence, Snapshot};
-use crate::process::{RunningProcess, Update};
-use crate::protocol::{Checkpoint, Reply};
+use crate::evidence::{Collector, Evidence, Launched};
+use crate::process::{Outcome, RunningProcess, Update};
+use crate::protocol::Checkpoint;
 use crate::text;
 
 /// What harness has learnt at the stops of one launch.
 pub struct Checkpoints<'a> {
-    folder: &'a Path,
-    snapshots: Vec<Snapshot>,
+    collector: Collector<'a>,
     /// The processes that were about to be stopped for taking too long.
     overdue: Vec<RunningProcess>,
 }
 
 impl<'a> Checkpoints<'a> {
-    pub fn new(folder: &'a Path) -> Self {
+    pub fn new(launched: &'a Launched<'a>) -> Self {
         Self {
-            folder,
-            snapshots: Vec::new(),
+            collector: Collector::new(launched),
             overdue: Vec::new(),
         }
     }
@@ -30,10 +26,10 @@ impl<'a> Checkpoints<'a> {
     /// so the probe records it as unanswered.
     pub fn answer(&mut self, update: Update) -> Vec<u8> {
         match update {
-            Update::Checkpoint(bytes) => match Checkpoint::parse(&bytes) {
-                Some(request) => self.reply_to(request.checkpoint).encode(),
-                None => Vec::new(),
-            },
+            Update::Checkpoint(bytes) => Checkpoint::parse(&bytes)
+                .and_then(|request| self.collector.answer(request.pid, &request.checkpoint))
+                .map(|reply| reply.encode())
+                .unwrap_or_default(),
             Update::TimingOut { processes } => {
                 self.overdue = processes;
                 Vec::new()
@@ -41,31 +37,20 @@ impl<'a> Checkpoints<'a> {
         }
     }
 
-    fn reply_to(&mut self, checkpoint: Checkpoint) -> Reply {
-        match checkpoint {
-            Checkpoint::CycleEnded(cycle) => {
-                if let Some(snapshot) = evidence::read_snapshot(self.folder, cycle) {
-                    self.snapshots.push(snapshot);
-                }
-                Reply::Continue
-            }
+    /// Returns all the evidence of the launch, and what the user should be told.
+    pub fn finish(self, outcome: Outcome) -> (Evidence, Vec<String>) {
+        let mut notices = Vec::new();
+        if outcome.timed_out.is_some() && !self.overdue.is_empty() {
+            let names: IndexSet<String> = self
+                .overdue
+                .iter()
+                .map(|process| text::one_line(&process.name, 40))
+                .collect();
+            notices.push(format!(
+                "still running at the timeout: {}",
+                text::listing(names, 5)
+            ));
         }
-    }
-
-    /// Adds the snapshots to the evidence, and returns what the user should be told.
-    pub fn add_to(self, evidence: &mut Evidence) -> Vec<String> {
-        evidence.snapshots = self.snapshots;
-        if evidence.outcome.timed_out.is_none() || self.overdue.is_empty() {
-            return Vec::new();
-        }
-        let names: IndexSet<String> = self
-            .overdue
-            .iter()
-            .map(|process| text::one_line(&process.name, 40))
-            .collect();
-        vec![format!(
-            "still running at the timeout: {}",
-            text::listing(names, 5)
-        )]
+        (self.collector.finish(outcome), notices)
     }
 }

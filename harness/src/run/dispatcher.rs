@@ -27,11 +27,11 @@ struct Message {
     executed: thread::Result<Executed>,
 }
 
-struct Dispatcher<'scope, 'env> {
+struct Dispatcher<'scope, 'env, 'recorder> {
     context: &'env Context<'env>,
     scope: &'scope Scope<'scope, 'env>,
     scheduler: Scheduler<'env>,
-    recorder: &'env mut Recorder,
+    recorder: &'env mut Recorder<'recorder>,
     progress: Progress<'env>,
     inbox: Receiver<Message>,
     /// Each new executor gets a copy of this way into the inbox.
@@ -48,7 +48,7 @@ struct Dispatcher<'scope, 'env> {
 pub fn dispatch(
     context: &Context<'_>,
     jobs: usize,
-    recorder: &mut Recorder,
+    recorder: &mut Recorder<'_>,
     console: &Console,
 ) -> Result<Vec<PathBuf>> {
     let tests = &context.planner.suite.tests;
@@ -70,7 +70,7 @@ pub fn dispatch(
     })
 }
 
-impl Dispatcher<'_, '_> {
+impl Dispatcher<'_, '_, '_> {
     /// After an error, the executors finish the tests that they have, and then find nobody there.
     fn run(mut self) -> Result<Vec<PathBuf>> {
         while Interrupt::get().signal().is_none() {

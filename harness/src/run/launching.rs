@@ -3,14 +3,15 @@
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use nix::unistd::{self, Whence};
 
+use super::Context;
 use super::checkpoints::Checkpoints;
-use crate::binary::Binaries;
 use crate::evidence::{Evidence, Launched};
-use crate::launch::{LaunchPlan, PlanError};
+use crate::launch::{LEAK_RULES_FILE, LaunchPlan, PlanError};
+use crate::leaks::Installations;
 use crate::process::Slot;
 use crate::protocol::{EVENTS_FILE, SETTINGS_FILE};
 use crate::record::StandardInput;
@@ -22,33 +23,24 @@ pub struct Finished {
     pub notices: Vec<String>,
 }
 
+/// `position` is the test's index in the suite.
 pub fn carry_out(
     plan: LaunchPlan,
-    input: &StandardInput,
+    position: usize,
     slot: &mut Slot<'_>,
-    binaries: &Binaries,
+    context: &Context<'_>,
 ) -> Result<Finished, PlanError> {
     let folder = plan.folder();
     prepare_folder(&plan).map_err(PlanError::cannot_prepare(folder))?;
-    rewind(input).map_err(PlanError::cannot_prepare(Path::new("standard input")))?;
-    let mut checkpoints = Checkpoints::new(folder);
+    rewind(context.request.standard_input())
+        .map_err(PlanError::cannot_prepare(Path::new("standard input")))?;
+    let launched = launched(&plan, position, context);
+    let mut checkpoints = Checkpoints::new(&launched);
     let outcome = slot.run(&plan.job, &mut |update| checkpoints.answer(update));
     // Nobody needs the settings now. If the test removed the folder, the evidence says so.
     let _ = fs::remove_file(folder.join(SETTINGS_FILE));
 
-    let command = &plan.job.command;
-    let tools: Vec<PathBuf> = plan.expected_tools.iter().map(PathBuf::from).collect();
-    let library_path = command.variable("LD_LIBRARY_PATH");
-    let launched = Launched {
-        folder,
-        program: Path::new(&command.program),
-        subject: plan.subject(),
-        tools: &tools,
-        is_under_rocprofv3: plan.is_under_rocprofv3,
-        library_path: library_path.as_deref(),
-    };
-    let mut evidence = Evidence::collect(&launched, outcome, binaries);
-    let notices = checkpoints.add_to(&mut evidence);
+    let (evidence, notices) = checkpoints.finish(outcome);
     Ok(Finished {
         plan,
         evidence,
@@ -56,11 +48,49 @@ pub fn carry_out(
     })
 }
 
+/// All that is needed to read what a launch of `plan` leaves behind.
+pub fn launched<'a>(
+    plan: &'a LaunchPlan,
+    position: usize,
+    context: &'a Context<'_>,
+) -> Launched<'a> {
+    let command = &plan.job.command;
+    let cwd = Path::new(&command.cwd);
+    let tests_root = command
+        .variable("ROCM_PATH")
+        .filter(|root| !root.is_empty());
+    let roots = context
+        .rocm_root
+        .iter()
+        .cloned()
+        .chain(tests_root.map(|root| cwd.join(root)));
+    Launched {
+        folder: plan.folder(),
+        program: Path::new(&command.program),
+        subject: plan.subject(),
+        tools: &plan.expected_tools,
+        is_under_rocprofv3: plan.is_under_rocprofv3,
+        library_path: command.variable("LD_LIBRARY_PATH"),
+        cwd,
+        has_slow_unwinder: plan.has_slow_unwinder,
+        proof_prefix: &plan.probe.proof_prefix,
+        rules: context.planner.rules.of_test(position),
+        installations: Installations {
+            rocm_roots: roots.filter_map(|root| root.canonicalize().ok()).collect(),
+        },
+        binaries: &context.planner.binaries,
+        names: &context.names,
+    }
+}
+
 /// Writes the files that the probe expects.
 fn prepare_folder(plan: &LaunchPlan) -> io::Result<()> {
     let folder = plan.folder();
     fs::create_dir_all(folder)?;
     fs::write(folder.join(SETTINGS_FILE), plan.probe.encode())?;
+    if let Some(rules) = &plan.runtimes_leak_rules {
+        fs::write(folder.join(LEAK_RULES_FILE), rules)?;
+    }
     let events = File::create(folder.join(EVENTS_FILE))?;
     if unistd::geteuid().is_root() {
         // A process that gives up root must still be able to say that it is there.

@@ -15,6 +15,7 @@ mod requirements;
 mod scheduler;
 mod second_look;
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -28,11 +29,12 @@ use crate::coverage::Profdata;
 use crate::error::{FileContext, Result};
 use crate::gpu::{self, Discovery};
 use crate::launch::{LaunchSettings, Planner, RuleFiles, Runtimes, Scratch, TestRules};
+use crate::names::Names;
 use crate::process::Input;
 use crate::record::{OutDir, RunInfo, RunRequest, RunStart, StandardInput};
-use crate::report::{self, Recorder, Report};
-use crate::symbolizer::Service;
+use crate::report::{self, Baseline, Recorder, Report};
 use crate::sys::console::Console;
+use crate::toolchain::rocm;
 
 /// What all the tests of a run share. Apart from caches, nothing in it changes.
 struct Context<'a> {
@@ -42,12 +44,14 @@ struct Context<'a> {
     builder: Builder<'a>,
     requirements: Requirements<'a>,
     profdata: Profdata,
+    baseline: Option<&'a Baseline>,
+    names: Names,
+    rocm_root: Option<PathBuf>,
 }
 
 /// Runs the prepared tests, and returns their report.
-pub fn run(mut prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report> {
+pub fn run(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report> {
     let started = Instant::now();
-    let baseline = prepared.baseline.take();
     let Prepared {
         request,
         suite,
@@ -56,18 +60,13 @@ pub fn run(mut prepared: Prepared, out: &OutDir, console: &Console) -> Result<Re
         rules,
         catalog,
         samples,
+        baseline,
         ..
     } = &prepared;
     let mut info = RunInfo::starting_now(&suite.name, sanitizers, catalog);
 
     let scratch = Scratch::create()?;
     let gpus = gpu::discover();
-    // Without the service the run is only slower.
-    let symbolizer = if request.live.no_symbolizer_cache {
-        None
-    } else {
-        Service::start(scratch.path()).ok()
-    };
     let cache = request
         .live
         .cache_dir
@@ -85,18 +84,20 @@ pub fn run(mut prepared: Prepared, out: &OutDir, console: &Console) -> Result<Re
             runtimes: Runtimes::new(toolchain),
             binaries: Binaries::default(),
             gpus: &gpus,
-            stand_in: symbolizer.as_ref().map(Service::stand_in),
             device_asan_folders: OnceLock::new(),
         },
         builder: Builder::new(suite, toolchain, sanitizers.clone(), cache),
         requirements: Requirements::new(suite, toolchain, sanitizers),
         profdata: Profdata::new(Some(&toolchain.cc)),
+        baseline: baseline.as_ref(),
+        names: Names::default(),
+        rocm_root: rocm::root(),
     };
     describe_gpus(&gpus, request, &mut info);
     describe_setup(&prepared, &context.planner, &mut info);
 
     let start = RunStart::new(request.clone(), info, prepared.planned_tests(), catalog);
-    let mut recorder = Recorder::begin(out, start, baseline, started)?;
+    let mut recorder = Recorder::begin(out, start, baseline.as_ref(), started)?;
     let profiles = dispatcher::dispatch(&context, prepared.jobs, &mut recorder, console)?;
     let mut report = recorder.finish()?;
     if request.live.coverage

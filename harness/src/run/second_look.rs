@@ -1,83 +1,144 @@
-//! Finds the leaks whose stacks the fast unwinder cut off, by the unwind tables of their modules.
+//! Finds the leaks whose stacks the fast unwinder cut off, and those of them for which it matters.
 
-use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::cell::OnceCell;
+use std::collections::HashSet;
 
-use super::launching::Finished;
-use crate::binary;
-use crate::evidence::Evidence;
-use crate::finding::{Block, Frame};
-use crate::suite::Test;
-use crate::suppressions::RuleSet;
-use crate::verdict::is_ours;
+use indexmap::IndexSet;
+
+use crate::evidence::{Evidence, Launched, ProcessModules};
+use crate::finding::{Finding, Sighting, Sightings};
+use crate::leaks::View;
+use crate::report::Baseline;
+use crate::suppressions::Rule;
 use crate::verdict::second_look::{self, Callers};
 
-/// What tells the whole stacks of a launch from those that are cut off.
-pub struct CutOffLeaks {
-    /// For each module, the call sites in functions that keep a frame pointer.
-    with_frame_pointer: HashMap<String, HashSet<u64>>,
+/// The name of a function in libc that calls nothing but the allocator, so that no stack can end
+/// before it. Rule files name it for the blocks that `atexit` keeps.
+const NEXT_TO_ALLOCATOR: &str = "__new_exitfn";
+
+/// The leaks of a launch whose stacks are cut off.
+pub struct CutOffLeaks<'a> {
+    launched: &'a Launched<'a>,
+    /// Those that a whole stack might show under a rule, or in the baseline.
+    in_question: Sightings,
+    /// Those that fail whatever the rest of their stacks is.
+    others: Sightings,
+}
+
+/// What might be said of a leak if its whole stack were known.
+pub struct Prospects<'a> {
+    pub baseline: Option<&'a Baseline>,
     /// The tool host's executable, in a `tool:` test.
-    host: Option<String>,
+    pub host: Option<&'a str>,
+    /// True if the test is run again in any case.
+    pub is_rerun_due: bool,
 }
 
-impl CutOffLeaks {
-    /// Returns `None` unless the launch has such a leak, and may be repeated for it.
-    pub fn find(test: &Test, first: &Finished) -> Option<Self> {
-        if !first.plan.allows_second_look || first.evidence.was_cut_short() {
-            return None;
-        }
-        let sightings = first.evidence.sightings.iter();
-        let own_leaks = sightings.filter(|sighting| sighting.block.is_leak() && !is_ours(sighting));
-        let leaks: Vec<&Block> = own_leaks.map(|sighting| &sighting.block).collect();
-        let host = if test.host.is_some() {
-            first.plan.subject()
-        } else {
-            None
+impl<'a> CutOffLeaks<'a> {
+    pub fn find(
+        launched: &'a Launched<'a>,
+        evidence: &Evidence,
+        prospects: &Prospects<'_>,
+    ) -> Self {
+        let mut cut_off = Self {
+            launched,
+            in_question: Sightings::default(),
+            others: Sightings::default(),
         };
-        let cut_off = Self {
-            with_frame_pointer: sites_with_frame_pointer(&leaks),
-            host: host.map(|path| path.to_string_lossy().into_owned()),
-        };
-        let is_any_cut_off = leaks
+        let (plain_may_match, owner_may_match) = (OnceCell::new(), OnceCell::new());
+        for sighting in evidence
+            .sightings
             .iter()
-            .any(|leak| cut_off.trusted_part(leak).is_some());
-        is_any_cut_off.then_some(cut_off)
+            .filter(|sighting| sighting.block.is_leak())
+        {
+            let modules = cut_off.modules_of(sighting);
+            let view = View::of(sighting.block.frames(), &modules);
+            if !view.is_cut_off(prospects.host) {
+                continue;
+            }
+            let has_owner = view.has_owner(&modules);
+            let may_match = |match_owner| some_rule_may_match(launched, evidence, match_owner);
+            let is_in_question = prospects.is_rerun_due
+                || *plain_may_match.get_or_init(|| may_match(false))
+                || (!has_owner && *owner_may_match.get_or_init(|| may_match(true)))
+                || prospects.baseline.is_some_and(|baseline| {
+                    baseline
+                        .depends_on_whole_stack(&Finding::of_sighting(sighting, None), has_owner)
+                });
+            if is_in_question {
+                cut_off.in_question.insert(sighting.clone());
+            } else {
+                cut_off.others.insert(sighting.clone());
+            }
+        }
+        cut_off
     }
 
-    /// Replaces each cut-off leak in `first` by what the `rerun` shows of it.
-    pub fn resolve(&self, first: &mut Evidence, rerun: Evidence, rules: &RuleSet) {
-        second_look::resolve(first, &rerun, rules, |block| self.trusted_part(block));
-        if !rerun.snapshots.is_empty() {
-            first.snapshots = rerun.snapshots;
+    pub fn is_any_in_question(&self) -> bool {
+        self.in_question.iter().next().is_some()
+    }
+
+    /// Replaces each leak in question by what the `rerun` shows of it.
+    pub fn resolve(&self, first: &mut Evidence, rerun: &Evidence) {
+        second_look::resolve(first, rerun, &self.in_question, |sighting| {
+            let modules = self.modules_of(sighting);
+            Callers::of(View::of(sighting.block.frames(), &modules).callers())
+        });
+    }
+
+    /// Says of each leak that got no second look that its stack is not whole.
+    pub fn mark_the_rest(&self, evidence: &mut Evidence, was_rerun: bool) {
+        for mut sighting in evidence.sightings.take_all() {
+            let block = &mut sighting.block;
+            let is_unresolved = !was_rerun && self.in_question.get(block).is_some();
+            if is_unresolved || self.others.get(block).is_some() {
+                let detail = "this stack is cut off, or skips callers, at a function without a \
+                              frame pointer: `--unwinder slow` shows it whole";
+                block.details.push(detail.into());
+            }
+            evidence.sightings.insert(sighting);
         }
     }
 
-    fn trusted_part(&self, block: &Block) -> Option<Callers> {
-        if !block.is_leak() {
-            return None;
-        }
-        second_look::trusted_part(block.frames(), self.host.as_deref(), |frame| {
-            self.has_frame_pointer(frame)
-        })
-    }
-
-    fn has_frame_pointer(&self, frame: &Frame) -> bool {
-        self.with_frame_pointer
-            .get(&frame.module)
-            .is_some_and(|offsets| offsets.contains(&frame.offset))
+    fn modules_of(&self, sighting: &Sighting) -> ProcessModules<'a> {
+        let pid = sighting.shares.keys().flatten().next().copied();
+        ProcessModules::new(self.launched, pid)
     }
 }
 
-fn sites_with_frame_pointer(leaks: &[&Block]) -> HashMap<String, HashSet<u64>> {
-    let mut sites: HashMap<&str, HashSet<u64>> = HashMap::new();
-    for frame in leaks.iter().flat_map(|leak| leak.frames()) {
-        sites.entry(&frame.module).or_default().insert(frame.offset);
-    }
-    let mut with_frame_pointer = HashMap::new();
-    for (module, offsets) in sites {
-        if let Some(found) = binary::with_frame_pointer(Path::new(module), &offsets) {
-            with_frame_pointer.insert(module.to_owned(), found);
+/// True if a leak rule, with or without `match=owner`, may match a frame in some loaded module.
+fn some_rule_may_match(launched: &Launched<'_>, evidence: &Evidence, match_owner: bool) -> bool {
+    let mut modules = IndexSet::new();
+    let leaking: HashSet<u32> = evidence
+        .sightings
+        .iter()
+        .flat_map(|sighting| sighting.shares.keys().flatten().copied())
+        .collect();
+    // A child that only forked has the modules of an image with the same program.
+    let programs: HashSet<&str> = evidence
+        .images
+        .iter()
+        .filter(|image| leaking.contains(&image.pid))
+        .map(|image| image.executable.as_str())
+        .collect();
+    for image in &evidence.images {
+        if programs.is_empty() || programs.contains(image.executable.as_str()) {
+            modules.insert(image.executable.as_str());
+            modules.extend(image.modules.iter().map(String::as_str));
         }
     }
-    with_frame_pointer
+    let mut rules = launched.rules.leak_rules().map(|(_, rule)| rule);
+    rules.any(|rule| {
+        rule.annotations.match_owner == match_owner
+            && modules
+                .iter()
+                .any(|module| may_match_in(launched, rule, module))
+    })
+}
+
+fn may_match_in(launched: &Launched<'_>, rule: &Rule, module: &str) -> bool {
+    let pieces = rule.pattern.pieces();
+    // The runtime may know the module by a relative path, which an anchored pattern can match.
+    let is_in_path = pieces.iter().all(|piece| module.contains(piece));
+    is_in_path || (pieces != [NEXT_TO_ALLOCATOR] && launched.names.may_name(module, &pieces))
 }

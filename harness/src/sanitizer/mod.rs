@@ -94,11 +94,6 @@ impl Sanitizer {
         }
     }
 
-    /// The environment variable that names the runtime's symbolizer.
-    pub fn symbolizer_variable(self) -> String {
-        format!("{}_SYMBOLIZER_PATH", self.name().to_uppercase())
-    }
-
     /// The environment variable that holds the runtime's options.
     pub fn options_variable(self) -> &'static str {
         match self {

@@ -182,11 +182,6 @@ pub fn is_meant_for_toolchain(pattern: &Pattern) -> bool {
         .any(|frame| matches!(frame.owner(), Owner::Runtime | Owner::System))
 }
 
-/// Whether a leak pattern hides C++'s allocations. The canary comes from `malloc` and cannot tell.
-pub fn hides_operator_new(pattern: &Pattern) -> bool {
-    pattern.first_match(OPERATOR_NEW).is_some()
-}
-
 /// Whether a rule hides every data race in the program at this path.
 pub fn hides_every_race(rule: &Rule, program: &str) -> bool {
     rule.rule_type.name().starts_with("race")

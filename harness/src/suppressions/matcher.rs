@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::iter;
 
 use super::{Rule, RuleId, RuleSet};
-use crate::finding::{Block, Frame, Owner, Reporter};
+use crate::finding::{Block, Frame, Owner, Reporter, UNKNOWN_MODULE};
 use crate::parse::ubsan;
 
 /// The words in the kinds of finding that ASan's libc interceptors report.
@@ -43,18 +43,31 @@ impl RuleSet {
         }
     }
 
-    /// Here any frame outside the toolchain counts as code under test. `leaks` knows better.
+    /// Here any frame outside the toolchain counts as code under test, so a `match=owner` rule
+    /// sees only the first. `leaks` decides for a verdict, and knows what is installed.
     fn covering_leak(&self, frames: &[Frame]) -> Covering<'_> {
         let owner = frames
             .iter()
             .position(|frame| frame.owner() == Owner::Program);
         for (index, frame) in frames.iter().enumerate() {
-            for name in frame.names() {
-                for (id, rule) in self.leak_rules() {
-                    let is_seen = !rule.annotations.match_owner || owner == Some(index);
-                    if is_seen && rule.pattern.matches(&name) {
-                        return Some((id, rule));
-                    }
+            let sees_it = |rule: &Rule| !rule.annotations.match_owner || owner == Some(index);
+            if let Some(found) = self.leak_rule_for(frame, sees_it) {
+                return Some(found);
+            }
+        }
+        None
+    }
+
+    /// The leak rule that a runtime would credit for `frame`, among those that are `eligible`.
+    pub fn leak_rule_for(&self, frame: &Frame, eligible: impl Fn(&Rule) -> bool) -> Covering<'_> {
+        let mut names = frame.names();
+        if frame.module.is_empty() && frame.is_nameless() {
+            names[0] = UNKNOWN_MODULE.into();
+        }
+        for name in names {
+            for (id, rule) in self.leak_rules() {
+                if eligible(rule) && rule.pattern.matches(&name) {
+                    return Some((id, rule));
                 }
             }
         }

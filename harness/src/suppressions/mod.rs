@@ -24,9 +24,9 @@ pub mod suggest;
 #[cfg(test)]
 mod tests;
 
-pub use blinding::{hides_every_race, hides_operator_new, names_allocator, names_program_start};
+pub use blinding::{hides_every_race, names_allocator, names_program_start};
 pub use circumstances::{Circumstances, Inactive};
-pub use generate::{CANARY_BLOCKS, CANARY_BYTES, CANARY_PATTERN, generate};
+pub use generate::{generate, generate_plain_leak_rules};
 pub use load::{Catalog, RuleFile};
 pub use pattern::Pattern;
 pub use rule::Rule;

@@ -52,6 +52,13 @@ impl Pattern {
         true
     }
 
+    /// The literal parts, each of which occurs in any name that the pattern matches.
+    pub fn pieces(&self) -> Vec<&str> {
+        let unanchored = self.0.strip_prefix('^').unwrap_or(&self.0);
+        let (body, _) = unanchored.split_once('$').unwrap_or((unanchored, ""));
+        body.split('*').filter(|piece| !piece.is_empty()).collect()
+    }
+
     /// The first of `names` that the pattern matches.
     pub fn first_match<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
         names.iter().copied().find(|name| self.matches(name))

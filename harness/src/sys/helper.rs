@@ -4,7 +4,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Output};
+use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 use super::{Interrupted, guard};
@@ -37,11 +37,6 @@ pub fn run_within(command: &duct::Expression, limit: Duration) -> io::Result<Out
         }
     }
     child.into_output()
-}
-
-/// Starts a helper that serves the whole run.
-pub fn spawn(command: &mut Command) -> io::Result<Child> {
-    guard::start_in_group(|group| command.process_group(group.unwrap_or(0)).spawn())
 }
 
 /// Starts a command whose output is read as it comes, as `Expression::reader` does.

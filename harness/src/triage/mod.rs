@@ -12,6 +12,7 @@ use input::Log;
 use crate::coverage::Samples;
 use crate::error::Result;
 use crate::id::TestId;
+use crate::leaks::Installations;
 use crate::parse;
 use crate::record::{
     OutDir, PlannedTest, RunInfo, RunRequest, RunStart, Source, TestDetails, TestRecord,
@@ -21,6 +22,7 @@ use crate::suppressions::{Catalog, RuleSet};
 use crate::sys::Interrupted;
 use crate::sys::console::Console;
 use crate::text;
+use crate::toolchain::rocm;
 use crate::verdict::{Cause, Judgement, SavedLog};
 
 const NO_PROOF: &str = "a saved log carries no proof that a check ran: here a pass means only \
@@ -83,14 +85,17 @@ pub fn triage(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Rep
         });
     }
 
+    let installations = Installations {
+        rocm_roots: rocm::root().into_iter().collect(),
+    };
     let start = RunStart::new(prepared.request, info, tests, &prepared.catalog);
-    let mut recorder = Recorder::begin(out, start, prepared.baseline, started)?;
+    let mut recorder = Recorder::begin(out, start, prepared.baseline.as_ref(), started)?;
     for (position, log) in prepared.logs.iter().enumerate() {
         if Interrupted::check().is_err() {
             break;
         }
         let log_started = Instant::now();
-        let judgement = judge(log, &prepared.rules);
+        let judgement = judge(log, &prepared.rules, &installations);
         let details = TestDetails {
             seconds: text::seconds(log_started.elapsed()),
             ..TestDetails::default()
@@ -111,8 +116,8 @@ pub fn triage(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Rep
 }
 
 /// A log that cannot be read to its end is judged by what was read, and never passes.
-fn judge(log: &Log, rules: &RuleSet) -> Judgement {
-    let mut saved = SavedLog::new(rules);
+fn judge(log: &Log, rules: &RuleSet, installations: &Installations) -> Judgement {
+    let mut saved = SavedLog::new(rules, installations);
     if let Err(error) = read(log, &mut saved) {
         saved.add_cause(cause_of(&error));
     }

@@ -220,7 +220,7 @@ pub enum Cause {
         program: String,
         library: String,
     },
-    NoFunctionNames {
+    FibersUnseen {
         program: String,
     },
     CanaryUnseen {

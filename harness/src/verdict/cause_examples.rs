@@ -141,7 +141,7 @@ examples! {
     tracking_disabled: Unchecked, TrackingDisabled { program: "PROGRAM".into() };
     stack_cap_reached: Unchecked, StackCapReached { program: "PROGRAM".into() };
     deep_bind: Unchecked, DeepBind { program: "PROGRAM".into(), library: "LIBRARY".into() };
-    no_function_names: Unchecked, NoFunctionNames { program: "PROGRAM".into() };
+    fibers_unseen: Unchecked, FibersUnseen { program: "PROGRAM".into() };
     canary_unseen: Unchecked, CanaryUnseen { program: "PROGRAM".into() };
     rule_hides_allocator: Unchecked, RuleHidesAllocator { rule: "RULE".into() };
     rule_hides_program_start: Unchecked, RuleHidesProgramStart { rule: "RULE".into(), frame: "FRAME".into() };

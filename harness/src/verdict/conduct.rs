@@ -41,7 +41,7 @@ pub fn review_logs(case: &Case<'_>, review: &mut Review) {
     for image in evidence
         .images
         .iter()
-        .filter(|image| image.unanswered_checkpoints > 0)
+        .filter(|image| !image.unanswered_checkpoints.is_empty())
     {
         causes.push(Cause::CheckpointUnanswered {
             program: image.name().into(),

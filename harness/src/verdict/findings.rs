@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::budgets::{self, Account, Charges};
-use super::{Case, canary};
-use crate::evidence::{Share, Sighting};
-use crate::finding::{Block, Finding, Findings, Fingerprint, Reporter};
+use super::{Case, blindness};
+use crate::finding::{Finding, Findings, Fingerprint, Reporter, Share, Sighting};
+use crate::leaks::{Basis, Excusal};
 use crate::parse::RuleRow;
 use crate::sanitizer::Sanitizer;
 use crate::suppressions::{Rule, RuleId, RuleSet};
 
 /// The leak rules that every runtime has built in, for the loader's own blocks.
-const RUNTIMES_OWN_RULES: [&str; 2] = ["*tls_get_addr*", "*dlerror*"];
+pub const RUNTIMES_OWN_RULES: [&str; 2] = ["*tls_get_addr*", "*dlerror*"];
 
 /// How much one rule excused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,16 +27,24 @@ pub struct RuleUse {
 }
 
 impl RuleUse {
-    pub fn of(block: &Block, share: Share) -> Self {
-        let hits = if block.is_leak() {
-            share.objects
-        } else {
-            share.blocks
-        };
+    pub fn of_reports(count: u64) -> Self {
         Self {
-            hits,
+            hits: count,
+            ..Self::default()
+        }
+    }
+
+    /// What a rule is charged for a leak. As under a runtime, that is nothing for one that its blocks
+    /// only hold.
+    pub fn of_leak(excusal: Excusal, share: Share) -> Self {
+        if excusal.basis == Basis::Held {
+            return Self::default();
+        }
+        let is_beyond_owner = excusal.basis == Basis::BeyondOwner;
+        Self {
+            hits: share.objects,
             bytes: share.bytes,
-            bytes_beyond_owner: 0,
+            bytes_beyond_owner: if is_beyond_owner { share.bytes } else { 0 },
         }
     }
 
@@ -108,33 +116,9 @@ pub fn gather(case: &Case<'_>) -> Tally {
     }
 
     let mut charges = Charges::new();
-    for sighting in case.evidence.sightings.iter() {
-        if !canary::is_ours(sighting) {
-            let finding = finding_of(case, sighting, &mut charges);
-            if let Some((rule, _)) = excusing_rule(case, sighting) {
-                tally.note_excused(rule, finding.fingerprint.clone());
-            }
-            tally.findings.add(finding);
-        }
-    }
-    for image in &case.evidence.images {
-        for row in canary::rows_without_it(image) {
-            if let Some((rule, _)) = case.rules.leak_rule(&row.pattern) {
-                let account = Account {
-                    rule,
-                    pid: Some(image.pid),
-                };
-                charges
-                    .entry(account)
-                    .or_default()
-                    .add(RuleUse::of_row(&row));
-            } else if !RUNTIMES_OWN_RULES.contains(&row.pattern.as_str()) {
-                tally
-                    .built_in_rule_hits
-                    .insert(format!("leak:{}", row.pattern));
-            }
-        }
-    }
+    add_sightings(case, &mut tally, &mut charges);
+    add_excused_leaks(case, &mut tally, &mut charges);
+    add_runtimes_leak_rows(case, &mut tally, &mut charges);
     tally.settle(case.rules, &charges);
 
     for row in &case.evidence.race_rule_rows {
@@ -145,25 +129,69 @@ pub fn gather(case: &Case<'_>) -> Tally {
     tally
 }
 
-/// Makes a finding of a sighting and, if a rule excuses it, charges it to that rule.
-fn finding_of(case: &Case<'_>, sighting: &Sighting, charges: &mut Charges) -> Finding {
-    let mut excuse = None;
-    if let Some((id, rule)) = excusing_rule(case, sighting) {
-        excuse = Some(rule.excuse());
-        for (&pid, &share) in &sighting.shares {
-            let used = RuleUse::of(&sighting.block, share);
-            charges
-                .entry(Account { rule: id, pid })
-                .or_default()
-                .add(used);
+fn add_sightings(case: &Case<'_>, tally: &mut Tally, charges: &mut Charges) {
+    for sighting in case.evidence.sightings.iter() {
+        let excusing = excusing_rule(case, sighting);
+        let finding = Finding::of_sighting(sighting, excusing.map(|(_, rule)| rule.excuse()));
+        if let Some((rule, _)) = excusing {
+            tally.note_excused(rule, finding.fingerprint.clone());
+            for (&pid, share) in &sighting.shares {
+                let used = charges.entry(Account { rule, pid }).or_default();
+                used.add(RuleUse::of_reports(share.blocks));
+            }
         }
+        tally.findings.add(finding);
     }
-    let total = sighting.total();
-    Finding {
-        occurrences: total.blocks,
-        bytes: total.bytes,
-        objects: total.objects,
-        ..Finding::new(sighting.block.clone(), excuse)
+}
+
+fn add_excused_leaks(case: &Case<'_>, tally: &mut Tally, charges: &mut Charges) {
+    let excused = &case.evidence.excused;
+    for (excusal, sighting) in excused.listed() {
+        let excuse = case.rules.get(excusal.rule).map(Rule::excuse);
+        let mut finding = Finding::of_sighting(sighting, excuse);
+        if excusal.basis == Basis::Held {
+            finding
+                .details
+                .push("a block that the rule excuses holds it".into());
+        }
+        tally.note_excused(excusal.rule, finding.fingerprint.clone());
+        tally.findings.add(finding);
+    }
+    for (excusal, pid, share) in excused.shares() {
+        let used = charges
+            .entry(Account {
+                rule: excusal.rule,
+                pid,
+            })
+            .or_default();
+        used.add(RuleUse::of_leak(excusal, share));
+    }
+}
+
+/// Counts what the runtimes excused themselves, by rules that were compiled in or handed to them.
+fn add_runtimes_leak_rows(case: &Case<'_>, tally: &mut Tally, charges: &mut Charges) {
+    for image in &case.evidence.images {
+        let taker = blindness::row_that_took_canary(image);
+        for row in image
+            .checks
+            .rule_rows
+            .iter()
+            .filter(|&row| Some(row) != taker)
+        {
+            if let Some((rule, _)) = case.rules.leak_rule(&row.pattern) {
+                let used = charges
+                    .entry(Account {
+                        rule,
+                        pid: Some(image.pid),
+                    })
+                    .or_default();
+                used.add(RuleUse::of_row(row));
+            } else if !RUNTIMES_OWN_RULES.contains(&row.pattern.as_str()) {
+                tally
+                    .built_in_rule_hits
+                    .insert(format!("leak:{}", row.pattern));
+            }
+        }
     }
 }
 
@@ -190,13 +218,13 @@ fn counted_rules(case: &Case<'_>) -> Vec<RuleId> {
     counted
 }
 
-/// The rule that excuses a report which a runtime printed.
+/// The rule that excuses an error which a runtime printed. `leaks` has decided on the leaks.
 ///
 /// The runtimes apply their rules before they print, so what they print stands. The exceptions are
 /// UBSan, which ignores rules in a fatal build, and a process that has lost our options.
 pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId, &'a Rule)> {
-    if let Some(id) = sighting.excused_by {
-        return Some((id, case.rules.get(id)?));
+    if sighting.block.is_leak() {
+        return None;
     }
     let mut pids = sighting.shares.keys();
     let had_our_rules = pids.all(|pid| pid.is_some_and(|pid| case.evidence.pids.contains(&pid)));

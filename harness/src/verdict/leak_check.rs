@@ -1,11 +1,10 @@
 //! Whether every process that could leak was checked, by a check that could have seen a leak.
 
 use super::sanitizer_proof::Look;
-use super::{Case, Cause, Standing, canary};
+use super::{Case, Cause, Standing, blindness};
 use crate::evidence::{Image, Lineage};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{ExpectedExit, PreloadRuntime};
-use crate::suppressions::{CANARY_PATTERN, Pattern, hides_operator_new, names_program_start};
 use crate::sys::Exit;
 use crate::text::base_name;
 
@@ -24,7 +23,7 @@ pub fn look_for(case: &Case<'_>) -> Look {
             }
             continue;
         }
-        match blindness(case, image) {
+        match blindness::of(case, image) {
             None => is_any_checked = true,
             // `leak:bash` may blind a wrapper, as long as something else was checked.
             Some(cause) if image.is_utility && image.instrumented.is_empty() => {
@@ -32,6 +31,14 @@ pub fn look_for(case: &Case<'_>) -> Look {
             }
             Some(cause) => causes.push(cause),
         }
+    }
+    let has_fibers = |image: &&Image| image.checks.scanned && image.has_fibers();
+    if !case.evidence.sees_into_fibers
+        && let Some(image) = case.evidence.images.iter().find(has_fibers)
+    {
+        causes.push(Cause::FibersUnseen {
+            program: image.name().into(),
+        });
     }
     let mut is_any_left_out = is_any_declared;
     for (path, cause) in workloads_without_runtime(case) {
@@ -113,96 +120,6 @@ fn why_unfinished(case: &Case<'_>, image: &Image) -> Option<Cause> {
     } else {
         Cause::EndedWithoutLeakCheck { program }
     })
-}
-
-/// Why a finished check could not have seen a leak.
-fn blindness(case: &Case<'_>, image: &Image) -> Option<Cause> {
-    let program = image.name().to_owned();
-    if image.checks.not_intercepted {
-        Some(Cause::OwnAllocator { program })
-    } else if image.checks.untracked {
-        Some(Cause::TrackingDisabled { program })
-    } else if image.checks.capped {
-        Some(Cause::StackCapReached { program })
-    } else if let Some(library) = image.deep_bound.first() {
-        Some(Cause::DeepBind {
-            program,
-            library: base_name(library).into(),
-        })
-    } else {
-        hidden_canary(case, image).or_else(|| blinding_rule(case, image))
-    }
-}
-
-/// Why the canary, if one was planted, did not reach its own rule.
-fn hidden_canary(case: &Case<'_>, image: &Image) -> Option<Cause> {
-    let row = canary::row_that_took_it(image);
-    if !image.checks.has_canary || row.is_some_and(|row| row.pattern == CANARY_PATTERN) {
-        return None;
-    }
-    let program = image.name().to_owned();
-    if case.evidence.sightings.iter().any(canary::is_canary) {
-        return Some(Cause::NoFunctionNames { program });
-    }
-    Some(match row {
-        Some(row) => Cause::RuleHidesAllocator {
-            rule: cite(case, &row.pattern),
-        },
-        None => Cause::CanaryUnseen { program },
-    })
-}
-
-/// A rule that matches a frame which lies below all the program's allocations, but not the canary.
-fn blinding_rule(case: &Case<'_>, image: &Image) -> Option<Cause> {
-    for (_, rule) in case.rules.leak_rules() {
-        if let Some(cause) = how_pattern_blinds(case, image, &rule.pattern) {
-            return Some(cause);
-        }
-    }
-    let built_in = image.checks.built_in_rules.lines();
-    let mut patterns = built_in.filter_map(|line| line.trim().strip_prefix("leak:"));
-    patterns.find_map(|pattern| how_pattern_blinds(case, image, &Pattern::new(pattern)))
-}
-
-fn how_pattern_blinds(case: &Case<'_>, image: &Image, pattern: &Pattern) -> Option<Cause> {
-    let rule = || cite(case, pattern.as_str());
-    if let Some(frame) = names_program_start(pattern) {
-        return Some(Cause::RuleHidesProgramStart {
-            rule: rule(),
-            frame: frame.to_string(),
-        });
-    }
-    if pattern.matches(&image.executable) {
-        return Some(Cause::RuleHidesProgram {
-            rule: rule(),
-            path: image.executable.clone(),
-        });
-    }
-    if !canary::rows_without_it(image)
-        .iter()
-        .any(|row| row.pattern == pattern.as_str())
-    {
-        return None;
-    }
-    let source = &image.checks.main_source;
-    let folder = source.rfind('/').map_or("", |slash| &source[..=slash]);
-    if pattern.matches(folder) {
-        return Some(Cause::RuleHidesSourceFolder {
-            rule: rule(),
-            folder: folder.into(),
-        });
-    }
-    if hides_operator_new(pattern) {
-        return Some(Cause::RuleHidesOperatorNew { rule: rule() });
-    }
-    None
-}
-
-fn cite(case: &Case<'_>, pattern: &str) -> String {
-    match case.rules.leak_rule(pattern) {
-        Some((_, rule)) => rule.cited(),
-        None => format!("`leak:{pattern}` (compiled in through __lsan_default_suppressions)"),
-    }
 }
 
 /// The path of each workload that should have been given a runtime, with why it has none.

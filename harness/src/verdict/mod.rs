@@ -4,8 +4,8 @@
 //! that it shows, and name a [`Cause`] for whatever stands in the way. `table.rs` says what each
 //! cause means, and `decide` in `status.rs` is the one function that gives a [`Status`].
 
+mod blindness;
 mod budgets;
-mod canary;
 mod case;
 mod cause;
 #[cfg(test)]
@@ -14,6 +14,7 @@ mod conduct;
 mod ctest;
 mod diagnostic;
 mod findings;
+mod hints;
 mod leak_check;
 mod must_run;
 mod proof;
@@ -31,7 +32,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-pub use canary::is_ours;
 pub use case::Case;
 pub use cause::Cause;
 pub use findings::RuleUse;
@@ -141,5 +141,6 @@ pub fn judge(case: &Case<'_>) -> Judgement {
     conduct::review(case, tally.findings.iter().next().is_some(), &mut review);
     sanitizer_proof::review(case, &mut review);
     must_run::review(case, &mut review);
+    review.notices.extend(hints::of_launch(case, &tally));
     review.conclude(tally, window)
 }

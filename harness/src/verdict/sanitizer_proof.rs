@@ -1,7 +1,8 @@
 //! Whether the sanitizers that were asked for looked, and could have seen.
 
 use super::{Case, Cause, Proof, Review, Standing, ctest, diagnostic, findings, leak_check};
-use crate::evidence::{Image, Sighting};
+use crate::evidence::Image;
+use crate::finding::Sighting;
 use crate::parse::DiagnosticKind;
 use crate::sanitizer::Sanitizer;
 use crate::suppressions::hides_every_race;
@@ -245,18 +246,6 @@ fn notices(case: &Case<'_>) -> Vec<String> {
         notices.push(format!(
             "a wrapper changed {variable}: harness's options and rules were put back after its own"
         ));
-    }
-
-    let mut frames = evidence
-        .sightings
-        .iter()
-        .flat_map(|sighting| sighting.block.frames());
-    if frames.any(|frame| frame.function.is_empty() && frame.module.contains('"')) {
-        notices.push(
-            "without the symbolizer cache, clang's runtimes cannot name the functions of a \
-             program whose path holds a `\"`, so rules that name them miss"
-                .into(),
-        );
     }
 
     let was_thread_held = evidence.diagnostics.iter().any(|seen| {

@@ -7,13 +7,15 @@ use indexmap::set::MutableValues;
 
 use super::budgets::{Account, Charges};
 use super::findings::Tally;
-use super::{Cause, Judgement, Proof, Proofs, Review, RuleUse, Standing, diagnostic, window};
-use crate::evidence::Share;
-use crate::finding::{
-    Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner,
+use super::{
+    Cause, Judgement, Proof, Proofs, Review, RuleUse, Standing, diagnostic, hints, window,
 };
+use crate::finding::{
+    Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner, Share,
+};
+use crate::leaks::{Basis, Excusal, Installations, LeakOwner, Referee};
 use crate::parse::{Diagnostic, Item, RuleRow};
-use crate::suppressions::{Rule, RuleId, RuleSet, lint};
+use crate::suppressions::{Rule, RuleSet, lint};
 
 /// Most reports in a long log repeat, and are only counted. This many distinct ones are held.
 const MAX_PENDING: usize = 1024;
@@ -26,7 +28,7 @@ const MAX_CAUSES_OF_A_KIND: usize = 10;
 struct Repeats {
     block: Block,
     occurrences: u64,
-    rule: Option<RuleId>,
+    excusal: Option<Excusal>,
 }
 
 impl AsRef<Block> for Repeats {
@@ -38,6 +40,8 @@ impl AsRef<Block> for Repeats {
 /// What has been read of one log so far.
 pub struct SavedLog<'a> {
     rules: &'a RuleSet,
+    referee: Referee<'a>,
+    installations: &'a Installations,
     pending: IndexSet<ByIdentity<Repeats>>,
     charges: Charges,
     /// The accounts that have not been charged since `charges` last filled up.
@@ -50,12 +54,14 @@ pub struct SavedLog<'a> {
 }
 
 impl<'a> SavedLog<'a> {
-    pub fn new(rules: &'a RuleSet) -> Self {
+    pub fn new(rules: &'a RuleSet, installations: &'a Installations) -> Self {
         let has_budget = |rule: &Rule| {
             rule.annotations.max_bytes.is_some() || rule.annotations.max_objects.is_some()
         };
         Self {
             rules,
+            referee: Referee::new(rules),
+            installations,
             pending: IndexSet::new(),
             charges: Charges::new(),
             older_charges: Charges::new(),
@@ -116,37 +122,62 @@ impl<'a> SavedLog<'a> {
 
     fn add_block(&mut self, block: Block) {
         let pid = if self.has_budgets { block.pid } else { None };
-        let used = RuleUse::of(&block, Share::of(&block));
-        let rule = match self.pending.get_full_mut2(&Identity(&block)) {
+        let (is_leak, share) = (block.is_leak(), Share::of(&block));
+        let excusal = match self.pending.get_full_mut2(&Identity(&block)) {
             Some((_, ByIdentity(repeats))) => {
                 repeats.occurrences += 1;
                 repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
                 repeats.block.objects = repeats.block.objects.saturating_add(block.objects);
-                repeats.rule
+                repeats.excusal
             }
             None => self.add_unseen_block(block),
         };
-        if let Some(rule) = rule {
-            self.charge(Account { rule, pid }, used);
+        if let Some(excusal) = excusal {
+            let used = if is_leak {
+                RuleUse::of_leak(excusal, share)
+            } else {
+                RuleUse::of_reports(1)
+            };
+            self.charge(
+                Account {
+                    rule: excusal.rule,
+                    pid,
+                },
+                used,
+            );
         }
     }
 
-    /// Returns the rule that excuses it.
-    fn add_unseen_block(&mut self, block: Block) -> Option<RuleId> {
-        let covering = self.rules.covering(&block);
-        if let Some(cause) = covering.and_then(|(_, rule)| blindness(rule, &block)) {
+    fn excusal_of(&mut self, block: &Block) -> Option<Excusal> {
+        if !block.is_leak() {
+            let (rule, _) = self.rules.covering(block)?;
+            return Some(Excusal {
+                rule,
+                basis: Basis::Frame,
+            });
+        }
+        // The runtime has applied its own rules for glibc, so what it printed stands.
+        let LeakOwner::Rule(excusal) = self.referee.owner_of(block.frames(), self.installations)
+        else {
+            return None;
+        };
+        if let Some(cause) = blindness(self.rules.get(excusal.rule)?, excusal.basis, block) {
             self.add_cause(cause);
         }
+        Some(excusal)
+    }
+
+    fn add_unseen_block(&mut self, block: Block) -> Option<Excusal> {
+        let excusal = self.excusal_of(&block);
         if self.pending.len() == MAX_PENDING {
             self.flush();
         }
-        let rule = covering.map(|(id, _)| id);
         self.pending.insert(ByIdentity(Repeats {
             block,
             occurrences: 1,
-            rule,
+            excusal,
         }));
-        rule
+        excusal
     }
 
     fn charge(&mut self, account: Account, used: RuleUse) {
@@ -169,22 +200,20 @@ impl<'a> SavedLog<'a> {
     /// Turns the pending reports into findings.
     fn flush(&mut self) {
         for ByIdentity(repeats) in mem::take(&mut self.pending) {
-            let excuse = repeats
-                .rule
-                .and_then(|id| self.rules.get(id))
-                .map(Rule::excuse);
+            let rule = repeats.excusal.map(|excusal| excusal.rule);
+            let excuse = rule.and_then(|id| self.rules.get(id)).map(Rule::excuse);
             let finding = Finding {
                 occurrences: repeats.occurrences,
                 ..Finding::new(repeats.block, excuse)
             };
             let fingerprint = finding.fingerprint.clone();
             if self.tally.findings.add_within(finding, MAX_PER_TEST) {
-                if let Some(rule) = repeats.rule {
+                if let Some(rule) = rule {
                     self.tally.note_excused(rule, fingerprint);
                 }
                 continue;
             }
-            if repeats.rule.is_some() {
+            if rule.is_some() {
                 self.notices.insert(format!(
                     "only the first {MAX_PER_TEST} suppressed findings are listed"
                 ));
@@ -212,6 +241,9 @@ impl<'a> SavedLog<'a> {
             );
         }
 
+        self.notices
+            .extend(hints::of_stripped_modules(self.rules, &self.tally));
+
         let mut proofs = Proofs::owing([Proof::LogReadWhole]);
         if self.causes.is_empty() {
             proofs.set(&Proof::LogReadWhole, Standing::Shown);
@@ -237,18 +269,22 @@ impl<'a> SavedLog<'a> {
 }
 
 /// What a canary would have exposed: the rule got this leak by a frame that every leak has.
-fn blindness(rule: &Rule, block: &Block) -> Option<Cause> {
-    if !block.is_leak() {
-        return None;
-    }
+fn blindness(rule: &Rule, basis: Basis, block: &Block) -> Option<Cause> {
     let is_matched = |frame: &&Frame| frame.names().iter().any(|name| rule.pattern.matches(name));
     let frame = block.frames().iter().find(is_matched)?;
-    if frame.owner() == Owner::Program && frame.function != "main" {
+    let is_programs_own = frame.owner() == Owner::Program && frame.function != "main";
+    if is_programs_own && !rule.pattern.matches_everything() {
         return None;
     }
-    let how = lint::hides_everything(rule)?;
+    let how = match lint::hides_everything(rule) {
+        Some(how) => how.to_string(),
+        None if basis == Basis::Allocator => {
+            format!("hides every leak of a family: it matches the allocator's frame, `{frame}`")
+        }
+        None => return None,
+    };
     Some(Cause::RuleHidesSavedLog {
         rule: rule.cited(),
-        how: how.to_string(),
+        how,
     })
 }

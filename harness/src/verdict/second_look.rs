@@ -3,201 +3,164 @@
 //! A rerun excuses a leak only by showing the same allocation site, with at least as many bytes,
 //! under a rule. A leak that merely did not recur still fails.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 
 use indexmap::IndexMap;
 
-use super::canary;
-use crate::evidence::{Evidence, Share, Sighting, Sightings};
-use crate::finding::{Block, Fingerprint, Frame, Owner, Stack};
-use crate::suppressions::{RuleId, RuleSet};
-use crate::text;
+use crate::evidence::Evidence;
+use crate::finding::{
+    Block, Fingerprint, Frame, INDIRECT_LEAK, PROBE_FILE_NAME, Share, Sighting, Sightings, Stack,
+};
+use crate::leaks::{Basis, Excusal, allocator_length};
+use crate::text::base_name;
 
-/// Below one of these functions lies nothing that a rule should name.
-const ENTRY_POINTS: &[&str] = &[
-    "main",
-    "start_thread",
-    "call_init",
-    "__run_exit_handlers",
-    "__cxa_finalize",
-];
+/// A call by its module's name and its offset, which are the same in every run.
+type Site = (String, u64);
 
-/// The callers of an allocator, by module name and offset, which are the same in every run.
-pub type Callers = Vec<(String, u64)>;
+/// The calls that led to an allocator, whose own address depends on the unwinder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Callers(Vec<Site>);
 
-fn callers(frames: &[Frame]) -> Callers {
-    // Frame 0 is the allocator, whose address depends on the unwinder.
-    let beyond_allocator = frames.iter().skip(1);
-    beyond_allocator
-        .map(|frame| (text::base_name(&frame.module).to_owned(), frame.offset))
-        .collect()
-}
-
-/// The part of a stack that can be trusted, if that is not all of it.
-///
-/// A function without a frame pointer either ends the stack or, worse, makes it skip its caller.
-/// `host` is the module of the tool host, whose frames end the stack of a hosted tool.
-pub fn trusted_part(
-    frames: &[Frame],
-    host: Option<&str>,
-    has_frame_pointer: impl Fn(&Frame) -> bool,
-) -> Option<Callers> {
-    let mut has_passed_program = false;
-    for (index, frame) in frames.iter().enumerate().skip(1) {
-        has_passed_program |= frame.owner() == Owner::Program;
-        if Some(frame.module.as_str()) == host
-            || is_entry_point(frames, index)
-            || (has_passed_program && is_start_in_runtime(frames, index))
-        {
-            return None;
-        }
-        if !has_frame_pointer(frame) {
-            let is_inlined_here =
-                |other: &&Frame| other.offset == frame.offset && other.module == frame.module;
-            let inlined = frames[index..].iter().take_while(is_inlined_here).count();
-            return Some(callers(&frames[..index + inlined]));
-        }
+impl Callers {
+    pub fn of(frames: &[Frame]) -> Self {
+        let site = |frame: &Frame| (base_name(&frame.module).to_owned(), frame.offset);
+        let mut sites: Vec<Site> = frames.iter().map(site).collect();
+        // The frames of inlined functions share an address.
+        sites.dedup();
+        Self(sites)
     }
-    if frames.len() > 1 {
-        Some(callers(frames))
-    } else {
-        None
-    }
-}
-
-/// True if the frame at `index`, which is not the first, is where a program or a thread began.
-fn is_entry_point(frames: &[Frame], index: usize) -> bool {
-    let function = frames[index].function.as_str();
-    ENTRY_POINTS.contains(&function)
-        || function.contains("__thread_proxy")
-        || frames[index - 1].function.contains("_M_run")
-}
-
-/// True if the frame at `index` is a runtime's start of a thread, or the probe's start of `main`.
-fn is_start_in_runtime(frames: &[Frame], index: usize) -> bool {
-    let frame = &frames[index];
-    let is_near_bottom = index + 2 >= frames.len();
-    let is_called_by_system = frames
-        .get(index + 1)
-        .is_some_and(|caller| caller.owner() == Owner::System);
-    (frame.owner() == Owner::Runtime && is_near_bottom) || (frame.is_probe() && is_called_by_system)
 }
 
 /// A leak from the slow-unwinder rerun, with the bytes not yet matched to a first-run leak.
-#[derive(Clone)]
 struct RerunLeak<'a> {
     block: &'a Block,
     callers: Callers,
-    rule: Option<RuleId>,
+    excusal: Option<Excusal>,
     bytes: u64,
     objects: u64,
 }
 
-/// For each rule, the bytes of the rerun that it can still vouch for.
-type Allowances = HashMap<RuleId, u64>;
+/// The rerun's leaks, by the site that called the allocator.
+struct RerunLeaks<'a>(HashMap<Option<Site>, Vec<RerunLeak<'a>>>);
 
-/// Replaces each cut-off leak in `first` by what `rerun`, a run without leak rules, shows of it.
+impl<'a> RerunLeaks<'a> {
+    fn of(rerun: &'a Evidence) -> Self {
+        let mut leaks = Self(HashMap::new());
+        for sighting in rerun
+            .sightings
+            .iter()
+            .filter(|sighting| sighting.block.is_leak())
+        {
+            leaks.add(sighting, None);
+        }
+        for (excusal, sighting) in rerun.excused.listed() {
+            leaks.add(sighting, Some(excusal));
+        }
+        leaks
+    }
+
+    fn add(&mut self, sighting: &'a Sighting, excusal: Option<Excusal>) {
+        let frames = sighting.block.frames();
+        let callers = Callers::of(&frames[allocator_length(frames)..]);
+        let Share { bytes, objects, .. } = sighting.total();
+        let of_site = self.0.entry(callers.0.first().cloned()).or_default();
+        of_site.push(RerunLeak {
+            block: &sighting.block,
+            callers,
+            excusal,
+            bytes,
+            objects,
+        });
+    }
+
+    /// Those that a first-run leak of this kind, whose stack begins with `callers`, may be.
+    fn candidates(&mut self, callers: &Callers, kind: &str) -> Vec<&mut RerunLeak<'a>> {
+        let of_site = self.0.get_mut(&callers.0.first().cloned());
+        let mut candidates = Vec::new();
+        for leak in of_site.into_iter().flatten() {
+            // Nothing points to a direct leak, so no excused block can hold it.
+            let is_held = leak
+                .excusal
+                .is_some_and(|excusal| excusal.basis == Basis::Held);
+            if leak.callers.0.starts_with(&callers.0) && (!is_held || kind == INDIRECT_LEAK) {
+                candidates.push(leak);
+            }
+        }
+        // Whatever no rule covers is matched first, so that it always fails.
+        candidates.sort_by_key(|leak| (leak.excusal.is_some(), leak.block.kind != kind));
+        candidates
+    }
+
+    /// What was excused in the first run is there again, and can vouch for nothing else.
+    fn set_aside(&mut self, first: &Evidence, callers_of: &impl Fn(&Sighting) -> Callers) {
+        let listed = first.excused.listed();
+        let mut excused: Vec<_> = listed
+            .map(|(_, sighting)| (callers_of(sighting), sighting))
+            .collect();
+        excused.sort_by_key(|(callers, _)| Reverse(callers.0.len()));
+        for (callers, sighting) in excused {
+            let mut bytes = sighting.bytes();
+            for leak in self.candidates(&callers, &sighting.block.kind) {
+                if leak.excusal.is_some() {
+                    bytes -= take(&mut leak.bytes, bytes);
+                }
+            }
+        }
+    }
+}
+
+/// Replaces each leak of `first` that is `in_question` by what `rerun` shows of it.
+///
+/// `callers_of` gives the part of a first-run stack that can be trusted.
 pub fn resolve(
     first: &mut Evidence,
     rerun: &Evidence,
-    rules: &RuleSet,
-    trusted_part: impl Fn(&Block) -> Option<Callers>,
+    in_question: &Sightings,
+    callers_of: impl Fn(&Sighting) -> Callers,
 ) {
-    let mut cut_off: IndexMap<Callers, Vec<Sighting>> = IndexMap::new();
-    let mut resolved = Sightings::default();
-    for sighting in first.sightings.iter().cloned() {
-        match trusted_part(&sighting.block) {
-            Some(callers) => cut_off.entry(callers).or_default().push(sighting),
-            None => resolved.insert(sighting),
+    let mut rerun_leaks = RerunLeaks::of(rerun);
+    rerun_leaks.set_aside(first, &callers_of);
+
+    // Any indirect leak may be held by a block that only the rerun shows under a rule.
+    let mut groups: IndexMap<(Callers, String), Vec<Sighting>> = IndexMap::new();
+    for sighting in first.sightings.take_all() {
+        if in_question.get(&sighting.block).is_some() || sighting.block.kind == INDIRECT_LEAK {
+            let key = (callers_of(&sighting), sighting.block.kind.clone());
+            groups.entry(key).or_default().push(sighting);
+        } else {
+            first.sightings.insert(sighting);
         }
     }
-
-    let rerun_leaks = leaks_of(rerun, rules);
-    let mut allowances = allowances(&rerun_leaks, first, rules);
-    for (callers, group) in cut_off {
-        let candidates = candidates_for(&callers, &rerun_leaks, allowances.clone());
+    for ((callers, kind), group) in groups {
+        let candidates = rerun_leaks.candidates(&callers, &kind);
         let rerun_bytes: u64 = candidates.iter().map(|leak| leak.bytes).sum();
-        if rerun_bytes < group.iter().map(Sighting::bytes).sum() {
-            for sighting in group {
-                resolved.insert(unexplained(sighting, &candidates));
-            }
+        let is_questioned = group
+            .iter()
+            .any(|leak| in_question.get(&leak.block).is_some());
+        let may_change = is_questioned || candidates.iter().any(|leak| leak.excusal.is_some());
+        if may_change && rerun_bytes >= group.iter().map(Sighting::bytes).sum::<u64>().max(1) {
+            match_bytes(&group, candidates, first);
             continue;
         }
-        for sighting in match_bytes(&group, candidates) {
-            if let Some(allowance) = sighting
-                .excused_by
-                .and_then(|rule| allowances.get_mut(&rule))
-            {
-                take(allowance, sighting.bytes());
+        for mut sighting in group {
+            if is_questioned {
+                let result = what_the_rerun_did(&callers, &candidates, first, rerun);
+                add_rerun_to(&mut sighting.block, &result, &candidates);
             }
-            resolved.insert(sighting);
+            first.sightings.insert(sighting);
         }
     }
-    add_errors_of(rerun, &mut resolved);
+    add_unmet(&mut first.sightings, rerun, |block| !block.is_leak());
 
     // What the rerun lost may be the very leak that no rule covers.
-    resolved.has_overflowed |= first.sightings.has_overflowed || rerun.sightings.has_overflowed;
+    first.sightings.has_overflowed |= rerun.sightings.has_overflowed;
     first.lost_writes |= rerun.lost_writes;
     first.outcome.interrupted |= rerun.outcome.interrupted;
-    first.sightings = resolved;
-}
-
-fn leaks_of<'a>(rerun: &'a Evidence, rules: &RuleSet) -> Vec<RerunLeak<'a>> {
-    let mut leaks = Vec::new();
-    for sighting in rerun.sightings.iter() {
-        if sighting.block.is_leak() && !canary::is_ours(sighting) {
-            let total = sighting.total();
-            leaks.push(RerunLeak {
-                block: &sighting.block,
-                callers: callers(sighting.block.frames()),
-                rule: rules.covering(&sighting.block).map(|(id, _)| id),
-                bytes: total.bytes,
-                objects: total.objects,
-            });
-        }
+    if !rerun.snapshots.is_empty() {
+        first.snapshots.clone_from(&rerun.snapshots);
     }
-    leaks
-}
-
-/// What each rule covers in the rerun, less what it had already excused in the first run.
-fn allowances(rerun_leaks: &[RerunLeak<'_>], first: &Evidence, rules: &RuleSet) -> Allowances {
-    let mut allowances = Allowances::new();
-    for leak in rerun_leaks {
-        if let Some(rule) = leak.rule {
-            *allowances.entry(rule).or_default() += leak.bytes;
-        }
-    }
-    for row in first.images.iter().flat_map(canary::rows_without_it) {
-        if let Some((rule, _)) = rules.leak_rule(&row.pattern)
-            && let Some(allowance) = allowances.get_mut(&rule)
-        {
-            take(allowance, row.bytes);
-        }
-    }
-    allowances
-}
-
-/// The rerun's leaks whose stacks begin with `callers`, each cut down to its rule's allowance.
-fn candidates_for<'a>(
-    callers: &Callers,
-    rerun_leaks: &[RerunLeak<'a>],
-    mut allowances: Allowances,
-) -> Vec<RerunLeak<'a>> {
-    let mut candidates = Vec::new();
-    for leak in rerun_leaks
-        .iter()
-        .filter(|leak| leak.callers.starts_with(callers))
-    {
-        let mut candidate = leak.clone();
-        if let Some(allowance) = leak.rule.and_then(|rule| allowances.get_mut(&rule)) {
-            candidate.bytes = take(allowance, leak.bytes);
-        }
-        candidates.push(candidate);
-    }
-    // Whatever no rule covers is matched first, so that it always fails.
-    candidates.sort_by_key(|leak| leak.rule.is_some());
-    candidates
 }
 
 /// Takes as much of `wanted` out of `from` as there is, and returns how much that was.
@@ -207,16 +170,15 @@ fn take(from: &mut u64, wanted: u64) -> u64 {
     taken
 }
 
-/// The first run's bytes and processes, under the rerun's stacks.
-fn match_bytes(group: &[Sighting], candidates: Vec<RerunLeak<'_>>) -> Vec<Sighting> {
-    let mut candidates: VecDeque<_> = candidates
+/// Gives `first` the bytes and processes of the group, under the rerun's stacks.
+fn match_bytes(group: &[Sighting], candidates: Vec<&mut RerunLeak<'_>>, first: &mut Evidence) {
+    let mut candidates = candidates
         .into_iter()
         .filter(|leak| leak.bytes > 0)
-        .collect();
-    let mut matched = Vec::new();
+        .peekable();
     for (pid, mut left) in group.iter().flat_map(|sighting| sighting.shares.clone()) {
         while left.bytes > 0
-            && let Some(leak) = candidates.front_mut()
+            && let Some(leak) = candidates.peek_mut()
         {
             let bytes = take(&mut leak.bytes, left.bytes);
             left.bytes -= bytes;
@@ -228,7 +190,7 @@ fn match_bytes(group: &[Sighting], candidates: Vec<RerunLeak<'_>>) -> Vec<Sighti
             let objects = take(&mut left.objects, wanted_objects);
             take(&mut leak.objects, objects);
             let blocks = mem::take(&mut left.blocks).max(1);
-            matched.push(Sighting {
+            let matched = Sighting {
                 block: leak.block.clone(),
                 shares: IndexMap::from([(
                     pid,
@@ -238,44 +200,89 @@ fn match_bytes(group: &[Sighting], candidates: Vec<RerunLeak<'_>>) -> Vec<Sighti
                         objects,
                     },
                 )]),
-                excused_by: leak.rule,
-            });
+            };
+            match leak.excusal {
+                Some(excusal) => first.excused.add(excusal, matched),
+                None => first.sightings.insert(matched),
+            }
             if leak.bytes == 0 {
-                candidates.pop_front();
+                candidates.next();
             }
         }
     }
-    matched
 }
 
-/// Adds to a leak that stays cut off what the rerun showed in its place.
-fn unexplained(mut sighting: Sighting, candidates: &[RerunLeak<'_>]) -> Sighting {
-    let result = if candidates.is_empty() {
-        "did not leak here"
-    } else {
-        "leaked less here"
+/// Why the rerun does not explain a leak, in words that follow "a rerun with the slow unwinder".
+fn what_the_rerun_did(
+    callers: &Callers,
+    candidates: &[&mut RerunLeak<'_>],
+    first: &Evidence,
+    rerun: &Evidence,
+) -> String {
+    if !candidates.is_empty() {
+        return "leaked less here".into();
+    }
+    if !has_gone_alike(first, rerun) {
+        return "went otherwise, so it shows nothing: see that the test can run twice".into();
+    }
+    let mut loaded = HashSet::new();
+    for image in &rerun.images {
+        loaded.insert(image.name());
+        loaded.extend(image.modules.iter().map(|path| base_name(path)));
+    }
+    let mut modules = callers.0.iter().map(|(module, _)| module.as_str());
+    match modules.find(|module| !loaded.contains(module) && *module != PROBE_FILE_NAME) {
+        Some("") => "has no address in common with it: use `--unwinder slow`".into(),
+        Some(module) => format!("had no module named {module} to compare: use `--unwinder slow`"),
+        None => "did not leak here".into(),
+    }
+}
+
+/// True if the rerun ended as the first run did, and as many of its processes were checked.
+fn has_gone_alike(first: &Evidence, rerun: &Evidence) -> bool {
+    let checked = |evidence: &Evidence| {
+        evidence
+            .images
+            .iter()
+            .filter(|image| image.checks.returned)
+            .count()
     };
-    sighting.block.details.push(format!(
+    !rerun.was_cut_short()
+        && rerun.outcome.exit == first.outcome.exit
+        && checked(rerun) >= checked(first)
+}
+
+fn add_rerun_to(block: &mut Block, result: &str, candidates: &[&mut RerunLeak<'_>]) {
+    block.details.push(format!(
         "this stack is cut off, and a rerun with the slow unwinder {result}"
     ));
     for leak in candidates.iter().take(2) {
-        sighting.block.stacks.push(Stack {
+        block.stacks.push(Stack {
             title: "in the rerun, allocated at:".into(),
             frames: leak.block.frames().to_vec(),
         });
     }
-    sighting
 }
 
-/// Adds the errors that only the rerun met, since a rerun never hides what it found.
-fn add_errors_of(rerun: &Evidence, resolved: &mut Sightings) {
-    let met: HashSet<Fingerprint> = resolved
+/// Adds the reports of one sort that only the rerun met, since a rerun never hides what it found.
+fn add_unmet(known: &mut Sightings, rerun: &Evidence, is_of_sort: impl Fn(&Block) -> bool) {
+    let met: HashSet<Fingerprint> = known
         .iter()
         .map(|sighting| Fingerprint::of(&sighting.block))
         .collect();
     for sighting in rerun.sightings.iter() {
-        if !sighting.block.is_leak() && !met.contains(&Fingerprint::of(&sighting.block)) {
-            resolved.insert(sighting.clone());
+        if is_of_sort(&sighting.block) && !met.contains(&Fingerprint::of(&sighting.block)) {
+            known.insert(sighting.clone());
         }
+    }
+}
+
+/// Adds the leaks that the fast unwinder hid altogether. `is_checked` says that the rerun shows a
+/// leak check that could have seen them.
+pub fn add_leaks_on_fibers(first: &mut Evidence, rerun: &Evidence, is_checked: bool) {
+    add_unmet(&mut first.sightings, rerun, Block::is_leak);
+    if is_checked && has_gone_alike(first, rerun) {
+        first.excused = rerun.excused.clone();
+        first.sees_into_fibers = true;
     }
 }

@@ -550,13 +550,13 @@ impl Cause {
                 ),
                 "load it without RTLD_DEEPBIND in sanitizer builds",
             ),
-            Self::NoFunctionNames { program } => unchecked(
-                "no-function-names",
+            Self::FibersUnseen { program } => unchecked(
+                "fibers-unseen",
                 format!(
-                    "the runtime in `{program}` cannot name functions, so rules that name them \
-                       do not work"
+                    "`{program}` runs code on fibers, where the fast unwinder hides every leak, and \
+                       no run with the slow one checked it"
                 ),
-                "install llvm-symbolizer for this clang, or correct `external_symbolizer_path`",
+                "pass `--unwinder slow`, or set `unwinder: slow` for the test",
             ),
             Self::CanaryUnseen { program } => unchecked(
                 "canary-unseen",
@@ -566,7 +566,9 @@ impl Cause {
             ),
             Self::RuleHidesAllocator { rule } => unchecked(
                 "rule-hides-allocator",
-                format!("{rule} hides every leak: it matches the allocator's own frame"),
+                format!(
+                    "{rule} hides every leak of an allocator: it matches that allocator's own frame"
+                ),
                 NARROW_THE_RULE,
             ),
             Self::RuleHidesProgramStart { rule, frame } => unchecked(

@@ -14,9 +14,10 @@ use crate::finding::{Block, Reporter};
 use crate::output::OutputPattern;
 use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
 use crate::process::{AttachFailure, LaunchFailure, RunningProcess};
+use crate::protocol::{CANARY_BLOCK_BYTES, Checkpoint};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{Host, Test};
-use crate::suppressions::{CANARY_BYTES, Rule, RuleId, RuleSet};
+use crate::suppressions::{Rule, RuleId, RuleSet};
 use crate::sys::Exit;
 use crate::tool::HostReport;
 
@@ -266,7 +267,9 @@ causes! {
     lost_writes: |scene| scene.evidence.lost_writes = true;
     log_unreadable: |scene| scene.evidence.unreadable.push("report.7".into());
     unknown_event: |scene| scene.evidence.unknown_events.push("novel".into());
-    checkpoint_unanswered: |scene| scene.app().unanswered_checkpoints = 1;
+    checkpoint_unanswered: |scene| {
+        scene.app().unanswered_checkpoints.push(Checkpoint::CycleEnded(1));
+    };
     too_many_findings_in_test: |scene| scene.evidence.sightings.has_overflowed = true;
     report_past_limit: |scene| scene.say(DiagnosticKind::PastLimit);
     runtime_not_first: |scene| scene.say(DiagnosticKind::RuntimeNotFirst);
@@ -341,10 +344,11 @@ causes! {
     tracking_disabled: |scene| scene.app().checks.untracked = true;
     stack_cap_reached: |scene| scene.app().checks.capped = true;
     deep_bind: |scene| scene.app().deep_bound.extend(["libplugin.so".to_owned()]);
+    fibers_unseen: |scene| scene.app().has_switched_stacks = true;
     canary_unseen: |scene| scene.app().checks.has_canary = true;
     rule_hides_allocator: |scene| {
         scene.app().checks.has_canary = true;
-        scene.hit("leak:libasan", CANARY_BYTES);
+        scene.hit("leak:libasan", CANARY_BLOCK_BYTES);
     };
     rule_hides_program_start: |scene| scene.rules = vec!["leak:^main$"];
     rule_hides_program: |scene| scene.rules = vec!["leak:build/app"];

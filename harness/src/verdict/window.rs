@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Case, RuleUse};
-use crate::evidence::Snapshot;
-use crate::suppressions::{Rule, RuleId, RuleSet};
+use crate::suppressions::{RuleId, RuleSet};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Window {
@@ -40,28 +39,8 @@ pub fn total(rules: &RuleSet, rule_uses: &BTreeMap<RuleId, RuleUse>) -> Option<W
 pub fn measure(case: &Case<'_>, rule_uses: &BTreeMap<RuleId, RuleUse>) -> Option<Window> {
     let mut window = total(case.rules, rule_uses)?;
     if let [first, .., last] = case.evidence.snapshots.as_slice() {
-        let growth = window_bytes(last, case.rules).saturating_sub(window_bytes(first, case.rules));
+        let growth = last.window_bytes.saturating_sub(first.window_bytes);
         window.bytes_per_cycle = growth.checked_div(last.cycle.saturating_sub(first.cycle).into());
     }
     Some(window)
-}
-
-/// A run with rules has the window's bytes in its table, and a second look among its leaks.
-fn window_bytes(snapshot: &Snapshot, rules: &RuleSet) -> u64 {
-    let mut bytes: u64 = 0;
-    for row in &snapshot.rule_rows {
-        if is_of_window(rules.leak_rule(&row.pattern)) {
-            bytes = bytes.saturating_add(row.bytes);
-        }
-    }
-    for leak in snapshot.leaks.iter() {
-        if is_of_window(rules.covering(&leak.block)) {
-            bytes = bytes.saturating_add(leak.bytes());
-        }
-    }
-    bytes
-}
-
-fn is_of_window(found: Option<(RuleId, &Rule)>) -> bool {
-    found.is_some_and(|(_, rule)| rule.annotations.window)
 }

@@ -3,8 +3,7 @@
 use indexmap::set::MutableValues;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::finding::{Block, ByIdentity, Identity, MAX_PER_TEST};
-use crate::suppressions::RuleId;
+use super::{Block, ByIdentity, Identity, MAX_PER_TEST};
 
 /// One process's part in a sighting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,7 +22,7 @@ impl Share {
         }
     }
 
-    fn plus(self, other: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         Self {
             blocks: self.blocks.saturating_add(other.blocks),
             bytes: self.bytes.saturating_add(other.bytes),
@@ -38,11 +37,14 @@ pub struct Sighting {
     pub block: Block,
     /// Each process's part, by its pid. UBSan's reports name none.
     pub shares: IndexMap<Option<u32>, Share>,
-    /// The rule that a second look showed it under.
-    pub excused_by: Option<RuleId>,
 }
 
 impl Sighting {
+    pub fn of(block: Block) -> Self {
+        let shares = [(block.pid, Share::of(&block))].into();
+        Self { block, shares }
+    }
+
     pub fn total(&self) -> Share {
         self.shares
             .values()
@@ -75,16 +77,7 @@ pub struct Sightings {
 
 impl Sightings {
     pub fn add(&mut self, block: Block) {
-        let pid = block.pid;
-        let share = Share::of(&block);
-        match self.held.get_full_mut2(&Identity(&block)) {
-            Some((_, ByIdentity(known))) => known.add(pid, share),
-            None => self.put(Sighting {
-                block,
-                shares: [(pid, share)].into(),
-                excused_by: None,
-            }),
-        }
+        self.insert(Sighting::of(block));
     }
 
     /// Adds a sighting's shares to those of an equal one, if there is one.
@@ -123,13 +116,32 @@ impl Sightings {
         }
     }
 
+    /// Like `supersede_with` for one sighting, but the shares of other processes stay.
+    pub fn update(&mut self, later: Sighting) {
+        match self.held.get_full_mut2(&Identity(&later.block)) {
+            Some((_, ByIdentity(known))) => known.shares.extend(later.shares),
+            None => self.put(later),
+        }
+    }
+
+    /// The sighting of this report, from whichever process.
+    pub fn get(&self, block: &Block) -> Option<&Sighting> {
+        let ByIdentity(known) = self.held.get(&Identity(block))?;
+        Some(known)
+    }
+
+    /// Takes every sighting out. That some were dropped is still remembered.
+    pub fn take_all(&mut self) -> Vec<Sighting> {
+        self.held
+            .drain(..)
+            .map(|ByIdentity(sighting)| sighting)
+            .collect()
+    }
+
     /// True if this very report is here already. One without a pid matches any process's.
     pub fn has(&self, block: &Block) -> bool {
-        self.held
-            .get(&Identity(block))
-            .is_some_and(|ByIdentity(known)| {
-                block.pid.is_none() || known.shares.contains_key(&block.pid)
-            })
+        self.get(block)
+            .is_some_and(|known| block.pid.is_none() || known.shares.contains_key(&block.pid))
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Sighting) -> bool) {

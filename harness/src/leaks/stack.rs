@@ -1,0 +1,150 @@
+//! Reads a leak's stack: how much of it is true, and where the code under test begins.
+
+use crate::finding::{Frame, Owner};
+
+/// Below one of these functions lies nothing that a rule should name.
+const ENTRY_POINTS: &[&str] = &[
+    "main",
+    "start_thread",
+    "call_init",
+    "__run_exit_handlers",
+    "__cxa_finalize",
+];
+
+/// The templates through which `std::function` and `std::thread` call what they were given, in
+/// libstdc++ and in libc++.
+const INVOKERS: &[&str] = &[
+    "_M_invoke",
+    "_M_run",
+    "__invoke",
+    "__function::",
+    "__thread_proxy",
+];
+
+/// What is known of the modules in a stack.
+pub trait Modules {
+    /// False only for a library of the system or of ROCm that is neither a tool nor instrumented.
+    fn is_under_test(&self, module: &str) -> bool;
+
+    /// True if the frame that follows this one is sure to be its caller. With the fast unwinder, a
+    /// function without a frame pointer either ends the stack or, worse, makes it skip its caller.
+    fn shows_caller(&self, frame: &Frame) -> bool;
+}
+
+/// Whose code a frame is, as far as `match=owner` goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Party {
+    /// The runtime, libc and the C++ standard library allocate on behalf of their callers.
+    Nobody,
+    Installed,
+    UnderTest,
+}
+
+impl Party {
+    /// `owner` is the frame's own, which the caller may have at hand.
+    pub(super) fn of(frame: &Frame, owner: Owner, modules: &impl Modules) -> Self {
+        let is_under_test = || modules.is_under_test(&frame.module);
+        match owner {
+            Owner::System if may_hold_callback(frame) && is_under_test() => Self::UnderTest,
+            Owner::System | Owner::Runtime => Self::Nobody,
+            Owner::Program | Owner::Unknown if is_under_test() => Self::UnderTest,
+            Owner::Program | Owner::Unknown => Self::Installed,
+        }
+    }
+}
+
+/// Without debug info, a callback that was inlined into its invoker has no frame of its own.
+fn may_hold_callback(frame: &Frame) -> bool {
+    frame.line == 0 && INVOKERS.iter().any(|name| frame.function.contains(name))
+}
+
+/// How many frames stand for the allocator itself.
+pub fn allocator_length(frames: &[Frame]) -> usize {
+    end_of_site(frames, 0)
+}
+
+/// The index after the last frame that shares its address with the one at `index`.
+fn end_of_site(frames: &[Frame], index: usize) -> usize {
+    let Some((first, rest)) = frames.get(index..).and_then(<[Frame]>::split_first) else {
+        return frames.len();
+    };
+    index
+        + 1
+        + rest
+            .iter()
+            .take_while(|frame| frame.is_at_same_site(first))
+            .count()
+}
+
+/// The part of a stack in which no frame is missing or made up.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    frames: &'a [Frame],
+    length: usize,
+}
+
+impl<'a> View<'a> {
+    pub fn of(frames: &'a [Frame], modules: &impl Modules) -> Self {
+        let mut length = allocator_length(frames);
+        while let Some(frame) = frames.get(length) {
+            length = end_of_site(frames, length);
+            if !modules.shows_caller(frame) {
+                break;
+            }
+        }
+        Self { frames, length }
+    }
+
+    pub fn frames(self) -> &'a [Frame] {
+        &self.frames[..self.length]
+    }
+
+    /// The frames beyond the allocator's.
+    pub fn callers(self) -> &'a [Frame] {
+        &self.frames()[allocator_length(self.frames)..]
+    }
+
+    /// True if a frame of the code under test is in view, so that `match=owner` sees all it may.
+    pub fn has_owner(self, modules: &impl Modules) -> bool {
+        let mut callers = self.callers().iter();
+        callers.any(|frame| Party::of(frame, frame.owner(), modules) == Party::UnderTest)
+    }
+
+    /// True if the view ends before the place at which the program or its thread began.
+    ///
+    /// `host` is the module of the tool host, whose frames end the stack of a hosted tool.
+    pub fn is_cut_off(self, host: Option<&str>) -> bool {
+        let mut has_passed_program = false;
+        for index in allocator_length(self.frames)..self.length {
+            let frame = &self.frames[index];
+            has_passed_program |= frame.owner() == Owner::Program;
+            if Some(frame.module.as_str()) == host
+                || self.is_entry_point(index)
+                || (has_passed_program && self.is_start_in_runtime(index))
+            {
+                return false;
+            }
+        }
+        !self.callers().is_empty()
+    }
+
+    /// True if the frame at `index`, which is not the first, is where a program or a thread began.
+    fn is_entry_point(self, index: usize) -> bool {
+        let function = self.frames[index].function.as_str();
+        ENTRY_POINTS.contains(&function)
+            || function.contains("__thread_proxy")
+            || self.frames[index - 1].function.contains("_M_run")
+    }
+
+    /// True if the frame at `index` is a runtime's start of a thread, or the probe's start of `main`.
+    fn is_start_in_runtime(self, index: usize) -> bool {
+        let frame = &self.frames[index];
+        let is_near_bottom = index + 2 >= self.frames.len();
+        let is_called_by_system = self
+            .frames
+            .get(index + 1)
+            .is_some_and(|caller| caller.owner() == Owner::System);
+        (frame.owner() == Owner::Runtime && is_near_bottom)
+            || (frame.is_probe() && is_called_by_system)
+    }
+}
