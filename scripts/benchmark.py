@@ -64,7 +64,7 @@ def row(race: Race, folder: Path, rounds: int) -> str:
     ours = ratios(race.ours)
     cells = [
         race.work,
-        f"{race.baseline.name}, {statistics.median(seconds[race.baseline.name]):.1f} s",
+        f"{race.baseline.name}, {statistics.median(seconds[race.baseline.name]):.2f} s",
         f"**{statistics.median(ours):.2f}** ({min(ours):.2f} to {max(ours):.2f})",
         f"{peak_mebibytes(race.ours, folder):.0f} MiB",
         "; ".join(f"{runner.name} {statistics.median(ratios(runner)):.2f}" for runner in others),

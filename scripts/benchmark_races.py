@@ -10,9 +10,9 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 STEPS = REPOSITORY / "harness/tests/programs/steps.c"
+MOCK_HIP = REPOSITORY / "harness/tests/programs/mock_hip.c"
 COMGR = REPOSITORY / "suites/workloads/rocm/comgr_compile.c"
 SHIPPED_RULES = REPOSITORY / "suppressions/rocprofiler/v3/lsan.supp"
-SYSTEM_DEBUG_FILES = Path("/usr/lib/debug/.build-id")
 CLANG = shutil.which("clang-19") or "clang"
 
 
@@ -100,45 +100,44 @@ def distinct_programs(harness: str, folder: Path) -> Race:
     return race
 
 
-def beside_no_cache(race: Race) -> Race:
-    race.others.append(Runner("`--no-symbolizer-cache`", [*race.ours.command, "--no-symbolizer-cache"]))
+def family(compiler: str) -> str:
+    return "gcc" if compiler == "gcc" else "clang"
+
+
+def library_race(work: str, compiler: str, calls: list[str], harness: str, folder: Path) -> Race:
+    """Each test calls one function of a mock of HIP, which is installed as ROCm's, and which a shipped rule names."""
+    library = folder / "rocm/lib/libamdhip64.so"
+    library.parent.mkdir(parents=True)
+    compile_program(compiler, MOCK_HIP, library, "-shared", "-fPIC")
+    compile_program(compiler, STEPS, folder / "app", "-fsanitize=address")
+    race = suite_race(work, harness, folder, [["./app", "call", str(library), function] for function in calls])
+    # `env` becomes harness, so the memory that is watched is still that of harness.
+    race.ours.command = ["env", f"ROCM_PATH={folder / 'rocm'}", *race.ours.command]
     return race
 
 
-def suppressed_leaks(harness: str, folder: Path) -> Race:
-    compile_program(CLANG, STEPS, folder / "app", "-fsanitize=address")
-    commands = [["./app", "vendor-leak"]] * 80
-    return beside_no_cache(suite_race("80 clang tests with suppressed leaks", harness, folder, commands))
+def excused_by_library(compiler: str, harness: str, folder: Path) -> Race:
+    work = f"80 {family(compiler)} tests with leaks that a library's rule excuses"
+    return library_race(work, compiler, ["hip_leak"] * 80, harness, folder)
 
 
-def suppressed_in_distinct_programs(harness: str, folder: Path) -> Race:
-    commands = [[program, "vendor-leak"] for program in programs_of_their_own(CLANG, folder, 80)]
-    return beside_no_cache(suite_race("80 such tests, each its own program", harness, folder, commands))
+def excused_by_function(compiler: str, harness: str, folder: Path) -> Race:
+    commands = [[program, "vendor-leak"] for program in programs_of_their_own(compiler, folder, 80)]
+    work = f"80 {family(compiler)} tests with leaks that a function's rule excuses, each its own program"
+    return suite_race(work, harness, folder, commands)
 
 
-def suppressed_under_gcc(harness: str, folder: Path) -> Race:
-    compile_program("gcc", STEPS, folder / "app", "-fsanitize=address")
-    race = suite_race("40 gcc tests with suppressed leaks", harness, folder, [["./app", "vendor-leak"]] * 40)
-    if not SYSTEM_DEBUG_FILES.is_dir():
-        return race
-    (folder / "absent").mkdir()
-    shutil.copytree(SYSTEM_DEBUG_FILES, folder / "uncompressed", ignore_dangling_symlinks=True)
-    for file in (folder / "uncompressed").rglob("*.debug"):
-        # objcopy refuses a section that grows very much. Such a file stays as it is.
-        subprocess.run(["objcopy", "--decompress-debug-sections", file], check=False, stderr=subprocess.DEVNULL)
-    for state in ("uncompressed", "absent"):
-        replaced = ["unshare", "-rm", "sh", "-c", f'mount --bind {state} {SYSTEM_DEBUG_FILES} && exec "$@"', "sh"]
-        race.others.append(Runner(f"with the system's debug files {state}", [*replaced, *race.ours.command]))
-    return race
+def many_excused_blocks(compiler: str, harness: str, folder: Path) -> Race:
+    work = f"one {family(compiler)} process with 200,000 excused blocks"
+    return library_race(work, compiler, ["hip_leak_200000_blocks"], harness, folder)
 
 
 def comgr(compiler: str, harness: str, folder: Path) -> Race:
     # comgr is C++, and clang would leave `new` to libstdc++, whose frames cut the stacks off.
     own_new = [] if compiler == "gcc" else ["-fsanitize-link-c++-runtime", "-lstdc++"]
     compile_program(compiler, COMGR, folder / "app", "-fsanitize=address", "-lamd_comgr", *own_new)
-    work = f"20 {'gcc' if compiler == 'gcc' else 'clang'} tests with suppressed leaks in libamd_comgr"
-    race = suite_race(work, harness, folder, [["./app", "--keep-handles"]] * 20)
-    return race if compiler == "gcc" else beside_no_cache(race)
+    work = f"20 {family(compiler)} tests with excused leaks in libamd_comgr"
+    return suite_race(work, harness, folder, [["./app", "--keep-handles"]] * 20)
 
 
 def long_log(megabytes: int, harness: str, folder: Path) -> Race:
@@ -175,11 +174,14 @@ RACES: dict[str, Callable[[str, Path], Race]] = {
     "clean": partial(clean_tests, 500, True),
     "many": partial(clean_tests, 5000, False),
     "distinct": distinct_programs,
-    "suppressed": suppressed_leaks,
-    "suppressed-distinct": suppressed_in_distinct_programs,
-    "suppressed-gcc": suppressed_under_gcc,
-    "comgr": partial(comgr, CLANG),
+    "library-gcc": partial(excused_by_library, "gcc"),
+    "function-gcc": partial(excused_by_function, "gcc"),
+    "library-clang": partial(excused_by_library, CLANG),
+    "function-clang": partial(excused_by_function, CLANG),
+    "blocks-gcc": partial(many_excused_blocks, "gcc"),
+    "blocks-clang": partial(many_excused_blocks, CLANG),
     "comgr-gcc": partial(comgr, "gcc"),
+    "comgr-clang": partial(comgr, CLANG),
     "triage": partial(long_log, 500),
     "triage-short": short_log,
     "flood": flood,
