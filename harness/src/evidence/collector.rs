@@ -1,16 +1,16 @@
 //! Gathers the evidence of one launch: at its checkpoints while it runs, and from its folder after.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
 
+use super::device::DeviceEvidence;
 use super::exchange::Exchange;
 use super::process_modules::lacks_name;
+use super::tools::ToolEvidence;
 use super::{Evidence, Launched, ProcessModules, events, logs, modules};
 use crate::finding::Sighting;
 use crate::leaks::{Excusal, LeakOwner};
 use crate::process::Outcome;
 use crate::protocol::{Checkpoint, Reply};
-use crate::tool::HOST_REPORT_FILE;
 
 pub struct Collector<'a> {
     launched: &'a Launched<'a>,
@@ -21,7 +21,6 @@ pub struct Collector<'a> {
 impl<'a> Collector<'a> {
     pub fn new(launched: &'a Launched<'a>) -> Self {
         let evidence = Evidence {
-            expects_tools: launched.is_under_rocprofv3 || !launched.tools.is_empty(),
             sees_into_fibers: launched.has_slow_unwinder,
             ..Evidence::default()
         };
@@ -57,9 +56,8 @@ impl<'a> Collector<'a> {
         logs::read(launched.folder, &self.exchange.rounds, &mut self.evidence);
         self.decide_printed_leaks();
         self.note_excusals();
-        if let Ok(json) = fs::read(launched.folder.join(HOST_REPORT_FILE)) {
-            self.evidence.host = serde_json::from_slice(&json).ok();
-        }
+        self.evidence.tools = ToolEvidence::of(launched, &self.evidence.images);
+        self.evidence.device = DeviceEvidence::of(launched, &self.evidence.images);
         self.evidence
     }
 

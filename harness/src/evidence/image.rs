@@ -107,8 +107,6 @@ pub struct Runtime {
 pub struct InstrumentedModule {
     pub path: String,
     pub sanitizers: Sanitizers,
-    /// True if it may hold device code for a target on which ASan can check.
-    pub may_have_xnack_code: bool,
 }
 
 /// A library that needs a runtime from its process's start, in a process that had none such.

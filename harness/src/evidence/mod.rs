@@ -5,6 +5,7 @@
 //! ran, `modules` looks into the files that those loaded, and `logs` parses the runtimes' reports.
 
 mod collector;
+pub mod device;
 mod events;
 mod exchange;
 mod image;
@@ -14,6 +15,7 @@ mod modules;
 mod process_modules;
 #[cfg(test)]
 mod properties;
+pub mod tools;
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -28,6 +30,8 @@ pub use image::{CanaryFate, Image, Lineage, Unentered};
 pub use image::{InstrumentedModule, LibraryWithoutRuntime, Runtime};
 pub use process_modules::ProcessModules;
 
+use self::device::DeviceEvidence;
+use self::tools::ToolEvidence;
 use crate::binary::Binaries;
 use crate::finding::Sightings;
 use crate::leaks::{Excused, Installations};
@@ -36,7 +40,6 @@ use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
 use crate::process::Outcome;
 use crate::suppressions::{RuleId, RuleSet};
 use crate::sys::Interrupted;
-use crate::tool::HostReport;
 
 /// All that one launch of a test left behind.
 #[derive(Debug, Default)]
@@ -63,13 +66,10 @@ pub struct Evidence {
     pub unknown_events: Vec<String>,
     /// True if something that a runtime, the probe or the test wrote may not have reached the disk.
     pub lost_writes: bool,
-    pub host: Option<HostReport>,
     /// The heap snapshots, in the order of their cycles.
     pub snapshots: Vec<Snapshot>,
-    /// True if some process was to load a tool library.
-    pub expects_tools: bool,
-    /// The tool libraries that were to load and did not.
-    pub absent_tools: Vec<String>,
+    pub tools: ToolEvidence,
+    pub device: DeviceEvidence,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

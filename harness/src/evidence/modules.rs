@@ -15,7 +15,6 @@ pub fn inspect(launched: &Launched<'_>, evidence: &mut Evidence) {
     for image in &mut evidence.images {
         inspect_image(launched, binaries, image);
     }
-    evidence.absent_tools = absent_tools(launched, binaries, &evidence.images);
     for program in &mut evidence.unentered {
         if let Some(binary) = binaries.get(&program.path) {
             program.is_sanitized = binary.is_sanitized();
@@ -42,7 +41,6 @@ fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image
             image.instrumented.push(InstrumentedModule {
                 path: path.clone(),
                 sanitizers: binary.instrumented.clone(),
-                may_have_xnack_code: binary.may_have_xnack_code,
             });
         }
         loaded.push(binary);
@@ -94,38 +92,4 @@ fn has_second_runtime(image: &Image) -> bool {
         binary::runtime_kind(path).is_some_and(|kind| kind != Sanitizer::Ubsan)
             && base_name(path) != base_name(&runtime.path)
     })
-}
-
-fn absent_tools(launched: &Launched<'_>, binaries: &Binaries, images: &[Image]) -> Vec<String> {
-    let modules = || images.iter().flat_map(|image| &image.modules);
-    let mut absent = Vec::new();
-    for tool in launched.tools.iter().map(Path::new) {
-        // A file that is gone or unreadable by now gets the benefit of the doubt.
-        let may_be_tool =
-            |module: &String| binaries.get(module).is_none_or(|binary| binary.is_tool);
-        if !modules().any(|module| is_same_library(tool, Path::new(module)) && may_be_tool(module))
-        {
-            let name = tool.file_name().unwrap_or_default();
-            absent.push(format!("{} as a tool library", name.display()));
-        }
-    }
-    let is_tool = |module: &String| {
-        module.contains("librocprofiler-sdk-tool")
-            || binaries.get(module).is_some_and(|binary| binary.is_tool)
-    };
-    if launched.is_under_rocprofv3 && !modules().any(is_tool) {
-        absent.push("rocprofv3's tool library".into());
-    }
-    absent
-}
-
-/// `named` is a path, or a bare name that the loader was to find.
-fn is_same_library(named: &Path, loaded: &Path) -> bool {
-    if !named.is_absolute() {
-        return loaded.ends_with(named);
-    }
-    match (named.canonicalize(), loaded.canonicalize()) {
-        (Ok(named), Ok(loaded)) => named == loaded,
-        _ => false,
-    }
 }

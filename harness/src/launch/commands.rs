@@ -1,14 +1,12 @@
-//! Turns what a test says into commands: its own, the tool host's, and the attacher's.
+//! Turns what a test says into commands: its own, or the tool host's.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::planner::Draft;
 use super::{PlanError, RuntimeChoice};
-use crate::process::{AttachJob, Invocation, PID_PLACEHOLDER};
-use crate::protocol::split_preload;
-use crate::sanitizer::Sanitizer;
-use crate::suite::{Host, Late, Template};
+use crate::process::Invocation;
+use crate::suite::{Host, Template};
 use crate::tool::{HOST_REPORT_FILE, rocprofv3};
 use crate::toolchain::programs;
 
@@ -107,41 +105,6 @@ impl Draft<'_> {
         Ok(argv)
     }
 
-    /// The attacher gets the test's environment, without anything of the sanitizer.
-    pub fn attach_job(&self) -> Result<Option<AttachJob>, PlanError> {
-        let Some(attach) = &self.test.attach else {
-            return Ok(None);
-        };
-        let values_with_pid = |late: &Late| match late {
-            Late::Pid => Ok(vec![char::from(PID_PLACEHOLDER).to_string().into()]),
-            _ => (self.values)(late),
-        };
-        let mut attacher = self.invocation(attach.command.argv(&values_with_pid)?)?;
-        let preload = attacher.variable("LD_PRELOAD").unwrap_or_default();
-        let (_, libraries) = split_preload(&preload);
-        if libraries.is_empty() {
-            attacher.unset("LD_PRELOAD");
-        } else {
-            attacher.set("LD_PRELOAD", libraries.join(OsStr::new(":")));
-        }
-        for sanitizer in Sanitizer::ALL {
-            attacher.unset(sanitizer.options_variable());
-        }
-        Ok(Some(AttachJob {
-            attacher,
-            ready_thread: attach.ready_thread.clone(),
-            ready_output: attach.ready_output.as_ref().map(ToString::to_string),
-            expect_output: attach
-                .expect_output
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
-            cycles: attach.cycles,
-            hold: attach.hold,
-            stop_signal: attach.stop_signal as i32,
-        }))
-    }
-
     /// rocprofv3 puts its own libraries ahead of the application's, where ASan's runtime must be.
     pub fn preload_through_rocprofv3(
         &self,
@@ -184,7 +147,7 @@ impl Draft<'_> {
         choice.path.as_ref().map(PathBuf::from)
     }
 
-    fn invocation(&self, argv: Vec<OsString>) -> Result<Invocation, PlanError> {
+    pub fn invocation(&self, argv: Vec<OsString>) -> Result<Invocation, PlanError> {
         let suite_folder = &self.planner.suite.folder;
         let cwd = match &self.test.cwd {
             Some(cwd) => suite_folder.join(cwd.text(self.values)?),

@@ -3,6 +3,7 @@
 //! A [`Planner`] holds what all the tests of a run share. For each [`Launch`] it makes a
 //! [`LaunchPlan`], which is plain data: whoever has one can start the test without the suite.
 
+mod attacher;
 mod commands;
 mod devices;
 mod options;

@@ -9,7 +9,7 @@ use super::{Baseline, FindingShare, Report, RuleHit, TestResult};
 use crate::finding::{Disposition, Finding, Findings, Fingerprint, MAX_PER_RUN};
 use crate::record::{RunEnd, RunStart, StoredRun, TestDetails, TestRecord};
 use crate::text;
-use crate::verdict::Cause;
+use crate::verdict::{Cause, LogCause, StartCause};
 
 const MAX_GAPS_OF_TESTS: usize = 10;
 
@@ -65,7 +65,7 @@ impl Fold {
         let contribution = self.add_findings(&id.name, judgement.findings);
         let mut verdict = judgement.verdict;
         if contribution.has_dropped_unsuppressed {
-            verdict.add_cause(&Cause::TooManyFindingsInRun);
+            verdict.add_cause(&LogCause::TooManyFindingsInRun.into());
         }
         if contribution.has_dropped_suppressed {
             details.notices.push(format!(
@@ -177,10 +177,10 @@ impl Fold {
     /// Without an `end`, the run was killed, and its report says that it is incomplete.
     pub fn finish(mut self, end: Option<RunEnd>, baseline: Option<&Baseline>) -> Report {
         let interrupted_by = end.and_then(|end| end.interrupted_by);
-        let cause = if interrupted_by.is_some() {
-            Cause::InterruptedBefore
+        let cause: Cause = if interrupted_by.is_some() {
+            StartCause::InterruptedBefore.into()
         } else {
-            Cause::NotInJournal
+            StartCause::NotInJournal.into()
         };
         let unrecorded = self
             .results

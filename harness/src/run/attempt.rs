@@ -24,7 +24,7 @@ use crate::sanitizer::LeakCheck;
 use crate::suite::{Late, Test, ValueError};
 use crate::text;
 use crate::toolchain::programs;
-use crate::verdict::{self, Case, Cause, Judgement, Measured, Proof, second_look};
+use crate::verdict::{self, Case, Cause, Judgement, Measured, Proof, StartCause, second_look};
 
 const OUTPUT_BYTES_WHEN_WRONG: u64 = 16 << 10;
 const OUTPUT_BYTES_WHEN_CLEAN: u64 = 1 << 10;
@@ -96,7 +96,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         let out = self.context.out;
         let relative = out
             .new_log_folder(self.assignment.position, &self.test.name)
-            .map_err(|error| Cause::CannotPrepare {
+            .map_err(|error| StartCause::CannotPrepare {
                 what: "its log folder".into(),
                 error: error.to_string(),
             })?;
@@ -121,7 +121,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
                 self.details.output =
                     output::excerpt(&log, OUTPUT_BYTES_WHEN_WRONG).unwrap_or_default();
             }
-            return Err(Cause::BuildFailed(error.to_string()));
+            return Err(StartCause::BuildFailed(error.to_string()).into());
         }
         Ok(())
     }

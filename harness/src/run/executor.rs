@@ -12,7 +12,7 @@ use crate::sanitizer::Sanitizer;
 use crate::suite::{NotRun, Test};
 use crate::sys::Interrupt;
 use crate::text;
-use crate::verdict::Cause;
+use crate::verdict::{Cause, StartCause};
 
 /// A test that may start now.
 pub struct Assignment {
@@ -58,10 +58,10 @@ impl<'a> Executor<'a> {
     fn check_runnable(&self, test: &Test) -> Result<(), Cause> {
         let context = self.context;
         if Interrupt::get().signal().is_some() {
-            return Err(Cause::InterruptedBefore);
+            return Err(StartCause::InterruptedBefore.into());
         }
         if test.not_run == Some(NotRun::Disabled) {
-            return Err(Cause::Disabled);
+            return Err(StartCause::Disabled.into());
         }
         if !test.leak_check
             && context
@@ -71,21 +71,23 @@ impl<'a> Executor<'a> {
                 .iter()
                 .eq([Sanitizer::Lsan])
         {
-            return Err(Cause::NothingToCheck);
+            return Err(StartCause::NothingToCheck.into());
         }
         context.requirements.check(test, &context.builder)?;
 
         // ctest reports the rest as "Not Run", and counts that as a failure.
         match &test.not_run {
-            Some(NotRun::Unbuilt) => return Err(Cause::Unbuilt),
+            Some(NotRun::Unbuilt) => return Err(StartCause::Unbuilt.into()),
             Some(NotRun::Invalid(error)) => {
-                return Err(Cause::InvalidCTestEntry(error.to_string()));
+                return Err(StartCause::InvalidCTestEntry(error.to_string()).into());
             }
             Some(NotRun::Disabled) | None => {}
         }
         let mut required_files = test.ctest.iter().flat_map(|terms| &terms.required_files);
         match required_files.find(|file| !file.exists()) {
-            Some(missing) => Err(Cause::RequiredFileMissing(missing.display().to_string())),
+            Some(missing) => {
+                Err(StartCause::RequiredFileMissing(missing.display().to_string()).into())
+            }
             None => Ok(()),
         }
     }

@@ -13,7 +13,7 @@ use crate::sys::sync::lock;
 use crate::sys::{Interrupted, helper};
 use crate::text;
 use crate::toolchain::Toolchain;
-use crate::verdict::Cause;
+use crate::verdict::{Cause, StartCause};
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -50,9 +50,9 @@ impl<'a> Requirements<'a> {
             let cause = match self.try_out(requirement, &|late| builder.value(late)) {
                 Ok(trial) if trial.is_met => continue,
                 // A command that a signal has ended says nothing about the machine.
-                _ if Interrupted::check().is_err() => Cause::InterruptedBefore,
-                Ok(trial) => Cause::RequirementUnmet(trial.what),
-                Err(error) => Cause::RequirementUnknown(error.to_string()),
+                _ if Interrupted::check().is_err() => StartCause::InterruptedBefore.into(),
+                Ok(trial) => StartCause::RequirementUnmet(trial.what).into(),
+                Err(error) => StartCause::RequirementUnknown(error.to_string()).into(),
             };
             return Err(cause);
         }

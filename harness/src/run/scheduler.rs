@@ -7,7 +7,7 @@ use crate::gpu::{Discovery, Gpu};
 use crate::record::TestRecord;
 use crate::suite::Test;
 use crate::text;
-use crate::verdict::{Cause, Status};
+use crate::verdict::{Cause, DeviceCause, StartCause, Status};
 
 /// What the dispatcher is to do next.
 pub enum Step {
@@ -212,10 +212,13 @@ impl<'a> Scheduler<'a> {
             .depends_on
             .iter()
             .find_map(|name| self.unmet.get_key_value(name.as_str()))?;
-        Some(Cause::DependencyNotMet {
-            test: name.to_string(),
-            status,
-        })
+        Some(
+            StartCause::DependencyNotMet {
+                test: name.to_string(),
+                status,
+            }
+            .into(),
+        )
     }
 
     fn lack_of_gpus(&self, test: &Test) -> Cause {
@@ -229,7 +232,7 @@ impl<'a> Scheduler<'a> {
             .iter()
             .map(|gpu| gpu.target.clone())
             .collect();
-        Cause::TooFewGpus { needed, available }
+        DeviceCause::TooFewGpus { needed, available }.into()
     }
 }
 
@@ -240,6 +243,7 @@ mod tests {
 
     use super::*;
     use crate::suite::CommandLine;
+    use crate::verdict::{ConductCause, SanitizerCause};
 
     /// What a generated test needs, and how it ends.
     #[derive(Clone, Debug)]
@@ -322,9 +326,9 @@ mod tests {
                         let index = if shape.oldest_first { 0 } else { taken.len() - 1 };
                         let position = taken.remove(index);
                         let cause = if shape.is_broken {
-                            Cause::Interrupted
+                            ConductCause::Interrupted.into()
                         } else {
-                            Cause::NoSanitizer
+                            SanitizerCause::NoSanitizer.into()
                         };
                         scheduler.finish(&TestRecord::not_run(position, cause));
                         unfinished.remove(&tests[position].name);

@@ -102,6 +102,8 @@ pub struct AttachEntry {
     pub ready_thread: Option<String>,
     pub ready_output: Option<Text>,
     pub expect_output: Option<Words>,
+    /// False waives the proof that a tool entered the target, and that each detach ran.
+    pub expect_tool: Option<bool>,
     pub cycles: Option<u32>,
     pub hold: Option<Text>,
     pub stop_signal: Option<Text>,

@@ -129,6 +129,8 @@ pub struct Attach {
     pub ready_thread: Option<String>,
     pub ready_output: Option<OutputPattern>,
     pub expect_output: Vec<OutputPattern>,
+    /// True if a tool must be seen to enter the target, and to be detached in each cycle.
+    pub expect_tool: bool,
     pub cycles: u32,
     pub hold: Duration,
     pub stop_signal: nix::sys::signal::Signal,

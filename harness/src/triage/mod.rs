@@ -23,7 +23,7 @@ use crate::sys::Interrupted;
 use crate::sys::console::Console;
 use crate::text;
 use crate::toolchain::rocm;
-use crate::verdict::{Cause, Judgement, SavedLog};
+use crate::verdict::{Cause, ConductCause, Judgement, LogCause, SavedLog};
 
 const NO_PROOF: &str = "a saved log carries no proof that a check ran: here a pass means only \
                         that no report in it is unexcused";
@@ -128,17 +128,17 @@ fn read(log: &Log, saved: &mut SavedLog<'_>) -> io::Result<()> {
     let mut text = log.open()?;
     parse::parse(&mut text, |item| saved.add(item))?;
     if text.has_nul() {
-        saved.add_cause(Cause::NotText);
+        saved.add_cause(LogCause::NotText.into());
     }
     Ok(())
 }
 
 fn cause_of(error: &io::Error) -> Cause {
     if Interrupted::caused(error) {
-        Cause::Interrupted
+        ConductCause::Interrupted.into()
     } else if error.kind() == io::ErrorKind::FileTooLarge {
-        Cause::SavedLogTooLarge(error.to_string())
+        LogCause::SavedLogTooLarge(error.to_string()).into()
     } else {
-        Cause::SavedLogUnreadable(error.to_string())
+        LogCause::SavedLogUnreadable(error.to_string()).into()
     }
 }

@@ -1,6 +1,6 @@
 //! Why a leak check that ran to its end could not have seen a leak.
 
-use super::{Case, Cause};
+use super::{BlindCause, Case, Cause};
 use crate::evidence::{CanaryFate, Image};
 use crate::leaks::Basis;
 use crate::parse::RuleRow;
@@ -20,16 +20,19 @@ struct Suspect<'a> {
 pub fn of(case: &Case<'_>, image: &Image) -> Option<Cause> {
     let program = image.name().to_owned();
     if image.checks.not_intercepted {
-        Some(Cause::OwnAllocator { program })
+        Some(BlindCause::OwnAllocator { program }.into())
     } else if image.checks.untracked {
-        Some(Cause::TrackingDisabled { program })
+        Some(BlindCause::TrackingDisabled { program }.into())
     } else if image.checks.capped {
-        Some(Cause::StackCapReached { program })
+        Some(BlindCause::StackCapReached { program }.into())
     } else if let Some(library) = image.deep_bound.first() {
-        Some(Cause::DeepBind {
-            program,
-            library: base_name(library).into(),
-        })
+        Some(
+            BlindCause::DeepBind {
+                program,
+                library: base_name(library).into(),
+            }
+            .into(),
+        )
     } else {
         hidden_canary(case, image).or_else(|| blinding_rule(case, image))
     }
@@ -55,19 +58,28 @@ fn hidden_canary(case: &Case<'_>, image: &Image) -> Option<Cause> {
     match (image.checks.canary, row_that_took_canary(image)) {
         (CanaryFate::Seen, _) => None,
         (CanaryFate::HiddenBy(rule), _) => hidden_by(case, rule),
-        (CanaryFate::Unseen, Some(row)) => Some(Cause::RuleHidesAllocator {
-            rule: cite(case, &row.pattern),
-        }),
-        (CanaryFate::Unseen, None) => Some(Cause::CanaryUnseen {
-            program: image.name().into(),
-        }),
+        (CanaryFate::Unseen, Some(row)) => Some(
+            BlindCause::RuleHidesAllocator {
+                rule: cite(case, &row.pattern),
+            }
+            .into(),
+        ),
+        (CanaryFate::Unseen, None) => Some(
+            BlindCause::CanaryUnseen {
+                program: image.name().into(),
+            }
+            .into(),
+        ),
     }
 }
 
 fn hidden_by(case: &Case<'_>, rule: RuleId) -> Option<Cause> {
-    Some(Cause::RuleHidesAllocator {
-        rule: case.rules.get(rule)?.cited(),
-    })
+    Some(
+        BlindCause::RuleHidesAllocator {
+            rule: case.rules.get(rule)?.cited(),
+        }
+        .into(),
+    )
 }
 
 /// A rule that matches a frame which all the program's allocations have, or all of one family.
@@ -122,31 +134,40 @@ fn how_it_blinds(suspect: Suspect<'_>, image: &Image) -> Option<Cause> {
     } = suspect;
     if suspect.sees_every_frame {
         if names_allocator(pattern).is_some_and(|name| name.starts_with("operator new")) {
-            return Some(Cause::RuleHidesOperatorNew { rule });
+            return Some(BlindCause::RuleHidesOperatorNew { rule }.into());
         }
         if let Some(frame) = names_program_start(pattern) {
-            return Some(Cause::RuleHidesProgramStart {
-                rule,
-                frame: frame.into(),
-            });
+            return Some(
+                BlindCause::RuleHidesProgramStart {
+                    rule,
+                    frame: frame.into(),
+                }
+                .into(),
+            );
         }
         if hides_allocator(image, pattern) {
-            return Some(Cause::RuleHidesAllocator { rule });
+            return Some(BlindCause::RuleHidesAllocator { rule }.into());
         }
     }
     if pattern.matches(&image.executable) {
-        return Some(Cause::RuleHidesProgram {
-            rule,
-            path: image.executable.clone(),
-        });
+        return Some(
+            BlindCause::RuleHidesProgram {
+                rule,
+                path: image.executable.clone(),
+            }
+            .into(),
+        );
     }
     let source = &image.checks.main_source;
     let folder = source.rfind('/').map_or("", |slash| &source[..=slash]);
     if suspect.has_excused && pattern.matches(folder) {
-        return Some(Cause::RuleHidesSourceFolder {
-            rule,
-            folder: folder.into(),
-        });
+        return Some(
+            BlindCause::RuleHidesSourceFolder {
+                rule,
+                folder: folder.into(),
+            }
+            .into(),
+        );
     }
     None
 }

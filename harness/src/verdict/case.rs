@@ -27,7 +27,7 @@ impl Case<'_> {
     pub(super) fn owed(&self) -> Vec<Proof> {
         let mut owed = vec![Proof::RanToEnd, Proof::LogReadWhole];
         owed.extend(self.owed_by_sanitizers());
-        if self.test.host.is_some() || self.evidence.expects_tools {
+        if self.test.host.is_some() || self.evidence.tools.is_expected {
             owed.push(Proof::ToolLoaded);
         }
         if self.test.gpus.device_asan && self.asked.contains(Sanitizer::Asan) {

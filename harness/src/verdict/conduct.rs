@@ -2,7 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::{Case, Cause, Proof, Review, Standing, ctest, tools};
+use super::{
+    Case, Cause, ConductCause, LogCause, Proof, Review, Standing, StartCause, attach, ctest, tools,
+};
 use crate::process::LaunchFailure;
 use crate::sanitizer::SANITIZER_EXIT_CODE;
 use crate::suite::ExpectedExit;
@@ -14,10 +16,10 @@ pub fn review_logs(case: &Case<'_>, review: &mut Review) {
     let evidence = case.evidence;
     let mut causes = Vec::new();
     if evidence.lost_writes {
-        causes.push(Cause::LostWrites);
+        causes.push(LogCause::LostWrites.into());
     }
     if evidence.sightings.has_overflowed {
-        causes.push(Cause::TooManyFindingsInTest);
+        causes.push(LogCause::TooManyFindingsInTest.into());
     }
     // A test that we stopped, or that never started, leaves its logs in any state.
     if evidence.was_cut_short() {
@@ -29,23 +31,28 @@ pub fn review_logs(case: &Case<'_>, review: &mut Review) {
             .unreadable
             .iter()
             .cloned()
-            .map(Cause::LogUnreadable),
+            .map(LogCause::LogUnreadable)
+            .map(Cause::from),
     );
     causes.extend(
         evidence
             .unknown_events
             .iter()
             .cloned()
-            .map(Cause::UnknownEvent),
+            .map(LogCause::UnknownEvent)
+            .map(Cause::from),
     );
     for image in evidence
         .images
         .iter()
         .filter(|image| !image.unanswered_checkpoints.is_empty())
     {
-        causes.push(Cause::CheckpointUnanswered {
-            program: image.name().into(),
-        });
+        causes.push(
+            LogCause::CheckpointUnanswered {
+                program: image.name().into(),
+            }
+            .into(),
+        );
     }
     if causes.is_empty() {
         review.proofs.set(&Proof::LogReadWhole, Standing::Shown);
@@ -68,7 +75,7 @@ pub fn review(case: &Case<'_>, has_findings: bool, review: &mut Review) {
         ));
     }
     if outcome.is_stuck {
-        review.causes.push(Cause::SurvivedKill);
+        review.causes.push(ConductCause::SurvivedKill.into());
     }
     if let Some(cause) = early_end(case) {
         review.causes.push(cause);
@@ -100,28 +107,28 @@ fn early_end(case: &Case<'_>) -> Option<Cause> {
         return Some(cause_of_failure(failure));
     }
     if outcome.interrupted {
-        return Some(Cause::Interrupted);
+        return Some(ConductCause::Interrupted.into());
     }
     if let Some(failure) = &outcome.attach_failure
         && !was_ended_by_sanitizer(case)
     {
-        return Some(tools::cause_of_attach_failure(case, failure));
+        return Some(attach::cause_of_failure(case, failure));
     }
     if let Some(limit) = outcome.timed_out {
-        return Some(Cause::TimedOut { limit });
+        return Some(ConductCause::TimedOut { limit }.into());
     }
     if case.output_matches.is_none() {
-        return Some(Cause::OutputNotSearched);
+        return Some(ConductCause::OutputNotSearched.into());
     }
     None
 }
 
 fn cause_of_failure(failure: &LaunchFailure) -> Cause {
     match failure {
-        LaunchFailure::CouldNotStart(error) => Cause::CouldNotStart(error.clone()),
-        LaunchFailure::LostSupervisor(error) => Cause::SupervisorLost(error.clone()),
-        LaunchFailure::OutputOverLimit => Cause::OutputTooLarge,
-        LaunchFailure::OutputNotSaved(error) => Cause::OutputNotSaved(error.clone()),
+        LaunchFailure::CouldNotStart(error) => StartCause::CouldNotStart(error.clone()).into(),
+        LaunchFailure::LostSupervisor(error) => ConductCause::SupervisorLost(error.clone()).into(),
+        LaunchFailure::OutputOverLimit => ConductCause::OutputTooLarge.into(),
+        LaunchFailure::OutputNotSaved(error) => ConductCause::OutputNotSaved(error.clone()).into(),
     }
 }
 
@@ -178,22 +185,25 @@ fn wrong_exit(case: &Case<'_>) -> Option<Cause> {
         .iter()
         .map(ToString::to_string)
         .collect();
-    Some(Cause::WrongExit {
-        exit: exit.clone(),
-        expected: expected.join(" or "),
-    })
+    Some(
+        ConductCause::WrongExit {
+            exit: exit.clone(),
+            expected: expected.join(" or "),
+        }
+        .into(),
+    )
 }
 
 fn wrong_output(case: &Case<'_>) -> Vec<Cause> {
     let mut causes = Vec::new();
     for pattern in &case.test.expect_output {
         if !case.has_output(pattern) {
-            causes.push(Cause::OutputMissing(pattern.to_string()));
+            causes.push(ConductCause::OutputMissing(pattern.to_string()).into());
         }
     }
     for pattern in &case.test.reject_output {
         if case.has_output(pattern) {
-            causes.push(Cause::OutputRejected(pattern.to_string()));
+            causes.push(ConductCause::OutputRejected(pattern.to_string()).into());
         }
     }
     causes

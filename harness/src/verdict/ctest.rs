@@ -1,6 +1,6 @@
 //! Judges a test's conduct as ctest would. Findings are judged apart, so nothing here can hide one.
 
-use super::{Case, Cause};
+use super::{Case, Cause, ConductCause};
 use crate::evidence::Image;
 use crate::suite::{CTestTerms, ProgramKind};
 use crate::sys::Exit;
@@ -13,10 +13,10 @@ pub fn reason_to_skip(case: &Case<'_>) -> Option<Cause> {
         return None;
     };
     if terms.skip_status == Some(status) {
-        return Some(Cause::CTestSkipStatus { status });
+        return Some(ConductCause::CTestSkipStatus { status }.into());
     }
     let pattern = terms.skip.iter().find(|pattern| case.has_output(pattern))?;
-    Some(Cause::CTestSkipPattern(pattern.to_string()))
+    Some(ConductCause::CTestSkipPattern(pattern.to_string()).into())
 }
 
 /// Why ctest would call the test failed. The status is lost if a sanitizer has replaced it.
@@ -40,7 +40,7 @@ pub fn wrong_result(
     }
     let has_succeeded = failure.is_none() && (terms.ignores_status || !is_status_lost);
     if has_succeeded {
-        Some(Cause::CTestWillFail)
+        Some(ConductCause::CTestWillFail.into())
     } else {
         None
     }
@@ -48,13 +48,13 @@ pub fn wrong_result(
 
 fn wrong_output(case: &Case<'_>, terms: &CTestTerms) -> Option<Cause> {
     if let Some(pattern) = terms.fail.iter().find(|pattern| case.has_output(pattern)) {
-        return Some(Cause::CTestFailPattern(pattern.to_string()));
+        return Some(ConductCause::CTestFailPattern(pattern.to_string()).into());
     }
     if terms.pass.is_empty() || terms.pass.iter().any(|pattern| case.has_output(pattern)) {
         return None;
     }
     let quoted = terms.pass.iter().map(|pattern| format!("`{pattern}`"));
-    Some(Cause::CTestNoPassPattern(text::listing(quoted, 3)))
+    Some(ConductCause::CTestNoPassPattern(text::listing(quoted, 3)).into())
 }
 
 /// True if the test turned out to be a helper. A CTest tree has no way to say so itself.

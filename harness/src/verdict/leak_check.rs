@@ -1,7 +1,7 @@
 //! Whether every process that could leak was checked, by a check that could have seen a leak.
 
 use super::sanitizer_proof::Look;
-use super::{Case, Cause, Standing, blindness};
+use super::{BlindCause, Case, Cause, LeakCheckCause, Standing, blindness};
 use crate::evidence::{Image, Lineage};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{ExpectedExit, PreloadRuntime};
@@ -36,9 +36,12 @@ pub fn look_for(case: &Case<'_>) -> Look {
     if !case.evidence.sees_into_fibers
         && let Some(image) = case.evidence.images.iter().find(has_fibers)
     {
-        causes.push(Cause::FibersUnseen {
-            program: image.name().into(),
-        });
+        causes.push(
+            BlindCause::FibersUnseen {
+                program: image.name().into(),
+            }
+            .into(),
+        );
     }
     let mut is_any_left_out = is_any_declared;
     for (path, cause) in workloads_without_runtime(case) {
@@ -62,7 +65,7 @@ pub fn look_for(case: &Case<'_>) -> Look {
     } else if is_any_declared {
         Look::Settled(Standing::Waived)
     } else {
-        Look::Absent(Cause::NoLeakRuntime)
+        Look::Absent(LeakCheckCause::NoLeakRuntime.into())
     }
 }
 
@@ -101,24 +104,25 @@ fn why_unfinished(case: &Case<'_>, image: &Image) -> Option<Cause> {
     let outcome = &case.evidence.outcome;
     let program = image.name().to_owned();
     Some(if image.checks.stuck {
-        Cause::EndedInsideMalloc { program }
+        LeakCheckCause::EndedInsideMalloc { program }.into()
     } else if image.ended && image.checks.returned {
-        Cause::LeakCheckSwitchedOff { program }
+        LeakCheckCause::LeakCheckSwitchedOff { program }.into()
     } else if image.ended {
-        Cause::LeakLogNotOpened { program }
+        LeakCheckCause::LeakLogNotOpened { program }.into()
     } else if outcome
         .stragglers
         .iter()
         .any(|process| process.pid == image.pid)
     {
-        Cause::OutlivedGrace { program }
+        LeakCheckCause::OutlivedGrace { program }.into()
     } else if case.is_command(image) && matches!(outcome.exit, Exit::Signal(_)) {
-        Cause::KilledBeforeLeakCheck {
+        LeakCheckCause::KilledBeforeLeakCheck {
             program,
             exit: outcome.exit.clone(),
         }
+        .into()
     } else {
-        Cause::EndedWithoutLeakCheck { program }
+        LeakCheckCause::EndedWithoutLeakCheck { program }.into()
     })
 }
 
@@ -138,18 +142,22 @@ fn workloads_without_runtime<'a>(case: &Case<'a>) -> Vec<(&'a str, Cause)> {
         }
         let program = image.name().to_owned();
         let cause = match &image.runtime {
-            Some(runtime) => Cause::OtherRuntime {
+            Some(runtime) => LeakCheckCause::OtherRuntime {
                 program,
                 runtime: runtime.kind,
-            },
-            None => Cause::RuntimeNotPreloaded { program },
+            }
+            .into(),
+            None => LeakCheckCause::RuntimeNotPreloaded { program }.into(),
         };
         workloads.push((image.executable.as_str(), cause));
     }
     for unentered in &case.evidence.unentered {
         if unentered.is_workload && !unentered.is_sanitized {
             let program = base_name(&unentered.path).to_owned();
-            workloads.push((unentered.path.as_str(), Cause::CannotPreload { program }));
+            workloads.push((
+                unentered.path.as_str(),
+                LeakCheckCause::CannotPreload { program }.into(),
+            ));
         }
     }
     workloads

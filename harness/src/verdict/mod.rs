@@ -1,17 +1,17 @@
 //! Judges a test by its evidence. Nothing here touches the system.
 //!
 //! A test owes a list of [`Proof`]s. The reviews in this module read the evidence, mark the proofs
-//! that it shows, and name a [`Cause`] for whatever stands in the way. `table.rs` says what each
+//! that it shows, and name a [`Cause`] for whatever stands in the way. `causes` says what each
 //! cause means, and `decide` in `status.rs` is the one function that gives a [`Status`].
 
+mod attach;
 mod blindness;
 mod budgets;
 mod case;
-mod cause;
-#[cfg(test)]
-mod cause_examples;
+mod causes;
 mod conduct;
 mod ctest;
+mod device;
 mod diagnostic;
 mod findings;
 mod hints;
@@ -22,7 +22,6 @@ mod sanitizer_proof;
 mod saved_log;
 pub mod second_look;
 mod status;
-mod table;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -33,7 +32,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub use case::Case;
-pub use cause::Cause;
+pub use causes::{
+    AttachCause, BlindCause, Cause, ConductCause, CoverageCause, DeviceCause, LeakCheckCause,
+    LogCause, RuntimeCause, SanitizerCause, StartCause, ToolCause,
+};
 pub use findings::RuleUse;
 pub use must_run::Measured;
 pub use proof::{Proof, Proofs, Standing};

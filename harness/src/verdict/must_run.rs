@@ -1,6 +1,6 @@
 //! Whether the functions of `must_run` ran. A clean run says nothing about code that never did.
 
-use super::{Case, Cause, Proof, Review, Standing, ctest};
+use super::{Case, CoverageCause, Proof, Review, Standing, ctest};
 use crate::coverage::Profile;
 
 /// What a test's LLVM profiles say.
@@ -25,18 +25,21 @@ pub fn review(case: &Case<'_>, review: &mut Review) {
                 review.proofs.set(&Proof::Ran(function), Standing::Shown);
                 continue;
             }
-            Some(false) => Cause::FunctionNeverRan {
+            Some(false) => CoverageCause::FunctionNeverRan {
                 function,
                 missing_data,
-            },
-            None if measured.profile.is_empty() => Cause::NoCoverageData {
+            }
+            .into(),
+            None if measured.profile.is_empty() => CoverageCause::NoCoverageData {
                 function,
                 missing_data,
-            },
-            None => Cause::FunctionNotInProfile {
+            }
+            .into(),
+            None => CoverageCause::FunctionNotInProfile {
                 function,
                 missing_data,
-            },
+            }
+            .into(),
         };
         review.causes.push(cause);
     }

@@ -1,6 +1,9 @@
 //! Whether the sanitizers that were asked for looked, and could have seen.
 
-use super::{Case, Cause, Proof, Review, Standing, ctest, diagnostic, findings, leak_check};
+use super::{
+    BlindCause, Case, Cause, Proof, Review, SanitizerCause, Standing, ctest, device, diagnostic,
+    findings, leak_check,
+};
 use crate::evidence::Image;
 use crate::finding::Sighting;
 use crate::parse::DiagnosticKind;
@@ -44,7 +47,7 @@ pub fn review(case: &Case<'_>, review: &mut Review) {
         review.causes.extend(hindrances);
     } else if ctest::reason_to_skip(case).is_none() {
         review.causes.extend(absences);
-        review_device_code(case, review);
+        device::review(case, review);
     }
 }
 
@@ -52,33 +55,7 @@ fn look_for(case: &Case<'_>, proof: &Proof) -> Look {
     match *proof {
         Proof::Instrumented(sanitizer) => look_for_checks(case, sanitizer),
         Proof::LeakCheck => leak_check::look_for(case),
-        _ => Look::Absent(Cause::NoSanitizer),
-    }
-}
-
-/// For a target without `xnack+` the compiler only warns, and checks nothing on the device.
-fn review_device_code(case: &Case<'_>, review: &mut Review) {
-    if review.proofs.standing(&Proof::DeviceCode).is_none() {
-        return;
-    }
-    let mut modules = case
-        .evidence
-        .images
-        .iter()
-        .flat_map(|image| &image.instrumented);
-    match review
-        .proofs
-        .standing(&Proof::Instrumented(Sanitizer::Asan))
-    {
-        None | Some(Standing::Missing) => {}
-        Some(Standing::Waived) => review.proofs.set(&Proof::DeviceCode, Standing::Waived),
-        Some(Standing::Shown | Standing::ShownInPart) => {
-            if modules.any(|module| module.may_have_xnack_code) {
-                review.proofs.set(&Proof::DeviceCode, Standing::Shown);
-            } else {
-                review.causes.push(Cause::NoDeviceCode);
-            }
-        }
+        _ => Look::Absent(SanitizerCause::NoSanitizer.into()),
     }
 }
 
@@ -98,9 +75,12 @@ fn hindrances_to_all(case: &Case<'_>) -> Vec<Cause> {
     );
     for program in &evidence.unentered {
         if program.is_sanitized && !case.allows_unchecked(&program.path) {
-            causes.push(Cause::ProbeNeverRan {
-                program: base_name(&program.path).into(),
-            });
+            causes.push(
+                SanitizerCause::ProbeNeverRan {
+                    program: base_name(&program.path).into(),
+                }
+                .into(),
+            );
         }
     }
     causes
@@ -114,20 +94,23 @@ fn hindrance_in(
     let program = image.name().to_owned();
     if let Some(unserved) = image.libraries_without_runtime.first() {
         let library = unserved.path.file_name().unwrap_or_default();
-        return Some(Cause::LibraryLacksRuntime {
-            program,
-            library: library.display().to_string(),
-            needs: unserved.needs,
-        });
+        return Some(
+            SanitizerCause::LibraryLacksRuntime {
+                program,
+                library: library.display().to_string(),
+                needs: unserved.needs,
+            }
+            .into(),
+        );
     }
     if image.has_mixed_runtimes {
-        return Some(Cause::TwoRuntimes { program });
+        return Some(SanitizerCause::TwoRuntimes { program }.into());
     }
     if image.has_static_runtime
         && image.runtime.is_none()
         && main_sanitizer != Some(Sanitizer::Ubsan)
     {
-        return Some(Cause::StaticRuntimeStripped { program });
+        return Some(SanitizerCause::StaticRuntimeStripped { program }.into());
     }
     if let Some(cause) = death(case, image) {
         return Some(cause);
@@ -137,7 +120,7 @@ fn hindrance_in(
         && !case.allows_unchecked(&image.executable)
         && !case.evidence.has_failed_runtime()
     {
-        return Some(Cause::EndedBeforeMain { program });
+        return Some(SanitizerCause::EndedBeforeMain { program }.into());
     }
     None
 }
@@ -154,7 +137,7 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Cause> {
     };
     let Some(last_error) = case.evidence.sightings.iter().rfind(is_own_error) else {
         let is_unexplained = is_marked && !case.evidence.has_failed_runtime();
-        return is_unexplained.then_some(Cause::DiedWithoutReport { program });
+        return is_unexplained.then_some(SanitizerCause::DiedWithoutReport { program }.into());
     };
     if image.has_reported_races {
         return None;
@@ -162,14 +145,15 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Cause> {
     let kind = last_error.block.kind.clone();
     match findings::excusing_rule(case, last_error) {
         // A runtime prints a report that one of its own rules covers only when it is about to die.
-        Some((_, rule)) if image.died || !case.rules.holds_back(rule) => {
-            Some(Cause::DiedOfExcusedFinding {
+        Some((_, rule)) if image.died || !case.rules.holds_back(rule) => Some(
+            SanitizerCause::DiedOfExcusedFinding {
                 program,
                 kind,
                 rule: rule.cited(),
-            })
-        }
-        _ if image.died => Some(Cause::DiedOfFinding { program, kind }),
+            }
+            .into(),
+        ),
+        _ if image.died => Some(SanitizerCause::DiedOfFinding { program, kind }.into()),
         _ => None,
     }
 }
@@ -206,12 +190,15 @@ fn look_for_checks(case: &Case<'_>, sanitizer: Sanitizer) -> Look {
         });
     }
     if running.iter().any(|image| image.has_runtime(sanitizer)) {
-        Look::Absent(Cause::NotInstrumented { sanitizer })
+        Look::Absent(SanitizerCause::NotInstrumented { sanitizer }.into())
     } else {
-        Look::Absent(Cause::NotBuiltWith {
-            sanitizer,
-            built_with: case.linked_sanitizers(),
-        })
+        Look::Absent(
+            SanitizerCause::NotBuiltWith {
+                sanitizer,
+                built_with: case.linked_sanitizers(),
+            }
+            .into(),
+        )
     }
 }
 
@@ -229,7 +216,7 @@ fn rules_that_hide_every_race(case: &Case<'_>) -> Vec<Cause> {
         if images.any(|image| {
             image.has_runtime(Sanitizer::Tsan) && hides_every_race(rule, &image.executable)
         }) {
-            causes.push(Cause::RuleHidesEveryRace { rule: rule.cited() });
+            causes.push(BlindCause::RuleHidesEveryRace { rule: rule.cited() }.into());
         }
     }
     causes

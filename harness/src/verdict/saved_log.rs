@@ -8,7 +8,8 @@ use indexmap::set::MutableValues;
 use super::budgets::{Account, Charges};
 use super::findings::Tally;
 use super::{
-    Cause, Judgement, Proof, Proofs, Review, RuleUse, Standing, diagnostic, hints, window,
+    BlindCause, Cause, Judgement, LogCause, Proof, Proofs, Review, RuleUse, Standing, diagnostic,
+    hints, window,
 };
 use crate::finding::{
     Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner, Share,
@@ -92,11 +93,8 @@ impl<'a> SavedLog<'a> {
 
     /// Notes a reason for which the log cannot pass, such as that it could not be read to its end.
     pub fn add_cause(&mut self, cause: Cause) {
-        let kind = mem::discriminant(&cause);
-        let of_its_kind = self
-            .causes
-            .iter()
-            .filter(|known| mem::discriminant(*known) == kind);
+        let code = cause.info().code;
+        let of_its_kind = self.causes.iter().filter(|known| known.info().code == code);
         if of_its_kind.count() < MAX_CAUSES_OF_A_KIND && !self.causes.contains(&cause) {
             self.causes.push(cause);
         }
@@ -218,7 +216,7 @@ impl<'a> SavedLog<'a> {
                     "only the first {MAX_PER_TEST} suppressed findings are listed"
                 ));
             } else {
-                self.add_cause(Cause::TooManyFindingsInTest);
+                self.add_cause(LogCause::TooManyFindingsInTest.into());
             }
         }
     }
@@ -283,8 +281,11 @@ fn blindness(rule: &Rule, basis: Basis, block: &Block) -> Option<Cause> {
         }
         None => return None,
     };
-    Some(Cause::RuleHidesSavedLog {
-        rule: rule.cited(),
-        how,
-    })
+    Some(
+        BlindCause::RuleHidesSavedLog {
+            rule: rule.cited(),
+            how,
+        }
+        .into(),
+    )
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Proof, Proofs};
+use super::{Cause, ConductCause, Proof, Proofs};
 
 /// A thousand processes may each have a problem of their own, and a reader needs only a few.
 const MAX_PROBLEMS: usize = 10;
@@ -111,7 +111,9 @@ impl Verdict {
         if problems.is_empty()
             && let Some(missing) = proofs.first_missing()
         {
-            problems.push(Problem::from(&Cause::ProofNotShown(missing.clone())));
+            problems.push(Problem::from(
+                &ConductCause::ProofNotShown(missing.clone()).into(),
+            ));
         }
         Self {
             proofs,
@@ -180,7 +182,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::verdict::Standing;
+    use crate::verdict::{LogCause, SanitizerCause, Standing, StartCause};
 
     fn leak_check(standing: Standing) -> Proofs {
         let mut proofs = Proofs::owing([Proof::LeakCheck]);
@@ -219,7 +221,11 @@ mod tests {
 
     #[test]
     fn the_gravest_cause_decides_unless_there_is_a_new_finding() {
-        let causes = [Cause::Disabled, Cause::NoSanitizer, Cause::Interrupted];
+        let causes = [
+            StartCause::Disabled.into(),
+            SanitizerCause::NoSanitizer.into(),
+            ConductCause::Interrupted.into(),
+        ];
         let status_with =
             |count| Verdict::new(leak_check(Standing::Shown), &causes[..count]).status(false);
         assert_eq!(
@@ -235,9 +241,9 @@ mod tests {
     #[test]
     fn a_gap_survives_any_number_of_other_causes() {
         let mut causes: Vec<Cause> = (0..100)
-            .map(|number| Cause::OutputMissing(number.to_string()))
+            .map(|number| ConductCause::OutputMissing(number.to_string()).into())
             .collect();
-        causes.push(Cause::LostWrites);
+        causes.push(LogCause::LostWrites.into());
         let verdict = Verdict::new(leak_check(Standing::Shown), &causes);
         assert_eq!(verdict.problems().len(), MAX_PROBLEMS);
         assert!(verdict.problems().iter().any(Problem::is_gap));

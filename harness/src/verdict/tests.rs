@@ -49,7 +49,6 @@ fn checked_image(pid: u32, executable: &str) -> Image {
     image.instrumented.push(InstrumentedModule {
         path: executable.into(),
         sanitizers: "asan".parse().unwrap(),
-        may_have_xnack_code: false,
     });
     image.checks.returned = true;
     image.checks.scanned = true;
@@ -145,7 +144,7 @@ impl Scene {
         self.test.host = Some(Host {
             attach_cycles: Some(2),
         });
-        self.evidence.host = report;
+        self.evidence.tools.host = report;
     }
 
     fn fail_attacher(&mut self, lacks_rights: bool) {
@@ -243,7 +242,7 @@ causes! {
     output_missing: |scene| scene.search_for(true);
     output_rejected: |scene| scene.search_for(false);
 
-    tool_not_loaded: |scene| scene.evidence.absent_tools.push("libtool.so".into());
+    tool_not_loaded: |scene| scene.evidence.tools.absent.push("libtool.so".into());
     host_did_not_start: |scene| scene.host(None);
     tool_ended_process: |scene| scene.host(Some(HostReport::In("tool_init".into())));
     tool_did_not_open: |scene| scene.host(Some(HostReport::DidNotLoad("no such file".into())));

@@ -1,7 +1,6 @@
-//! Whether a test's tool library really ran: in the host, beside an application, or attached.
+//! Whether a test's tool library really ran: in the host, or beside an application.
 
-use super::{Case, Cause, Proof, Review, Standing, ctest};
-use crate::process::AttachFailure;
+use super::{Case, Cause, Proof, Review, Standing, ToolCause, ctest};
 use crate::text;
 use crate::tool::HostReport;
 
@@ -12,11 +11,18 @@ pub fn review(case: &Case<'_>, review: &mut Review) {
         review.proofs.set(&Proof::ToolLoaded, Standing::Waived);
         return;
     }
-    let absent = case.evidence.absent_tools.iter().cloned();
-    let mut causes: Vec<Cause> = absent.map(Cause::ToolNotLoaded).collect();
+    let absent = case.evidence.tools.absent.iter().cloned();
+    let mut causes: Vec<Cause> = absent
+        .map(ToolCause::ToolNotLoaded)
+        .map(Cause::from)
+        .collect();
     if let Some(host) = &case.test.host {
         let cycles = host.attach_cycles.unwrap_or(0);
-        if let Err(cause) = review_host(case.evidence.host.as_ref(), cycles, &mut review.notices) {
+        if let Err(cause) = review_host(
+            case.evidence.tools.host.as_ref(),
+            cycles,
+            &mut review.notices,
+        ) {
             causes.push(cause);
         }
     }
@@ -32,20 +38,20 @@ fn review_host(
     asked_cycles: u32,
     notices: &mut Vec<String>,
 ) -> Result<(), Cause> {
-    match *report.ok_or(Cause::HostDidNotStart)? {
-        HostReport::In(ref call) => Err(Cause::ToolEndedProcess(call.clone())),
-        HostReport::DidNotLoad(ref error) => Err(Cause::ToolDidNotOpen(error.clone())),
-        HostReport::NoEntryPoint => Err(Cause::ToolHasNoEntryPoint),
-        HostReport::Declined => Err(Cause::ToolDeclined),
-        HostReport::CannotAttach => Err(Cause::ToolCannotAttach),
-        HostReport::SdkRefused(status) => Err(Cause::SdkRefusedTool { status }),
-        HostReport::HandedToSdk if asked_cycles > 0 => Err(Cause::CyclesNeedAttachTest),
+    match *report.ok_or(ToolCause::HostDidNotStart)? {
+        HostReport::In(ref call) => Err(ToolCause::ToolEndedProcess(call.clone()).into()),
+        HostReport::DidNotLoad(ref error) => Err(ToolCause::ToolDidNotOpen(error.clone()).into()),
+        HostReport::NoEntryPoint => Err(ToolCause::ToolHasNoEntryPoint.into()),
+        HostReport::Declined => Err(ToolCause::ToolDeclined.into()),
+        HostReport::CannotAttach => Err(ToolCause::ToolCannotAttach.into()),
+        HostReport::SdkRefused(status) => Err(ToolCause::SdkRefusedTool { status }.into()),
+        HostReport::HandedToSdk if asked_cycles > 0 => Err(ToolCause::CyclesNeedAttachTest.into()),
         HostReport::HandedToSdk => {
-            notices.push(Cause::CyclesNeedAttachTest.info().message);
+            notices.push(Cause::from(ToolCause::CyclesNeedAttachTest).info().message);
             Ok(())
         }
         HostReport::Finalized { cycles, .. } if cycles < asked_cycles => {
-            Err(Cause::ToolFinalizedEarly { cycles })
+            Err(ToolCause::ToolFinalizedEarly { cycles }.into())
         }
         HostReport::Finalized { threads_left, .. } => {
             if threads_left > 0 {
@@ -55,48 +61,4 @@ fn review_host(
             Ok(())
         }
     }
-}
-
-pub fn cause_of_attach_failure(case: &Case<'_>, failure: &AttachFailure) -> Cause {
-    match *failure {
-        AttachFailure::EndedEarly => Cause::TargetEndedEarly {
-            exit: case.evidence.outcome.exit.clone(),
-            sign: sign_of_readiness(case),
-        },
-        AttachFailure::NeverReady => Cause::TargetNeverReady {
-            sign: sign_of_readiness(case),
-        },
-        AttachFailure::Attacher {
-            cycle,
-            ref how,
-            ref last_words,
-            lacks_rights,
-        } => {
-            let how = match last_words {
-                Some(words) => format!("{how}: {words}"),
-                None => how.to_string(),
-            };
-            if lacks_rights {
-                Cause::AttacherLacksRights { cycle, how }
-            } else {
-                Cause::AttacherFailed { cycle, how }
-            }
-        }
-        AttachFailure::StillTraced => Cause::TargetStillTraced,
-        AttachFailure::DidNotStop => Cause::TargetDidNotStop,
-    }
-}
-
-/// What the target was to have before the attacher started.
-fn sign_of_readiness(case: &Case<'_>) -> String {
-    let mut signs = Vec::new();
-    if let Some(attach) = &case.test.attach {
-        if let Some(name) = &attach.ready_thread {
-            signs.push(format!("a thread named `{name}`"));
-        }
-        if let Some(pattern) = &attach.ready_output {
-            signs.push(format!("the output `{pattern}`"));
-        }
-    }
-    signs.join(" and ")
 }

@@ -53,6 +53,7 @@ impl Resolver<'_> {
             ready_thread,
             ready_output: ready_output.and_then(|text| self.pattern(text)),
             expect_output: self.patterns(keys.expect_output.as_ref()),
+            expect_tool: keys.expect_tool.unwrap_or(true),
             cycles: keys.cycles.unwrap_or(1),
             hold: self.duration_or(keys.hold.as_ref(), DEFAULT_HOLD),
             stop_signal: stop_signal?,
