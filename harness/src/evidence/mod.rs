@@ -34,6 +34,7 @@ use self::device::DeviceEvidence;
 use self::tools::ToolEvidence;
 use crate::binary::Binaries;
 use crate::finding::Sightings;
+use crate::gpu::Gpu;
 use crate::leaks::{Excused, Installations};
 use crate::names::Names;
 use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
@@ -98,6 +99,7 @@ pub struct Launched<'a> {
     pub is_under_rocprofv3: bool,
     pub library_path: Option<OsString>,
     pub cwd: &'a Path,
+    pub gpus: &'a [Gpu],
     pub has_slow_unwinder: bool,
     /// How the files begin that say a canary was seen.
     pub proof_prefix: &'a OsStr,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::planner::Draft;
-use crate::gpu::{device_asan, visibility};
+use crate::gpu::{Gpu, device_asan, visibility};
 use crate::process::Invocation;
 use crate::sanitizer::Sanitizer;
 
@@ -20,13 +20,17 @@ impl Draft<'_> {
         }
     }
 
-    fn set_visibility(&self, command: &mut Invocation) {
-        // A test that asks for none may still use one, as upstream's do, so it sees all the job's.
-        let allotted = if self.launch.gpus.is_empty() {
+    /// A test that asks for none may still use one, as upstream's do, so it sees all the job's.
+    pub fn gpus_at_hand(&self) -> &[Gpu] {
+        if self.launch.gpus.is_empty() {
             &self.planner.gpus.gpus
         } else {
             self.launch.gpus
-        };
+        }
+    }
+
+    fn set_visibility(&self, command: &mut Invocation) {
+        let allotted = self.gpus_at_hand();
         let visible = match self.own_variable(command, visibility::ROCR) {
             Some(own_list) => visibility::select(allotted, &own_list.to_string_lossy()),
             None => allotted.to_vec(),

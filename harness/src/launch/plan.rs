@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::RuntimeChoice;
+use crate::gpu::Gpu;
 use crate::process::Job;
 use crate::protocol::Settings;
 use crate::suite::ValueError;
@@ -24,6 +25,8 @@ pub struct LaunchPlan {
     pub job: Job,
     pub probe: Settings,
     pub runtime: RuntimeChoice,
+    /// The GPUs that it was allotted or, if it asked for none, all those of the job.
+    pub gpus: Vec<Gpu>,
     /// The tool libraries that some process must load.
     pub expected_tools: Vec<OsString>,
     /// True if rocprofv3 must bring its own tool library into the application.

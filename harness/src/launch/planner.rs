@@ -186,6 +186,7 @@ impl Draft<'_> {
             },
             probe,
             runtime,
+            gpus: self.gpus_at_hand().to_vec(),
             shown_options: shown.by_variable(),
             notices,
         })

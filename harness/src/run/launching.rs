@@ -72,6 +72,7 @@ pub fn launched<'a>(
         is_under_rocprofv3: plan.is_under_rocprofv3,
         library_path: command.variable("LD_LIBRARY_PATH"),
         cwd,
+        gpus: &plan.gpus,
         has_slow_unwinder: plan.has_slow_unwinder,
         proof_prefix: &plan.probe.proof_prefix,
         rules: context.planner.rules.of_test(position),
