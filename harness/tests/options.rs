@@ -82,7 +82,7 @@ fn any_folder_name_works(
         .harness_with(&line, &[("TMPDIR", &absolute)])
         .has_statuses(&["passed", "failed"]);
     assert_eq!(
-        run.column("findings", "kind"),
+        run.failing_kinds(),
         ["signed-integer-overflow", "direct-leak"]
     );
     let frame = &run.list("findings")[0]["stacks"][0]["frames"][0];

@@ -179,6 +179,8 @@ __attribute__((noinline)) void echo(char *line) { fputs(strdup(line), stdout); f
 int main(void) { char line[99]; while (fgets(line, sizeof line, stdin)) echo(line); }";
     sandbox
         .write("app.c", source)
+        // The leak's stack is cut off, and gets a second look only if some rule might match the rest.
+        .write("a.supp", "leak:^fgets$")
         .write("in put", "one\ntwo\nthree\n");
     sandbox
         .shell("gcc -g -O1 -fomit-frame-pointer -fsanitize=address app.c -o app")
@@ -193,7 +195,7 @@ fn exec_hands_on_a_file_to_every_run() {
     assert!(!without.stdout.contains("standard input"), "{without}");
 
     let run = sandbox
-        .shell("$HARNESS exec -- ./app < 'in put'")
+        .shell("$HARNESS exec --suppressions a.supp -- ./app < 'in put'")
         .exits(1)
         .says("read that file again");
     assert_eq!(
@@ -203,7 +205,7 @@ fn exec_hands_on_a_file_to_every_run() {
     reproduce(&sandbox, &run).exits(1);
 
     let rest = sandbox
-        .shell("{ read first; $HARNESS exec -- ./app; } < 'in put'")
+        .shell("{ read first; $HARNESS exec --suppressions a.supp -- ./app; } < 'in put'")
         .exits(1);
     assert_eq!(rest.output(), "two\nthree\n");
     assert_eq!(

@@ -75,7 +75,9 @@ fn fingerprints(report: &Value, disposition: &str) -> BTreeSet<String> {
 fn assert_concludes_the_same(released: &Value, today: &Outcome) {
     // Shown only if the test fails.
     println!("{today}");
-    assert_keeps_values(&conclusions(released), &conclusions(&today.report), &[]);
+    // A released run could not tell what its leak rules hid.
+    let free = [".rules[].bytes_beyond_owner", ".rules[].findings"];
+    assert_keeps_values(&conclusions(released), &conclusions(&today.report), &free);
     assert_eq!(
         fingerprints(&today.report, "unsuppressed"),
         fingerprints(released, "unsuppressed")

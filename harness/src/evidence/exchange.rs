@@ -1,12 +1,13 @@
 //! harness's side of the probe's leak check: it reads each list, has `leaks` decide, and replies.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::listing::Listing;
+use super::listing::{self, Listing};
 use super::{CanaryFate, Evidence, Launched, ProcessModules, Snapshot, logs};
 use crate::finding::{Block, Sightings};
 use crate::leaks::{Basis, Cap, Check, Entry, Excused, LeakOwner, Next, Referee};
@@ -29,6 +30,8 @@ pub struct RoundSummary {
 struct OpenCheck {
     check: Check,
     latest: RoundSummary,
+    /// The logs that hold nothing but lists of leaks, which the check's result will replace.
+    raw_lists: Vec<PathBuf>,
 }
 
 /// All that the leak checks of one launch have listed so far.
@@ -70,7 +73,7 @@ impl<'a> Exchange<'a> {
         if let Some(Reply::Ignore(_)) = reply {
             self.open.insert(pid, open);
         } else {
-            self.close(open);
+            self.close(pid, open);
         }
         reply
     }
@@ -81,7 +84,7 @@ impl<'a> Exchange<'a> {
             return earlier;
         }
         if let Some(abandoned) = earlier {
-            self.close(abandoned);
+            self.close(pid, abandoned);
         }
         Some(OpenCheck::default())
     }
@@ -111,6 +114,9 @@ impl<'a> Exchange<'a> {
             listing
                 .other_items
                 .extend(listing.too_many_leaks.map(Item::Diagnostic));
+        }
+        if listing.other_items.is_empty() {
+            open.raw_lists.push(self.launched.folder.join(&list.log));
         }
         for item in listing.other_items {
             logs::add_other_item(evidence, pid, item);
@@ -176,8 +182,13 @@ impl<'a> Exchange<'a> {
     }
 
     /// A later check of a process repeats the leaks of an earlier one.
-    fn close(&mut self, open: OpenCheck) {
+    fn close(&mut self, pid: u32, open: OpenCheck) {
         let (mut standing, excused) = open.check.conclude();
+        let rows = &open.latest.rule_rows;
+        let report = listing::report(pid, &standing, &excused, rows, self.launched.rules);
+        // The verdict does not rest on these files any more.
+        let _ = replace(&open.raw_lists, &report);
+
         self.standing.has_overflowed |= standing.has_overflowed;
         for sighting in standing.take_all() {
             self.standing.update(sighting);
@@ -187,8 +198,8 @@ impl<'a> Exchange<'a> {
 
     /// Ends the checks whose processes never listed again.
     pub fn close_all(&mut self) {
-        for (_, open) in std::mem::take(&mut self.open) {
-            self.close(open);
+        for (pid, open) in std::mem::take(&mut self.open) {
+            self.close(pid, open);
         }
     }
 
@@ -200,6 +211,8 @@ impl<'a> Exchange<'a> {
             .folder
             .join(format!("{SNAPSHOT_LOG_PREFIX}{cycle}"));
         let mut listing = Listing::read(&path).ok()?;
+        // Whoever read the folder would take its excused leaks for findings.
+        let _ = fs::remove_file(&path);
         let modules = ProcessModules::new(self.launched, Some(pid));
         let mut window_bytes: u64 = 0;
         for entry in self.decide(&mut listing, pid, &modules) {
@@ -213,6 +226,17 @@ impl<'a> Exchange<'a> {
             cycle,
             window_bytes,
         })
+    }
+}
+
+/// Puts one file with this content in the place of all those at `paths`.
+fn replace(paths: &[PathBuf], content: &str) -> io::Result<()> {
+    for path in paths {
+        fs::remove_file(path)?;
+    }
+    match paths.last() {
+        Some(path) => File::create_new(path)?.write_all(content.as_bytes()),
+        None => Ok(()),
     }
 }
 

@@ -113,6 +113,13 @@ impl Outcome {
 
     /// The report's entry for the test `name`.
     #[track_caller]
+    /// The kinds of the findings that no rule excuses.
+    pub fn failing_kinds(&self) -> Vec<&str> {
+        let findings = self.list("findings").iter();
+        let failing = findings.filter(|finding| finding["disposition"] == "unsuppressed");
+        failing.map(|finding| text(&finding["kind"])).collect()
+    }
+
     pub fn test(&self, name: &str) -> &Value {
         self.find("tests", "name", name)
     }

@@ -1,7 +1,11 @@
 //! Reads the log of one round of the probe's leak check, which lists every leaked object.
 
+mod report;
+
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
+
+pub use report::report;
 
 use crate::finding::Block;
 use crate::leaks::LeakedObject;
