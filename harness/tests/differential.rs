@@ -1,12 +1,17 @@
-//! harness's matcher against the real runtimes, on seeded random rules.
+//! harness's matcher against the real runtimes, on chosen and on seeded random rules.
+//!
+//! `triage` matches the names that a runtime printed. A live run gives the runtime no leak rules,
+//! and matches names that harness looked up itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use regex::Regex;
 use rstest::rstest;
+use serde_json::json;
 
-use crate::support::{Cc, Outcome, Sandbox};
+use crate::support::{Cc, Outcome, Sandbox, items, text};
 
 const ROUNDS: usize = 25;
 
@@ -105,7 +110,7 @@ fn bytes_by_leak_rule(run: &Outcome) -> Vec<Option<u64>> {
 }
 
 #[rstest]
-fn our_matcher_suppresses_and_credits_as_the_runtime_does(#[values("gcc", "clang")] family: &str) {
+fn triage_suppresses_and_credits_as_the_runtime_does(#[values("gcc", "clang")] family: &str) {
     let Some(cc) = Cc::named(family) else { return };
     let sandbox = Sandbox::new();
     sandbox.add_program("app", &cc, "rule_targets.cpp -fsanitize=address,undefined");
@@ -136,6 +141,119 @@ fn our_matcher_suppresses_and_credits_as_the_runtime_does(#[values("gcc", "clang
     }
     assert!(
         distinct_results.len() > 8,
+        "the rules were too tame to tell anything"
+    );
+}
+
+/// The patterns of one rule file each.
+const CHOSEN_FILES: &[&[&str]] = &[
+    // Functions, with anchors that hold and that do not.
+    &["^foo_bar_foo$", "^bar_foo", "foo$", "^vendor::templated"],
+    &[
+        "^file_local$",
+        "^vendor::file_local(int)$",
+        "^void vendor::",
+    ],
+    // An inlined frame comes before the one that holds it.
+    &["vendor::outer", "inlined"],
+    &["^vendor::inlined()$", "^vendor::outer(char const*)$"],
+    // A source file and a module.
+    &["/rule_targets.cpp$", "foo_bar"],
+    &["^rule_targets.cpp", "app$x", "hold_payload"],
+    &["/libc.so"],
+    &["getcwd"],
+    // A block that holds another, the one that is held, and both.
+    &["^hold_payload"],
+    &["make_payload"],
+    &["hold_payload", "make_payload"],
+];
+const RANDOM_FILES: usize = 6;
+
+/// What became of the leaks under one rule file.
+#[derive(Debug, Default, PartialEq)]
+struct Fate {
+    /// The bytes of each leak that is left.
+    left: BTreeSet<u64>,
+    /// The objects and bytes of each pattern that was used.
+    used: BTreeMap<String, (u64, u64)>,
+}
+
+impl Fate {
+    /// Reads a runtime's log without the help of harness.
+    fn in_log(log: &str) -> Self {
+        let mut fate = Self::default();
+        let leak = Regex::new(r"irect leak of (\d+) byte").unwrap();
+        for found in leak.captures_iter(log) {
+            fate.left.insert(found[1].parse().unwrap());
+        }
+        let row = Regex::new(r"(?m)^ +(\d+) +(\d+) (.+)$").unwrap();
+        for found in row.captures_iter(log) {
+            let share = (found[1].parse().unwrap(), found[2].parse().unwrap());
+            fate.used.insert(found[3].to_owned(), share);
+        }
+        fate
+    }
+
+    /// Reads the test that has the name of its rule file.
+    fn in_run(run: &Outcome, file: &str) -> Self {
+        let mut fate = Self::default();
+        for share in items(&run.test(file)["unsuppressed"]) {
+            // The program's overflows are findings too, and have no bytes.
+            if let Some(bytes @ 1..) = share["bytes"].as_u64() {
+                fate.left.insert(bytes);
+            }
+        }
+        for rule in run.list("rules") {
+            let share = (
+                rule["hits"].as_u64().unwrap(),
+                rule["bytes"].as_u64().unwrap(),
+            );
+            if text(&rule["file"]).ends_with(file) && share.0 > 0 {
+                let pattern = text(&rule["rule"]).strip_prefix("leak:").unwrap();
+                fate.used.insert(pattern.to_owned(), share);
+            }
+        }
+        fate
+    }
+}
+
+#[rstest]
+fn a_live_run_excuses_and_credits_as_the_runtime_does(#[values("gcc", "clang")] family: &str) {
+    let Some(cc) = Cc::named(family) else { return };
+    let sandbox = Sandbox::new();
+    sandbox.add_program("app", &cc, "rule_targets.cpp -fsanitize=address,undefined");
+
+    let mut files = Vec::new();
+    for patterns in CHOSEN_FILES {
+        files.push(format!("leak:{}\n", patterns.join("\nleak:")));
+    }
+    let mut random = RandomRules(TestRng::from_seed(RngAlgorithm::ChaCha, &[9; 32]));
+    for _ in 0..RANDOM_FILES {
+        files.push(random.file("leak"));
+    }
+    let mut tests = Vec::new();
+    for (index, rules) in files.iter().enumerate() {
+        let name = format!("rules-{index}.supp");
+        sandbox.write(&name, rules);
+        tests.push(json!({"name": name, "command": ["./app"], "suppressions": name}));
+    }
+    // A second look would see more of a stack than the bare runtime does.
+    let flags = "--sanitizer asan --unwinder fast";
+    let run = sandbox.run_suite(flags, &json!({"tests": tests}).to_string());
+
+    let mut distinct_results = BTreeSet::new();
+    let mut differences = Vec::new();
+    for (index, rules) in files.iter().enumerate() {
+        let theirs = Fate::in_log(&bare_log(&sandbox, rules, ""));
+        let ours = Fate::in_run(&run, &format!("rules-{index}.supp"));
+        if ours != theirs {
+            differences.push(format!("{rules}harness: {ours:?}\nruntime: {theirs:?}"));
+        }
+        distinct_results.insert(theirs.left);
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n\n"));
+    assert!(
+        distinct_results.len() > 5,
         "the rules were too tame to tell anything"
     );
 }

@@ -16,6 +16,7 @@ mod layers;
 mod limits;
 mod options;
 mod out_folder;
+mod owners;
 mod probe;
 mod profiles;
 mod proofs;

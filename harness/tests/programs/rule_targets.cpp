@@ -2,6 +2,7 @@
 // the matcher's quirks.
 #include <climits>
 #include <cstdlib>
+#include <unistd.h>
 
 #define NOINLINE __attribute__((noinline))
 
@@ -44,6 +45,24 @@ NOINLINE void outer(const char *name) {
 }
 } // namespace vendor
 
+NOINLINE void *make_payload() {
+  void *payload = malloc(15);
+  sink = nullptr;
+  return payload;
+}
+
+// The payload is an indirect leak, which goes wherever its holder goes.
+NOINLINE void hold_payload() {
+  auto *holder = static_cast<void *volatile *>(malloc(16));
+  *holder = make_payload();
+}
+
+// It is libc that calls the allocator here.
+NOINLINE void through_libc() {
+  sink = getcwd(nullptr, 1017);
+  sink = nullptr;
+}
+
 // Overwrites stale pointers, which would make a leaked block look reachable.
 NOINLINE void wipe_stack() {
   volatile char area[16384];
@@ -56,5 +75,7 @@ int main(int argc, char **argv) {
   foo_bar_foo();
   vendor::templated(&argc);
   vendor::outer(argv[0]);
+  hold_payload();
+  through_libc();
   wipe_stack();
 }
