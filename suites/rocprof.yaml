@@ -11,7 +11,7 @@ variables:
 builds:
   - name: standin
     library: true
-    sources: [workloads/standin/standin.c, workloads/standin/attach_thread.c]
+    sources: [workloads/standin/standin.c, workloads/standin/tools.c, workloads/standin/buffer.c, workloads/standin/attach.c]
     link: [-ldl]
   - name: trace-tool
     library: true
@@ -27,8 +27,9 @@ builds:
     sources: [workloads/apps/server.cpp]
     link: ["${build.standin}"]
   - name: attacher
-    sources: [workloads/standin/attacher.c]
+    sources: [workloads/standin/attacher/main.c, workloads/standin/attacher/tracee.c, workloads/standin/attacher/process.c]
     sanitize: false
+    requires: {command: 'uname -m | grep -q x86_64 && sh workloads/needs/ptrace_is_allowed.sh ${cc}'}
   - name: hsa-lifecycle
     sources: [workloads/rocm/hsa_lifecycle.c]
     flags: ["${rocm_flags}"]
@@ -75,6 +76,7 @@ tests:
   - name: transpose-region
     labels: [standin, detach]
     command: ["${build.transpose}", 4, "${build.trace-tool}"]
+    env: {ROCP_TOOL_ATTACH: 1}
     expect_output: wrote 6 records
 
   # The pipes throw away each program's exit status. Its reports still count.
@@ -111,8 +113,8 @@ tests:
     tool: {library: "${build.trace-tool}", attach_cycles: 1}
     must_run: [tool_detach, rocprofiler::tool::generate_output, tool_finalize]
 
-  # The attacher holds the target's attach thread with ptrace. The last output is still being
-  # written when the stop signal comes.
+  # The attacher borrows a sleeping thread of the target, and makes it call the tool. The last
+  # output is still being written when the stop signal comes.
   - name: attach
     labels: [standin, detach, attach]
     command: ["${build.server}"]
@@ -131,6 +133,18 @@ tests:
     command: ["${build.server}", --no-handler]
     attach: {command: *attacher, expect_output: *detached, stop_signal: TERM}
     expect_output: wrote \d+ records
+
+  # ROCm 7.1 and 7.2 borrow the main thread, and say nothing of the detach.
+  - name: attach-main-thread
+    labels: [standin, detach, attach]
+    command: ["${build.server}"]
+    env: {STANDIN_ROCM_7_1: 1}
+    attach:
+      command: *attacher
+      expect_output: &attached "Attaching to .* :: success"
+      ready_output: "server: ready"
+      cycles: 2
+    expect_output: (?s)(wrote \d+ records.*){2}
 
   - name: hsa-lifecycle
     labels: [rocm]

@@ -14,12 +14,9 @@ namespace {
 
 std::atomic<bool> is_stopping{false};
 
-} // namespace
-
-int main(int argc, char **) {
-  if (argc == 1)
-    std::signal(SIGINT, [](int) { is_stopping = true; });
-  standin_init();
+void serve() {
+  std::puts("server: ready");
+  std::fflush(stdout);
   size_t total = 0;
   while (!is_stopping) {
     standin_launch(
@@ -27,5 +24,16 @@ int main(int argc, char **) {
         256, &total);
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
+}
+
+} // namespace
+
+int main(int argc, char **) {
+  if (argc == 1)
+    std::signal(SIGINT, [](int) { is_stopping = true; });
+  standin_init();
+  // The main thread only waits. An attacher that borrows it could otherwise
+  // catch it holding a lock that the attach needs.
+  std::thread(serve).join();
   std::puts("server: stopped");
 }

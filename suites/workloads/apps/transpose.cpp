@@ -2,7 +2,7 @@
 //
 // usage: transpose ITERATIONS [TOOL]
 // With TOOL, the program attaches that tool around its iterations and then
-// detaches it.
+// detaches it. That needs ROCP_TOOL_ATTACH=1.
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -37,10 +37,10 @@ int main(int argc, char **argv) {
 
   standin_init();
   standin_launch("fill", fill, cells, &pair);
-  int errors = tool ? standin_attach(tool) : 0;
+  int errors = tool ? rocprofiler_register_attach(nullptr, tool) : 0;
   for (int i = 0; i < iterations; i++)
     standin_launch("transpose", transpose, cells, &pair);
-  errors += tool ? standin_detach() : 0;
+  errors += tool ? rocprofiler_register_detach() : 0;
 
   for (size_t cell = 0; cell < cells; cell++)
     errors += pair.to[cell] != mirrored(cell);

@@ -1,10 +1,10 @@
-// A small tool library on the rocprofiler ABI. It buffers a record per kernel,
-// and writes the records as CSV when it detaches or finalizes. Like rocprofv3's
-// tool, it then leaves its output buffers to the OS.
+// A small tool library on the rocprofiler ABI. It keeps the records that its
+// buffer callback gets, and writes them as CSV when it detaches or finalizes.
+// Like rocprofv3's tool, it then leaves its output buffers to the OS.
 //
 //   TRACE_OUTPUT    the CSV file (default: none is written)
 //   TRACE_ASYNC_MS  write on a thread that outlives the detach and takes this
-//   long, as rocprofv3 does
+//                   long, as rocprofv3 does
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -30,8 +30,8 @@ struct state {
   std::thread writer;
 };
 
-// Never destroyed: the SDK may finalize a tool after its static destructors
-// have run.
+// The state is never destroyed, because a static object that is first used
+// after tool_initialize would be gone by tool_finalize.
 state &current() {
   static auto *instance = new state;
   return *instance;
@@ -40,6 +40,11 @@ state &current() {
 void add_record(record entry) {
   const std::lock_guard<std::mutex> held(current().lock);
   current().records.push_back(std::move(entry));
+}
+
+void flush_buffer() {
+  if (standin_flush)
+    standin_flush();
 }
 
 std::vector<record> take_records() {
@@ -83,6 +88,7 @@ int tool_attach(rocprofiler_client_callback_t, rocprofiler_context_id_t *,
 }
 
 void tool_detach(void *) {
+  flush_buffer();
   add_record({"<detach>", 0, 0});
   const char *delay = std::getenv("TRACE_ASYNC_MS");
   if (!delay)
@@ -95,6 +101,7 @@ void tool_detach(void *) {
 }
 
 void tool_finalize(void *) {
+  flush_buffer();
   join_writer();
   if (const auto records = take_records(); !records.empty())
     generate_output(records);
@@ -104,9 +111,10 @@ void tool_finalize(void *) {
 
 namespace tool = rocprofiler::tool;
 
-void standin_on_dispatch(const char *kernel, uint64_t start_ns,
-                         uint64_t end_ns) {
-  tool::add_record({kernel, start_ns, end_ns});
+void standin_on_buffer(const standin_record *records, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    tool::add_record(
+        {records[i].kernel, records[i].start_ns, records[i].end_ns});
 }
 
 rocprofiler_tool_configure_result_t *
