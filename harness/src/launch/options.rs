@@ -58,7 +58,8 @@ fn own_options(variable: Sanitizer) -> &'static [(&'static str, &'static str)] {
             ("log_pointers", "0"),
             // harness answers with the addresses of the blocks that are excused.
             ("report_objects", "1"),
-            ("max_leaks", "0"),
+            // No list is that long. The probe's leak/objects.c finds the runtime's options by this value.
+            ("max_leaks", "1900070013"),
             ("use_poisoned", "0"),
             ("use_unaligned", "0"),
         ],
@@ -194,7 +195,8 @@ fn vet(
         .iter()
         .flatten()
         .find(|(name, _)| *name == option.name);
-    if forced.is_some_and(|(_, ours)| means_the_same(ours, &option.value)) {
+    let asks_for_all_leaks = option.name == "max_leaks" && option.value == "0";
+    if asks_for_all_leaks || forced.is_some_and(|(_, ours)| means_the_same(ours, &option.value)) {
         return false;
     }
     let said = format!(
