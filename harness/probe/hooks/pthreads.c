@@ -7,22 +7,67 @@
 #include "leak/threads.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 DECLARE_NEXT(pthread_create);
 DECLARE_NEXT(pthread_exit);
 
 void pthreads_prepare(void) { RESOLVE_NEXT(pthread_create); }
 
+/* What a new thread is to run, from pthread_create until it has started. */
+struct start {
+  _Atomic bool is_taken;
+  void *(*run)(void *);
+  void *argument;
+};
+
+enum { MAX_STARTING_THREADS = 256 };
+static struct start starts[MAX_STARTING_THREADS];
+
+static struct start *take_start(void) {
+  for (size_t i = 0; i < MAX_STARTING_THREADS; i++) {
+    if (!atomic_exchange(&starts[i].is_taken, true)) {
+      return &starts[i];
+    }
+  }
+  return NULL;
+}
+
+/* The argument is cleared, since a leak check would take it for a root. */
+static void release_start(struct start *start) {
+  start->argument = NULL;
+  start->is_taken = false;
+}
+
+/* The thread tells its own handle, because the creator's copy may be freed as
+ * soon as the thread runs. The tail call leaves no frame below its stack. */
+static void *remember_then_run(void *taken) {
+  struct start *start = taken;
+  threads_remember_caller();
+  void *(*run)(void *) = start->run;
+  void *argument = start->argument;
+  release_start(start);
+  return run(argument);
+}
+
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*run)(void *), void *argument) {
+  struct start *start = NULL;
+  if (process_checks_leaks()) {
+    threads_before_create();
+    start = take_start();
+  }
   /* This tail call keeps the probe out of the stack that a runtime stores for
    * the thread's creation. */
-  if (!process_checks_leaks()) {
+  if (!start) {
     return NEXT(pthread_create)(thread, attributes, run, argument);
   }
-  int error = NEXT(pthread_create)(thread, attributes, run, argument);
-  if (!error) {
-    threads_remember(*thread);
+  start->run = run;
+  start->argument = argument;
+  int error =
+      NEXT(pthread_create)(thread, attributes, remember_then_run, start);
+  if (error) {
+    release_start(start);
   }
   return error;
 }

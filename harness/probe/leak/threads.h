@@ -8,9 +8,14 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-void threads_remember(pthread_t thread);
+/* In a forked child, libc gives a new thread the stack of one that was lost. So
+ * this first copies what those stacks hold. */
+void threads_before_create(void);
 
-/* Whether no thread has ever been remembered, here or before a fork. */
+/* A new thread calls this first. */
+void threads_remember_caller(void);
+
+/* Whether no thread has ever been created, here or before a fork. */
 bool threads_are_absent(void);
 
 /* Whether a leak check would see the same in a copy of the process. That takes

@@ -2,6 +2,7 @@
 
 #include "base/compiler.h"
 #include "base/symbols.h"
+#include "leak/python.h"
 #include "leak/runtime.h"
 
 #include <pthread.h>
@@ -46,6 +47,7 @@ static int find_thread_variables(struct dl_phdr_info *module, size_t size,
 void tracking_prepare(void) {
   if (process_checks_leaks()) {
     dl_iterate_phdr(find_thread_variables, NULL);
+    python_prepare();
   }
 }
 

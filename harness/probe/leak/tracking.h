@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-/* Finds the runtime's thread variables, once, before main. */
+/* Finds the runtime's thread variables, and lets it see Python's. This runs
+ * once, before main. */
 void tracking_prepare(void);
 
 bool runtime_owns_malloc(void);
