@@ -36,15 +36,18 @@ impl TestRules {
             });
         }
 
-        let mut sets = IndexMap::from([(Vec::new(), catalog.load(&common)?)]);
+        let mut sets = IndexMap::from([((Vec::new(), false), catalog.load(&common)?)]);
         let mut set_of_test = Vec::new();
         for test in &suite.tests {
-            let own = own_rule_files(test, suite)?;
-            let index = match sets.get_index_of(&own) {
+            let key = (own_rule_files(test, suite)?, test.attach.is_some());
+            let index = match sets.get_index_of(&key) {
                 Some(index) => index,
                 None => {
-                    let set = catalog.load(&[common.as_slice(), &own].concat())?;
-                    sets.insert_full(own, set).0
+                    let (own, is_attach_test) = &key;
+                    let mut set = catalog.load(&[common.as_slice(), own].concat())?;
+                    // To match a rule, the runtime needs a symbolizer, which disturbs an attacher.
+                    set.counts_ubsan_rules = *is_attach_test;
+                    sets.insert_full(key, set).0
                 }
             };
             set_of_test.push(index);
