@@ -18,8 +18,11 @@ enum { CANARY_BLOCKS = 12 };
 #define FNV_OFFSET_BASIS 0xcbf29ce484222325
 #define FNV_PRIME 0x100000001b3
 
+/* With their bits inverted, no check takes these for pointers. */
 static volatile uintptr_t inverted_addresses[CANARY_BLOCKS];
 static bool is_planted;
+/* This is in the stack of each block, and of no other. */
+static uintptr_t return_address;
 
 /* The counter is volatile so that the loop is not unrolled, and all blocks have
  * one stack. */
@@ -27,6 +30,7 @@ static NOINLINE void plant(void) {
   for (volatile int block = 0; block < CANARY_BLOCKS; block++) {
     inverted_addresses[block] = ~(uintptr_t)malloc(CANARY_BLOCK_BYTES);
   }
+  return_address = (uintptr_t)__builtin_return_address(0);
   is_planted = true;
 }
 
@@ -82,10 +86,10 @@ void canary_describe(struct text *detail) {
   } else {
     text_add_number(detail, hash_setup());
   }
-  for (size_t i = 0; i < CANARY_BLOCKS; i++) {
-    text_add(detail, " ");
-    text_add_number(detail, inverted_addresses[i]);
-  }
+  /* A runtime prints the address of the call's last byte. */
+  uintptr_t call = return_address - 1;
+  text_add(detail, " ");
+  text_add_number(detail, call - module_around((void *)call)->l_addr);
 }
 
 void canary_remove(void) {

@@ -9,6 +9,7 @@
 #include "leak/check_log.h"
 #include "leak/logs.h"
 #include "leak/modules.h"
+#include "leak/objects.h"
 #include "leak/runtime.h"
 #include "leak/symbolizer.h"
 #include "leak/threads.h"
@@ -97,6 +98,8 @@ IN_CALLERS_FRAME void check_and_record(void) {
     record(EVENT_NOT_INTERCEPTED, "");
   }
   threads_keep_inherited_stacks();
+  /* This searches the pages that were touched, so it comes before the next. */
+  objects_are_wanted(false);
   modules_map_globals();
 
   bool has_canary = canary_plant_if_due();
@@ -105,6 +108,7 @@ IN_CALLERS_FRAME void check_and_record(void) {
   enum round_result result = ANOTHER_ROUND_IS_DUE;
   for (unsigned round = 0; result == ANOTHER_ROUND_IS_DUE; round++) {
     result = run_round(round);
+    objects_are_wanted(true);
   }
   if (result == CHECK_IS_COMPLETE) {
     record(EVENT_CHECKED, "");

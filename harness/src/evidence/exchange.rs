@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::listing::{self, Listing};
 use super::{CanaryFate, Evidence, Launched, ProcessModules, Snapshot, logs};
-use crate::finding::{Block, Sightings};
+use crate::finding::{Block, Frame, Sightings};
 use crate::leaks::{Basis, Cap, Check, Entry, Excused, LeakOwner, Next, Referee};
 use crate::parse::{Item, RuleRow};
 use crate::protocol::{Canary, LeakList, Reply, SNAPSHOT_LOG_PREFIX};
@@ -240,18 +240,15 @@ fn replace(paths: &[PathBuf], content: &str) -> io::Result<()> {
     }
 }
 
-/// Takes the canary's objects out of the list, and returns their stack if any of them was there.
+/// Takes the canary out of the list, if it is there.
 fn take_canary(listing: &mut Listing, canary: &Canary) -> Option<Block> {
-    let mut found = None;
-    for (block, objects) in &mut listing.leaks {
-        let listed = objects.len();
-        objects.retain(|object| !canary.addresses.contains(&object.address));
-        if objects.len() < listed {
-            found = Some(block.clone());
-        }
-    }
-    listing.leaks.retain(|(_, objects)| !objects.is_empty());
-    found
+    let is_planting = |frame: &Frame| frame.offset == canary.offset && frame.is_probe();
+    let planted = listing
+        .leaks
+        .extract_if(.., |(block, _)| block.frames().iter().any(is_planting));
+    // A stale pointer in one of its blocks makes another an indirect leak, with an entry of its own.
+    let (block, _) = planted.last()?;
+    Some(block)
 }
 
 /// The runtime's table is cumulative, and `earlier_rows` is that of the round before.

@@ -31,7 +31,8 @@ pub struct LeakList {
 pub struct Canary {
     /// The setup that it proves for other processes, if it is seen.
     pub setup: Option<u64>,
-    pub addresses: Vec<u64>,
+    /// The offset in the probe of the call that planted it.
+    pub offset: u64,
 }
 
 /// A checkpoint, and the process that is waiting at it.
@@ -74,7 +75,7 @@ impl Checkpoint {
 }
 
 impl LeakList {
-    /// Reads `LOG ROUND`, which a canary's `SETUP ADDRESS…` may follow.
+    /// Reads `LOG ROUND`, which a canary's `SETUP OFFSET` may follow.
     fn parse(detail: &str) -> Option<Self> {
         let mut words = detail.split(' ');
         let log = text::base_name(words.next()?).to_owned();
@@ -90,13 +91,8 @@ impl LeakList {
             Some("-") => None,
             Some(number) => Some(number.parse().ok()?),
         };
-        let mut addresses = Vec::new();
-        for word in words {
-            // The probe inverts the bits, so that it never holds a pointer to its canary.
-            let inverted: u64 = word.parse().ok()?;
-            addresses.push(!inverted);
-        }
-        let canary = Some(Canary { setup, addresses });
+        let offset = words.next()?.parse().ok()?;
+        let canary = Some(Canary { setup, offset });
         Some(Self { log, round, canary })
     }
 }
@@ -135,17 +131,17 @@ mod tests {
 
     #[test]
     fn a_list_of_leaks_names_its_log_and_its_canary() {
-        let detail = format!("../leak-check.7.1 2 99 {}", !0x1000_u64);
+        let detail = "../leak-check.7.1 2 99 4096";
         let canary = Canary {
             setup: Some(99),
-            addresses: vec![0x1000],
+            offset: 4096,
         };
         let expected = LeakList {
             log: "leak-check.7.1".into(),
             round: 2,
             canary: Some(canary),
         };
-        assert_eq!(LeakList::parse(&detail), Some(expected));
+        assert_eq!(LeakList::parse(detail), Some(expected));
         assert_eq!(LeakList::parse("log 0").unwrap().canary, None);
         assert_eq!(
             LeakList::parse("log 0 - 5").unwrap().canary.unwrap().setup,
@@ -155,7 +151,7 @@ mod tests {
 
     #[rstest]
     #[case::no_round(b"41\tleaks-listed\tlog\n")]
-    #[case::no_address(b"41\tleaks-listed\tlog 0 - x\n")]
+    #[case::no_offset(b"41\tleaks-listed\tlog 0 - x\n")]
     #[case::empty(b"")]
     #[case::cut_short(b"41\tcycle-ended\t3")]
     #[case::unknown(b"41\tnovel\t3\n")]

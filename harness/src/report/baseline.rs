@@ -11,6 +11,15 @@ use crate::error::Result;
 use crate::finding::{Disposition, Finding, Fingerprint, Frame, Owner, qualified_name};
 use crate::record::{OsText, OutDir, RunRequest};
 
+/// What a baseline says of a leak whose stack is cut off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CutOffLeak {
+    Known,
+    /// Only the whole stack can tell.
+    MayBeKnown,
+    New,
+}
+
 pub struct Baseline {
     /// The path as the user gave it.
     pub path: String,
@@ -82,25 +91,28 @@ impl Baseline {
         self.replaced_text.as_deref()
     }
 
-    /// True if the rest of a leak's stack, which is cut off, could change whether it is known.
-    ///
     /// A stack that does not reach the code under test may stand for any number of bugs, so it is
     /// known as it stands only while it has not grown.
-    pub fn depends_on_whole_stack(&self, leak: &Finding, has_owner: bool) -> bool {
+    pub fn of_cut_off_leak(&self, leak: &Finding, has_owner: bool) -> CutOffLeak {
         if let Some(known) = self.findings.get(&leak.fingerprint) {
             let mut marked = leak.clone();
             known.mark(&mut marked, leak.occurrences);
             let has_grown = leak.objects > known.finding().objects;
-            return marked.disposition != Disposition::Known || (has_grown && !has_owner);
+            if marked.disposition == Disposition::Known && (has_owner || !has_grown) {
+                return CutOffLeak::Known;
+            }
         }
         let caller = allocators_caller(leak.frames());
-        self.findings().any(|(_, known)| {
+        for (_, known) in self.findings().filter(|(_, known)| known.is_leak()) {
             let mut stacks = known
                 .variants
                 .iter()
                 .map(|variant| known.frames_of(variant));
-            known.is_leak() && stacks.any(|frames| allocators_caller(frames) == caller)
-        })
+            if stacks.any(|frames| allocators_caller(frames) == caller) {
+                return CutOffLeak::MayBeKnown;
+            }
+        }
+        CutOffLeak::New
     }
 
     /// Marks a finding and its variants as known or new. `largest_share` is the most occurrences

@@ -36,7 +36,7 @@ mod tests;
 
 use std::io::Write;
 
-pub use baseline::Baseline;
+pub use baseline::{Baseline, CutOffLeak};
 pub use coverage::{Coverage, add_coverage, order_by_heat};
 pub use merge::merge;
 pub use model::{FindingShare, Report, RuleHit, SCHEMA_VERSION, Summary, TestResult, Unconfirmed};

@@ -8,9 +8,9 @@ use indexmap::IndexSet;
 use crate::evidence::{Evidence, Launched, ProcessModules};
 use crate::finding::{Finding, Sighting, Sightings};
 use crate::leaks::View;
-use crate::report::Baseline;
+use crate::report::{Baseline, CutOffLeak};
 use crate::suppressions::Rule;
-use crate::verdict::second_look::{self, Callers};
+use crate::verdict::second_look::{self, Callers, Questions};
 
 /// The name of a function in libc that calls nothing but the allocator, so that no stack can end
 /// before it. Rule files name it for the blocks that `atexit` keeps.
@@ -20,7 +20,7 @@ const NEXT_TO_ALLOCATOR: &str = "__new_exitfn";
 pub struct CutOffLeaks<'a> {
     launched: &'a Launched<'a>,
     /// Those that a whole stack might show under a rule, or in the baseline.
-    in_question: Sightings,
+    questions: Questions,
     /// Those that fail whatever the rest of their stacks is.
     others: Sightings,
 }
@@ -42,7 +42,7 @@ impl<'a> CutOffLeaks<'a> {
     ) -> Self {
         let mut cut_off = Self {
             launched,
-            in_question: Sightings::default(),
+            questions: Questions::default(),
             others: Sightings::default(),
         };
         let (plain_may_match, owner_may_match) = (OnceCell::new(), OnceCell::new());
@@ -58,15 +58,22 @@ impl<'a> CutOffLeaks<'a> {
             }
             let has_owner = view.has_owner(&modules);
             let may_match = |match_owner| some_rule_may_match(launched, evidence, match_owner);
+            let finding = || Finding::of_sighting(sighting, None);
+            let in_baseline = prospects
+                .baseline
+                .map(|baseline| baseline.of_cut_off_leak(&finding(), has_owner));
             let is_in_question = prospects.is_rerun_due
+                || in_baseline == Some(CutOffLeak::MayBeKnown)
                 || *plain_may_match.get_or_init(|| may_match(false))
-                || (!has_owner && *owner_may_match.get_or_init(|| may_match(true)))
-                || prospects.baseline.is_some_and(|baseline| {
-                    baseline
-                        .depends_on_whole_stack(&Finding::of_sighting(sighting, None), has_owner)
-                });
+                || (!has_owner && *owner_may_match.get_or_init(|| may_match(true)));
+            if in_baseline == Some(CutOffLeak::Known) && !prospects.is_rerun_due {
+                cut_off
+                    .questions
+                    .known_as_they_stand
+                    .insert(sighting.clone());
+            }
             if is_in_question {
-                cut_off.in_question.insert(sighting.clone());
+                cut_off.questions.leaks.insert(sighting.clone());
             } else {
                 cut_off.others.insert(sighting.clone());
             }
@@ -75,12 +82,12 @@ impl<'a> CutOffLeaks<'a> {
     }
 
     pub fn is_any_in_question(&self) -> bool {
-        self.in_question.iter().next().is_some()
+        self.questions.leaks.iter().next().is_some()
     }
 
     /// Replaces each leak in question by what the `rerun` shows of it.
     pub fn resolve(&self, first: &mut Evidence, rerun: &Evidence) {
-        second_look::resolve(first, rerun, &self.in_question, |sighting| {
+        second_look::resolve(first, rerun, &self.questions, |sighting| {
             let modules = self.modules_of(sighting);
             Callers::of(View::of(sighting.block.frames(), &modules).callers())
         });
@@ -90,7 +97,7 @@ impl<'a> CutOffLeaks<'a> {
     pub fn mark_the_rest(&self, evidence: &mut Evidence, was_rerun: bool) {
         for mut sighting in evidence.sightings.take_all() {
             let block = &mut sighting.block;
-            let is_unresolved = !was_rerun && self.in_question.get(block).is_some();
+            let is_unresolved = !was_rerun && self.questions.leaks.get(block).is_some();
             if is_unresolved || self.others.get(block).is_some() {
                 let detail = "this stack is cut off, or skips callers, at a function without a \
                               frame pointer: `--unwinder slow` shows it whole";

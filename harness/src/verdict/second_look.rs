@@ -111,13 +111,22 @@ impl<'a> RerunLeaks<'a> {
     }
 }
 
-/// Replaces each leak of `first` that is `in_question` by what `rerun` shows of it.
+/// The leaks for which a rerun is made.
+#[derive(Default)]
+pub struct Questions {
+    pub leaks: Sightings,
+    /// Those of `leaks` that the baseline knows by their cut-off stacks. A whole stack would give
+    /// them another fingerprint, so they keep their own unless a rule excuses them.
+    pub known_as_they_stand: Sightings,
+}
+
+/// Replaces each leak of `first` that is in question by what `rerun` shows of it.
 ///
 /// `callers_of` gives the part of a first-run stack that can be trusted.
 pub fn resolve(
     first: &mut Evidence,
     rerun: &Evidence,
-    in_question: &Sightings,
+    questions: &Questions,
     callers_of: impl Fn(&Sighting) -> Callers,
 ) {
     let mut rerun_leaks = RerunLeaks::of(rerun);
@@ -126,7 +135,7 @@ pub fn resolve(
     // Any indirect leak may be held by a block that only the rerun shows under a rule.
     let mut groups: IndexMap<(Callers, String), Vec<Sighting>> = IndexMap::new();
     for sighting in first.sightings.take_all() {
-        if in_question.get(&sighting.block).is_some() || sighting.block.kind == INDIRECT_LEAK {
+        if questions.leaks.get(&sighting.block).is_some() || sighting.block.kind == INDIRECT_LEAK {
             let key = (callers_of(&sighting), sighting.block.kind.clone());
             groups.entry(key).or_default().push(sighting);
         } else {
@@ -136,9 +145,10 @@ pub fn resolve(
     for ((callers, kind), group) in groups {
         let candidates = rerun_leaks.candidates(&callers, &kind);
         let rerun_bytes: u64 = candidates.iter().map(|leak| leak.bytes).sum();
-        let is_questioned = group
-            .iter()
-            .any(|leak| in_question.get(&leak.block).is_some());
+        let is_questioned = group.iter().any(|leak| {
+            questions.leaks.get(&leak.block).is_some()
+                && questions.known_as_they_stand.get(&leak.block).is_none()
+        });
         let may_change = is_questioned || candidates.iter().any(|leak| leak.excusal.is_some());
         if may_change && rerun_bytes >= group.iter().map(Sighting::bytes).sum::<u64>().max(1) {
             match_bytes(&group, candidates, first);

@@ -1,4 +1,4 @@
-//! Reads the log of one round of the probe's leak check, which lists every leaked object.
+//! Reads the log of one round of the probe's leak check, which may list every leaked object.
 
 mod report;
 
@@ -17,6 +17,7 @@ const OBJECTS_HEADING: &[u8] = b"Objects leaked above:\n";
 
 #[derive(Default)]
 pub struct Listing {
+    /// Either every leak has its objects, or none has.
     pub leaks: Vec<(Block, Vec<LeakedObject>)>,
     pub scanned: bool,
     /// The runtime's table of the rules that it applied itself.
@@ -30,7 +31,7 @@ pub struct Listing {
 impl Listing {
     /// A list whose objects do not fit its stacks is an error, since ignoring is for good.
     pub fn read(path: &Path) -> io::Result<Self> {
-        let (text, object_lists) = split_off_objects(path)?;
+        let (text, mut object_lists) = split_off_objects(path)?;
         let mut listing = Self::default();
         let mut blocks = Vec::new();
         parse::parse(text.as_slice(), |item| match item {
@@ -44,7 +45,9 @@ impl Listing {
         })?;
 
         let listed = object_lists.iter().map(|objects| objects.len() as u64);
-        if !listed.eq(blocks.iter().map(|block| block.objects)) {
+        if object_lists.is_empty() {
+            object_lists.resize(blocks.len(), Vec::new());
+        } else if !listed.eq(blocks.iter().map(|block| block.objects)) {
             return Err(io::Error::other(
                 "it does not list the objects of each leak",
             ));
@@ -112,6 +115,5 @@ mod tests {
     #[test]
     fn a_list_that_lacks_an_object_is_refused() {
         assert!(read(&LOG.replace("0x0000000000b0 (7 bytes)\n", "")).is_err());
-        assert!(read(&LOG.replace("Objects leaked above:\n", "")).is_err());
     }
 }

@@ -1,7 +1,11 @@
 //! Follows one process's leak check through its rounds.
 //!
-//! An ignored block is a root, so what it holds is missing from the next list. A further round is
-//! needed only to learn that of an indirect leak, or to get past the runtime's cap on stacks.
+//! An ignored block is a root, so what it holds is missing from the next list. Further rounds are
+//! needed only to learn that of an indirect leak, or to get past the runtime's cap on stacks. Most
+//! checks need none, so the first list usually comes without addresses.
+
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
@@ -24,6 +28,7 @@ pub struct LeakedObject {
 /// The objects with one stack in one list.
 pub struct Entry {
     pub block: Block,
+    /// It is empty in a list without addresses.
     pub objects: Vec<LeakedObject>,
     pub owner: LeakOwner,
 }
@@ -50,6 +55,8 @@ pub enum Next {
 #[derive(Default)]
 pub struct Check {
     rounds: u32,
+    /// The first list, if it had no addresses.
+    overview: Vec<Entry>,
     /// The addresses that were listed in any round so far.
     seen: HashSet<u64>,
     excused: Excused,
@@ -68,6 +75,13 @@ pub struct Check {
 impl Check {
     pub fn add_round(&mut self, list: Vec<Entry>, cap: Cap) -> Next {
         self.rounds += 1;
+        if list.iter().any(|entry| entry.objects.is_empty()) {
+            return self.add_overview(list, cap);
+        }
+        // This list repeats the overview. Only a direct leak must not vanish with a stale pointer.
+        self.overview
+            .retain(|entry| entry.owner == LeakOwner::Program && !is_indirect(entry));
+
         let listed_indirect = unmatched_indirect_addresses(&list);
         for entry in list {
             self.add_entry(entry);
@@ -90,6 +104,20 @@ impl Check {
             Next::GiveUp
         } else {
             Next::Ignore(self.take_addresses_to_ignore())
+        }
+    }
+
+    fn add_overview(&mut self, list: Vec<Entry>, cap: Cap) -> Next {
+        let is_any_excused = list
+            .iter()
+            .any(|entry| matches!(entry.owner, LeakOwner::Rule(_)));
+        let may_change = cap == Cap::ReachedByList || list.iter().any(is_unmatched_indirect);
+        self.is_waiting = cap == Cap::ReachedByRuntimesRules || (may_change && is_any_excused);
+        self.overview = list;
+        match (self.is_waiting, self.rounds) {
+            (false, _) => Next::Done,
+            (true, 1) => Next::Ignore(Vec::new()),
+            (true, _) => Next::GiveUp,
         }
     }
 
@@ -156,19 +184,37 @@ impl Check {
                         },
                         sighting,
                     ),
-                    None if self.is_waiting && entry.block.kind == INDIRECT_LEAK => {}
+                    None if self.is_waiting && sighting.block.kind == INDIRECT_LEAK => {}
                     None => standing.insert(sighting),
                 }
+            }
+        }
+        for entry in self.overview {
+            match entry.owner {
+                LeakOwner::Rule(excusal) => self.excused.add(excusal, Sighting::of(entry.block)),
+                LeakOwner::Program if self.is_waiting && is_indirect(&entry) => {}
+                LeakOwner::Program if standing.get(&entry.block).is_none() => {
+                    standing.add(entry.block)
+                }
+                LeakOwner::Program | LeakOwner::Glibc => {}
             }
         }
         (standing, self.excused)
     }
 }
 
+fn is_indirect(entry: &Entry) -> bool {
+    entry.block.kind == INDIRECT_LEAK
+}
+
+fn is_unmatched_indirect(entry: &Entry) -> bool {
+    entry.owner == LeakOwner::Program && is_indirect(entry)
+}
+
 fn unmatched_indirect_addresses(entries: &[Entry]) -> HashSet<u64> {
     let mut addresses = HashSet::new();
     for entry in entries {
-        if entry.owner == LeakOwner::Program && entry.block.kind == INDIRECT_LEAK {
+        if is_unmatched_indirect(entry) {
             addresses.extend(entry.objects.iter().map(|object| object.address));
         }
     }
