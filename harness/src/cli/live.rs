@@ -15,6 +15,7 @@ use crate::run::{self, Prepared};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{self, Unwinder};
 use crate::sys::console::Console;
+use crate::tool::TOOL_LIST;
 use crate::toolchain::Linkage;
 
 /// The flags that `run` and `exec` share.
@@ -93,6 +94,9 @@ pub struct ExecArgs {
     /// A program that may end without a leak check (repeatable)
     #[arg(long, value_name = "NAME")]
     allow_unchecked: Vec<String>,
+    /// A rocprofiler tool library that the command must load (repeatable)
+    #[arg(long = "tool", value_name = "LIBRARY")]
+    tools: Vec<PathBuf>,
     /// The command and its arguments. It is given harness's standard input, unless that is a
     /// terminal
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
@@ -121,6 +125,9 @@ impl LiveArgs {
             unwinder: self.unwinder,
             cc: self.cc,
             inherited_options: inherited_options(),
+            inherited_tools: std::env::var_os(TOOL_LIST)
+                .filter(|list| !list.is_empty())
+                .map(OsText::new),
             ..LiveOptions::default()
         }
     }
@@ -158,6 +165,7 @@ impl ExecArgs {
             timeout: self.timeout,
             preload_runtime: self.preload_runtime,
             allow_unchecked: self.allow_unchecked,
+            tools: self.tools.into_iter().map(OsText::new).collect(),
             input,
         });
         self.common.into_request(source, self.live.into_options())

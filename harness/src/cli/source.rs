@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::error::{Error, Result};
 use crate::record::{OsText, Source, SuiteSource};
 use crate::suite::shard::ShardChoice;
-use crate::suite::{NamePattern, Selection};
+use crate::suite::{DisabledTests, NamePattern, Selection};
 
 #[derive(clap::Args)]
 pub struct SuiteArgs {
@@ -23,6 +23,9 @@ pub struct SuiteArgs {
         conflicts_with = "suite"
     )]
     ctest_config: Option<String>,
+    /// Run the tests that the CTest tree has marked DISABLED too
+    #[arg(long)]
+    run_disabled: bool,
 }
 
 #[derive(clap::Args)]
@@ -61,8 +64,14 @@ pub fn source_of(suite: SuiteArgs, selection: SelectionArgs) -> Result<Source> {
             ));
         }
     };
+    let disabled_tests = if suite.run_disabled {
+        DisabledTests::Run
+    } else {
+        DisabledTests::Skip
+    };
     Ok(Source::Suite {
         suite: suite_source,
+        disabled_tests,
         selection: Selection {
             filter: selection.filter,
             exclude: selection.exclude,

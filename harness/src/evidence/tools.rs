@@ -3,8 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::{Image, Launched};
 use crate::binary::Binaries;
+use crate::output::{self, OUTPUT_FILE};
+use crate::sanitizer::Sanitizers;
 use crate::tool::{HOST_REPORT_FILE, HostReport};
 
 #[derive(Debug, Default)]
@@ -13,7 +17,11 @@ pub struct ToolEvidence {
     pub is_expected: bool,
     /// The tool libraries that were to load and did not.
     pub absent: Vec<String>,
+    /// The path of each tool library that was loaded, with the sanitizers whose checks it has.
+    pub loaded: IndexMap<String, Sanitizers>,
     pub host: Option<HostReport>,
+    /// What the SDK, or anything else that logs as it does, said before it aborted.
+    pub fatal_message: Option<String>,
 }
 
 impl ToolEvidence {
@@ -22,9 +30,24 @@ impl ToolEvidence {
         Self {
             is_expected: launched.is_under_rocprofv3 || !launched.tools.is_empty(),
             absent: absent_tools(launched, launched.binaries, images),
+            loaded: loaded_tools(launched.binaries, images),
+            fatal_message: output::fatal_message(&launched.folder.join(OUTPUT_FILE)),
             host: host_report.and_then(|json| serde_json::from_slice(&json).ok()),
         }
     }
+}
+
+fn loaded_tools(binaries: &Binaries, images: &[Image]) -> IndexMap<String, Sanitizers> {
+    let modules: IndexSet<&String> = images.iter().flat_map(|image| &image.modules).collect();
+    let mut tools = IndexMap::new();
+    for module in modules {
+        if let Some(binary) = binaries.get(module)
+            && binary.is_tool
+        {
+            tools.insert(module.clone(), binary.instrumented.clone());
+        }
+    }
+    tools
 }
 
 fn absent_tools(launched: &Launched<'_>, binaries: &Binaries, images: &[Image]) -> Vec<String> {

@@ -5,25 +5,33 @@ use std::path::{Path, PathBuf};
 
 use super::planner::Draft;
 use super::{PlanError, RuntimeChoice};
+use crate::binary;
 use crate::process::Invocation;
+use crate::sanitizer::Sanitizer;
 use crate::suite::{Host, Template};
+use crate::text;
+pub(super) use crate::tool::TOOL_LIST;
 use crate::tool::{HOST_REPORT_FILE, rocprofv3};
 use crate::toolchain::programs;
 
-pub(super) const TOOL_LIST: &str = "ROCP_TOOL_LIBRARIES";
+const SDK_LIBRARY: &str = "librocprofiler-sdk.so";
 const TOOL_ATTACH: &str = "ROCP_TOOL_ATTACH";
 
 impl Draft<'_> {
     /// The test's command, in the test's environment.
     pub fn command(&self) -> Result<Invocation, PlanError> {
         let mut argv = self.test.command.argv(self.values)?;
+        let mut tools = Vec::new();
         if let Some(host) = &self.test.host {
+            // Whatever starts the SDK before the host hands the tool over must find the tool too.
+            tools.extend(argv.iter().filter(|name| self.links_sdk(name)).cloned());
             argv = self.host_argv(host, &argv)?;
         }
+        tools.extend(Template::all_words(&self.test.tools, self.values)?);
         let mut command = self.invocation(argv)?;
         self.set_devices(&mut command);
-        if !self.test.tools.is_empty() {
-            command.set(TOOL_LIST, self.tool_list(&command)?);
+        if !tools.is_empty() {
+            command.set(TOOL_LIST, self.tool_list(&tools, &command)?);
         }
         let names_attach =
             command.variable(TOOL_ATTACH).is_some() || self.test.env.contains_key(TOOL_ATTACH);
@@ -42,16 +50,29 @@ impl Draft<'_> {
         }
     }
 
-    /// The test's `tools`, and then those that its `env` names.
-    fn tool_list(&self, command: &Invocation) -> Result<OsString, PlanError> {
+    fn links_sdk(&self, library: &OsStr) -> bool {
+        let Some(binary) = self.planner.binaries.get(self.library(library)) else {
+            return false;
+        };
+        let mut needed = binary.needed.iter();
+        needed.any(|name| text::base_name(name).starts_with(SDK_LIBRARY))
+    }
+
+    /// The libraries with these `names`, and then those that the test's `env` lists.
+    fn tool_list(&self, names: &[OsString], command: &Invocation) -> Result<OsString, PlanError> {
         let mut tools = Vec::new();
-        for tool in Template::all_words(&self.test.tools, self.values)? {
-            tools.push(self.listable(&self.library(&tool))?);
+        for name in names {
+            tools.push(self.listable(&self.library(name))?);
         }
         if let Some(own) = self.own_variable(command, TOOL_LIST) {
             tools.push(own);
         }
-        Ok(tools.join(OsStr::new(":")))
+        let mut list = tools.join(OsStr::new(":"));
+        // Of a list with several entries, SDK 1.0.0 loads only those that a colon follows.
+        if tools.len() > 1 {
+            list.push(":");
+        }
+        Ok(list)
     }
 
     /// The tool libraries that some process must load.
@@ -114,6 +135,11 @@ impl Draft<'_> {
         let Some(runtime) = self.runtime_of_application(command, choice) else {
             return Ok(());
         };
+        // TSan crashes as it starts if rocprofv3's `sigaction` is behind it. It works where the
+        // application links it, and the probe serves an application that does not.
+        if binary::runtime_kind(&runtime.to_string_lossy()) == Some(Sanitizer::Tsan) {
+            return Ok(());
+        }
         let default = command.variable("ROCPROF_PRELOAD").unwrap_or_default();
         rocprofv3::preload_first(
             &mut command.argv,
@@ -175,7 +201,11 @@ impl Draft<'_> {
     }
 
     /// A path starts at the working directory or, failing that, at the suite file.
-    fn find_program(&self, name: &OsStr, invocation: &Invocation) -> Result<PathBuf, PlanError> {
+    pub fn find_program(
+        &self,
+        name: &OsStr,
+        invocation: &Invocation,
+    ) -> Result<PathBuf, PlanError> {
         let cwd = Path::new(&invocation.cwd);
         let search_path = invocation
             .variable("PATH")

@@ -9,15 +9,21 @@ use clap::ValueEnum;
 use super::out_dir::{self, folder_name};
 use super::{CommandSource, LiveOptions, OsText, RunRequest, Source, StandardInput, SuiteSource};
 use crate::id::TestId;
-use crate::suite::Selection;
+use crate::suite::{DisabledTests, Selection};
 use crate::text;
+use crate::tool::TOOL_LIST;
 
 impl RunRequest {
     /// The same request for one test. It gets a folder of its own, so that it clears nothing.
     pub fn for_one_test(&self, position: usize, id: &TestId) -> Self {
         let source = match &self.source {
-            Source::Suite { suite, .. } => Source::Suite {
+            Source::Suite {
+                suite,
+                disabled_tests,
+                ..
+            } => Source::Suite {
                 suite: suite.clone(),
+                disabled_tests: *disabled_tests,
                 selection: Selection::of_one(&id.name),
                 shard: None,
                 balance: None,
@@ -48,11 +54,14 @@ impl RunRequest {
     /// One printable line for a shell whose working directory is the request's `folder`.
     pub fn shell_line(&self) -> String {
         let mut words = Vec::new();
-        if !self.live.inherited_options.is_empty() {
-            words.push(OsString::from("env"));
-        }
         for (name, value) in &self.live.inherited_options {
             words.push(joined(name, value));
+        }
+        if let Some(tools) = &self.live.inherited_tools {
+            words.push(joined(TOOL_LIST, tools));
+        }
+        if !words.is_empty() {
+            words.insert(0, "env".into());
         }
         words.extend(self.arguments());
         let mut line = text::shell_line(words);
@@ -156,6 +165,7 @@ impl CommandLine {
             jobs,
             retries,
             inherited_options: _,
+            inherited_tools: _,
         } = options;
         self.switch("--no-leak-check", *no_leak_check);
         self.switch("--count-ubsan-rules", *count_ubsan_rules);
@@ -182,6 +192,7 @@ impl CommandLine {
         match source {
             Source::Suite {
                 suite,
+                disabled_tests,
                 selection,
                 shard,
                 balance,
@@ -189,6 +200,7 @@ impl CommandLine {
                 self.selection(selection);
                 self.values("--shard", shard.map(|shard| shard.to_string()));
                 self.values("--balance", balance);
+                self.switch("--run-disabled", *disabled_tests == DisabledTests::Run);
                 self.suite(suite);
             }
             Source::Command(command) => self.command(command),
@@ -225,11 +237,13 @@ impl CommandLine {
             timeout,
             preload_runtime,
             allow_unchecked,
+            tools,
             input: _,
         } = command;
         self.values("--timeout", timeout.map(text::duration));
         self.switch("--preload-runtime", *preload_runtime);
         self.values("--allow-unchecked", allow_unchecked);
+        self.values("--tool", tools);
         self.word("--");
         for word in argv {
             self.word(word);

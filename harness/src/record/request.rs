@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::OsText;
 use crate::sanitizer::Sanitizers;
 use crate::suite::shard::ShardChoice;
-use crate::suite::{Selection, Unwinder};
+use crate::suite::{DisabledTests, Selection, Unwinder};
 use crate::toolchain::{Linkage, Version};
 
 /// One call of `run`, `exec` or `triage`.
@@ -42,6 +42,8 @@ pub enum Source {
     /// `run`.
     Suite {
         suite: SuiteSource,
+        #[serde(default)]
+        disabled_tests: DisabledTests,
         selection: Selection,
         shard: Option<ShardChoice>,
         /// The report whose times make the shards even.
@@ -71,6 +73,8 @@ pub struct CommandSource {
     pub timeout: Option<Duration>,
     pub preload_runtime: bool,
     pub allow_unchecked: Vec<String>,
+    #[serde(default)]
+    pub tools: Vec<OsText>,
     pub input: StandardInput,
 }
 
@@ -110,6 +114,8 @@ pub struct LiveOptions {
     pub retries: u32,
     /// The `*SAN_OPTIONS` that harness was started with. They may bring rules and options.
     pub inherited_options: BTreeMap<String, OsText>,
+    /// The `ROCP_TOOL_LIBRARIES` that harness was started with, unless it is empty.
+    pub inherited_tools: Option<OsText>,
 }
 
 impl Default for LiveOptions {
@@ -128,6 +134,7 @@ impl Default for LiveOptions {
             jobs: None,
             retries: 0,
             inherited_options: BTreeMap::new(),
+            inherited_tools: None,
         }
     }
 }

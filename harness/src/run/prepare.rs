@@ -12,8 +12,9 @@ use crate::record::{CommandSource, PlannedTest, RunRequest, Source, SuiteSource}
 use crate::report::{self, Baseline};
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::suite::shard::Shard;
-use crate::suite::{self, CommandLine, PreloadRuntime, Suite, Template, Test};
+use crate::suite::{self, CommandLine, DisabledTests, PreloadRuntime, Suite, Template, Test};
 use crate::suppressions::Catalog;
+use crate::tool::TOOL_LIST;
 use crate::toolchain::Toolchain;
 use crate::verdict::Status;
 
@@ -43,7 +44,8 @@ pub struct Selected {
 
 impl Prepared {
     pub fn new(request: RunRequest) -> Result<Self> {
-        let (suite, selected) = select_tests(&request.source, request.folder.as_path())?;
+        let (mut suite, selected) = select_tests(&request.source, request.folder.as_path())?;
+        ask_for_inherited_tools(&request, &mut suite.tests);
         let options = &request.live;
         let sanitizers = request
             .sanitizers
@@ -113,6 +115,25 @@ impl Prepared {
     }
 }
 
+/// Makes an inherited tool list the tests' own, so that they must be seen to load it.
+fn ask_for_inherited_tools(request: &RunRequest, tests: &mut [Test]) {
+    let Some(list) = &request.live.inherited_tools else {
+        return;
+    };
+    let is_exec = matches!(request.source, Source::Command(_));
+    for test in tests {
+        // A suite's test that has tools of its own means those alone. `--tool` adds to the list.
+        let has_own_tools = test.env.contains_key(TOOL_LIST)
+            || test.host.is_some()
+            || test.attach.is_some()
+            || !test.tools.is_empty();
+        if is_exec || !has_own_tools {
+            test.env
+                .insert(TOOL_LIST.into(), Some(Template::literal(list)));
+        }
+    }
+}
+
 fn check_sanitizers(sanitizers: &Sanitizers, suite: &Suite, no_leak_check: bool) -> Result<()> {
     if no_leak_check && sanitizers.iter().eq([Sanitizer::Lsan]) {
         return Err(Error::Usage(
@@ -135,11 +156,12 @@ pub fn select_tests(source: &Source, folder: &Path) -> Result<(Suite, Selected)>
     match source {
         Source::Suite {
             suite,
+            disabled_tests,
             selection,
             shard,
             balance,
         } => {
-            let mut suite = load_suite(suite)?;
+            let mut suite = load_suite(suite, *disabled_tests)?;
             let whole = suite.tests.len();
             suite.tests = selection.apply(suite.tests);
             let mut selected = Selected {
@@ -169,11 +191,11 @@ pub fn select_tests(source: &Source, folder: &Path) -> Result<(Suite, Selected)>
     }
 }
 
-fn load_suite(source: &SuiteSource) -> Result<Suite> {
+fn load_suite(source: &SuiteSource, disabled_tests: DisabledTests) -> Result<Suite> {
     match source {
-        SuiteSource::File(path) => suite::load(path.as_path()),
+        SuiteSource::File(path) => suite::load(path.as_path(), disabled_tests),
         SuiteSource::CTest { build_dir, config } => {
-            suite::ctest::load(build_dir.as_path(), config.as_deref())
+            suite::ctest::load(build_dir.as_path(), config.as_deref(), disabled_tests)
         }
     }
 }
@@ -199,6 +221,7 @@ fn test_of(command: &CommandSource) -> Test {
         test.timeout = timeout;
     }
     test.allow_unchecked.clone_from(&command.allow_unchecked);
+    test.tools = command.tools.iter().map(Template::literal).collect();
     if command.preload_runtime {
         test.preload_runtime = PreloadRuntime::Asked;
     }

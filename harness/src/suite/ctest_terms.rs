@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::output::OutputPattern;
 
 /// How ctest would judge the test.
@@ -31,6 +33,15 @@ pub enum ProgramKind {
     Script,
     /// A program of the system's, such as `cmake` or `diff`.
     Utility,
+}
+
+/// What becomes of the tests that a tree has marked DISABLED, unless an override says otherwise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DisabledTests {
+    #[default]
+    Skip,
+    Run,
 }
 
 /// Why a listed test is not to be started.

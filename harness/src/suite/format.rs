@@ -53,6 +53,9 @@ pub struct TestEntry {
     /// Only in an override of a CTest tree: the names of the tests that it changes.
     #[serde(rename = "match")]
     pub pattern: Option<Text>,
+    /// Only in an override of a CTest tree: false runs a test that the tree has marked DISABLED,
+    /// and true skips any test.
+    pub disabled: Option<Spanned<bool>>,
     pub command: Option<Words>,
     /// A null value removes the variable.
     #[serde(default)]

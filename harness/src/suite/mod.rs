@@ -23,7 +23,7 @@ mod test_index;
 mod tests;
 mod yaml;
 
-pub use ctest_terms::{CTestTerms, NotRun, ProgramKind};
+pub use ctest_terms::{CTestTerms, DisabledTests, NotRun, ProgramKind};
 pub use duration::parse_duration;
 pub use expectation::ExpectedExit;
 pub use late::{Late, ValueError, Values};

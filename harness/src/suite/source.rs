@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_saphyr::Location;
 
 use super::format::{OneOrMany, Text, Words};
-use super::{Suite, resolve, yaml};
+use super::{DisabledTests, Suite, resolve, yaml};
 use crate::error::{Error, FileContext, Mistake, Result};
 use crate::sys::files::{self, Limit};
 
 /// Reads and checks the suite at `path`.
-pub fn load(path: &Path) -> Result<Suite> {
+pub fn load(path: &Path, disabled_tests: DisabledTests) -> Result<Suite> {
     let content = files::read_text(path, Limit::WRITTEN_BY_HAND)?;
     let path = std::path::absolute(path).cannot("find", path)?;
     let parent = path.parent().unwrap_or(Path::new("/"));
@@ -20,7 +20,7 @@ pub fn load(path: &Path) -> Result<Suite> {
         folder,
         content,
     };
-    source.parse().map_err(Error::Mistakes)
+    source.parse(disabled_tests).map_err(Error::Mistakes)
 }
 
 /// The text of a suite file, and where it lies.
@@ -32,8 +32,8 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn parse(&self) -> Result<Suite, Vec<Mistake>> {
-        resolve::suite(self, yaml::read(self)?)
+    pub fn parse(&self, disabled_tests: DisabledTests) -> Result<Suite, Vec<Mistake>> {
+        resolve::suite(self, yaml::read(self)?, disabled_tests)
     }
 
     /// A mistake that underlines what stands at `location`.

@@ -107,6 +107,8 @@ pub enum SuiteError {
     Cycle(Cycle),
     #[error("`match` has no meaning here")]
     MatchOutsideOverride,
+    #[error("`disabled` has no meaning here")]
+    DisabledOutsideOverride,
     #[error("this override has no `match`")]
     NoMatch,
     #[error("invalid regular expression")]
@@ -177,7 +179,9 @@ impl Advice for SuiteError {
             NameTakenByTree(_) => "rename it, or change the tree's test under `overrides`".into(),
             DependencyNotInTree { suggestion, .. } => suggestion.clone(),
             Cycle(_) => "remove a `depends_on` from the overrides".into(),
-            MatchOutsideOverride => "move it to `ctest:`, `overrides:`".into(),
+            MatchOutsideOverride | DisabledOutsideOverride => {
+                "move it to `ctest:`, `overrides:`".into()
+            }
             NoMatch | InvalidMatch => {
                 "`match` is a regular expression for the names of the tests to change".into()
             }

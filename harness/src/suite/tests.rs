@@ -23,7 +23,7 @@ fn parse(content: impl AsRef<[u8]>) -> Result<Suite, Vec<Mistake>> {
         folder: "/".into(),
         content: text::decode(content.as_ref()),
     };
-    source.parse()
+    source.parse(super::DisabledTests::Skip)
 }
 
 #[rstest]

@@ -44,6 +44,9 @@ pub type Configure<T> = unsafe extern "C" fn(
 /// The SDK's `rocprofiler_force_configure`, which makes it take on a tool at once.
 pub type ForceConfigure = unsafe extern "C" fn(Configure<Lifecycle>) -> c_int;
 
+/// The SDK's `rocprofiler_is_initialized`, which writes 0 until the SDK has begun to take on tools.
+pub type IsInitialized = unsafe extern "C" fn(state: *mut c_int) -> c_int;
+
 pub type Initialize =
     unsafe extern "C" fn(finalize_early: Option<ClientCallback>, data: *mut c_void) -> c_int;
 

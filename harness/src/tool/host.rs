@@ -4,21 +4,25 @@
 //! its entry points have the types in `abi`, and whatever it does wrong is confined to this
 //! process.
 
-use std::error::Error;
-use std::ffi::{CStr, OsStr, OsString, c_void};
-use std::mem::ManuallyDrop;
+use std::ffi::{CStr, OsString, c_void};
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::time::Duration;
 use std::{fs, ptr};
 
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
+use libloading::os::unix::Library;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{self, ForkResult};
 
 use super::HostReport;
-use super::abi::{Attachment, ClientId, Configure, DataCallback, ForceConfigure, Lifecycle};
+use super::abi::{
+    Attachment, ClientId, Configure, DataCallback, ForceConfigure, IsInitialized, Lifecycle,
+};
+use super::library::{function, load, loaders_message};
+use super::roctx::{self, Roctx};
 use super::window::Window;
+use crate::sys::sync::lock;
 
 /// The version of the SDK that the host claims to be, as a number and as text.
 const SDK_VERSION: u32 = 10_000;
@@ -34,11 +38,12 @@ static RETURNED_ATTACHMENT: AtomicPtr<Attachment> = AtomicPtr::new(ptr::null_mut
 static LIFECYCLE: AtomicPtr<Lifecycle> = AtomicPtr::new(ptr::null_mut());
 static ATTACHMENT: AtomicPtr<Attachment> = AtomicPtr::new(ptr::null_mut());
 
+static ENDING: Mutex<Option<Ending>> = Mutex::new(None);
 static IS_DETACHING: AtomicBool = AtomicBool::new(false);
 static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
 
 /// The arguments of the hidden subcommand that runs the host.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct HostArgs {
     library: OsString,
     /// The file that says how far the host got.
@@ -69,38 +74,41 @@ impl HostArgs {
     }
 }
 
-/// The host's `main`.
-pub fn host(args: &HostArgs) {
-    let report = drive(args);
-    args.write_report(&report);
+/// What is left to do at exit for a tool that has come through its cycles.
+struct Ending {
+    args: HostArgs,
+    window: Window,
+    /// It is `None` if the tool has no attach hooks.
+    cycles: Option<u32>,
 }
 
-/// Takes the tool through its life: loading, configuring, initializing, cycles and finalizing.
-fn drive(args: &HostArgs) -> HostReport {
-    let mut window = Window::new(Duration::from_millis(args.grace_ms));
-
+/// The host's `main`.
+pub fn host(args: &HostArgs) {
+    let window = Window::new(Duration::from_millis(args.grace_ms));
     args.enter("its constructors");
     let library = match load(&args.library) {
         Ok(library) => library,
-        Err(error) => return HostReport::DidNotLoad(loaders_message(&error)),
+        Err(error) => return args.write_report(&HostReport::DidNotLoad(loaders_message(&error))),
     };
-    let Some(configure) = function::<Configure<Lifecycle>>(&library, "rocprofiler_configure")
-    else {
-        return HostReport::NoEntryPoint;
-    };
-    let client = keep(
-        &CLIENT,
-        ClientId {
-            size: size_of::<ClientId>(),
-            name: ptr::null(),
-            handle: 1,
-        },
-    );
 
     args.enter("rocprofiler_configure");
-    if let Some(force_configure) = function(&library, "rocprofiler_force_configure") {
-        return hand_over(force_configure, configure, client);
-    }
+    let configure = function(&library, "rocprofiler_configure").ok();
+    let report = match (function(&library, "rocprofiler_force_configure"), configure) {
+        (Ok(force_configure), _) => hand_over(args, &library, force_configure, configure),
+        (Err(_), Some(configure)) => drive(args, &library, configure, window),
+        (Err(_), None) => HostReport::NoEntryPoint,
+    };
+    args.write_report(&report);
+}
+
+/// Takes a tool that does not link the SDK through its life, up to the start of `exit`.
+fn drive(
+    args: &HostArgs,
+    library: &Library,
+    configure: Configure<Lifecycle>,
+    mut window: Window,
+) -> HostReport {
+    let client = new_client();
     let Some(lifecycle) = call_configure(configure, client, &RETURNED_LIFECYCLE) else {
         return HostReport::Declined;
     };
@@ -108,7 +116,7 @@ fn drive(args: &HostArgs) -> HostReport {
 
     args.enter("rocprofiler_configure_attach");
     let mut attach_hooks = None;
-    if let Some(configure_attach) = function(&library, "rocprofiler_configure_attach")
+    if let Ok(configure_attach) = function(library, "rocprofiler_configure_attach")
         && let Some(attachment) = call_configure(configure_attach, client, &RETURNED_ATTACHMENT)
     {
         keep(&ATTACHMENT, attachment);
@@ -122,42 +130,50 @@ fn drive(args: &HostArgs) -> HostReport {
         // SAFETY: see the module's note. The SDK ignores the result too.
         unsafe { initialize(Some(finalize_early), lifecycle.data) };
     }
-    let cycles = match &attach_hooks {
-        Some(hooks) => run_cycles(args, hooks, &mut window),
-        None => 0,
-    };
+    // The SDK registers its handler at this point too. So what the tool registers or constructs
+    // later is gone by the time of finalize, and what it has done so far is still there.
+    // SAFETY: the handler is a function of this program, which is never unloaded.
+    unsafe { nix::libc::atexit(finalize_at_exit) };
 
+    let cycles = attach_hooks.map(|hooks| run_cycles(args, &hooks, &mut window));
+    *lock(&ENDING) = Some(Ending {
+        args: args.clone(),
+        window,
+        cycles,
+    });
+    HostReport::In("its exit handlers".into())
+}
+
+extern "C" fn finalize_at_exit() {
+    let ending = lock(&ENDING).take();
+    let Some(Ending {
+        args,
+        mut window,
+        cycles,
+    }) = ending
+    else {
+        // The tool itself called `exit` during a cycle, and the report goes on saying so.
+        return finalize();
+    };
     args.enter("finalize");
     window.watch(finalize);
     let threads_left = window.wait_for_threads(Duration::MAX);
-    if attach_hooks.is_none() && args.cycles.is_some_and(|asked| asked > 0) {
-        return HostReport::CannotAttach;
+    if cycles.is_none() && args.cycles.is_some_and(|asked| asked > 0) {
+        return args.write_report(&HostReport::CannotAttach);
     }
-    HostReport::Finalized {
-        cycles,
+    args.write_report(&HostReport::Finalized {
+        cycles: cycles.unwrap_or(0),
         threads_left,
-    }
+    });
 }
 
-/// Loads the tool for good, since the SDK never unloads one either.
-fn load(path: &OsStr) -> Result<ManuallyDrop<Library>, libloading::Error> {
-    // SAFETY: see the module's note.
-    let library = unsafe { Library::open(Some(path), RTLD_LOCAL | RTLD_LAZY) }?;
-    Ok(ManuallyDrop::new(library))
-}
-
-fn loaders_message(error: &libloading::Error) -> String {
-    match error.source() {
-        Some(source) => source.to_string(),
-        None => error.to_string(),
-    }
-}
-
-/// Looks up a function whose type is `T`.
-fn function<T: Copy>(library: &Library, name: &str) -> Option<T> {
-    // SAFETY: each caller names a function with its own type, and no library is ever unloaded.
-    let symbol = unsafe { library.get::<T>(name) }.ok()?;
-    Some(*symbol)
+fn new_client() -> *mut ClientId {
+    let client = ClientId {
+        size: size_of::<ClientId>(),
+        name: ptr::null(),
+        handle: 1,
+    };
+    keep(&CLIENT, client)
 }
 
 /// Stores a pointer where the leak check will find it.
@@ -245,27 +261,53 @@ fn finalize() {
     }
 }
 
-/// Leaves a tool that links the SDK to that SDK.
+/// Leaves a tool that links the SDK to that SDK, and gives it calls to trace.
 ///
 /// The SDK must get the tool's own function. It finds that by itself too, and would take a wrapper
 /// for a second tool.
 fn hand_over(
+    args: &HostArgs,
+    library: &Library,
     force_configure: ForceConfigure,
-    configure: Configure<Lifecycle>,
-    client: *mut ClientId,
+    configure: Option<Configure<Lifecycle>>,
 ) -> HostReport {
-    if would_decline(configure, client) {
+    if configure.is_some_and(would_decline) {
         return HostReport::Declined;
     }
-    // SAFETY: see the module's note.
-    match unsafe { force_configure(configure) } {
-        0 => HostReport::HandedToSdk,
-        status => HostReport::SdkRefused(status),
+    // A tool may register itself from a constructor, and then needs no entry point.
+    if !has_sdk_started(library) {
+        let Some(configure) = configure else {
+            return HostReport::NoEntryPoint;
+        };
+        args.enter("rocprofiler_configure or initialize");
+        // SAFETY: see the module's note.
+        let status = unsafe { force_configure(configure) };
+        if status != 0 {
+            return HostReport::SdkRefused(status);
+        }
+    }
+
+    args.enter("a callback");
+    let Some(path) = roctx::beside(force_configure) else {
+        return HostReport::HandedToSdk;
+    };
+    match Roctx::load(&path) {
+        Ok(roctx) => HostReport::Emitted(roctx.emit()),
+        Err(error) => HostReport::RoctxUnusable(loaders_message(&error)),
     }
 }
 
+fn has_sdk_started(library: &Library) -> bool {
+    let mut state = 0;
+    if let Ok(ask) = function::<IsInitialized>(library, "rocprofiler_is_initialized") {
+        // SAFETY: the SDK writes one `int`.
+        unsafe { ask(&raw mut state) };
+    }
+    state != 0
+}
+
 /// The SDK does not tell whether a tool declined, so a silent copy of this process asks the tool.
-fn would_decline(configure: Configure<Lifecycle>, client: *mut ClientId) -> bool {
+fn would_decline(configure: Configure<Lifecycle>) -> bool {
     const DECLINED: i32 = 77;
     const PATIENCE_SECONDS: u32 = 30;
 
@@ -275,7 +317,7 @@ fn would_decline(configure: Configure<Lifecycle>, client: *mut ClientId) -> bool
         Ok(ForkResult::Child) => {
             unistd::alarm::set(PATIENCE_SECONDS);
             discard_output();
-            let status = match call_configure(configure, client, &RETURNED_LIFECYCLE) {
+            let status = match call_configure(configure, new_client(), &RETURNED_LIFECYCLE) {
                 Some(_) => 0,
                 None => DECLINED,
             };
@@ -299,7 +341,7 @@ fn discard_output() {
 
 /// Has the probe, if it is loaded, list the leaks so far in a log of their own.
 fn snapshot(cycle: u32) {
-    if let Some(take) = function::<extern "C" fn(u32)>(&Library::this(), "hrn_q7_snapshot") {
+    if let Ok(take) = function::<extern "C" fn(u32)>(&Library::this(), "hrn_q7_snapshot") {
         take(cycle);
     }
 }

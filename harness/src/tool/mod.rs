@@ -3,11 +3,15 @@
 
 mod abi;
 pub mod host;
+mod library;
 pub mod rocprofv3;
+mod roctx;
 mod window;
 
 use serde::{Deserialize, Serialize};
 
+/// The variable that lists the tool libraries for the SDK to load.
+pub const TOOL_LIST: &str = "ROCP_TOOL_LIBRARIES";
 /// The file in the test's log folder in which the host keeps its [`HostReport`].
 pub const HOST_REPORT_FILE: &str = "host.json";
 
@@ -27,8 +31,12 @@ pub enum HostReport {
     CannotAttach,
     /// `rocprofiler_force_configure` returned this status.
     SdkRefused(i32),
-    /// The tool links the SDK, which finalizes it at exit.
+    /// The tool links the SDK, which finalizes it at exit. That SDK has no roctx library.
     HandedToSdk,
+    /// The SDK has the tool, and the loader gave this error about its roctx library.
+    RoctxUnusable(String),
+    /// The SDK has the tool, and got these calls to trace.
+    Emitted(Markers),
     /// The tool went through its whole life.
     Finalized {
         /// How many times it was attached and detached.
@@ -36,4 +44,12 @@ pub enum HostReport {
         /// How many threads that a detach or finalize started were still running after the grace.
         threads_left: usize,
     },
+}
+
+/// What the host emitted through roctx, in all its threads together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Markers {
+    pub marks: usize,
+    pub ranges: usize,
+    pub threads: usize,
 }

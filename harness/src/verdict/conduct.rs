@@ -3,7 +3,8 @@
 use indexmap::IndexSet;
 
 use super::{
-    Case, Cause, ConductCause, LogCause, Proof, Review, Standing, StartCause, attach, ctest, tools,
+    Case, Cause, ConductCause, LogCause, Proof, Review, Standing, StartCause, Status, attach,
+    ctest, tools,
 };
 use crate::process::LaunchFailure;
 use crate::sanitizer::SANITIZER_EXIT_CODE;
@@ -62,6 +63,21 @@ pub fn review_logs(case: &Case<'_>, review: &mut Review) {
 
 /// Shows that the test ran to its end, and that its tools did, or says what happened instead.
 pub fn review(case: &Case<'_>, has_findings: bool, review: &mut Review) {
+    let first = review.causes.len();
+    review_end(case, has_findings, review);
+    // A fatal line explains whatever else went wrong. Alone it is no fault, since a test may
+    // expect a process to abort.
+    let is_broken = |cause: &Cause| cause.info().status == Status::Broken;
+    if let Some(message) = &case.evidence.tools.fatal_message
+        && !case.evidence.outcome.interrupted
+        && review.causes[first..].iter().any(is_broken)
+    {
+        let cause = ConductCause::FatalLogLine(message.clone());
+        review.causes.insert(first, cause.into());
+    }
+}
+
+fn review_end(case: &Case<'_>, has_findings: bool, review: &mut Review) {
     let outcome = &case.evidence.outcome;
     if !outcome.stragglers.is_empty() {
         let names: IndexSet<String> = outcome

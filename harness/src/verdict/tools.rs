@@ -1,8 +1,9 @@
 //! Whether a test's tool library really ran: in the host, or beside an application.
 
 use super::{Case, Cause, Proof, Review, Standing, ToolCause, ctest};
+use crate::sanitizer::Sanitizer;
 use crate::text;
-use crate::tool::HostReport;
+use crate::tool::{HostReport, Markers};
 
 /// Reviews the tools of a test that came to its end.
 pub fn review(case: &Case<'_>, review: &mut Review) {
@@ -11,6 +12,7 @@ pub fn review(case: &Case<'_>, review: &mut Review) {
         review.proofs.set(&Proof::ToolLoaded, Standing::Waived);
         return;
     }
+    review.notices.extend(notices_of_missing_checks(case));
     let absent = case.evidence.tools.absent.iter().cloned();
     let mut causes: Vec<Cause> = absent
         .map(ToolCause::ToolNotLoaded)
@@ -32,6 +34,23 @@ pub fn review(case: &Case<'_>, review: &mut Review) {
     review.causes.extend(causes);
 }
 
+/// Names the tools that lack a sanitizer's checks, since those of the application hide that.
+fn notices_of_missing_checks(case: &Case<'_>) -> Vec<String> {
+    let mut notices = Vec::new();
+    for (path, instrumented) in &case.evidence.tools.loaded {
+        for sanitizer in case.sanitizers().iter() {
+            if sanitizer != Sanitizer::Lsan && !instrumented.contains(sanitizer) {
+                let tool = text::one_line(text::base_name(path), 200);
+                notices.push(format!(
+                    "the tool {tool} is not instrumented for {sanitizer}, so errors in its own \
+                     code can go unseen"
+                ));
+            }
+        }
+    }
+    notices
+}
+
 /// Fails unless the host drove the tool through all of the `asked_cycles`, and to its end.
 fn review_host(
     report: Option<&HostReport>,
@@ -45,9 +64,34 @@ fn review_host(
         HostReport::Declined => Err(ToolCause::ToolDeclined.into()),
         HostReport::CannotAttach => Err(ToolCause::ToolCannotAttach.into()),
         HostReport::SdkRefused(status) => Err(ToolCause::SdkRefusedTool { status }.into()),
-        HostReport::HandedToSdk if asked_cycles > 0 => Err(ToolCause::CyclesNeedAttachTest.into()),
+        HostReport::HandedToSdk | HostReport::RoctxUnusable(_) | HostReport::Emitted(_)
+            if asked_cycles > 0 =>
+        {
+            Err(ToolCause::CyclesNeedAttachTest.into())
+        }
         HostReport::HandedToSdk => {
-            notices.push(Cause::from(ToolCause::CyclesNeedAttachTest).info().message);
+            notices.push(nothing_was_emitted(
+                "there is no roctx library beside the SDK",
+            ));
+            Ok(())
+        }
+        HostReport::RoctxUnusable(ref error) => {
+            let error = text::one_line(error, 300);
+            notices.push(nothing_was_emitted(&format!(
+                "its roctx library is unusable: {error}"
+            )));
+            Ok(())
+        }
+        HostReport::Emitted(Markers {
+            marks,
+            ranges,
+            threads,
+        }) => {
+            notices.push(format!(
+                "the SDK ran the tool, and the host emitted {marks} roctx markers and {ranges} \
+                 ranges from {threads} threads; callbacks for anything else need `tools:`, and \
+                 attach cycles need an `attach:` test"
+            ));
             Ok(())
         }
         HostReport::Finalized { cycles, .. } if cycles < asked_cycles => {
@@ -61,4 +105,11 @@ fn review_host(
             Ok(())
         }
     }
+}
+
+fn nothing_was_emitted(reason: &str) -> String {
+    format!(
+        "the SDK ran the tool's configure, initialize and finalize, but the host emitted nothing \
+         for its callbacks and buffers, because {reason}"
+    )
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub use order::{Cycle, find_cycle};
 
-use super::{Suite, Test};
+use super::{DisabledTests, NamePattern, Suite, Test};
 use crate::error::Error;
 use crate::text;
 
@@ -24,6 +24,31 @@ pub struct Import {
     pub tests: Vec<Test>,
     /// What the tree asks for and harness does not do.
     pub notices: Vec<String>,
+}
+
+/// Which tests are disabled, where that is to differ from what the tree says.
+pub struct Disabling {
+    pub marked: DisabledTests,
+    /// The `match` and `disabled` of each override that has both. Later ones win.
+    pub overrides: Vec<(NamePattern, bool)>,
+}
+
+impl Disabling {
+    /// This comes before the conversion, which reads no other property of a disabled test, and
+    /// lets a fixture's users run without a disabled setup.
+    fn apply(&self, entries: &mut [listing::Entry]) {
+        let names = order::unique_names(entries);
+        for (entry, name) in entries.iter_mut().zip(names) {
+            if self.marked == DisabledTests::Run {
+                entry.properties.disabled = false;
+            }
+            for (pattern, is_disabled) in &self.overrides {
+                if pattern.matches(&name) {
+                    entry.properties.disabled = *is_disabled;
+                }
+            }
+        }
+    }
 }
 
 /// Why a tree gives no tests.
@@ -58,9 +83,11 @@ pub enum ImportError {
 pub fn import(
     build_dir: &Path,
     config: Option<&str>,
+    disabling: &Disabling,
     defaults: &mut dyn FnMut(&mut Test),
 ) -> Result<Import, ImportError> {
-    let tree = tree::Tree::read(build_dir, config)?;
+    let mut tree = tree::Tree::read(build_dir, config)?;
+    disabling.apply(&mut tree.entries);
     let surroundings = convert::Surroundings {
         defaults,
         inherited: &|name| std::env::var_os(name),
@@ -70,8 +97,12 @@ pub fn import(
 }
 
 /// Reads a tree as a suite of its own.
-pub fn load(build_dir: &Path, config: Option<&str>) -> Result<Suite, Error> {
-    let import = import(build_dir, config, &mut |_| {}).map_err(Error::unusable)?;
+pub fn load(build_dir: &Path, config: Option<&str>, marked: DisabledTests) -> Result<Suite, Error> {
+    let disabling = Disabling {
+        marked,
+        overrides: Vec::new(),
+    };
+    let import = import(build_dir, config, &disabling, &mut |_| {}).map_err(Error::unusable)?;
     // The suite is not named after the folder, which differs between the machines of one run.
     Ok(Suite {
         prefers_one_job: true,

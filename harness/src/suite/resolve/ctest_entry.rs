@@ -2,16 +2,16 @@
 
 use super::Resolver;
 use super::variables::Place;
-use crate::suite::ctest::{self, Import};
+use crate::suite::ctest::{self, Disabling, Import};
 use crate::suite::format::{SuiteFile, TestEntry};
 use crate::suite::spanned::Spanned;
 use crate::suite::suite_error::SuiteError;
-use crate::suite::{NamePattern, NotRun, ProgramKind, Test};
+use crate::suite::{DisabledTests, NamePattern, NotRun, ProgramKind, Test};
 use crate::text;
 
 impl Resolver<'_> {
     /// The tests of the suite's tree, if it has one.
-    pub fn ctest(&mut self, file: &SuiteFile) -> Option<Import> {
+    pub fn ctest(&mut self, file: &SuiteFile, marked: DisabledTests) -> Option<Import> {
         let entry = file.ctest.as_ref()?;
         let build_dir = &entry.value.build_dir;
         let folder = self.existing_path(build_dir)?;
@@ -19,8 +19,19 @@ impl Resolver<'_> {
             Some(config) => Some(self.early_text(config)?.to_string_lossy().into_owned()),
             None => None,
         };
+        let mut disabling = Disabling {
+            marked,
+            overrides: Vec::new(),
+        };
+        for change in &entry.value.overrides {
+            if let Some(is_disabled) = &change.value.disabled
+                && let Some(pattern) = self.name_pattern(change)
+            {
+                disabling.overrides.push((pattern, is_disabled.value));
+            }
+        }
         let mut apply_defaults = |test: &mut Test| self.apply_defaults(file, test);
-        let imported = ctest::import(&folder, config.as_deref(), &mut apply_defaults);
+        let imported = ctest::import(&folder, config.as_deref(), &disabling, &mut apply_defaults);
         let mut import = self.accept(build_dir.referenced, imported.map_err(SuiteError::Tree))?;
 
         for change in &entry.value.overrides {

@@ -19,20 +19,24 @@ use serde_saphyr::Location;
 
 use self::allowance::Allowance;
 use self::variables::Variable;
-use super::Suite;
 use super::ctest::Import;
 use super::format::{SuiteFile, Words};
 use super::source::Source;
 use super::spanned::Spanned;
 use super::suite_error::SuiteError;
+use super::{DisabledTests, Suite};
 use crate::error::{Advice, Mistake};
 use crate::output::OutputPattern;
 use crate::sanitizer::Sanitizers;
 
 /// The suite that `file` describes, or its mistakes in the order of their lines.
-pub fn suite(source: &Source, file: SuiteFile) -> Result<Suite, Vec<Mistake>> {
+pub fn suite(
+    source: &Source,
+    file: SuiteFile,
+    disabled_tests: DisabledTests,
+) -> Result<Suite, Vec<Mistake>> {
     let mut resolver = Resolver::new(source, &file);
-    let suite = resolver.suite(file);
+    let suite = resolver.suite(file, disabled_tests);
     let mut mistakes = resolver.mistakes;
     if mistakes.is_empty() {
         return Ok(suite);
@@ -68,13 +72,13 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn suite(&mut self, mut file: SuiteFile) -> Suite {
+    fn suite(&mut self, mut file: SuiteFile, disabled_tests: DisabledTests) -> Suite {
         for (name, words) in &file.variables {
             self.define(name, words);
         }
         let sanitizers = self.sanitizers(file.sanitizer.as_ref());
         let builds = self.builds(&file.builds);
-        let Import { mut tests, notices } = self.ctest(&file).unwrap_or_default();
+        let Import { mut tests, notices } = self.ctest(&file, disabled_tests).unwrap_or_default();
         self.add_tests(&mut file, &mut tests);
         Suite {
             name: self.name(&file),

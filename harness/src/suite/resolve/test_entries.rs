@@ -48,6 +48,9 @@ impl Resolver<'_> {
             if let Some(pattern) = &entry.value.pattern {
                 self.report(pattern.referenced, SuiteError::MatchOutsideOverride);
             }
+            if let Some(disabled) = &entry.value.disabled {
+                self.report(disabled.referenced, SuiteError::DisabledOutsideOverride);
+            }
         }
         if entries.is_empty() && file.ctest.is_none() {
             let location = list_location.unwrap_or(Location::UNKNOWN);

@@ -19,6 +19,7 @@ pub enum ConductCause {
         limit: Duration,
     },
     SurvivedKill,
+    FatalLogLine(String),
     WrongExit {
         exit: Exit,
         expected: String,
@@ -60,6 +61,9 @@ impl ConductCause {
             .with_cure("raise `timeout`, or pass --timeout-multiplier"),
             Self::SurvivedKill => broken("survived-kill", "one of its processes survived SIGKILL")
                 .with_cure("look for a hung GPU in the kernel log"),
+            Self::FatalLogLine(message) => {
+                broken("fatal-log-line", format!("logged a fatal error: {message}"))
+            }
             Self::WrongExit { exit, expected } => {
                 broken("wrong-exit", format!("{exit}; expected {expected}"))
             }
@@ -113,6 +117,7 @@ super::manual::examples! {
     interrupted: Broken, Interrupted;
     timed_out: Broken, TimedOut { limit: Duration::from_secs(600) };
     survived_kill: Broken, SurvivedKill;
+    fatal_log_line: Broken, FatalLogLine("MESSAGE".into());
     wrong_exit: Broken, WrongExit { exit: Exit::Code(1), expected: "EXPECTED".into() };
     output_not_searched: Broken, OutputNotSearched;
     output_missing: Broken, OutputMissing("PATTERN".into());

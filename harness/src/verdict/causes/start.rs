@@ -44,7 +44,8 @@ pub enum StartCause {
 impl StartCause {
     pub(super) fn info(&self) -> CauseInfo {
         match self {
-            Self::Disabled => skipped("disabled", "it is DISABLED"),
+            Self::Disabled => skipped("disabled", "it is DISABLED")
+                .with_cure("pass --run-disabled, or say `disabled: false` in an override"),
             Self::NothingToCheck => skipped(
                 "nothing-to-check",
                 "its leak check is off, and lsan checks nothing else",

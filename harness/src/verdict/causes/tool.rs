@@ -24,8 +24,9 @@ impl ToolCause {
             Self::ToolNotLoaded(tool) => unchecked(
                 "tool-not-loaded",
                 format!("no process loaded {tool}"),
-                "ROCm drops a tool silently: check its path and dependencies, and that the \
-                   application starts a runtime that links rocprofiler-register",
+                "ROCm drops a tool silently: check its path and dependencies, that the \
+                   application starts a runtime that links rocprofiler-register, and that a \
+                   ROCP_TOOL_LIBRARIES of your own with several tools ends in a colon",
             ),
             Self::HostDidNotStart => broken("host-did-not-start", "the host process did not start"),
             Self::ToolEndedProcess(call) => broken(
