@@ -6,6 +6,16 @@ suppressions: [../suppressions/rocprofiler/v3]
 builds:
   - name: bugs
     sources: [workloads/planted/bugs.c]
+  - name: standin
+    library: true
+    sources: [workloads/standin/standin.c, workloads/standin/tools.c, workloads/standin/buffer.c, workloads/standin/attach.c]
+    link: [-ldl]
+  - name: transpose
+    sources: [workloads/apps/transpose.cpp]
+    link: ["${build.standin}"]
+  - name: buggy-tool
+    library: true
+    sources: [workloads/planted/buggy_tool.cpp]
   # A mock that has only the file name of HIP's library.
   - name: mock-hip
     library: true
@@ -54,6 +64,20 @@ tests:
   - name: raw-exit
     command: ["${build.bugs}", raw-exit]
     requires: {sanitizer: [lsan, asan]}
+
+  # This leak is on the stand-in SDK's worker thread, while the tool finalizes.
+  - name: leak-in-tool-buffer
+    command: ["${build.transpose}"]
+    tools: ["${build.buggy-tool}"]
+    env: {PLANTED_BUG: leak-in-buffer}
+    requires: {sanitizer: [lsan, asan]}
+
+  # The tool's finalize reads a static object that the SDK's order at exit has destroyed by then.
+  - name: dead-static-in-finalize
+    command: ["${build.transpose}"]
+    tools: ["${build.buggy-tool}"]
+    env: {PLANTED_BUG: dead-static}
+    requires: {sanitizer: asan}
 
   # The rules excuse what HIP and comgr leak. These leaks have those libraries on their stacks, but
   # are the program's own. Without harness, the same rules hide both.

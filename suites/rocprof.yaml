@@ -1,6 +1,7 @@
 # A tool library on the rocprofiler ABI, and applications that it traces.
 # Tests labelled `standin` need no ROCm and no GPU: workloads/standin/ plays the runtime and the SDK.
-# Those labelled `rocm` use ROCm's real libraries, and those labelled `gpu` a GPU too. They skip without.
+# Those labelled `sdk` use the real rocprofiler SDK, those labelled `rocm` ROCm's other libraries, and
+# those labelled `gpu` a GPU too. They skip without.
 name: rocprof
 sanitizer: lsan
 suppressions: [../suppressions/rocprofiler/v3]
@@ -30,6 +31,18 @@ builds:
     sources: [workloads/standin/attacher/main.c, workloads/standin/attacher/tracee.c, workloads/standin/attacher/process.c]
     sanitize: false
     requires: {command: 'uname -m | grep -q x86_64 && sh workloads/needs/ptrace_is_allowed.sh ${cc}'}
+  - name: markers
+    sources: [workloads/sdk/markers.c]
+    flags: ["${rocm_flags}"]
+    link: [-lrocprofiler-sdk-roctx]
+    requires: &sdk
+      files: ["${rocm}/include/rocprofiler-sdk/rocprofiler.h", "${rocm}/include/rocprofiler-sdk-roctx/roctx.h"]
+  - name: marker-tool
+    library: true
+    sources: [workloads/sdk/marker_tool.c]
+    flags: ["${rocm_flags}", -D__HIP_PLATFORM_AMD__]
+    link: [-lrocprofiler-sdk]
+    requires: *sdk
   - name: hsa-lifecycle
     sources: [workloads/rocm/hsa_lifecycle.c]
     flags: ["${rocm_flags}"]
@@ -47,7 +60,7 @@ builds:
     requires: {command: "ls -d ${rocm}/include/amd_comgr*"}
   # hipcc builds for the GPUs that it finds, so its product is not cached. Only the host code is instrumented.
   - name: vector-streams
-    command: ["${rocm}/bin/hipcc", "${sanitizer_flags}", workloads/rocm/vector_streams.hip, -o, "${output}"]
+    command: ["${rocm}/bin/hipcc", "${sanitizer_flags}", -pthread, workloads/rocm/vector_streams.hip, -o, "${output}"]
     requires: {programs: "${rocm}/bin/hipcc"}
 
 defaults:
@@ -146,6 +159,23 @@ tests:
       cycles: 2
     expect_output: (?s)(wrote \d+ records.*){2}
 
+  - name: sdk-lifecycle
+    labels: [sdk]
+    tool: {library: "${build.marker-tool}"}
+    expect_output: '^marker-tool: \d+ calls'
+
+  - name: sdk-markers-traced
+    labels: [sdk]
+    command: ["${build.markers}"]
+    tools: ["${build.marker-tool}"]
+    expect_output: "^marker-tool: 301 calls, 301 records"
+
+  - name: sdk-markers-profiled
+    labels: [sdk]
+    requires: {programs: "${rocm}/bin/rocprofv3"}
+    command: ["${rocm}/bin/rocprofv3", --marker-trace, --output-format, csv, -d, "${test_dir}", --, "${build.markers}"]
+    expect_output: ["markers: done", 'marker_api_trace\.csv']
+
   - name: hsa-lifecycle
     labels: [rocm]
     command: ["${build.hsa-lifecycle}"]
@@ -174,6 +204,7 @@ tests:
     command: ["${rocm}/bin/rocprofv3", --kernel-trace, --memory-copy-trace, -d, "${test_dir}", --, "${build.vector-streams}", 4]
     expect_output: *no-errors
 
+  # This waits for no attach thread and no line about the detach, since ROCm 7.1 and 7.2 have neither.
   - name: hip-streams-attached
     labels: [gpu, attach]
     gpus: 1
@@ -183,7 +214,8 @@ tests:
     command: ["${build.vector-streams}", 2, --until-stopped]
     attach:
       command: ["${rocm}/bin/rocprofv3", --attach, "${pid}", --attach-duration-msec, 500, --kernel-trace, -d, "${test_dir}"]
-      expect_output: *detached
+      expect_output: *attached
+      ready_output: "vector-streams: ready"
       cycles: 2
     shutdown_grace: 30s
     expect_output: *no-errors

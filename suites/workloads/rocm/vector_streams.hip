@@ -5,16 +5,18 @@
 #include <hip/hip_runtime.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 #include <vector>
 
 namespace {
 
 constexpr unsigned block = 256, blocks = 64, length = block * blocks;
 constexpr size_t bytes = length * sizeof(float);
-volatile std::sig_atomic_t is_stopping = 0;
+std::atomic<bool> is_stopping{false};
 
 void check(hipError_t status) {
   if (status == hipSuccess)
@@ -53,18 +55,28 @@ long run_round(const std::vector<lane> &lanes) {
   return errors;
 }
 
+// The main thread only waits. ROCm 7.1 and 7.2 borrow it for an attach, and
+// could otherwise catch it holding a lock that the attach needs.
+long run_until_stopped(const std::vector<lane> &lanes) {
+  long errors = 0;
+  std::thread([&] {
+    std::puts("vector-streams: ready");
+    std::fflush(stdout);
+    while (!is_stopping)
+      errors += run_round(lanes);
+  }).join();
+  return errors;
+}
+
 int main(int argc, char **argv) {
-  std::signal(SIGINT, [](int) { is_stopping = 1; });
+  std::signal(SIGINT, [](int) { is_stopping = true; });
   std::vector<lane> lanes(argc > 1 ? std::atoi(argv[1]) : 1);
   for (lane &one : lanes) {
     check(hipMalloc(&one.device, bytes));
     check(hipHostMalloc(&one.host, bytes));
     check(hipStreamCreate(&one.stream));
   }
-  long errors = 0;
-  do
-    errors += run_round(lanes);
-  while (argc > 2 && !is_stopping);
+  const long errors = argc > 2 ? run_until_stopped(lanes) : run_round(lanes);
   for (const lane &one : lanes) {
     check(hipStreamDestroy(one.stream));
     check(hipHostFree(one.host));
