@@ -1,8 +1,108 @@
 //! The suites and rule sets that come with harness.
 
+use std::path::Path;
+
 use rstest::rstest;
 
-use crate::support::{Cc, Sandbox, has, repository};
+use crate::support::{Cc, Sandbox, has, repository, skip};
+
+/// The root of a ROCm that has the rocprofiler SDK. If there is none the test is skipped, and
+/// should return.
+fn rocm_with_sdk() -> Option<String> {
+    let root = std::env::var("ROCM_PATH").unwrap_or_else(|_| "/opt/rocm".into());
+    if Path::new(&root).join("include/rocprofiler-sdk").is_dir() {
+        return Some(root);
+    }
+    skip("rocprofiler-sdk");
+    None
+}
+
+/// Builds `libstandin.so`, without a sanitizer, and returns the flags that link it.
+fn add_standin(sandbox: &Sandbox) -> &'static str {
+    let folder = repository("suites/workloads/standin");
+    sandbox.prepare(&format!(
+        "gcc -shared -fPIC '{folder}'/*.c -o libstandin.so -ldl -pthread"
+    ));
+    "-L. -lstandin -Wl,-rpath,'$ORIGIN'"
+}
+
+/// Asserts what the real SDK does with programs/call_order.c, built with these flags.
+fn assert_the_sdks_conduct(sandbox: &Sandbox, app_flags: &str, tool_flags: &str) {
+    const START: &str = "\
+main
+configure with priority 0
+initialize
+enter
+exit
+";
+    const END: &str = "\
+the application's last handler
+exit handler from a callback
+finalize
+buffer on a worker
+flushed
+exit handler from initialize
+exit handler from configure
+the application's first handler
+";
+    let source = repository("harness/tests/programs/call_order.c");
+    sandbox.prepare(&format!(
+        "gcc '{source}' -o app {app_flags} && \
+         gcc '{source}' -DTOOL -shared -fPIC -o a.so {tool_flags} && cp a.so b.so"
+    ));
+
+    let plain = sandbox.shell("ROCP_TOOL_LIBRARIES=./a.so ./app").exits(0);
+    assert_eq!(plain.stdout, [START, END].concat());
+    let forking = sandbox.shell("ROCP_TOOL_LIBRARIES=./a.so ./app fork");
+    assert_eq!(forking.exits(0).stdout, [START, END, END].concat());
+
+    for (variables, tools) in [
+        ("ROCP_TOOL_LIBRARIES=./a.so:./b.so", 1),
+        ("ROCP_TOOL_LIBRARIES=./a.so:./b.so:", 2),
+        ("ROCP_TOOL_LIBRARIES=./a.so:./a.so:", 1),
+        ("ROCP_TOOL_LIBRARIES=./a.so LD_PRELOAD=./b.so", 2),
+        ("LD_PRELOAD=./a.so:./b.so", 2),
+    ] {
+        let run = sandbox.shell(&format!("{variables} ./app")).exits(0);
+        let configured = run.stdout.matches("configure with").count();
+        assert_eq!(configured, tools, "{variables}: {run}");
+    }
+    sandbox
+        .shell("ulimit -c 0; ROCP_TOOL_LIBRARIES=absent.so ./app; exit $?")
+        .exits(128 + 6)
+        .says("] [ROCP_TOOL_LIBRARIES] error dlopening 'absent.so'");
+}
+
+#[test]
+fn the_stand_in_treats_tools_as_the_sdk_does() {
+    let sandbox = Sandbox::new();
+    let link = add_standin(&sandbox);
+    assert_the_sdks_conduct(&sandbox, link, link);
+}
+
+#[test]
+fn the_real_sdk_treats_tools_as_the_stand_in_does() {
+    let Some(rocm) = rocm_with_sdk() else { return };
+    let flags = format!(
+        "-w -DREAL_SDK -D__HIP_PLATFORM_AMD__ -I'{rocm}/include' -L'{rocm}/lib' -Wl,-rpath,'{rocm}/lib'"
+    );
+    assert_the_sdks_conduct(
+        &Sandbox::new(),
+        &format!("{flags} -lrocprofiler-sdk-roctx"),
+        &format!("{flags} -lrocprofiler-sdk"),
+    );
+}
+
+#[rstest]
+fn the_main_suite_passes_on_the_real_sdk(#[values("lsan", "asan,ubsan")] sanitizer: &str) {
+    let Some(rocm) = rocm_with_sdk() else { return };
+    let suite = repository("suites/rocprof.yaml");
+    let line = format!("run --sanitizer {sanitizer} --label sdk '{suite}'");
+    Sandbox::new()
+        .harness_with(&line, &[("ROCM_PATH", &rocm)])
+        .exits(0)
+        .has_statuses(&["passed"; 3]);
+}
 
 #[rstest]
 #[case("gcc", "lsan", "shared")]
@@ -58,15 +158,15 @@ fn the_planted_bugs_are_found() {
             "failed",
             "skipped",
             "unchecked",
+            "failed",
+            "failed",
         ]);
-    assert_eq!(
-        run.column("findings", "kind"),
-        [
-            "direct-leak",
-            "heap-use-after-free",
-            "signed-integer-overflow"
-        ]
-    );
+    assert_eq!(run.list("findings").len(), 5, "{run}");
+    run.says("direct-leak in new_record")
+        .says("heap-use-after-free in read_flushed_record")
+        .says("signed-integer-overflow in sum_durations")
+        .says("direct-leak in standin_on_buffer")
+        .says("heap-use-after-free in tool_finalize");
 }
 
 #[rstest]
