@@ -310,7 +310,20 @@ fn suggested_rules_excuse_all_that_the_released_ones_did(#[case] run: &str, #[ca
 
 #[test]
 fn a_suite_with_every_key_and_variable_has_the_released_verdicts() {
-    let today = Project::new()
+    let project = Project::new();
+    // These attachers bring no tool into their targets, so their passes proved nothing.
+    project.edit("every_key.yaml", |suite| {
+        suite
+            .replace(
+                "      hold: 10ms\n",
+                "      hold: 10ms\n      expect_tool: false\n",
+            )
+            .replace(
+                "ready_output: ready}",
+                "ready_output: ready, expect_tool: false}",
+            )
+    });
+    let today = project
         .harness("run --rocm-version 7.1 every_key.yaml")
         .exits(3);
     assert_concludes_the_same(&stored_report("every-key"), &today);
