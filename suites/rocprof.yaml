@@ -30,7 +30,7 @@ builds:
   - name: attacher
     sources: [workloads/standin/attacher/main.c, workloads/standin/attacher/tracee.c, workloads/standin/attacher/process.c]
     sanitize: false
-    requires: {command: 'uname -m | grep -q x86_64 && sh workloads/needs/ptrace_is_allowed.sh ${cc}'}
+    requires: {command: [sh, workloads/needs/ptrace_on_x86_64.sh, "${cc}"]}
   - name: markers
     sources: [workloads/sdk/markers.c]
     flags: ["${rocm_flags}"]

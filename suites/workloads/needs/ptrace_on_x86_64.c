@@ -1,4 +1,4 @@
-/* Tries to trace a child, for ptrace_is_allowed.sh. A sibling would ask for too
+/* Tries to trace a child, for ptrace_on_x86_64.sh. A sibling would ask for too
  * much: under Yama's scope 1, harness has the target admit its attacher. */
 #include <signal.h>
 #include <stdlib.h>
