@@ -25,11 +25,11 @@ fn the_target_gets_its_leak_check_however_it_takes_the_stop_signal(
     let two_tests = r"
         - name: HOW
           command: [./target, HOW]
-          attach: {command: [./tracer, '${pid}', 300]}
+          attach: {command: [./tracer, '${pid}', 300], expect_tool: false}
           reject_output: woke up
         - name: HOW leak
           command: ./target HOW leak; true
-          attach: {command: [./tracer, '${pid}', 300]}
+          attach: {command: [./tracer, '${pid}', 300], expect_tool: false}
           reject_output: woke up";
     let mut suite = String::from("tests:");
     for how in ways {
@@ -47,6 +47,34 @@ fn the_target_gets_its_leak_check_however_it_takes_the_stop_signal(
 }
 
 #[test]
+fn a_profiler_that_wraps_sigaction_neither_hangs_the_target_nor_costs_it_the_leak_check() {
+    let sandbox = with_target(&toolchain("gcc-lsan").unwrap());
+    sandbox.add_program(
+        "wrapper.so",
+        &Cc::gcc(),
+        "mock_signal_wrapper.c -shared -fPIC",
+    );
+    let ways = ["dies", "handles", "one-shot", "takes-info"];
+    let mut suite = String::from("tests:");
+    for how in ways {
+        suite += &r"
+        - name: HOW
+          command: [./target, HOW, leak]
+          env: {LD_PRELOAD: ./wrapper.so}
+          attach: {command: 'true', expect_tool: false}
+          expect_output: finalized"
+            .replace("HOW", how);
+    }
+    let run = sandbox
+        .run_suite("-j4", &suite)
+        .has_statuses(&["failed"; 4]);
+    for test in run.list("tests") {
+        assert_eq!(test["problems"], serde_json::json!([]), "{run}");
+    }
+    assert_eq!(run.numbers("findings", "bytes"), [4 * 99]);
+}
+
+#[test]
 fn the_attacher_runs_once_per_cycle_without_the_sanitizer() {
     let sandbox = with_target(&toolchain("gcc-asan").unwrap());
     let suite = r#"
@@ -61,6 +89,7 @@ fn the_attacher_runs_once_per_cycle_without_the_sanitizer() {
                 | tee -a calls
               ready_output: ^listening$
               expect_output: target
+              expect_tool: false
               hold: 10ms
               cycles: 3"#;
     sandbox.run_suite("", suite).exits(0);

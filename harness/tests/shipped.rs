@@ -121,14 +121,10 @@ fn the_main_suite_passes_without_rocm(
 ) {
     let Some(cc) = Cc::named(family) else { return };
     let suite = repository("suites/rocprof.yaml");
-    let mut flags = format!(
+    let flags = format!(
         "--cc {} --sanitizer {sanitizer} --runtime-linkage {linkage}",
         cc.0
     );
-    if sanitizer == "tsan" {
-        // TSan sees no locking on a thread that was borrowed inside `pthread_cond_wait`.
-        flags.push_str(" --exclude '^attach(-no-handler)?$'");
-    }
     let run = Sandbox::new()
         .harness(&format!("run {flags} --label standin '{suite}'"))
         .exits(0);

@@ -45,5 +45,7 @@ struct settings {
 
 extern struct settings settings;
 
+static inline bool is_attach_test(void) { return settings.stop_signal != 0; }
+
 /* Fills in `settings`, if `envp` names a folder that has a settings file. */
 void settings_load(char *const *envp);

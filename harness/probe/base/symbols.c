@@ -74,42 +74,64 @@ static uint32_t gnu_hash(const char *name) {
   return hash;
 }
 
-static void search_hash_chain(const struct link_map *module,
-                              const struct exports *exports,
-                              const struct symbol_request *request) {
+/* Of a name with several versions, this returns the last. */
+static const elf_symbol *find_export(const struct exports *exports,
+                                     const char *name) {
+  const elf_symbol *found = NULL;
   const struct gnu_hash_table *table = exports->hashes;
   const uint32_t *buckets = (const void *)(table->filter + table->filter_words);
   const uint32_t *chains = buckets + table->bucket_count;
-  uint32_t index = buckets[gnu_hash(request->name) % table->bucket_count];
+  uint32_t index = buckets[gnu_hash(name) % table->bucket_count];
   while (index) {
     const elf_symbol *symbol = &exports->symbols[index];
     if (symbol->st_shndx != SHN_UNDEF &&
-        same_text(exports->names + symbol->st_name, request->name)) {
-      fill_slot(request, module, symbol);
+        same_text(exports->names + symbol->st_name, name)) {
+      found = symbol;
     }
     bool ends_chain = chains[index - table->first_symbol] & 1;
     index = ends_chain ? 0 : index + 1;
   }
+  return found;
 }
 
 /* The module's GNU hash table spares every process a walk over thousands of
  * symbols. Returns false if the module has none. */
+static bool read_exports(const struct link_map *module,
+                         struct exports *exports) {
+  exports->hashes = dynamic_table(module, DT_GNU_HASH);
+  exports->symbols = dynamic_table(module, DT_SYMTAB);
+  exports->names = dynamic_table(module, DT_STRTAB);
+  return exports->hashes && exports->hashes->bucket_count && exports->symbols &&
+         exports->names;
+}
+
 static bool search_exports(const struct link_map *module,
                            const struct symbol_request *requests,
                            size_t count) {
-  struct exports exports = {
-      .hashes = dynamic_table(module, DT_GNU_HASH),
-      .symbols = dynamic_table(module, DT_SYMTAB),
-      .names = dynamic_table(module, DT_STRTAB),
-  };
-  if (!exports.hashes || !exports.hashes->bucket_count || !exports.symbols ||
-      !exports.names) {
+  struct exports exports;
+  if (!read_exports(module, &exports)) {
     return false;
   }
   for (size_t i = 0; i < count; i++) {
-    search_hash_chain(module, &exports, &requests[i]);
+    const elf_symbol *symbol = find_export(&exports, requests[i].name);
+    if (symbol) {
+      fill_slot(&requests[i], module, symbol);
+    }
   }
   return true;
+}
+
+bool is_strongly_exported(const char *name) {
+  for (const struct link_map *module = program_module(); module;
+       module = module->l_next) {
+    struct exports exports;
+    const elf_symbol *symbol =
+        read_exports(module, &exports) ? find_export(&exports, name) : NULL;
+    if (symbol && ELF64_ST_BIND(symbol->st_info) != STB_WEAK) {
+      return true;
+    }
+  }
+  return false;
 }
 
 static bool file_holds(struct mapped_file file, uint64_t offset,

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <link.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,3 +30,7 @@ const char *module_path(const struct link_map *module);
 /* `table` is SHT_DYNSYM for exported symbols, or SHT_SYMTAB for all of them. */
 void find_symbols(const struct link_map *module, uint32_t table,
                   const struct symbol_request *requests, size_t count);
+
+/* Whether any module exports a definition of `name` that is not weak. That
+ * tells a program's own definition from a runtime's default. */
+bool is_strongly_exported(const char *name);

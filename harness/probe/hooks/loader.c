@@ -4,6 +4,7 @@
 #include "base/next.h"
 #include "base/process.h"
 #include "base/symbols.h"
+#include "hooks/borrowed.h"
 #include "hooks/profiles.h"
 #include "leak/ghosts.h"
 #include "leak/modules.h"
@@ -21,6 +22,8 @@ void loader_prepare(void) {
  * module that its return address is in. */
 EXPORT void *dlopen(const char *name, int flags) {
   record_dlopen(name, flags);
+  /* The first attach loads the SDK, before it runs any of its code. */
+  borrowed_unblock_faults();
   return NEXT(dlopen)(name, flags);
 }
 

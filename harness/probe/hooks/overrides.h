@@ -2,6 +2,9 @@
  * would come too early and be paid for twice. It stays on in the environment,
  * as a net for processes that lack the probe.
  *
+ * An attach test may have turned the symbolizer off. This turns it on again for
+ * a process whose runtime has rules that harness does not know.
+ *
  * The runtimes read the kernel's copy of the environment, so a character is
  * changed in place, for as long as they take to read it. */
 #pragma once

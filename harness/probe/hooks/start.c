@@ -8,6 +8,7 @@
 #include "base/record.h"
 #include "base/symbols.h"
 #include "base/text.h"
+#include "hooks/borrowed.h"
 #include "hooks/descriptors.h"
 #include "hooks/endings.h"
 #include "hooks/exec.h"
@@ -121,6 +122,7 @@ static void prepare_hooks(void) {
   refusals_prepare();
   fibers_prepare();
   profiles_prepare();
+  borrowed_prepare();
   stop_prepare();
   fork_prepare();
 }

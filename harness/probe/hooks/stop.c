@@ -26,21 +26,44 @@ static sem_t stop_request;
 /* This is the process that has that thread, or 0. A forked child inherits the
  * handler, but not the thread. */
 static pid_t pid_with_stop_thread;
+/* That thread has done all that needs a lock. */
+static _Atomic bool stop_thread_is_idle;
 /* This is the program's own action, if it asked for SA_RESETHAND. */
 static struct sigaction one_shot_action;
+
+/* An action as the kernel has it. A profiler that wraps sigaction, as rocprofv3
+ * does, installs a one-shot handler of its own whatever it is asked for. That
+ * finalizes, may call the handler that was asked for, and raises the signal
+ * again. Only the system call gets past such a wrapper. */
+struct kernel_action {
+  void (*handler)(int number, siginfo_t *info, void *context);
+  unsigned long flags;
+  void (*restorer)(void);
+  uint64_t mask;
+};
+
+/* This is that profiler's action. */
+static struct kernel_action wrappers_action;
+
+static bool change_kernel_action(const struct kernel_action *wanted,
+                                 struct kernel_action *old) {
+  return syscall(SYS_rt_sigaction, settings.stop_signal, wanted, old,
+                 _NSIG / 8) == 0;
+}
 
 static void die_of_stop_signal(void) {
   sigset_t only_stop_signal;
   sigemptyset(&only_stop_signal);
   sigaddset(&only_stop_signal, settings.stop_signal);
-  struct sigaction real_default = {.sa_handler = SIG_DFL};
-  NEXT(sigaction)(settings.stop_signal, &real_default, NULL);
+  const struct kernel_action real_default = {0};
+  change_kernel_action(&real_default, NULL);
   syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &only_stop_signal, NULL, _NSIG / 8);
   syscall(SYS_tgkill, current_pid(), current_tid(), settings.stop_signal);
 }
 
 static void *finish_on_request(void *unused) {
   prctl(PR_SET_NAME, "harness-probe");
+  stop_thread_is_idle = true;
   while (sem_wait(&stop_request) != 0) {
     /* The wait was interrupted. */
   }
@@ -73,7 +96,8 @@ ENTRY_BODY void request_stop(int number, siginfo_t *info, void *context) {
     return;
   }
   int saved_errno = errno;
-  struct hidden_frame *hidden = hide_signal_frame(context);
+  /* A profiler that passes the signal on may have no context to give. */
+  struct hidden_frame *hidden = context ? hide_signal_frame(context) : NULL;
   sem_post(&stop_request);
   wait_unless_check_is_blocked();
   restore_signal_frame(hidden);
@@ -85,9 +109,51 @@ static const struct sigaction stand_in_for_default = {
     .sa_flags = SA_RESTART | SA_SIGINFO,
 };
 
+/* This replaces the SA_RESETHAND of a profiler's action. */
+static void run_wrapper(int number, siginfo_t *info, void *context) {
+  struct kernel_action stand_in = wrappers_action;
+  stand_in.handler = instead_of_default;
+  stand_in.flags &= ~(unsigned long)SA_RESETHAND;
+  stand_in.flags |= SA_SIGINFO;
+  change_kernel_action(&stand_in, NULL);
+  wrappers_action.handler(number, info, context);
+}
+
+/* The probe never asks for SA_RESETHAND, so an action with it is a wrapper's.
+ */
+static void take_over_wrappers_reset(void) {
+  struct kernel_action action;
+  if (!change_kernel_action(NULL, &action) || !(action.flags & SA_RESETHAND) ||
+      !action.handler || (void *)action.handler == (void *)SIG_IGN) {
+    return;
+  }
+  wrappers_action = action;
+  action.handler = run_wrapper;
+  action.flags &= ~(unsigned long)SA_RESETHAND;
+  action.flags |= SA_SIGINFO;
+  change_kernel_action(&action, NULL);
+}
+
+/* Like the sigaction that the probe hides, for the stop signal. */
+static int pass_action_on(const struct sigaction *wanted,
+                          struct sigaction *old) {
+  int result = NEXT(sigaction)(settings.stop_signal, wanted, old);
+  if (result != 0) {
+    return result;
+  }
+  if (old && old->sa_sigaction == run_wrapper) {
+    old->sa_sigaction = wrappers_action.handler;
+    old->sa_flags = (int)wrappers_action.flags;
+  }
+  if (wanted) {
+    take_over_wrappers_reset();
+  }
+  return 0;
+}
+
 /* This replaces SA_RESETHAND, which would bring back the real default. */
 static void run_one_shot(int number, siginfo_t *info, void *context) {
-  NEXT(sigaction)(number, &stand_in_for_default, NULL);
+  pass_action_on(&stand_in_for_default, NULL);
   if (one_shot_action.sa_flags & SA_SIGINFO) {
     one_shot_action.sa_sigaction(number, info, context);
   } else {
@@ -117,7 +183,7 @@ static NOINLINE int change_stop_action(const struct sigaction *wanted,
     installed = &wrapped;
   }
 
-  int result = NEXT(sigaction)(settings.stop_signal, installed, old);
+  int result = pass_action_on(installed, old);
   if (result != 0 || !old) {
     return result;
   }
@@ -166,15 +232,21 @@ EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
   return NEXT(__sysv_signal)(number, handler);
 }
 
-/* The thread must take none of the program's signals. */
+/* The thread must take none of the program's signals. A runtime takes locks
+ * while a thread starts, and a child that was forked just then would never get
+ * them. So the program goes on only once the thread is idle. */
 static bool start_stop_thread(void) {
   sigset_t all;
   sigset_t blocked_before;
   sigfillset(&all);
   sem_init(&stop_request, 0, 0);
+  stop_thread_is_idle = false;
   pthread_sigmask(SIG_SETMASK, &all, &blocked_before);
   bool has_started = start_thread(finish_on_request);
   pthread_sigmask(SIG_SETMASK, &blocked_before, NULL);
+  while (has_started && !stop_thread_is_idle) {
+    sleep_one_millisecond();
+  }
   return has_started;
 }
 
@@ -189,7 +261,7 @@ static void replace_default_action(void) {
 void stop_prepare(void) {
   RESOLVE_NEXT(sigaction);
   RESOLVE_NEXT(signal);
-  if (!settings.stop_signal) {
+  if (!is_attach_test()) {
     return;
   }
   /* Under Yama, only an ancestor may trace. The attacher is a sibling, below

@@ -6,7 +6,7 @@ use super::device::DeviceEvidence;
 use super::exchange::Exchange;
 use super::process_modules::lacks_name;
 use super::tools::ToolEvidence;
-use super::{Evidence, Launched, ProcessModules, events, logs, modules};
+use super::{Evidence, Launched, ProcessModules, attach, events, logs, modules};
 use crate::finding::Sighting;
 use crate::leaks::{Excusal, LeakOwner};
 use crate::process::Outcome;
@@ -57,6 +57,11 @@ impl<'a> Collector<'a> {
         self.decide_printed_leaks();
         self.note_excusals();
         self.evidence.tools = ToolEvidence::of(launched, &self.evidence.images);
+        self.evidence.attached_tools = attach::tools_of(
+            &self.evidence.outcome,
+            &self.evidence.images,
+            launched.binaries,
+        );
         self.evidence.device = DeviceEvidence::of(launched, &self.evidence.images);
         self.evidence
     }

@@ -208,6 +208,7 @@ fn apply(image: &mut Image, event: Event) {
         Event::Unflushed { module } => {
             image.unflushed.insert(module);
         }
+        Event::Hook { tool, event } => image.hook_calls.entry(tool).or_default().add(event),
 
         Event::BuiltInRules { rules } => checks.built_in_rules = rules,
         Event::NotIntercepted => checks.not_intercepted = true,

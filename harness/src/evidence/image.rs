@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
+use super::attach::HookCalls;
 use crate::leaks::Excusal;
 use crate::parse::RuleRow;
 use crate::protocol::Checkpoint;
@@ -44,6 +45,8 @@ pub struct Image {
     pub foreign_logs: IndexSet<String>,
     /// The modules in which the probe found nothing to write a profile with.
     pub unflushed: IndexSet<String>,
+    /// The calls of each tool's attach hooks, by the tool's path.
+    pub hook_calls: IndexMap<String, HookCalls>,
 
     // The rest comes from the files themselves, and not from the probe.
     /// True for a program that the test merely uses, such as a shell.

@@ -4,6 +4,7 @@
 //! leaks. Afterwards `events` replays the probe's record into an [`Image`] for each program that
 //! ran, `modules` looks into the files that those loaded, and `logs` parses the runtimes' reports.
 
+pub mod attach;
 mod collector;
 pub mod device;
 mod events;
@@ -30,6 +31,7 @@ pub use image::{CanaryFate, Image, Lineage, Unentered};
 pub use image::{InstrumentedModule, LibraryWithoutRuntime, Runtime};
 pub use process_modules::ProcessModules;
 
+use self::attach::AttachedTool;
 use self::device::DeviceEvidence;
 use self::tools::ToolEvidence;
 use crate::binary::Binaries;
@@ -70,6 +72,8 @@ pub struct Evidence {
     /// The heap snapshots, in the order of their cycles.
     pub snapshots: Vec<Snapshot>,
     pub tools: ToolEvidence,
+    /// The tools that entered the target of an `attach:` test.
+    pub attached_tools: Vec<AttachedTool>,
     pub device: DeviceEvidence,
 }
 

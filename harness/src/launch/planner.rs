@@ -136,7 +136,7 @@ impl Draft<'_> {
             None => self.choose_runtime(&command)?,
         };
         self.preload_through_rocprofv3(&mut command, &runtime)?;
-        let attach = self.attach_job()?;
+        let attach = self.attach_job(&runtime)?;
 
         let mut user = self.planner.rules.inherited.clone();
         rules::add_options_of(self.test, self.planner.suite, self.values, &mut user);
@@ -151,12 +151,18 @@ impl Draft<'_> {
             leak_check: self.leak_check(&user),
             slow_unwinder: has_slow_unwinder,
         };
-        let shown = request.generate();
+        let mut shown = request.generate();
+        self.spare_target_the_symbolizer(&mut shown);
         let probe = self.probe_settings(&runtime, &request, &shown)?;
         self.add_probe(&mut command, &probe, &runtime);
 
         let mut notices = shown.notices.clone();
-        if attach.as_ref().is_some_and(trusts_rocprofv3s_status) {
+        let proves_detach = self
+            .test
+            .attach
+            .as_ref()
+            .is_some_and(|keys| keys.expect_tool);
+        if !proves_detach && attach.as_ref().is_some_and(trusts_rocprofv3s_status) {
             notices.push(
                 "rocprofv3 exits 0 after a failed detach: add `expect_output: 'Detaching from .* \
                  :: success'` under `attach`"
@@ -253,12 +259,13 @@ impl Draft<'_> {
             .for_options(self.launch.folder)
             .map_err(PlanError::cannot_prepare(self.launch.folder))?;
         let log_prefix = &format!("{folder}/{REPORT_LOG_PREFIX}");
-        let options = OptionRequest {
+        let mut options = OptionRequest {
             log_prefix,
             rule_files: &self.rule_files(&folder),
             ..*request
         }
         .generate();
+        self.spare_target_the_symbolizer(&mut options);
         // Whether a canary is seen depends on the rules, whoever applies them.
         let shared_rule_files = self.planner.rule_files.of_test(self.launch.position);
         let mut settings = Settings {

@@ -69,8 +69,9 @@ impl<'a> Referee<'a> {
             Some(owner) => owner + 1,
             None => steps.len(),
         };
-        let trusted = View::of(frames, modules).frames().len();
-        for (index, step) in steps.iter().enumerate() {
+        let view = View::of(frames, modules);
+        let trusted = view.frames().len();
+        for (index, step) in steps[..view.possible_callers().len()].iter().enumerate() {
             let rule = if index < up_to_owner.min(trusted) && step.party != Party::Nobody {
                 step.facts.any_rule
             } else if index >= trusted && step.facts.owner == Owner::Unknown {

@@ -1,6 +1,7 @@
 //! Reads a leak's stack: how much of it is true, and where the code under test begins.
 
 use crate::finding::{Frame, Owner};
+use crate::text::base_name;
 
 /// Below one of these functions lies nothing that a rule should name.
 const ENTRY_POINTS: &[&str] = &[
@@ -10,6 +11,11 @@ const ENTRY_POINTS: &[&str] = &[
     "__run_exit_handlers",
     "__cxa_finalize",
 ];
+
+/// The functions that an attacher makes a borrowed thread call.
+const INJECTED: &[&str] = &["rocprofiler_register_attach", "rocprofiler_register_detach"];
+/// An injected call returns to a breakpoint in this function.
+const PROGRAM_START: &str = "_start";
 
 /// The templates through which `std::function` and `std::thread` call what they were given, in
 /// libstdc++ and in libc++.
@@ -76,15 +82,53 @@ fn end_of_site(frames: &[Frame], index: usize) -> usize {
             .count()
 }
 
+/// How many frames belong to the injected call, if the stack is that of one.
+///
+/// The attacher leaves the frame pointer as it is, so the fast unwinder goes on into whatever the
+/// thread was doing.
+fn injected_length(frames: &[Frame], modules: &impl Modules) -> Option<usize> {
+    for (index, frame) in frames.iter().enumerate().skip(allocator_length(frames)) {
+        let caller = frames.get(index + 1);
+        let returns_to_start = caller.is_some_and(|caller| caller.function == PROGRAM_START);
+        let is_injected = if INJECTED.contains(&frame.function.as_str()) {
+            // A program may call these itself. In a stripped one, `_start` has no name.
+            returns_to_start
+                || caller.is_none_or(|caller| caller.function.is_empty())
+                || !modules.shows_caller(frame)
+        } else {
+            returns_to_start
+                && !frame.function.contains("libc_start")
+                && !frame.is_in_system_module()
+        };
+        if is_injected {
+            return Some(index + 1);
+        }
+    }
+    None
+}
+
+/// True if the frame at `index` is the probe's call of a tool's attach or detach hook.
+fn calls_hook(frames: &[Frame], index: usize) -> bool {
+    let is_in_library = |callee: &Frame| {
+        base_name(&callee.module).contains(".so")
+            && matches!(callee.owner(), Owner::Program | Owner::Unknown)
+    };
+    frames[index].is_probe() && frames[..index].last().is_some_and(is_in_library)
+}
+
 /// The part of a stack in which no frame is missing or made up.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
+    /// The stack, without what lies below an injected call.
     frames: &'a [Frame],
     length: usize,
+    is_injected: bool,
 }
 
 impl<'a> View<'a> {
     pub fn of(frames: &'a [Frame], modules: &impl Modules) -> Self {
+        let injected_length = injected_length(frames, modules);
+        let frames = &frames[..injected_length.unwrap_or(frames.len())];
         let mut length = allocator_length(frames);
         while let Some(frame) = frames.get(length) {
             length = end_of_site(frames, length);
@@ -92,7 +136,22 @@ impl<'a> View<'a> {
                 break;
             }
         }
-        Self { frames, length }
+        Self {
+            frames,
+            length,
+            is_injected: injected_length.is_some(),
+        }
+    }
+
+    /// The frames that a plain rule may match. Those beyond the view are callers too, though some
+    /// may be missing, unless the unwinder can have skipped from a hook into interrupted code.
+    pub fn possible_callers(self) -> &'a [Frame] {
+        let is_in_hook = (0..self.frames.len()).any(|index| calls_hook(self.frames, index));
+        if is_in_hook && !self.is_injected {
+            self.frames()
+        } else {
+            self.frames
+        }
     }
 
     pub fn frames(self) -> &'a [Frame] {
@@ -110,10 +169,14 @@ impl<'a> View<'a> {
         callers.any(|frame| Party::of(frame, frame.owner(), modules) == Party::UnderTest)
     }
 
-    /// True if the view ends before the place at which the program or its thread began.
+    /// True if the view ends before the place at which the program, its thread or an injected call
+    /// began.
     ///
     /// `host` is the module of the tool host, whose frames end the stack of a hosted tool.
     pub fn is_cut_off(self, host: Option<&str>) -> bool {
+        if self.is_injected && self.length == self.frames.len() {
+            return false;
+        }
         let mut has_passed_program = false;
         for index in allocator_length(self.frames)..self.length {
             let frame = &self.frames[index];
@@ -138,6 +201,9 @@ impl<'a> View<'a> {
 
     /// True if the frame at `index` is a runtime's start of a thread, or the probe's start of `main`.
     fn is_start_in_runtime(self, index: usize) -> bool {
+        if calls_hook(self.frames, index) {
+            return false;
+        }
         let frame = &self.frames[index];
         let is_near_bottom = index + 2 >= self.frames.len();
         let is_called_by_system = self

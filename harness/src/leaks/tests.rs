@@ -6,7 +6,8 @@ use rstest::rstest;
 
 use super::*;
 use crate::finding::{
-    Block, DIRECT_LEAK, Frame, INDIRECT_LEAK, MAX_PER_TEST, Reporter, Sighting, Stack,
+    Block, DIRECT_LEAK, Frame, INDIRECT_LEAK, MAX_PER_TEST, PROBE_FILE_NAME, Reporter, Sighting,
+    Stack,
 };
 use crate::suppressions::{Rule, RuleId, RuleSet};
 
@@ -42,7 +43,13 @@ fn stack(words: &str) -> Vec<Frame> {
                 "std::_Function_handler<f>::_M_invoke()",
                 "/build/libtool.so",
             ),
-            "main" => (word, "/build/app"),
+            "main" | "_start" => (word, "/build/app"),
+            "stripped" => ("", "/build/app"),
+            "probe" => ("", PROBE_FILE_NAME),
+            "injected" => (
+                "rocprofiler_register_attach",
+                "/opt/rocm/lib/librocprofiler-register.so",
+            ),
             "unknown" => ("", ""),
             _ => (word, "/build/libtool.so"),
         };
@@ -104,6 +111,12 @@ fn an_owner_rule_ends_at_the_code_under_test(#[case] words: &str, #[case] is_exc
 #[case::allocator("libasan", false, "hip main", Some(Basis::Allocator))]
 #[case::no_module("<unknown module>", false, "unknown main", Some(Basis::Frame))]
 #[case::made_up_frame("<unknown module>", false, "callback! unknown", None)]
+#[case::injected_call("register_attach", false, "hook injected _start", Some(Basis::Frame))]
+#[case::interrupted_code("amdhip", false, "hook probe injected _start hip main", None)]
+#[case::return_into_start("/build/app", false, "hook _start", None)]
+#[case::stripped_target("amdhip", false, "hook injected stripped hip", None)]
+#[case::skipped_into_interrupted_code("amdhip", false, "hook probe sdk! hip main", None)]
+#[case::called_by_program("^main$", false, "hook probe injected main", Some(Basis::BeyondOwner))]
 fn a_rule_sees_only_what_it_may(
     #[case] pattern: &str,
     #[case] match_owner: bool,
@@ -130,6 +143,10 @@ fn only_glibc_itself_keeps_blocks(#[case] words: &str, #[case] owner: LeakOwner)
 #[case("callback! main", true, true)]
 #[case("libc callback main", true, false)]
 #[case("hip! main", true, false)]
+#[case("hook probe injected _start hip!", false, true)]
+#[case("hook probe injected stripped", false, true)]
+#[case("hook! injected _start", true, true)]
+#[case("hook probe sdk!", true, true)]
 fn a_view_ends_at_a_function_without_a_frame_pointer(
     #[case] words: &str,
     #[case] is_cut_off: bool,

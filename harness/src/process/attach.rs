@@ -2,10 +2,10 @@
 //! then stops the target.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, PipeWriter, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill, killpg};
@@ -14,7 +14,9 @@ use nix::unistd::Pid;
 use super::children::Children;
 use super::clock::Deadline;
 use super::watch::{Waited, Watch};
-use super::{AttachFailure, AttachJob, Job, PID_PLACEHOLDER};
+use super::{
+    AttachFailure, AttachJob, Hindrance, Invocation, Job, PID_PLACEHOLDER, attacher_runtime, maps,
+};
 use crate::output::{self, OutputPattern};
 use crate::sys::{Exit, tree};
 use crate::text;
@@ -22,11 +24,15 @@ use crate::toolchain::programs;
 
 /// Nothing announces a thread's name or a tracer's leaving, so those are looked for this often.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(5);
+/// How much of an attacher's log is searched for the cause of its failure.
+const EXCERPT_BYTES: u64 = 4096;
 
 /// How far an `attach:` test got.
 pub struct Attached {
     /// The target, if it was sent the stop signal.
     pub target: Option<Pid>,
+    /// The programs and libraries that it had mapped by then.
+    pub code_of_target: Vec<OsString>,
     pub failure: Option<AttachFailure>,
 }
 
@@ -42,6 +48,7 @@ pub fn run(
         watch,
         job,
         attach,
+        attacher: attach.attacher.clone(),
         timeout,
     };
     let target = match driver.await_target(root) {
@@ -50,16 +57,22 @@ pub fn run(
     };
     let failure = match driver.run_cycles(target) {
         Ok(()) => None,
+        // A target that is still traced can have no leak check.
+        Err(error @ StepError::Failed(AttachFailure::AttacherDidNotEnd { .. })) => {
+            return error.without_stop_signal();
+        }
         // After a failed attacher the target still ends in good order, so its findings are seen.
         Err(StepError::Failed(failure)) => Some(failure),
         Err(error @ StepError::CutShort) => return error.without_stop_signal(),
     };
+    let code_of_target = maps::mapped_code(target);
     if let Ok(signal) = Signal::try_from(attach.stop_signal) {
         // The target may have ended by itself.
         let _ = kill(target, signal);
     }
     Attached {
         target: Some(target),
+        code_of_target,
         failure,
     }
 }
@@ -79,6 +92,7 @@ impl StepError {
         };
         Attached {
             target: None,
+            code_of_target: Vec::new(),
             failure,
         }
     }
@@ -88,6 +102,8 @@ struct Driver<'a, 'w> {
     watch: &'a mut Watch<'w>,
     job: &'a Job,
     attach: &'a AttachJob,
+    /// The job's attacher, with a runtime once it has turned out to need one.
+    attacher: Invocation,
     timeout: Deadline,
 }
 
@@ -132,19 +148,47 @@ impl Driver<'_, '_> {
 
     fn run_cycles(&mut self, target: Pid) -> Result<(), StepError> {
         for cycle in 1..=self.attach.cycles {
-            self.run_cycle(target, cycle)?;
+            let result = self.run_cycle(target, cycle);
+            if let Err(StepError::Failed(AttachFailure::Attacher { hindrance, .. })) = &result
+                && *hindrance == Some(Hindrance::NoRuntime)
+                && self.give_attacher_a_runtime(target, cycle)
+            {
+                self.run_cycle(target, cycle)?;
+            } else {
+                result?;
+            }
         }
         Ok(())
     }
 
+    fn log_of(&self, cycle: u32) -> PathBuf {
+        Path::new(&self.job.output).with_file_name(format!("attacher.{cycle}.log"))
+    }
+
+    /// Returns false if there is none to give, or it has had one already.
+    fn give_attacher_a_runtime(&mut self, target: Pid, cycle: u32) -> bool {
+        let log = self.log_of(cycle);
+        let printed = output::excerpt(&log, EXCERPT_BYTES).unwrap_or_default();
+        let mut candidates = maps::mapped_code(target);
+        candidates.extend(self.attach.runtime.clone());
+        if self.attacher == self.attach.attacher
+            && let Some(runtime) = attacher_runtime::choose(&printed, candidates)
+            && fs::rename(&log, log.with_extension("without-runtime.log")).is_ok()
+        {
+            attacher_runtime::preload(&mut self.attacher, runtime);
+            return true;
+        }
+        false
+    }
+
     fn run_cycle(&mut self, target: Pid, cycle: u32) -> Result<(), StepError> {
-        let log = Path::new(&self.job.output).with_file_name(format!("attacher.{cycle}.log"));
+        let log = self.log_of(cycle);
         let failed = |how: String| StepError::Failed(attacher_failure(how, cycle, target, &log));
 
         let attacher = self
             .start_attacher(target, &log)
             .map_err(|error| failed(format!("could not be started: {error}")))?;
-        let exit = self.await_attacher(&attacher)?;
+        let exit = self.await_attacher(&attacher, cycle)?;
         let is_still_traced = match self.await_release(target, self.job.shutdown_grace) {
             Waited::Done => false,
             Waited::TooLong => true,
@@ -168,7 +212,7 @@ impl Driver<'_, '_> {
     }
 
     fn start_attacher(&mut self, target: Pid, log: &Path) -> io::Result<Attacher> {
-        let mut invocation = self.attach.attacher.clone();
+        let mut invocation = self.attacher.clone();
         for word in &mut invocation.argv {
             *word = with_pid(word, target);
         }
@@ -181,14 +225,18 @@ impl Driver<'_, '_> {
         Ok(Attacher { pid, stdin: writer })
     }
 
-    fn await_attacher(&mut self, attacher: &Attacher) -> Result<Exit, StepError> {
+    fn await_attacher(&mut self, attacher: &Attacher, cycle: u32) -> Result<Exit, StepError> {
         let has_ended = |children: &Children| children.has_ended(attacher.pid);
         let end_of_hold = self.watch.clock.deadline_in(self.attach.hold);
         if self.watch.wait(end_of_hold.min(self.timeout), has_ended) == Waited::TooLong {
             // An attacher without a duration detaches on a line. Any other need not read it.
             let _ = (&attacher.stdin).write_all(b"\n");
         }
-        self.watch.wait(self.timeout, has_ended);
+        if self.watch.wait(self.timeout, has_ended) == Waited::TooLong {
+            return Err(StepError::Failed(AttachFailure::AttacherDidNotEnd {
+                cycle,
+            }));
+        }
         let exit = self.watch.children.exit_of(attacher.pid);
         exit.cloned().ok_or(StepError::CutShort)
     }
@@ -265,15 +313,32 @@ fn first_missing_pattern(log: &Path, expected: &[String]) -> Option<OutputPatter
 
 /// Adds to `how` what the attacher's log and the system say about the cause.
 fn attacher_failure(how: String, cycle: u32, target: Pid, log: &Path) -> AttachFailure {
-    let printed = output::excerpt(log, 4096).unwrap_or_default();
+    let printed = output::excerpt(log, EXCERPT_BYTES).unwrap_or_default();
     let last_line = printed.lines().rfind(|line| !line.trim().is_empty());
-    let lacks_rights = !tree::may_trace(target)
-        || printed.contains("Operation not permitted")
-        || printed.contains("EPERM");
     AttachFailure::Attacher {
         cycle,
         how,
         last_words: last_line.map(|line| text::one_line(line, 200)),
-        lacks_rights,
+        hindrance: find_hindrance(target, &printed),
     }
+}
+
+fn find_hindrance(target: Pid, printed: &str) -> Option<Hindrance> {
+    if attacher_runtime::is_needed(printed) {
+        return Some(Hindrance::NoRuntime);
+    }
+    if !tree::may_trace(target)
+        || printed.contains("Operation not permitted")
+        || printed.contains("EPERM")
+    {
+        return Some(Hindrance::NoRights);
+    }
+    let is_symbolizer = |process: &tree::Descendant| {
+        let name = &process.name;
+        !process.has_ended && (name.starts_with("llvm-symbolizer") || name.ends_with("addr2line"))
+    };
+    if tree::descendants().iter().any(is_symbolizer) {
+        return Some(Hindrance::Symbolizer);
+    }
+    None
 }

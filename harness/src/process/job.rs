@@ -69,6 +69,8 @@ pub const PID_PLACEHOLDER: u8 = 0;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AttachJob {
     pub attacher: Invocation,
+    /// The runtime for an attacher that needs one, if the target has no shared one.
+    pub runtime: Option<OsString>,
     /// The target is the process that has a thread of this name.
     pub ready_thread: Option<String>,
     /// The target is ready only once the test's output matches this pattern.

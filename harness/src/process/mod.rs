@@ -9,12 +9,14 @@
 
 mod alarms;
 mod attach;
+mod attacher_runtime;
 mod capture;
 mod channel;
 mod checkpoints;
 mod children;
 mod clock;
 mod job;
+mod maps;
 mod outcome;
 mod slot;
 mod supervisor;
@@ -24,6 +26,6 @@ mod watch;
 
 pub use capture::MAX_OUTPUT_GIB;
 pub use job::{AttachJob, Input, Invocation, Job, PID_PLACEHOLDER};
-pub use outcome::{AttachFailure, LaunchFailure, Outcome, RunningProcess, Update};
+pub use outcome::{AttachFailure, Hindrance, LaunchFailure, Outcome, RunningProcess, Update};
 pub use slot::Slot;
 pub use supervisor::serve;

@@ -1,5 +1,6 @@
 //! What a supervisor tells harness: updates while a job runs, and then its outcome.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,8 @@ pub struct Outcome {
     pub is_stuck: bool,
     /// The process of an `attach:` test that was sent the stop signal.
     pub target: Option<u32>,
+    /// The programs and libraries that it had mapped by then.
+    pub code_of_target: Vec<OsString>,
     pub attach_failure: Option<AttachFailure>,
 }
 
@@ -80,11 +83,23 @@ pub enum AttachFailure {
         how: String,
         /// The last line that the attacher printed.
         last_words: Option<String>,
-        /// The system seems to have refused it the right to trace the target.
-        lacks_rights: bool,
+        hindrance: Option<Hindrance>,
     },
+    /// The timeout came while the attacher was running.
+    AttacherDidNotEnd { cycle: u32 },
     /// The target was still traced a whole shutdown grace after the attacher had ended.
     StillTraced,
     /// The target or the command outlived the stop signal by a whole shutdown grace.
     DidNotStop,
+}
+
+/// What seems to have made an attacher fail, through no fault of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hindrance {
+    /// The system refused it the right to trace the target.
+    NoRights,
+    /// It loads a sanitized library, and no runtime that it was given would do.
+    NoRuntime,
+    /// The target's runtime has started a symbolizer, which cannot be attached to.
+    Symbolizer,
 }

@@ -92,6 +92,7 @@ fn follow(job: &Job, root: Pid, watch: &mut Watch<'_>, outcome: &mut Outcome) {
         Some(attach_job) => {
             let attached = attach::run(watch, job, attach_job, root, timeout);
             outcome.attach_failure = attached.failure;
+            outcome.code_of_target = attached.code_of_target;
             outcome.target = attached.target.map(|pid| pid.as_raw().cast_unsigned());
             outcome.target.is_some()
         }

@@ -253,6 +253,7 @@ fn the_wait_for_an_attach_target_stands_still_too() {
     job.timeout = 2 * SHORT;
     job.attach = Some(AttachJob {
         attacher: bench.shell("true"),
+        runtime: None,
         ready_thread: None,
         ready_output: Some("ready".into()),
         expect_output: Vec::new(),

@@ -42,6 +42,8 @@ pub enum Event {
     Dlopen { library: String, is_deepbind: bool },
     /// The probe could not make this module write an LLVM profile.
     Unflushed { module: String },
+    /// Something happened to the attach hooks of the tool at this path.
+    Hook { tool: String, event: HookEvent },
 
     /// `__lsan_default_suppressions` returns these rules.
     BuiltInRules { rules: String },
@@ -67,6 +69,19 @@ pub enum Event {
 
     /// The text of a record whose word is not known, or whose detail does not fit its word.
     Unknown(String),
+}
+
+/// A step in the life of a tool's attach hooks. The probe watches them only in an `attach:` test.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookEvent {
+    /// Its `rocprofiler_configure_attach` has returned.
+    Configured { has_detach: bool },
+    /// Its attach hook is being called.
+    Attaching,
+    /// Its detach hook is being called.
+    Detaching,
+    /// Its detach hook has returned.
+    Detached,
 }
 
 /// One record of the event file.
@@ -137,6 +152,11 @@ fn parse_event(text: &str) -> Option<Event> {
             is_deepbind: true,
         },
         EventName::Unflushed => Event::Unflushed { module: detail },
+        EventName::HasDetach => hook(HookEvent::Configured { has_detach: true }, detail),
+        EventName::HasNoDetach => hook(HookEvent::Configured { has_detach: false }, detail),
+        EventName::Attaching => hook(HookEvent::Attaching, detail),
+        EventName::Detaching => hook(HookEvent::Detaching, detail),
+        EventName::Detached => hook(HookEvent::Detached, detail),
         EventName::BuiltInRules => Event::BuiltInRules { rules: detail },
         EventName::NotIntercepted => without_detail(Event::NotIntercepted, &detail)?,
         EventName::Untracked => without_detail(Event::Untracked, &detail)?,
@@ -157,6 +177,10 @@ fn parse_event(text: &str) -> Option<Event> {
 
 fn runtime(kind: Sanitizer, path: String) -> Event {
     Event::Runtime { kind, path }
+}
+
+fn hook(event: HookEvent, tool: String) -> Event {
+    Event::Hook { tool, event }
 }
 
 /// An event that carries nothing is only known when nothing follows its word.

@@ -10,7 +10,7 @@ mod names;
 mod settings;
 
 pub use checkpoint::{Canary, Checkpoint, LeakList, Reply};
-pub use event::{Event, EventRecord};
+pub use event::{Event, EventRecord, HookEvent};
 pub use names::{
     CANARY_BLOCK_BYTES, CanaryState, EVENTS_FILE, REPORT_LOG_PREFIX, SETTINGS_FILE,
     SETTINGS_VARIABLE, SNAPSHOT_LOG_PREFIX,

@@ -30,6 +30,9 @@ impl Case<'_> {
         if self.test.host.is_some() || self.evidence.tools.is_expected {
             owed.push(Proof::ToolLoaded);
         }
+        if self.test.attach.is_some() {
+            owed.push(Proof::Attached);
+        }
         if self.test.gpus.device_asan && self.asked.contains(Sanitizer::Asan) {
             owed.push(Proof::DeviceCode);
         }

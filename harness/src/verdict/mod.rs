@@ -141,6 +141,7 @@ pub fn judge(case: &Case<'_>) -> Judgement {
     };
     conduct::review_logs(case, &mut review);
     conduct::review(case, tally.findings.iter().next().is_some(), &mut review);
+    attach::review(case, &mut review);
     sanitizer_proof::review(case, &mut review);
     must_run::review(case, &mut review);
     review.notices.extend(hints::of_launch(case, &tally));

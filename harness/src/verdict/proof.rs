@@ -23,6 +23,8 @@ pub enum Proof {
     AnySanitizer,
     /// Every tool library that the test names was loaded, and a hosted one was driven to its end.
     ToolLoaded,
+    /// A tool entered the target of an `attach:` test, and its detach hook ran in each cycle.
+    Attached,
     /// An instrumented module has code that checks on the GPU.
     DeviceCode,
     /// This function of `must_run` ran.
@@ -52,6 +54,7 @@ impl fmt::Display for Proof {
             Self::LeakCheck => f.write_str("leak-check"),
             Self::AnySanitizer => f.write_str("any-sanitizer"),
             Self::ToolLoaded => f.write_str("tool-loaded"),
+            Self::Attached => f.write_str("attached"),
             Self::DeviceCode => f.write_str("device-code"),
             Self::Ran(function) => write!(f, "{FUNCTION_PREFIX}{function}"),
             Self::Unknown(word) => f.write_str(word),
@@ -76,6 +79,7 @@ impl From<String> for Proof {
             "leak-check" => Self::LeakCheck,
             "any-sanitizer" => Self::AnySanitizer,
             "tool-loaded" => Self::ToolLoaded,
+            "attached" => Self::Attached,
             "device-code" => Self::DeviceCode,
             _ => match word.strip_prefix(FUNCTION_PREFIX) {
                 Some(function) => Self::Ran(function.into()),
@@ -171,6 +175,7 @@ mod tests {
             Proof::LeakCheck,
             Proof::AnySanitizer,
             Proof::ToolLoaded,
+            Proof::Attached,
             Proof::DeviceCode,
             Proof::Ran("ns::f".into()),
         ]);

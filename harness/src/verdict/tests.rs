@@ -6,6 +6,7 @@ use std::time::Duration;
 use rstest::rstest;
 
 use super::{Case, Judgement, Measured, Proof, Standing, Status, judge};
+use crate::evidence::attach::{AttachedTool, HookCalls, Hooks};
 use crate::evidence::{
     Evidence, Image, InstrumentedModule, LibraryWithoutRuntime, Lineage, Runtime, SeenDiagnostic,
     Unentered,
@@ -13,7 +14,7 @@ use crate::evidence::{
 use crate::finding::{Block, Reporter};
 use crate::output::OutputPattern;
 use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
-use crate::process::{AttachFailure, LaunchFailure, RunningProcess};
+use crate::process::{AttachFailure, Hindrance, LaunchFailure, RunningProcess};
 use crate::protocol::{CANARY_BLOCK_BYTES, Checkpoint};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{Host, Test};
@@ -53,6 +54,15 @@ fn checked_image(pid: u32, executable: &str) -> Image {
     image.checks.returned = true;
     image.checks.scanned = true;
     image
+}
+
+fn detaches(begun: u32, ended: u32) -> Hooks {
+    Hooks::Watched(HookCalls {
+        has_detach: true,
+        attaches: 2,
+        detaches_begun: begun,
+        detaches_ended: ended,
+    })
 }
 
 impl Scene {
@@ -147,12 +157,32 @@ impl Scene {
         self.evidence.tools.host = report;
     }
 
-    fn fail_attacher(&mut self, lacks_rights: bool) {
+    /// Makes it an attach test of two cycles, whose target has a tool with each of `hooks`.
+    fn attach(&mut self, hooks: &[Hooks]) {
+        self.test.attach = Some(crate::suite::Attach {
+            command: self.test.command.clone(),
+            ready_thread: None,
+            ready_output: None,
+            expect_output: Vec::new(),
+            expect_tool: true,
+            cycles: 2,
+            hold: Duration::ZERO,
+            stop_signal: nix::sys::signal::Signal::SIGINT,
+        });
+        for &hooks in hooks {
+            let name = "libtool.so".into();
+            self.evidence
+                .attached_tools
+                .push(AttachedTool { name, hooks });
+        }
+    }
+
+    fn fail_attacher(&mut self, hindrance: Option<Hindrance>) {
         self.evidence.outcome.attach_failure = Some(AttachFailure::Attacher {
             cycle: 1,
             how: "exited".into(),
             last_words: None,
-            lacks_rights,
+            hindrance,
         });
     }
 
@@ -260,8 +290,17 @@ causes! {
     target_never_ready: |scene| {
         scene.evidence.outcome.attach_failure = Some(AttachFailure::NeverReady);
     };
-    attacher_failed: |scene| scene.fail_attacher(false);
-    attacher_lacks_rights: |scene| scene.fail_attacher(true);
+    attacher_failed: |scene| scene.fail_attacher(None);
+    attacher_lacks_rights: |scene| scene.fail_attacher(Some(Hindrance::NoRights));
+    attacher_lacks_runtime: |scene| scene.fail_attacher(Some(Hindrance::NoRuntime));
+    attacher_met_symbolizer: |scene| scene.fail_attacher(Some(Hindrance::Symbolizer));
+    attacher_did_not_end: |scene| {
+        scene.evidence.outcome.attach_failure = Some(AttachFailure::AttacherDidNotEnd { cycle: 1 });
+    };
+    no_tool_entered: |scene| scene.attach(&[]);
+    hooks_not_asked_for: |scene| scene.attach(&[Hooks::Absent, Hooks::NotAskedFor]);
+    detach_did_not_run: |scene| scene.attach(&[detaches(2, 2), detaches(1, 1)]);
+    detach_did_not_return: |scene| scene.attach(&[detaches(2, 1)]);
 
     lost_writes: |scene| scene.evidence.lost_writes = true;
     log_unreadable: |scene| scene.evidence.unreadable.push("report.7".into());

@@ -7,9 +7,11 @@
  *   ignores    goes on
  *   re-raises  restores the default in its handler, and raises it again
  *   one-shot   raises it again from a handler that the kernel has reset
+ *   takes-info has a handler of three arguments, and then returns from main
  *   dies       has no handler, and sleeps
  *   allocates  has no handler, and is nearly always inside the allocator */
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -38,6 +40,12 @@ static void *hold_block(void *unused) {
 
 static void note(int number) { is_stopping = number; }
 
+static void note_with_info(int number, siginfo_t *info, void *context) {
+  (void)info;
+  (void)context;
+  is_stopping = number;
+}
+
 /* This is what rocprofv3's tool does once it has finalized. */
 static void signal_again(int number) {
   signal(number, SIG_DFL);
@@ -58,6 +66,10 @@ static void set_up_sigint(const char *how) {
     signal(SIGINT, SIG_IGN);
   } else if (strcmp(how, "re-raises") == 0) {
     signal(SIGINT, signal_again);
+  } else if (strcmp(how, "takes-info") == 0) {
+    struct sigaction action = {.sa_sigaction = note_with_info,
+                               .sa_flags = SA_SIGINFO};
+    sigaction(SIGINT, &action, NULL);
   } else if (strcmp(how, "one-shot") == 0) {
     struct sigaction once = {.sa_handler = raise_only,
                              .sa_flags = (int)SA_RESETHAND};
@@ -68,10 +80,12 @@ static void set_up_sigint(const char *how) {
 int main(int argc, char **argv) {
   const char *how = argv[1];
 
-  /* A handler of the probe's must not be visible to the program. */
+  /* A handler of the probe's must not be visible to the program. A profiler
+   * that wraps sigaction shows its own. */
   struct sigaction before;
   sigaction(SIGINT, NULL, &before);
-  if (before.sa_handler != SIG_DFL) {
+  if (before.sa_handler != SIG_DFL &&
+      !dlopen("./wrapper.so", RTLD_NOLOAD | RTLD_LAZY)) {
     return 70;
   }
   set_up_sigint(how);

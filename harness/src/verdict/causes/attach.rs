@@ -1,7 +1,12 @@
 //! What went wrong in an attach.
 
-use super::row::{CauseInfo, broken};
+use std::time::Duration;
+
+use super::row::{CauseInfo, broken, unchecked};
 use crate::sys::Exit;
+use crate::text;
+
+const WAIVER: &str = "if this is expected, say `expect_tool: false` under `attach`";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(test, derive(strum::EnumCount))]
@@ -10,8 +15,15 @@ pub enum AttachCause {
     TargetNeverReady { sign: String },
     AttacherFailed { cycle: u32, how: String },
     AttacherLacksRights { cycle: u32, how: String },
+    AttacherLacksRuntime { cycle: u32, how: String },
+    AttacherMetSymbolizer { cycle: u32, how: String },
+    AttacherDidNotEnd { cycle: u32, limit: Duration },
     TargetStillTraced,
     TargetDidNotStop,
+    NoToolEntered,
+    HooksNotAskedFor { tool: String },
+    DetachDidNotRun { tool: String, ran: u32, due: u32 },
+    DetachDidNotReturn { tool: String },
 }
 
 impl AttachCause {
@@ -41,6 +53,62 @@ impl AttachCause {
                 "grant ptrace rights: run as root or with CAP_SYS_PTRACE (docker: --cap-add \
                    SYS_PTRACE), or lower kernel.yama.ptrace_scope",
             ),
+            Self::AttacherLacksRuntime { cycle, how } => broken(
+                "attacher-lacks-runtime",
+                format!("the attacher loads a sanitized library: in cycle {cycle} it {how}"),
+            )
+            .with_cure(
+                "preload that library's runtime: begin the attacher's command with `env \
+                   LD_PRELOAD=RUNTIME ASAN_OPTIONS=detect_leaks=0`",
+            ),
+            Self::AttacherMetSymbolizer { cycle, how } => broken(
+                "attacher-met-symbolizer",
+                format!(
+                    "in cycle {cycle}, with a runtime's symbolizer among the test's processes, \
+                       the attacher {how}"
+                ),
+            )
+            .with_cure(
+                "if it failed on that process, have it leave the target's children alone, or fix \
+                   the report for which the runtime needed names",
+            ),
+            Self::AttacherDidNotEnd { cycle, limit } => broken(
+                "attacher-did-not-end",
+                format!(
+                    "timed out after {}, with the attacher of cycle {cycle} still running",
+                    text::duration(*limit)
+                ),
+            )
+            .with_cure(format!(
+                "see in attacher.{cycle}.log which call it waits for; raise `timeout` only if \
+                   that call is slow, and not stuck"
+            )),
+            Self::NoToolEntered => unchecked(
+                "no-tool-entered",
+                "the attacher succeeded, but no tool library entered the target",
+                format!("check that it attaches to `${{pid}}`, and passes on a failure; {WAIVER}"),
+            ),
+            Self::HooksNotAskedFor { tool } => unchecked(
+                "hooks-not-asked-for",
+                format!(
+                    "{tool} is in the target, but its rocprofiler_configure_attach was not seen \
+                       to be called"
+                ),
+                format!(
+                    "check that its rocprofiler_configure accepts, and that the SDK can attach; \
+                       {WAIVER}"
+                ),
+            ),
+            Self::DetachDidNotRun { tool, ran, due } => unchecked(
+                "detach-did-not-run",
+                format!("the detach hook of {tool} ran in {ran} of {due} cycles"),
+                format!("look for an error in attacher.*.log and in the target's output; {WAIVER}"),
+            ),
+            Self::DetachDidNotReturn { tool } => broken(
+                "detach-did-not-return",
+                format!("the detach hook of {tool} was called, and never returned"),
+            )
+            .with_cure("look in that hook for a deadlock, or for what ends the process"),
             Self::TargetStillTraced => broken(
                 "target-still-traced",
                 "the target was still traced when `shutdown_grace` had passed since the \
@@ -64,6 +132,13 @@ super::manual::examples! {
     target_never_ready: Broken, TargetNeverReady { sign: "SIGN".into() };
     attacher_failed: Broken, AttacherFailed { cycle: 1, how: "HOW".into() };
     attacher_lacks_rights: Broken, AttacherLacksRights { cycle: 1, how: "HOW".into() };
+    attacher_lacks_runtime: Broken, AttacherLacksRuntime { cycle: 1, how: "HOW".into() };
+    attacher_met_symbolizer: Broken, AttacherMetSymbolizer { cycle: 1, how: "HOW".into() };
+    attacher_did_not_end: Broken, AttacherDidNotEnd { cycle: 1, limit: Duration::from_secs(60) };
+    no_tool_entered: Unchecked, NoToolEntered;
+    hooks_not_asked_for: Unchecked, HooksNotAskedFor { tool: "TOOL".into() };
+    detach_did_not_run: Unchecked, DetachDidNotRun { tool: "TOOL".into(), ran: 1, due: 2 };
+    detach_did_not_return: Broken, DetachDidNotReturn { tool: "TOOL".into() };
     target_still_traced: Broken, TargetStillTraced;
     target_did_not_stop: Broken, TargetDidNotStop;
 }
