@@ -6,6 +6,7 @@
 mod attacher;
 mod commands;
 mod devices;
+mod fault_handlers;
 mod options;
 mod plan;
 mod planner;

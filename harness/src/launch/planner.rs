@@ -140,6 +140,7 @@ impl Draft<'_> {
 
         let mut user = self.planner.rules.inherited.clone();
         rules::add_options_of(self.test, self.planner.suite, self.values, &mut user);
+        self.spare_tsan_its_handlers(&command, &runtime, &mut user);
         let rule_files = self.rule_files(LOGS);
         let has_slow_unwinder = self.is_second_look()
             || self.unwinder() == Unwinder::Slow
