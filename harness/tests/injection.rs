@@ -206,6 +206,18 @@ fn excused_ub_brings_no_symbolizer_into_the_target(#[values("gcc", "clang")] fam
     run.says("known_overflow");
 }
 
+#[test]
+fn leak_rules_that_are_compiled_in_keep_their_symbolizer() {
+    let Some(sandbox) = with_standin(&Cc::gcc(), "address,undefined") else {
+        return;
+    };
+    let source = r#"const char *__lsan_default_suppressions(void) { return "leak:tool_detach"; }"#;
+    sandbox.write("rules.c", source);
+    sandbox.prepare("gcc -shared -fPIC rules.c -o librules.so");
+    let rows = [row("excused", "DEED: leak, LD_PRELOAD: ./librules.so")];
+    run(&sandbox, "", &rows).has_statuses(&["passed"]);
+}
+
 #[rstest]
 fn an_attacher_that_loads_a_sanitized_library_gets_the_runtime(
     #[values("leak", "address")] sanitizer: &str,

@@ -45,12 +45,11 @@ static struct {
 /* These are the functions that stand in for those of each tool. */
 static const struct entry_points watchers[MAX_TOOLS];
 
-/* dladdr could wait for the loader's lock, which the borrowed thread may have
- * been about to release. So each tool's path is looked up once. */
+/* These are the paths of the tools, by which the events name them. */
 static const char *paths[MAX_TOOLS];
 
-static int watch_attach(size_t tool, void *detach, void *contexts,
-                        uint64_t count, void *data) {
+static NOINLINE int watch_attach(size_t tool, void *detach, void *contexts,
+                                 uint64_t count, void *data) {
   record(EVENT_ATTACHING, paths[tool]);
   void *interrupted = borrowed_call_begins();
   int result = tools[tool].attach(detach, contexts, count, data);
@@ -58,7 +57,7 @@ static int watch_attach(size_t tool, void *detach, void *contexts,
   return result;
 }
 
-static void watch_detach(size_t tool, void *data) {
+static NOINLINE void watch_detach(size_t tool, void *data) {
   record(EVENT_DETACHING, paths[tool]);
   void *interrupted = borrowed_call_begins();
   tools[tool].detach(data);
@@ -112,6 +111,10 @@ static struct hooks *insert_watchers(size_t tool, struct hooks *own) {
   return hooks;
 }
 
+/* Prevents a tail call. harness knows a hook's stack by a frame of the probe's,
+ * and a hook without a frame pointer makes the unwinder skip one. */
+#define KEEP_FRAME() __asm__ volatile("")
+
 /* C has no closures, and the hooks' data stays the tool's own. So each place in
  * `tools` has functions of its own. */
 #define DEFINE_WATCHERS(tool)                                                  \
@@ -122,9 +125,14 @@ static struct hooks *insert_watchers(size_t tool, struct hooks *own) {
   }                                                                            \
   static int attach_##tool(void *detach, void *contexts, uint64_t count,       \
                            void *data) {                                       \
-    return watch_attach(tool, detach, contexts, count, data);                  \
+    int result = watch_attach(tool, detach, contexts, count, data);            \
+    KEEP_FRAME();                                                              \
+    return result;                                                             \
   }                                                                            \
-  static void detach_##tool(void *data) { watch_detach(tool, data); }
+  static void detach_##tool(void *data) {                                      \
+    watch_detach(tool, data);                                                  \
+    KEEP_FRAME();                                                              \
+  }
 #define WATCHERS(tool) {configure_##tool, attach_##tool, detach_##tool}
 
 DEFINE_WATCHERS(0)

@@ -107,13 +107,14 @@ fn injected_length(frames: &[Frame], modules: &impl Modules) -> Option<usize> {
     None
 }
 
-/// True if the frame at `index` is the probe's call of a tool's attach or detach hook.
+/// True if the frame at `index` is part of the probe's call of a tool's attach or detach hook.
 fn calls_hook(frames: &[Frame], index: usize) -> bool {
     let is_in_library = |callee: &Frame| {
         base_name(&callee.module).contains(".so")
             && matches!(callee.owner(), Owner::Program | Owner::Unknown)
     };
-    frames[index].is_probe() && frames[..index].last().is_some_and(is_in_library)
+    let callee = frames[..index].iter().rfind(|frame| !frame.is_probe());
+    frames[index].is_probe() && callee.is_some_and(is_in_library)
 }
 
 /// The part of a stack in which no frame is missing or made up.

@@ -111,7 +111,12 @@ fn an_owner_rule_ends_at_the_code_under_test(#[case] words: &str, #[case] is_exc
 #[case::allocator("libasan", false, "hip main", Some(Basis::Allocator))]
 #[case::no_module("<unknown module>", false, "unknown main", Some(Basis::Frame))]
 #[case::made_up_frame("<unknown module>", false, "callback! unknown", None)]
-#[case::injected_call("register_attach", false, "hook injected _start", Some(Basis::Frame))]
+#[case::injected_call(
+    "register_attach",
+    false,
+    "hook injected _start",
+    Some(Basis::BeyondOwner)
+)]
 #[case::interrupted_code("amdhip", false, "hook probe injected _start hip main", None)]
 #[case::return_into_start("/build/app", false, "hook _start", None)]
 #[case::stripped_target("amdhip", false, "hook injected stripped hip", None)]
@@ -146,7 +151,7 @@ fn only_glibc_itself_keeps_blocks(#[case] words: &str, #[case] owner: LeakOwner)
 #[case("hook probe injected _start hip!", false, true)]
 #[case("hook probe injected stripped", false, true)]
 #[case("hook! injected _start", true, true)]
-#[case("hook probe sdk!", true, true)]
+#[case("hook probe probe sdk!", true, true)]
 fn a_view_ends_at_a_function_without_a_frame_pointer(
     #[case] words: &str,
     #[case] is_cut_off: bool,
