@@ -9,6 +9,7 @@ mod devices;
 mod differential;
 mod findings;
 mod floods;
+mod forks;
 mod full_disk;
 mod gpus;
 mod injection;

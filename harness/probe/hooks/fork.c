@@ -13,7 +13,10 @@
 #include <errno.h>
 #include <pthread.h>
 
-static void after_fork_in_child(void) {
+/* The child has been entered ahead of the probe's own fork handler. */
+static bool is_entered_early;
+
+static void enter_child(void) {
   int saved_errno = errno;
   char buffer[24];
   struct text parent_pid = TEXT_IN(buffer);
@@ -32,6 +35,25 @@ static void after_fork_in_child(void) {
   errno = saved_errno;
 }
 
+void fork_enter_child_early(void) {
+  if (settings.active && process.pid != current_pid()) {
+    enter_child();
+    is_entered_early = true;
+  }
+}
+
+static void after_fork_in_child(void) {
+  if (!is_entered_early) {
+    enter_child();
+  }
+  is_entered_early = false;
+}
+
+static void before_fork(void) {
+  is_entered_early = false;
+  threads_before_fork();
+}
+
 void fork_prepare(void) {
-  pthread_atfork(threads_before_fork, NULL, after_fork_in_child);
+  pthread_atfork(before_fork, NULL, after_fork_in_child);
 }

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 #include "base/next.h"
 #include "base/process.h"
+#include "hooks/fork.h"
 #include "leak/runtime.h"
 #include "leak/threads.h"
 
@@ -50,10 +51,48 @@ static void *remember_then_run(void *taken) {
   return run(argument);
 }
 
+static bool has_own_stack(const pthread_attr_t *attributes) {
+  void *lowest = NULL;
+  size_t bytes = 0;
+  pthread_attr_getstack(attributes, &lowest, &bytes);
+  return (uintptr_t)lowest + bytes != 0;
+}
+
+static int create_as_given(pthread_t *thread, const pthread_attr_t *attributes,
+                           struct start *start) {
+  return NEXT(pthread_create)(thread, attributes, remember_then_run, start);
+}
+
+/* A plain copy of the attributes will do, since it is never destroyed. */
+static int create_on_fresh_stack(pthread_t *thread, pthread_attr_t attributes,
+                                 struct start *start) {
+  size_t bytes;
+  if (!has_own_stack(&attributes) &&
+      pthread_attr_getstacksize(&attributes, &bytes) == 0) {
+    pthread_attr_setstacksize(&attributes, threads_size_for_fresh_stack(bytes));
+  }
+  return create_as_given(thread, &attributes, start);
+}
+
+static int create(pthread_t *thread, const pthread_attr_t *attributes,
+                  struct start *start) {
+  if (threads_were_lost() && attributes) {
+    return create_on_fresh_stack(thread, *attributes, start);
+  }
+  pthread_attr_t defaults;
+  if (!threads_were_lost() || pthread_getattr_default_np(&defaults) != 0) {
+    return create_as_given(thread, attributes, start);
+  }
+  int error = create_on_fresh_stack(thread, defaults, start);
+  pthread_attr_destroy(&defaults);
+  return error;
+}
+
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*run)(void *), void *argument) {
   struct start *start = NULL;
   if (process_checks_leaks()) {
+    fork_enter_child_early();
     threads_before_create();
     start = take_start();
   }
@@ -64,8 +103,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   }
   start->run = run;
   start->argument = argument;
-  int error =
-      NEXT(pthread_create)(thread, attributes, remember_then_run, start);
+  int error = create(thread, attributes, start);
   if (error) {
     release_start(start);
   }

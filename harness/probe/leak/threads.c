@@ -22,6 +22,7 @@ struct thread {
   bool was_alive;
   /* The thread was lost in a fork, and this is what is left of it. */
   bool is_inherited;
+  size_t stack_bytes;
   struct address_range copy_of_stack;
 };
 
@@ -29,6 +30,7 @@ static struct thread threads[MAX_THREADS];
 static _Atomic bool has_had_threads;
 static bool is_main_stack_inherited;
 static _Atomic bool has_uncopied_stacks;
+static _Atomic bool has_lost_threads;
 
 static bool is_alive(const struct thread *thread) {
   return syscall(SYS_tgkill, current_pid(), thread->tid, 0) == 0;
@@ -128,10 +130,28 @@ void threads_before_create(void) {
   int saved_errno = errno;
   for (size_t i = 0; i < MAX_THREADS && threads[i].handle; i++) {
     if (threads[i].is_inherited && !threads[i].copy_of_stack.end) {
-      threads[i].copy_of_stack = copy_of(stack_below(threads[i].handle));
+      struct address_range stack = stack_below(threads[i].handle);
+      threads[i].stack_bytes = stack.end - stack.start;
+      threads[i].copy_of_stack = copy_of(stack);
+      has_lost_threads = true;
     }
   }
   errno = saved_errno;
+}
+
+bool threads_were_lost(void) { return has_lost_threads; }
+
+/* libc reuses a stack that is large enough, and at most four times too large.
+ */
+size_t threads_size_for_fresh_stack(size_t wanted_bytes) {
+  size_t bytes = wanted_bytes;
+  for (size_t i = 0; i < MAX_THREADS && threads[i].handle; i++) {
+    size_t larger = threads[i].stack_bytes + 2 * PAGE_BYTES;
+    if (threads[i].stack_bytes && bytes < larger && larger / 5 < wanted_bytes) {
+      bytes = larger;
+    }
+  }
+  return bytes;
 }
 
 static void keep(struct address_range range) {

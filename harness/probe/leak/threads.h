@@ -8,9 +8,15 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-/* In a forked child, libc gives a new thread the stack of one that was lost. So
- * this first copies what those stacks hold. */
+/* In a forked child, libc may give a new thread the stack of one that was lost.
+ * So this first copies what those stacks hold. */
 void threads_before_create(void);
+
+/* These two are valid after threads_before_create. A lost thread stays in the
+ * runtime's list under its handle, and gcc's LSan waits for it for good when a
+ * new thread with the same stack, and so the same handle, is joined. */
+bool threads_were_lost(void);
+size_t threads_size_for_fresh_stack(size_t wanted_bytes);
 
 /* A new thread calls this first. */
 void threads_remember_caller(void);
