@@ -296,3 +296,33 @@ fn an_unusable_tree_is_refused() {
             .says(message);
     }
 }
+
+#[test]
+fn disabled_tests_can_be_turned_on_with_all_their_properties() {
+    let tests = r#"
+        app(plain "")
+        app(leaky leak DISABLED ON)
+        t(setup "exit $CODE" DISABLED ON ENVIRONMENT CODE=1 FIXTURES_SETUP fixture)
+        app(user "" FIXTURES_REQUIRED fixture)"#;
+    let Some(sandbox) = tree(tests) else { return };
+    sandbox
+        .harness("run --ctest build")
+        .has_statuses(&["passed", "skipped", "skipped", "passed"]);
+    let run = sandbox
+        .harness("run --run-disabled --ctest build")
+        .has_statuses(&["passed", "failed", "broken", "skipped"]);
+    assert!(text(&run.test("leaky")["reproduce"]).contains("--run-disabled"));
+
+    let with_override = |flags, keys| {
+        let suite = format!("ctest: {{build_dir: build, overrides: [{{{keys}}}]}}");
+        sandbox.run_suite(flags, &suite)
+    };
+    with_override("", "match: leaky, disabled: false")
+        .has_statuses(&["passed", "failed", "skipped", "passed"]);
+    with_override("--run-disabled", "match: setup|plain, disabled: true")
+        .has_statuses(&["skipped", "failed", "skipped", "passed"]);
+    sandbox
+        .run_suite("", "tests: [{name: a, command: ./app, disabled: true}]")
+        .exits(2)
+        .says("`disabled` has no meaning here");
+}

@@ -214,7 +214,7 @@ fn a_tool_that_links_the_sdk_is_handed_to_it() {
     let sandbox = tool_sandbox(&toolchain("gcc-asan").unwrap(), &link_sdk);
     let run = drive(&sandbox, "", 0, "")
         .exits(0)
-        .says("need an `attach:` test");
+        .says("the host emitted nothing");
     assert_eq!(
         run.output(),
         "force_configure\nconfigure\ninitialize\nfinalize\n"
@@ -242,7 +242,7 @@ fn the_second_look_can_be_turned_off_or_made_needless() {
 }
 
 /// A mock of rocprofv3. It prints its arguments, and builds LD_PRELOAD in the real one's order.
-const MOCK_ROCPROFV3: &str = r#"#!/bin/sh
+pub const MOCK_ROCPROFV3: &str = r#"#!/bin/sh
 echo "$*"
 while [ "$1" != -- ]; do
     case $1 in /*) list=$list$1:;; esac
