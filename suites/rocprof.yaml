@@ -162,7 +162,7 @@ tests:
   - name: sdk-lifecycle
     labels: [sdk]
     tool: {library: "${build.marker-tool}"}
-    expect_output: '^marker-tool: \d+ calls'
+    expect_output: '^marker-tool: [1-9]\d* calls, [1-9]\d* records'
 
   - name: sdk-markers-traced
     labels: [sdk]
