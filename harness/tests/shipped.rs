@@ -114,6 +114,7 @@ fn the_main_suite_passes_on_the_real_sdk(#[values("lsan", "asan,ubsan")] sanitiz
 #[case("clang", "asan", "shared")]
 #[case("clang", "asan,ubsan", "static")]
 #[case("clang", "ubsan", "static")]
+#[case("clang", "tsan", "static")]
 fn the_main_suite_passes_without_rocm(
     #[case] family: &str,
     #[case] sanitizer: &str,

@@ -27,6 +27,8 @@ struct record {
 struct state {
   std::mutex lock;
   std::vector<record> records;
+  // An attacher calls the tool on one thread, and exit finalizes it on another.
+  std::mutex writer_lock;
   std::thread writer;
 };
 
@@ -71,6 +73,7 @@ void generate_output(const std::vector<record> &records) {
 }
 
 void join_writer() {
+  const std::lock_guard<std::mutex> held(current().writer_lock);
   if (current().writer.joinable())
     current().writer.join();
 }
@@ -93,6 +96,7 @@ void tool_detach(void *) {
   const char *delay = std::getenv("TRACE_ASYNC_MS");
   if (!delay)
     return generate_output(take_records());
+  const std::lock_guard<std::mutex> held(current().writer_lock);
   current().writer =
       std::thread([records = take_records(), milliseconds = std::atoi(delay)] {
         std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
