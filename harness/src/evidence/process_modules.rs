@@ -19,6 +19,7 @@ use crate::text::base_name;
 struct ModuleFile {
     path: String,
     is_under_test: bool,
+    has_static_runtime: bool,
 }
 
 /// The offsets in one module, as the runtime of one compiler would spell their names.
@@ -95,7 +96,9 @@ impl<'a> ProcessModules<'a> {
             return Rc::clone(known);
         }
         let path = self.locate(module);
+        let binary = self.launched.binaries.get(&path);
         let file = Rc::new(ModuleFile {
+            has_static_runtime: binary.is_some_and(|binary| binary.has_static_runtime),
             is_under_test: module.is_empty() || self.holds_code_under_test(&path),
             path: path.to_string_lossy().into_owned(),
         });
@@ -135,6 +138,19 @@ impl<'a> ProcessModules<'a> {
 impl Modules for ProcessModules<'_> {
     fn is_under_test(&self, module: &str) -> bool {
         self.file(module).is_under_test
+    }
+
+    fn is_interceptor(&self, frame: &Frame) -> bool {
+        // The name of a function in libc has neither a namespace nor parameters.
+        if frame.function.contains(['(', ':']) || !self.file(&frame.module).has_static_runtime {
+            return false;
+        }
+        let path = &self.file(&frame.module).path;
+        let sites = self
+            .launched
+            .names
+            .look_up(path, &[frame.offset], Spelling::Clang);
+        sites.iter().any(|site| site.is_in_interceptor)
     }
 
     fn shows_caller(&self, frame: &Frame) -> bool {

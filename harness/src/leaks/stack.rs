@@ -35,6 +35,12 @@ pub trait Modules {
     /// True if the frame that follows this one is sure to be its caller. With the fast unwinder, a
     /// function without a frame pointer either ends the stack or, worse, makes it skip its caller.
     fn shows_caller(&self, frame: &Frame) -> bool;
+
+    /// True if the frame is a static runtime's replacement for a function of libc. It lies in the
+    /// program's module and bears libc's name, so only its symbol tells.
+    fn is_interceptor(&self, _frame: &Frame) -> bool {
+        false
+    }
 }
 
 /// Whose code a frame is, as far as `match=owner` goes.
@@ -53,6 +59,7 @@ impl Party {
         match owner {
             Owner::System if may_hold_callback(frame) && is_under_test() => Self::UnderTest,
             Owner::System | Owner::Runtime => Self::Nobody,
+            Owner::Program if modules.is_interceptor(frame) => Self::Nobody,
             Owner::Program | Owner::Unknown if is_under_test() => Self::UnderTest,
             Owner::Program | Owner::Unknown => Self::Installed,
         }

@@ -41,6 +41,8 @@ pub enum Spelling {
 pub struct CallSite {
     /// There is at least one frame, and the innermost inlined function comes first.
     pub frames: Vec<Frame>,
+    /// True if it lies in a runtime's replacement for a function of libc, which clang's spelling hides.
+    pub is_in_interceptor: bool,
 }
 
 impl CallSite {
@@ -52,7 +54,10 @@ impl CallSite {
             frame.module = module.to_owned();
             frame.offset = offset;
         }
-        Self { frames }
+        Self {
+            frames,
+            is_in_interceptor: false,
+        }
     }
 }
 

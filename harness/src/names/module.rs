@@ -39,8 +39,14 @@ impl Module {
         let mut sites = Vec::with_capacity(offsets.len());
         for &offset in offsets {
             let site = known.entry((spelling, offset)).or_insert_with(|| {
-                let frames = self.with_tables(|tables| tables.frames(offset, spelling));
-                Arc::new(CallSite::new(&self.path, offset, frames))
+                self.with_tables(|tables| {
+                    let frames = tables.frames(offset, spelling);
+                    Arc::new(CallSite {
+                        is_in_interceptor: spelling == Spelling::Clang
+                            && tables.is_in_interceptor(offset),
+                        ..CallSite::new(&self.path, offset, frames)
+                    })
+                })
             });
             sites.push(Arc::clone(site));
         }

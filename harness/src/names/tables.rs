@@ -81,6 +81,15 @@ impl Tables {
         frames
     }
 
+    pub fn is_in_interceptor(&self, address: u64) -> bool {
+        let Some(symbol) = self.symbols.find_as_clang(address) else {
+            return false;
+        };
+        INTERCEPTOR_PREFIXES
+            .iter()
+            .any(|prefix| symbol.name.starts_with(prefix))
+    }
+
     /// gcc's runtimes drop a source line that has no function, and use symbols as a last resort.
     fn finish_as_gcc(&self, address: u64, frames: &mut Vec<Frame>) {
         frames.retain(|frame| !frame.function.is_empty());

@@ -86,6 +86,9 @@ pub fn device(finding: &Finding) -> Option<String> {
         Some([x, y, z]) => format!(", workgroup ({x},{y},{z})"),
         None => String::new(),
     };
+    if access.lanes.is_empty() {
+        return Some(format!("GPU {}{workgroup}", access.device));
+    }
     let lanes = text::listing(access.lanes.iter().map(u32::to_string), MAX_LANES);
     Some(format!("GPU {}{workgroup}, lanes {lanes}", access.device))
 }

@@ -165,7 +165,8 @@ impl<'a> Comparison<'a> {
             return Err(Doubt::NotEnded(test.name.clone()));
         }
         let has_proof = needed_proof(finding.sanitizer).is_none_or(|proof| proofs.shows(&proof));
-        if !test.checked || !has_proof {
+        let has_device_proof = finding.device.is_none() || proofs.shows(&Proof::DeviceCode);
+        if !test.checked || !has_proof || !has_device_proof {
             return Err(Doubt::NotChecked(
                 test.name.clone(),
                 finding.sanitizer.name(),
