@@ -168,8 +168,11 @@ fn frames_below_an_injected_call_match_no_rule_and_cut_nothing_off() {
 }
 
 #[rstest]
-fn under_tsan_only_a_real_race_fails(#[values("gcc", "clang")] family: &str) {
-    let Some(sandbox) = Cc::named(family).and_then(|cc| with_standin(&cc, "thread")) else {
+#[case("gcc", "thread")]
+#[case("clang", "thread")]
+#[case::stripped_runtime("clang", "thread -shared-libsan")]
+fn under_tsan_only_a_real_race_fails(#[case] family: &str, #[case] flags: &str) {
+    let Some(sandbox) = Cc::named(family).and_then(|cc| with_standin(&cc, flags)) else {
         return;
     };
     // The tool needs time to see a dispatch.

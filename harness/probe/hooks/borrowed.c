@@ -6,6 +6,7 @@
 #include "base/procfs.h"
 #include "base/symbols.h"
 #include "base/text.h"
+#include "leak/modules.h"
 #include "leak/runtime.h"
 
 #include <errno.h>
@@ -106,16 +107,40 @@ static int wait_on_fiber(pthread_cond_t *condition, pthread_mutex_t *mutex) {
   return result;
 }
 
+/* The pointer has no exported name, and some runtimes are stripped. It is the
+ * one word among the runtime's zeroed globals that holds libc's address. */
+static int replace_pointer(struct dl_phdr_info *module, size_t size,
+                           void *unused) {
+  (void)size;
+  (void)unused;
+  if (module->dlpi_addr != runtime.module->l_addr) {
+    return 0;
+  }
+  for (size_t i = 0; i < module->dlpi_phnum; i++) {
+    const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+    if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W)) {
+      continue;
+    }
+    uintptr_t start = module->dlpi_addr + segment->p_vaddr;
+    uintptr_t zeroed = start + segment->p_filesz + sizeof(void *) - 1;
+    void **word = (void **)(zeroed & ~(sizeof(void *) - 1));
+    for (; (uintptr_t)(word + 1) <= start + segment->p_memsz; word++) {
+      if (*word == libc_cond_wait) {
+        *word = wait_on_fiber;
+        return 1;
+      }
+    }
+  }
+  return 1;
+}
+
 /* A hook would run before TSan's interceptor, or not at all if the runtime is
- * static. So this replaces the pointer by which the interceptor calls libc. */
+ * static. So this replaces the pointer by which the interceptor calls libc. The
+ * version is the one that TSan asks for. */
 static void step_below_cond_wait(void) {
-  __typeof__(libc_cond_wait) *pointer = NULL;
-  const struct symbol_request request = {
-      "_ZN14__interception22real_pthread_cond_waitE", &pointer};
-  find_symbols(runtime.module, SHT_SYMTAB, &request, 1);
-  if (pointer && *pointer) {
-    libc_cond_wait = *pointer;
-    *pointer = wait_on_fiber;
+  libc_cond_wait = dlvsym(RTLD_NEXT, "pthread_cond_wait", "GLIBC_2.3.2");
+  if (libc_cond_wait) {
+    modules_visit(replace_pointer, NULL);
   }
 }
 
