@@ -2,6 +2,7 @@
 
 mod attach;
 mod baseline;
+mod build_proofs;
 mod builds;
 mod coverage;
 mod ctest;
@@ -12,6 +13,7 @@ mod floods;
 mod forks;
 mod full_disk;
 mod gpus;
+mod harmless;
 mod injection;
 mod layers;
 mod limits;
@@ -27,6 +29,8 @@ mod report_formats;
 mod reports;
 mod rocm;
 mod rules;
+mod sanitizer_canaries;
+mod saved_logs;
 mod sdk;
 mod setup;
 mod shards;
