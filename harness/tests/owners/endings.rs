@@ -35,7 +35,8 @@ fn what_an_excused_block_holds_goes_to_its_rule_and_a_cycle_stands(
             let steps = format!("tool:give_to_hip tool:give_to_drm {more_steps} {last_steps}");
             let mut test = bench.test(&format!("{kind}, {ending}"), "frame-pointers", &steps);
             if ending == "stop signal" {
-                test["attach"] = json!({"command": "true", "ready_output": "ready"});
+                test["attach"] =
+                    json!({"command": "true", "ready_output": "ready", "expect_tool": false});
             }
             tests.push(test);
         }
