@@ -6,6 +6,8 @@ use super::Frame;
 
 pub const DIRECT_LEAK: &str = "direct-leak";
 pub const INDIRECT_LEAK: &str = "indirect-leak";
+/// A block from a kernel's own `malloc` that was never freed. ASan reports it, and not LSan.
+pub const DEVICE_LEAK: &str = "device-leak";
 
 /// Who reported it.
 #[derive(
@@ -88,8 +90,14 @@ impl Block {
         }
     }
 
+    /// True for what a leak check lists, which is all that leak rules and second looks are about.
     pub fn is_leak(&self) -> bool {
         is_leak(&self.kind)
+    }
+
+    /// True for a leak on the host or on a GPU.
+    pub fn is_any_leak(&self) -> bool {
+        self.is_leak() || self.kind == DEVICE_LEAK
     }
 
     /// The stack at which it happened, or at which the leaked memory was allocated.

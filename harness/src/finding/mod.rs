@@ -18,7 +18,7 @@ mod properties;
 mod sightings;
 mod variant;
 
-pub use block::{Block, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter, Stack};
+pub use block::{Block, DEVICE_LEAK, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter, Stack};
 pub use findings::{Findings, MAX_PER_RUN, MAX_PER_TEST};
 pub use fingerprint::{FINGERPRINT_VERSION, Fingerprint};
 pub use frame::{Frame, PROBE_FILE_NAME, UNKNOWN_MODULE, leading_frame};

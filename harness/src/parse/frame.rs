@@ -127,7 +127,8 @@ fn split_last_number(text: &str) -> Option<(&str, u32)> {
 /// Replaces the runtimes' words for "not known" by the empty text.
 fn unless_placeholder(text: &str) -> &str {
     match text {
-        "<null>" | "??" | "<unknown module>" | "<unavailable>" | "<unknown>" | "..." => "",
+        "<null>" | "??" | "<unknown module>" | "<unavailable>" | "(<unavailable>)"
+        | "<unknown>" | "..." => "",
         _ => text,
     }
 }

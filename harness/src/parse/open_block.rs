@@ -41,7 +41,7 @@ impl OpenBlock {
     }
 
     fn stack_limit(&self) -> usize {
-        if self.block.is_leak() || self.is_runtime_error() {
+        if self.block.is_any_leak() || self.is_runtime_error() {
             1
         } else {
             MAX_STACKS
@@ -110,7 +110,7 @@ impl OpenBlock {
             self.is_past_stacks = true;
         }
         let says_nothing = line.is_empty() || line.starts_with("=====");
-        if self.is_past_stacks || says_nothing || self.block.is_leak() {
+        if self.is_past_stacks || says_nothing || self.block.is_any_leak() {
             return;
         }
         // UBSan's message can land on the line after its position.

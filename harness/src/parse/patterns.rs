@@ -11,6 +11,7 @@ use super::DiagnosticKind;
 const TRIGGER_WORDS: &[&str] = &[
     "Sanitizer",
     "irect leak of ",
+    "Leak of ",
     "runtime error:",
     "Suppressions used:",
     "=Processing thread ",
@@ -116,6 +117,7 @@ const GPU_ERRORS: &[(&str, &str)] = &[
 /// How the sanitizers' reports begin.
 const REPORT_STARTS: &[&str] = &[
     r"(D|Ind)irect leak of [0-9]+ byte\(s\) in ",
+    r"Leak of [0-9]+ byte\(s\) (in [0-9]+ allocation\(s\) )?on amdgpu device ",
     r"==[0-9]+==ERROR: [A-Za-z]+Sanitizer: ",
     r"WARNING: ThreadSanitizer: ",
     r":[0-9]+: runtime error:",

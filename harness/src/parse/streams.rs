@@ -8,7 +8,7 @@ use super::open_report::{LineRole, OpenReport};
 use super::prefix::Writer;
 use super::token::{self, Token, TokenLine};
 use super::{Diagnostic, DiagnosticKind, Item, patterns};
-use crate::finding::Block;
+use crate::finding::{Block, DEVICE_LEAK};
 
 /// With this many reports open, those that have been silent the longest are closed.
 const MAX_OPEN_REPORTS: usize = 4096;
@@ -39,6 +39,8 @@ pub struct Streams<F> {
     /// A leak report's SUMMARY may come after the rule table that closed its last entry. Once a
     /// leak has been seen, such a line is therefore no sign of a lost report.
     has_seen_leak: bool,
+    /// The leaks of all GPUs come first, and then a SUMMARY for each GPU.
+    has_seen_device_leak: bool,
     on_item: F,
 }
 
@@ -49,6 +51,7 @@ impl<F: FnMut(Item)> Streams<F> {
             line_number: 0,
             announced_signal: None,
             has_seen_leak: false,
+            has_seen_device_leak: false,
             on_item,
         }
     }
@@ -114,6 +117,7 @@ impl<F: FnMut(Item)> Streams<F> {
 
     fn begin_block(&mut self, writer: Writer, mut block: Box<Block>) {
         self.announced_signal = None;
+        self.has_seen_device_leak |= block.kind == DEVICE_LEAK;
         if block.is_leak() {
             self.has_seen_leak = true;
             block.pid = self.take_leak_pid(&writer);
@@ -163,7 +167,12 @@ impl<F: FnMut(Item)> Streams<F> {
             self.open[index].report.add_summary(summary);
             return;
         }
-        let ends_leak_report = self.has_seen_leak && summary.contains(" leaked in ");
+        let has_seen_its_kind = if summary.contains(" on amdgpu device ") {
+            self.has_seen_device_leak
+        } else {
+            self.has_seen_leak
+        };
+        let ends_leak_report = has_seen_its_kind && summary.contains(" leaked in ");
         if !ends_leak_report {
             self.emit(Item::fragment(&format!("SUMMARY: {summary}")));
         }

@@ -3,7 +3,7 @@
 
 use super::search::Search;
 use super::{Diagnostic, MAX_KIND_CHARACTERS, MAX_MESSAGE_CHARACTERS, frame, patterns, ubsan};
-use crate::finding::{Block, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter};
+use crate::finding::{Block, DEVICE_LEAK, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter};
 use crate::text;
 
 /// What a line says about the structure of a log.
@@ -58,6 +58,7 @@ impl<'a> TokenLine<'a> {
 /// Finds the token in `line`, if it has one.
 pub fn recognize(line: &str) -> Option<TokenLine<'_>> {
     leak_entry(line)
+        .or_else(|| device_leak_entry(line))
         .or_else(|| summary(line))
         .or_else(|| header(line))
         .or_else(|| undefined_behavior(line))
@@ -79,6 +80,24 @@ fn leak_entry(line: &str) -> Option<TokenLine<'_>> {
         bytes: bytes.parse().ok()?,
         objects: objects.parse().ok()?,
         ..Block::new(Reporter::Lsan, kind, "")
+    };
+    Some(TokenLine::opening(prefix, block))
+}
+
+/// Reads `Leak of N byte(s) in M allocation(s) on amdgpu device D from:`, or the older wording,
+/// which has a line for each allocation and so no count.
+fn device_leak_entry(line: &str) -> Option<TokenLine<'_>> {
+    let (prefix, amounts) = line.around_first("Leak of ")?;
+    let (bytes, rest) = amounts.around_first(" byte(s)")?;
+    let objects = match rest.strip_prefix(" in ") {
+        Some(counted) => counted.around_first(" allocation(s)")?.0.parse().ok()?,
+        None => 1,
+    };
+    let block = Block {
+        bytes: bytes.parse().ok()?,
+        objects,
+        device: Some(device_named_in(rest)?),
+        ..Block::new(Reporter::Asan, DEVICE_LEAK, "")
     };
     Some(TokenLine::opening(prefix, block))
 }

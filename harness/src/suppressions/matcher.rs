@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::iter;
 
 use super::{Rule, RuleId, RuleSet};
-use crate::finding::{Block, Frame, Owner, Reporter, UNKNOWN_MODULE};
+use crate::finding::{Block, DEVICE_LEAK, Frame, Owner, Reporter, UNKNOWN_MODULE};
 use crate::parse::ubsan;
 
 /// The words in the kinds of finding that ASan's libc interceptors report.
@@ -38,6 +38,8 @@ impl RuleSet {
             Reporter::Lsan if block.is_leak() => self.covering_leak(block.frames()),
             Reporter::Ubsan => self.covering_undefined_behavior(block),
             Reporter::Tsan => self.covering_thread_error(block),
+            // The runtime consults no rule about a leak on a GPU.
+            Reporter::Asan if block.kind == DEVICE_LEAK => None,
             Reporter::Asan => self.covering_memory_error(block),
             _ => None,
         }

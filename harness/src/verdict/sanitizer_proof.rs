@@ -133,7 +133,7 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Cause> {
     }
     let program = image.name().to_owned();
     let is_own_error = |sighting: &&Sighting| {
-        !sighting.block.is_leak() && sighting.shares.contains_key(&Some(image.pid))
+        !sighting.block.is_any_leak() && sighting.shares.contains_key(&Some(image.pid))
     };
     let Some(last_error) = case.evidence.sightings.iter().rfind(is_own_error) else {
         let is_unexplained = is_marked && !case.evidence.has_failed_runtime();
