@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
+use nix::libc;
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
@@ -45,8 +46,8 @@ pub fn ptrace(bench: &Workbench) -> Check {
 fn ptrace_cure(yama_scope: Option<u32>) -> &'static str {
     match yama_scope {
         Some(3) => "reboot with a lower scope: nothing else undoes 3",
-        Some(1 | 2) => {
-            "sysctl kernel.yama.ptrace_scope=0, or run with CAP_SYS_PTRACE \
+        Some(2) => {
+            "sysctl kernel.yama.ptrace_scope=1, or run with CAP_SYS_PTRACE \
              (docker: --cap-add SYS_PTRACE)"
         }
         _ => {
@@ -65,9 +66,20 @@ enum AttachError {
 }
 
 /// Has one child attach to another. They are siblings, as in an `attach:` test, because Yama would
-/// let a parent trace its child.
+/// let a parent trace its child. As there, the target names harness as its tracer, which under
+/// Yama's scope 1 admits all of harness's descendants.
 fn try_to_attach(harness: &Path) -> Result<(), AttachError> {
-    let mut target = Command::new("cat")
+    let tracer = libc::c_ulong::from(std::process::id());
+    let name_tracer = move || {
+        // SAFETY: The call takes only numbers. Without Yama it fails, and is not needed.
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, tracer, 0_u64, 0_u64, 0_u64) };
+        Ok(())
+    };
+    let mut cat = Command::new("cat");
+    // SAFETY: Between fork and exec, `name_tracer` makes one system call, and neither allocates
+    // nor takes a lock.
+    unsafe { cat.pre_exec(name_tracer) };
+    let mut target = cat
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
