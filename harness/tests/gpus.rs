@@ -1,5 +1,7 @@
 //! GPUs, from a mock of the kernel's topology.
 
+use rstest::rstest;
+
 use crate::support::{Cc, Outcome, Sandbox, has};
 
 /// Stands for `SHOW` in a suite: a command that prints which GPUs the test sees, as `ROCR/HIP`.
@@ -94,17 +96,14 @@ fn tests_that_run_together_never_share_a_gpu() {
 }
 
 #[test]
-fn require_gpu_makes_a_missing_hidden_or_dead_gpu_inconclusive() {
+fn require_gpu_makes_a_missing_or_hidden_gpu_inconclusive() {
     let sandbox = machine();
-    sandbox.add_program("libhsa.so", &Cc::gcc(), "mock_hsa.c -shared -fPIC");
-    let mock_hsa = ("HARNESS_HSA_LIBRARY", "./libhsa.so");
     let tests = r"
         - {name: host, SHOW}
         - {name: device, gfx: gfx950, SHOW}";
     for (variable, cause) in [
         (("HARNESS_KFD_TOPOLOGY", "none"), "lists no usable GPU"),
         (("ROCR_VISIBLE_DEVICES", ""), "hide all"),
-        (mock_hsa, "hsa_init failed"),
     ] {
         run_tests(&sandbox, "", &[variable], tests)
             .exits(0)
@@ -119,17 +118,79 @@ fn require_gpu_makes_a_missing_hidden_or_dead_gpu_inconclusive() {
         .says(cause);
         assert!(required.file("junit.xml").contains("<error"));
     }
+}
 
-    // HSA's word counts: it has a gfx950, which the topology lacks.
-    run_tests(
-        &sandbox,
-        "--require-gpu",
-        &[mock_hsa, ("MOCK_GPUS", "3")],
-        tests,
-    )
-    .exits(0)
-    .has_statuses(&["passed"; 2])
-    .says("HSA sees 3");
+const MOCK_HSA: (&str, &str) = ("HARNESS_HSA_LIBRARY", "./libhsa.so");
+
+#[test]
+fn a_gpu_that_discovery_lost_is_no_quiet_skip() {
+    let sandbox = machine();
+    sandbox.add_program("libhsa.so", &Cc::gcc(), "mock_hsa.c -shared -fPIC");
+    let tests = r"
+        - {name: host, SHOW}
+        - {name: device, gfx: gfx942, SHOW}";
+    for (job, cause) in [
+        (&[MOCK_HSA][..], "hsa_init failed"),
+        (
+            &[MOCK_HSA, ("MOCK_GPUS", "gfx90a gfx90a - -")],
+            "HSA sees 2",
+        ),
+        (&[("ROCR_VISIBLE_DEVICES", "4")], "hide all"),
+    ] {
+        run_tests(&sandbox, "", job, tests)
+            .exits(3)
+            .has_statuses(&["passed", "skipped"])
+            .says(cause);
+    }
+    // The loss does not matter to a test that those GPUs would not have suited.
+    let tests = tests.replace("gfx942", "gfx950");
+    run_tests(&sandbox, "", &[MOCK_HSA], &tests).exits(0);
+}
+
+#[rstest]
+fn a_gpu_that_hsa_leaves_out_does_not_shift_the_others(
+    #[values("unique_id", "location_id")] identity: &str,
+) {
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "-fsanitize=address");
+    sandbox.add_program("libhsa.so", &Cc::gcc(), "mock_hsa.c -shared -fPIC");
+    for node in 1..=3 {
+        let properties = format!("simd_count 4\ngfx_target_version 90402\n{identity} {node}\n");
+        sandbox.write(&format!("kfd/nodes/{node}/properties"), properties);
+    }
+    // HSA's word counts for the targets: it has a gfx950, which the topology lacks.
+    let job = [
+        MOCK_HSA,
+        ("MOCK_GPUS", "- gfx950 gfx942"),
+        ("MOCK_UUIDS", "1"),
+    ];
+    let tests = r"
+        - {name: a, gfx: gfx950, SHOW}
+        - {name: b, gfx: gfx942, SHOW}";
+    let run = run_tests(&sandbox, "", &job, tests).exits(0);
+    assert_eq!(seen(&run), ["1/", "2/"]);
+}
+
+#[rstest]
+#[case("gcc", "")]
+#[case("clang", "-shared-libsan")]
+fn an_hsa_that_was_built_with_asan_answers(#[case] family: &str, #[case] flags: &str) {
+    let Some(cc) = Cc::named(family) else { return };
+    let sandbox = machine();
+    let recipe = format!("mock_hsa.c -shared -fPIC -fsanitize=address {flags}");
+    sandbox.add_program("libhsa.so", &cc, &recipe);
+    let job = [MOCK_HSA, ("MOCK_GPUS", "gfx950")];
+    run_tests(&sandbox, "", &job, " [{name: a, gfx: gfx950, SHOW}]").has_statuses(&["passed"]);
+}
+
+#[test]
+fn the_list_that_slurm_writes_into_every_variable_counts_once() {
+    let job = [
+        ("SLURM_JOB_ID", "7"),
+        ("ROCR_VISIBLE_DEVICES", "1,2"),
+        ("CUDA_VISIBLE_DEVICES", "1,2"),
+    ];
+    let run = run_tests(&machine(), "", &job, " [{name: a, gpus: 2, SHOW}]");
+    assert_eq!(seen(&run), ["1,2/"]);
 }
 
 #[test]

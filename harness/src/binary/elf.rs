@@ -94,6 +94,11 @@ impl<'a> Elf<'a> {
         self.section_header(name).is_some()
     }
 
+    /// Returns the offset and the size of a section, unless it takes no room in the file.
+    pub fn place_in_file(&self, name: &str) -> Option<(u64, u64)> {
+        self.section_header(name)?.file_range(self.endian)
+    }
+
     /// Reads a whole section.
     pub fn section(&self, name: &str) -> Option<Section<'a>> {
         let header = self.section_header(name)?;

@@ -3,20 +3,26 @@
 
 use std::path::{Path, PathBuf};
 
+use super::device::Packaging;
 use super::elf::{Elf, ElfFile, Symbol};
 use super::{Binary, checks, runtime_kind};
 use crate::sanitizer::{Sanitizer, Sanitizers};
+
+const AMDCLANG_MARK: &str = "AMD clang version ";
 
 /// Returns `None` for what is not a readable ELF file.
 pub fn inspect(path: &Path) -> Option<Binary> {
     let file = ElfFile::open(path)?;
     let elf = file.parse()?;
+    let amdclang = version_after(&elf, AMDCLANG_MARK);
     let mut binary = Binary {
         needed: elf.needed(),
         runpath: runpath_folders(&elf, path),
         is_library: elf.is_library(),
         has_profile_counters: elf.has_section("__llvm_prf_cnts"),
-        clang: clang_version(&elf),
+        device_code: Packaging::of(&elf),
+        clang: amdclang.or_else(|| version_after(&elf, "clang version ")),
+        is_by_amdclang: amdclang.is_some(),
         ..Binary::default()
     };
     // A shared runtime would otherwise pass for a file that has a static one.
@@ -28,8 +34,6 @@ pub fn inspect(path: &Path) -> Option<Binary> {
     binary.is_tool = defines(&dynamic_symbols, b"rocprofiler_configure");
     binary.has_static_runtime = has_static_runtime(&elf, &dynamic_symbols);
     binary.instrumented = instrumentation(&elf, &binary, &dynamic_symbols);
-    binary.may_have_xnack_code =
-        binary.instrumented.contains(Sanitizer::Asan) && may_have_xnack_code(&elf);
     Some(binary)
 }
 
@@ -47,9 +51,10 @@ fn runpath_folders(elf: &Elf<'_>, path: &Path) -> Vec<PathBuf> {
     folders
 }
 
-fn clang_version(elf: &Elf<'_>) -> Option<u32> {
+/// Reads the major version of a compiler from the comment that it leaves.
+fn version_after(elf: &Elf<'_>, mark: &str) -> Option<u32> {
     let comment = String::from_utf8_lossy(elf.section(".comment")?.bytes);
-    let (_, version) = comment.split_once("clang version ")?;
+    let (_, version) = comment.split_once(mark)?;
     let major = version.split('.').next()?;
     major.parse().ok()
 }
@@ -90,13 +95,4 @@ fn instrumentation(elf: &Elf<'_>, binary: &Binary, dynamic_symbols: &[Symbol<'_>
         found.push(Sanitizer::Ubsan);
     }
     found.into_iter().collect()
-}
-
-fn may_have_xnack_code(elf: &Elf<'_>) -> bool {
-    const COMPRESSED_BUNDLE_MAGIC: &[u8] = b"CCOB";
-
-    let Some(bundle) = elf.section(".hip_fatbin") else {
-        return false;
-    };
-    bundle.bytes.starts_with(COMPRESSED_BUNDLE_MAGIC) || bundle.contains(b":xnack+")
 }

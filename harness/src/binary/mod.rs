@@ -1,8 +1,9 @@
-//! What ELF files say: which sanitizers they were built with, where their debug info is, and which
-//! of their functions keep a frame pointer.
+//! What ELF files say: which sanitizers they were built with, where their debug info is, which
+//! of their functions keep a frame pointer, and what code they carry for a GPU.
 
 mod checks;
 mod debug_info;
+pub mod device;
 mod elf;
 mod identity;
 mod inspect;
@@ -19,6 +20,7 @@ pub use debug_info::{separate_debug_file, supplementary_debug_file};
 pub use identity::FileIdentity;
 pub use unwind::with_frame_pointer;
 
+use self::device::{ArchiveSearch, CodeObject, Packaging, Unreadable};
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::sys::sync::lock;
 use crate::text;
@@ -39,11 +41,12 @@ pub struct Binary {
     pub is_tool: bool,
     /// It was built with clang's `-fprofile-instr-generate`.
     pub has_profile_counters: bool,
-    /// It was built with ASan, and has device code for an `xnack+` target or compressed device
-    /// code, which does not show its target.
-    pub may_have_xnack_code: bool,
+    /// Where it keeps its code for a GPU, if it has any.
+    pub device_code: Option<Packaging>,
     /// The major version of the clang that built it.
     pub clang: Option<u32>,
+    /// ROCm's own clang built it, or a part of it.
+    pub is_by_amdclang: bool,
 }
 
 impl Binary {
@@ -107,20 +110,59 @@ pub fn runtime_kind(path: &str) -> Option<Sanitizer> {
     sanitizers.find(|sanitizer| stem == sanitizer.name())
 }
 
+/// Returns whether all of `texts` are among the constants of the file at `path`.
+pub fn has_constants(path: &Path, texts: &[&str]) -> bool {
+    let Some(file) = elf::ElfFile::open(path) else {
+        return false;
+    };
+    let constants = file.parse().and_then(|elf| elf.section(".rodata"));
+    constants.is_some_and(|section| texts.iter().all(|text| section.contains(text.as_bytes())))
+}
+
 /// Remembers what files say, so that each version of a file is read once.
 #[derive(Default)]
-pub struct Binaries(Mutex<HashMap<FileIdentity, Option<Arc<Binary>>>>);
+pub struct Binaries {
+    files: Mutex<HashMap<FileIdentity, Option<Arc<Binary>>>>,
+    /// The objects in each file's bundles, by the GPU that loads them.
+    bundles: Mutex<HashMap<(FileIdentity, String), CodeObjects>>,
+}
+
+type CodeObjects = Arc<[CodeObject]>;
 
 impl Binaries {
     /// Returns `None` for what is not a readable ELF file.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<Arc<Binary>> {
         let identity = FileIdentity::of(path.as_ref())?;
-        if let Some(known) = lock(&self.0).get(&identity) {
+        if let Some(known) = lock(&self.files).get(&identity) {
             return known.clone();
         }
         // The lock is not held meanwhile, so that a large file does not hold up other tests.
         let binary = inspect::inspect(path.as_ref()).map(Arc::new);
-        lock(&self.0).insert(identity, binary.clone());
+        lock(&self.files).insert(identity, binary.clone());
         binary
+    }
+
+    /// Returns the code objects of a file that a GPU such as `gfx90a` loads while XNACK is on.
+    pub fn device_code(
+        &self,
+        path: &Path,
+        gpu: &str,
+        search: &ArchiveSearch,
+    ) -> Result<CodeObjects, Unreadable> {
+        // An archive can change while the file that refers to it does not, so it is read anew.
+        let packaging = self.get(path).and_then(|binary| binary.device_code);
+        let key = FileIdentity::of(path)
+            .filter(|_| packaging == Some(Packaging::Bundles))
+            .map(|identity| (identity, gpu.to_owned()));
+        if let Some(key) = &key
+            && let Some(known) = lock(&self.bundles).get(key)
+        {
+            return Ok(known.clone());
+        }
+        let objects = CodeObjects::from(device::read(path, gpu, search)?);
+        if let Some(key) = key {
+            lock(&self.bundles).insert(key, objects.clone());
+        }
+        Ok(objects)
     }
 }

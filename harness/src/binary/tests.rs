@@ -109,6 +109,27 @@ fn program(symbols: &[Symbol], clang: u32, code: &[u8], address: u64) -> Vec<u8>
     elf(&sections, address)
 }
 
+/// Makes a code object for an AMD GPU that defines these symbols.
+pub(super) fn code_object(symbols: &[&str]) -> Vec<u8> {
+    const MACHINE_OFFSET: usize = 18;
+    const SYMBOL_BYTES: usize = 24;
+
+    let mut table = vec![0; SYMBOL_BYTES];
+    let mut names = vec![0];
+    for name in symbols {
+        table.extend(add_string(&mut names, name).to_le_bytes());
+        table.extend([0x11, 0, 1, 0]); // It is a global object in section 1.
+        table.extend([0; 16]); // It has no address and no size.
+    }
+    let mut bytes = elf(&[(".symtab", &table), (".strtab", &names)], 0);
+    bytes[MACHINE_OFFSET] = 224;
+    // Of the four sections, the second is a symbol table whose names are in the third.
+    let header = bytes.len() - 3 * HEADER_BYTES;
+    bytes[header + 4] = 2;
+    bytes[header + 40] = 2;
+    bytes
+}
+
 /// Also reads the file's unwind tables, to show that they cause no panic.
 fn inspected(bytes: &[u8]) -> Option<Binary> {
     let file = tempfile::NamedTempFile::new().unwrap();

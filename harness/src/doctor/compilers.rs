@@ -8,7 +8,7 @@ use super::command;
 use super::workbench::Workbench;
 use crate::sanitizer::Sanitizer;
 use crate::text;
-use crate::toolchain::{Compiler, Family, Toolchain};
+use crate::toolchain::{Compiler, Family, Toolchain, amdclang};
 
 const COMPILER_CURE: &str = "install gcc and g++, or clang, or name a compiler with --cc or CC";
 const CXX_CURE: &str = "install it, or give `run` another with --cxx or CXX";
@@ -117,6 +117,9 @@ fn symbolizer(compiler: &Compiler, family: Family) -> Check {
 fn symbolizer_names(compiler: &Compiler) -> Vec<PathBuf> {
     if let Some(named) = std::env::var_os("ASAN_SYMBOLIZER_PATH") {
         return vec![named.into()];
+    }
+    if let Some(of_rocm) = amdclang::symbolizer() {
+        return vec![of_rocm.into()];
     }
     let mut names = Vec::new();
     // Debian's runtimes look for the name with their version.

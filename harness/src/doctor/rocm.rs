@@ -2,8 +2,9 @@
 
 use super::check::Check;
 use crate::gpu;
+use crate::sanitizer::Sanitizer;
 use crate::text;
-use crate::toolchain::rocm;
+use crate::toolchain::{amdclang, rocm};
 
 const MAX_LISTED_GPUS: usize = 16;
 
@@ -28,8 +29,8 @@ pub fn installation() -> Check {
 /// Looks for the runtime that device-side ASan needs. Without ROCm there is nothing to check.
 pub fn amdclang() -> Option<Check> {
     const SUBJECT: &str = "amdclang";
-    let root = rocm::root()?;
-    let check = match gpu::device_asan::runtime(&root) {
+    rocm::root()?;
+    let check = match amdclang::runtime(Sanitizer::Asan, None) {
         Some(runtime) => Check::fine(SUBJECT, format!("ASan runtime: {}", runtime.display())),
         None => Check::note(
             SUBJECT,
@@ -43,7 +44,9 @@ pub fn amdclang() -> Option<Check> {
 pub fn gpus() -> Check {
     const SUBJECT: &str = "GPUs";
     let discovery = gpu::discover();
-    let mut seen = if discovery.gpus.is_empty() {
+    let mut seen = if discovery.gpus.is_empty() && !discovery.lost.is_empty() {
+        String::from("none usable, so a run with tests that need one is incomplete")
+    } else if discovery.gpus.is_empty() {
         String::from("none, so tests that need one are skipped")
     } else {
         let targets = discovery.gpus.iter().map(|gpu| &gpu.target);

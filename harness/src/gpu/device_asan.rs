@@ -1,51 +1,41 @@
 //! Finds what ASan needs to check code on the GPU.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::sanitizer::Sanitizer;
-use crate::toolchain::{Compiler, rocm};
+use crate::toolchain::{amdclang, rocm};
 
-/// Where ROCm keeps its compiler, which differs between its versions.
-const COMPILERS: [&str; 4] = [
-    "llvm/bin/amdclang",
-    "lib/llvm/bin/amdclang",
-    "bin/amdclang",
-    "llvm/bin/clang",
+/// Instrumented device code loads only while this variable is 1.
+pub const XNACK_VARIABLE: &str = "HSA_XNACK";
+
+/// What a test gets unless its own `env` says otherwise. ASan cannot see into a block that PyTorch
+/// hands out again, nor check the buffer instructions that Triton would use.
+pub const VARIABLES: [(&str, &str); 5] = [
+    (XNACK_VARIABLE, "1"),
+    ("PYTORCH_NO_CUDA_MEMORY_CACHING", "1"),
+    ("PYTORCH_NO_HIP_MEMORY_CACHING", "1"),
+    ("TRITON_ENABLE_ASAN", "1"),
+    ("AMDGCN_USE_BUFFER_OPS", "0"),
 ];
 
-/// Finds the shared ASan runtime of the compiler in a ROCm installation.
-pub fn runtime(root: &Path) -> Option<PathBuf> {
-    COMPILERS
-        .into_iter()
-        .map(|compiler| root.join(compiler))
-        .filter(|path| path.is_file())
-        .find_map(|path| Compiler::new(&path.to_string_lossy()).runtime(Sanitizer::Asan))
-}
+/// Where an installation that is instrumented as a whole keeps the libraries that ROCm's need.
+const DEPENDENCY_FOLDERS: [&str; 2] = ["lib/llvm/lib", "lib/rocm_sysdeps/lib"];
 
-/// Returns the folders that go to the front of `LD_LIBRARY_PATH`: that of ROCm's instrumented
+/// Returns the folders that go to the front of `LD_LIBRARY_PATH`: those of ROCm's instrumented
 /// libraries, and that of the runtime which they need.
 pub fn library_folders() -> Vec<PathBuf> {
-    let mut roots = Vec::new();
-    let mut library_candidates = Vec::new();
-    // This names a separate installation, in which all the libraries may be instrumented.
-    if let Some(root) = std::env::var_os("ROCM_ASAN_PATH").map(PathBuf::from) {
-        library_candidates.push(root.join("lib/asan"));
-        library_candidates.push(root.join("lib"));
-        roots.push(root);
+    let mut candidates = Vec::new();
+    let mut dependencies = Vec::new();
+    if let Some(root) = rocm::asan_root() {
+        candidates.extend([root.join("lib/asan"), root.join("lib")]);
+        dependencies.extend(DEPENDENCY_FOLDERS.map(|folder| root.join(folder)));
     }
-    if let Some(root) = rocm::root() {
-        library_candidates.push(root.join("lib/asan"));
-        roots.push(root);
-    }
+    candidates.extend(rocm::root().map(|root| root.join("lib/asan")));
 
     let mut folders = Vec::new();
-    if let Some(libraries) = library_candidates
-        .into_iter()
-        .find(|folder| folder.is_dir())
-    {
-        folders.push(libraries);
-    }
-    if let Some(runtime) = roots.iter().find_map(|root| runtime(root))
+    folders.extend(candidates.into_iter().find(|folder| folder.is_dir()));
+    folders.extend(dependencies.into_iter().filter(|folder| folder.is_dir()));
+    if let Some(runtime) = amdclang::runtime(Sanitizer::Asan, None)
         && let Some(folder) = runtime.parent()
     {
         folders.push(folder.to_owned());

@@ -5,26 +5,33 @@
 
 use std::ffi::{CStr, OsString, c_int, c_void};
 use std::io;
+use std::path::Path;
 use std::process::Output;
 use std::time::Duration;
 
 use libloading::Library;
 use serde::{Deserialize, Serialize};
 
+use super::PciAddress;
+use crate::binary::Binaries;
 use crate::sys::helper;
-use crate::toolchain::rocm;
+use crate::toolchain::{amdclang, rocm};
 
 /// Names a library to load in place of the installed one.
 pub const LIBRARY_VARIABLE: &str = "HARNESS_HSA_LIBRARY";
 const LIBRARY_NAME: &str = "libhsa-runtime64.so.1";
 const PATIENCE: Duration = Duration::from_secs(60);
 
-// These constants and types are those of hsa.h.
+// These constants and types are those of hsa.h and hsa_ext_amd.h.
 const SUCCESS: Status = 0;
 const INFO_NAME: c_int = 0;
 const INFO_DEVICE: c_int = 17;
-const DEVICE_GPU: c_int = 1;
-const NAME_BYTES: usize = 64;
+const INFO_LOCATION: c_int = 0xa006;
+const INFO_DOMAIN: c_int = 0xa00f;
+const INFO_UUID: c_int = 0xa011;
+const DEVICE_GPU: u32 = 1;
+/// The size of the largest of these attributes, which is the name.
+const ATTRIBUTE_BYTES: usize = 64;
 
 type Status = c_int;
 /// In C this is a struct of one 64-bit handle, which is passed in the same way.
@@ -39,7 +46,15 @@ type GetInfo = unsafe extern "C" fn(Agent, attribute: c_int, value: *mut c_void)
 pub enum Answer {
     NoLibrary,
     Failed(HsaError),
-    Gpus { targets: Vec<String> },
+    Gpus(Vec<GpuAgent>),
+}
+
+/// A GPU as HSA describes it. An old runtime may know nothing but the target.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GpuAgent {
+    pub target: String,
+    pub uuid: Option<String>,
+    pub address: Option<PciAddress>,
 }
 
 /// Why HSA gave no list of GPUs, though its library is there.
@@ -77,12 +92,41 @@ pub fn ask_child() -> Answer {
 }
 
 fn run_child() -> io::Result<Output> {
-    let command = duct::cmd!(std::env::current_exe()?, "__hsa")
+    // An HSA that was built with ASan ends a process whose first library is not ASan's runtime.
+    // The option covers a library that only the loader can find, and that so was not looked into.
+    let mut command = duct::cmd!(std::env::current_exe()?, "__hsa")
+        .env("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0")
+        .env_remove("LSAN_OPTIONS")
+        .env_remove("UBSAN_OPTIONS")
         .stdin_null()
         .stderr_null()
         .stdout_capture()
         .unchecked();
+    if let Some(mut preload) = runtime_of_library() {
+        preload.push(":");
+        preload.push(std::env::var_os("LD_PRELOAD").unwrap_or_default());
+        command = command.env("LD_PRELOAD", preload);
+    }
     helper::run_within(&command, PATIENCE)
+}
+
+/// Finds the sanitizer's runtime that the HSA library links, if it links one.
+fn runtime_of_library() -> Option<OsString> {
+    let path = library_names()
+        .into_iter()
+        .find(|name| Path::new(name).is_file())?;
+    let library = Binaries::default().get(path)?;
+    let (name, _) = library.named_runtime()?;
+    let library_path = std::env::var_os("LD_LIBRARY_PATH");
+    if let Some(path) = library.find_library(name, library_path.as_deref()) {
+        return Some(path.into());
+    }
+    // The loader finds gcc's runtimes by their names, but not clang's.
+    let of_rocm = amdclang::runtime(library.runtime_needed_first()?, library.clang);
+    match of_rocm {
+        Some(path) if path.ends_with(name) => Some(path.into()),
+        _ => Some(name.into()),
+    }
 }
 
 /// Loads the library and asks it. Only the child process calls this.
@@ -90,8 +134,8 @@ pub fn answer() -> Answer {
     let Some(library) = library_names().iter().find_map(load) else {
         return Answer::NoLibrary;
     };
-    match list_targets(library) {
-        Ok(targets) => Answer::Gpus { targets },
+    match list_gpus(library) {
+        Ok(gpus) => Answer::Gpus(gpus),
         Err(error) => Answer::Failed(error),
     }
 }
@@ -117,18 +161,24 @@ fn load(name: &OsString) -> Option<&'static Library> {
     Some(Box::leak(Box::new(library)))
 }
 
-fn list_targets(library: &'static Library) -> Result<Vec<String>, HsaError> {
+fn list_gpus(library: &'static Library) -> Result<Vec<GpuAgent>, HsaError> {
     let hsa = Hsa::start(library)?;
-    let mut targets = Vec::new();
+    let mut gpus = Vec::new();
     for agent in hsa.agents()? {
-        let device = hsa.device_of(agent)?;
-        let name = hsa.name_of(agent)?;
-        if device == DEVICE_GPU {
-            targets.push(name);
+        if hsa.number(agent, INFO_DEVICE)? == DEVICE_GPU {
+            gpus.push(GpuAgent {
+                target: hsa.text(agent, INFO_NAME)?,
+                uuid: hsa.text(agent, INFO_UUID).ok(),
+                address: hsa.address_of(agent).ok(),
+            });
         }
     }
-    Ok(targets)
+    Ok(gpus)
 }
+
+/// Room for any attribute that is asked for. The extra byte ends a text that takes up all others.
+#[repr(align(8))]
+struct Attribute([u8; ATTRIBUTE_BYTES + 1]);
 
 /// The functions of an HSA runtime that has been initialized.
 struct Hsa {
@@ -167,22 +217,30 @@ impl Hsa {
         Ok(agents)
     }
 
-    fn device_of(&self, agent: Agent) -> Result<c_int, HsaError> {
-        let mut device: c_int = 0;
-        // SAFETY: this attribute is a C enum, which `device` can hold.
-        let status = unsafe { (self.get_info)(agent, INFO_DEVICE, (&raw mut device).cast()) };
+    fn attribute(&self, agent: Agent, which: c_int) -> Result<Attribute, HsaError> {
+        let mut value = Attribute([0; ATTRIBUTE_BYTES + 1]);
+        // SAFETY: `value` is large enough and aligned for each attribute that this file names.
+        let status = unsafe { (self.get_info)(agent, which, value.0.as_mut_ptr().cast()) };
         check("hsa_agent_get_info", status)?;
-        Ok(device)
+        Ok(value)
     }
 
-    fn name_of(&self, agent: Agent) -> Result<String, HsaError> {
-        // The extra byte ends a name that takes up all the others.
-        let mut buffer = [0_u8; NAME_BYTES + 1];
-        // SAFETY: this attribute has `NAME_BYTES` bytes, which `buffer` can hold.
-        let status = unsafe { (self.get_info)(agent, INFO_NAME, buffer.as_mut_ptr().cast()) };
-        check("hsa_agent_get_info", status)?;
-        let name = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
-        Ok(name.to_string_lossy().into_owned())
+    fn number(&self, agent: Agent, which: c_int) -> Result<u32, HsaError> {
+        let [a, b, c, d, ..] = self.attribute(agent, which)?.0;
+        Ok(u32::from_ne_bytes([a, b, c, d]))
+    }
+
+    fn text(&self, agent: Agent, which: c_int) -> Result<String, HsaError> {
+        let value = self.attribute(agent, which)?;
+        let text = CStr::from_bytes_until_nul(&value.0).unwrap_or_default();
+        Ok(text.to_string_lossy().into_owned())
+    }
+
+    fn address_of(&self, agent: Agent) -> Result<PciAddress, HsaError> {
+        Ok(PciAddress {
+            domain: self.number(agent, INFO_DOMAIN)?.into(),
+            location: self.number(agent, INFO_LOCATION)?.into(),
+        })
     }
 }
 

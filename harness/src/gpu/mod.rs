@@ -2,6 +2,7 @@
 
 pub mod device_asan;
 mod discovery;
+pub mod hip_log;
 pub mod hsa;
 mod topology;
 pub mod visibility;
@@ -19,6 +20,14 @@ pub struct Gpu {
     pub target: String,
     /// `GPU-` and 16 hex digits, where the hardware has one.
     pub uuid: Option<String>,
+}
+
+/// Where a GPU sits on the PCI bus, which both the kernel and HSA tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PciAddress {
+    domain: u64,
+    /// The bus, the device and the function, in one number.
+    location: u64,
 }
 
 impl Gpu {

@@ -6,9 +6,10 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::unistd::{AccessFlags, access};
 
-use super::Gpu;
+use super::{Gpu, PciAddress};
 
 /// Where the list is.
 #[derive(PartialEq, Eq)]
@@ -16,6 +17,20 @@ pub enum Topology {
     ThisMachine,
     /// A copy of another machine's folder, whose device files are not here.
     Supplied(PathBuf),
+}
+
+/// The GPUs in the list. Those that a container or a cgroup keeps from the job are left out.
+#[derive(Default)]
+pub struct Listing {
+    /// They are numbered as the runtime numbers them.
+    pub usable: Vec<ListedGpu>,
+    /// Their device files are there, but belong to a group that this user is not in.
+    pub forbidden: Vec<Gpu>,
+}
+
+pub struct ListedGpu {
+    pub gpu: Gpu,
+    pub address: Option<PciAddress>,
 }
 
 impl Topology {
@@ -26,24 +41,29 @@ impl Topology {
         }
     }
 
-    /// Lists the GPUs, numbered as the runtime numbers them. Like the runtime, this leaves out
-    /// those that a container may not use.
-    pub fn gpus(&self) -> Vec<Gpu> {
-        let mut gpus = Vec::new();
+    pub fn list(&self) -> Listing {
+        let mut listing = Listing::default();
         for folder in self.node_folders() {
             let Ok(text) = fs::read_to_string(folder.join("properties")) else {
                 continue;
             };
             let node = Node::parse(&text);
-            if node.is_gpu() && self.may_use(&node) {
-                gpus.push(Gpu {
-                    index: gpus.len(),
-                    target: node.target(),
-                    uuid: node.uuid(),
-                });
+            if !node.is_gpu() {
+                continue;
+            }
+            let gpu = Gpu {
+                index: listing.usable.len(),
+                target: node.target(),
+                uuid: node.uuid(),
+            };
+            let address = node.address();
+            match self.try_device_file(&node) {
+                Ok(()) => listing.usable.push(ListedGpu { gpu, address }),
+                Err(Errno::EACCES) => listing.forbidden.push(gpu),
+                Err(_) => {}
             }
         }
-        gpus
+        listing
     }
 
     /// Lists the nodes in the order of their numbers.
@@ -61,12 +81,12 @@ impl Topology {
         numbered.into_iter().map(|(_, folder)| folder).collect()
     }
 
-    fn may_use(&self, node: &Node<'_>) -> bool {
+    fn try_device_file(&self, node: &Node<'_>) -> nix::Result<()> {
         if *self != Self::ThisMachine {
-            return true;
+            return Ok(());
         }
         let device = format!("/dev/dri/renderD{}", node.value("drm_render_minor"));
-        access(device.as_str(), AccessFlags::R_OK | AccessFlags::W_OK).is_ok()
+        access(device.as_str(), AccessFlags::R_OK | AccessFlags::W_OK)
     }
 }
 
@@ -104,6 +124,13 @@ impl<'a> Node<'a> {
         format!("gfx{major}{minor}{step:x}")
     }
 
+    fn address(&self) -> Option<PciAddress> {
+        Some(PciAddress {
+            domain: self.value("domain"),
+            location: *self.0.get("location_id")?,
+        })
+    }
+
     fn uuid(&self) -> Option<String> {
         match self.value("unique_id") {
             0 => None,
@@ -139,8 +166,12 @@ mod tests {
     #[test]
     fn a_gpu_of_this_machine_needs_a_device_file() {
         let node = Node::parse("simd_count 4\ndrm_render_minor 99999999\n");
-        assert!(!Topology::ThisMachine.may_use(&node));
-        assert!(Topology::Supplied(PathBuf::new()).may_use(&node));
+        assert!(Topology::ThisMachine.try_device_file(&node).is_err());
+        assert!(
+            Topology::Supplied(PathBuf::new())
+                .try_device_file(&node)
+                .is_ok()
+        );
     }
 
     proptest! {

@@ -21,6 +21,12 @@ pub fn select(gpus: &[Gpu], list: &str) -> Vec<Gpu> {
     chosen
 }
 
+/// Returns whether a variable's value is meant to show GPUs, as an empty one or `-1` is not.
+pub fn asks_for_some(list: &str) -> bool {
+    let list = list.trim_start();
+    list.starts_with(|c: char| c.is_ascii_digit()) || list.starts_with("GPU-")
+}
+
 /// Returns the value of `ROCR_VISIBLE_DEVICES` that shows just these GPUs.
 pub fn list(gpus: &[Gpu]) -> String {
     let indices: Vec<String> = gpus.iter().map(|gpu| gpu.index.to_string()).collect();

@@ -1,22 +1,25 @@
-//! Gives a test its GPUs, inside whatever visibility the job was given.
+//! Gives a test its GPUs, inside whatever visibility the job was given, and what it needs of ROCm.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::planner::Draft;
-use crate::gpu::{Gpu, device_asan, visibility};
+use crate::gpu::{Gpu, device_asan, hip_log, visibility};
 use crate::process::Invocation;
 use crate::sanitizer::Sanitizer;
+use crate::toolchain::amdclang;
 
 impl Draft<'_> {
     pub fn set_devices(&self, command: &mut Invocation) {
         if self.planner.gpus.has_hardware {
             self.set_visibility(command);
         }
+        name_rocms_symbolizer(command);
         describe_resource_groups(&self.test.gpus.groups, command);
         if self.test.gpus.device_asan && self.planner.settings.sanitizers.contains(Sanitizer::Asan)
         {
             self.set_up_device_asan(command);
+            self.ask_for_hip_log(command);
         }
     }
 
@@ -46,8 +49,10 @@ impl Draft<'_> {
 
     /// Instrumented device code needs XNACK, and ROCm's ASan libraries ahead of the usual ones.
     fn set_up_device_asan(&self, command: &mut Invocation) {
-        if !self.test.env.contains_key("HSA_XNACK") {
-            command.set("HSA_XNACK", "1");
+        for (name, value) in device_asan::VARIABLES {
+            if !self.test.env.contains_key(name) {
+                command.set(name, value);
+            }
         }
         let asan_folders = self
             .planner
@@ -57,6 +62,34 @@ impl Draft<'_> {
         folders.push(command.variable("LD_LIBRARY_PATH").unwrap_or_default());
         folders.retain(|folder| !folder.is_empty());
         command.set("LD_LIBRARY_PATH", folders.join(OsStr::new(":")));
+    }
+
+    /// HIP has one log, so a test that sets it up for a purpose of its own keeps it.
+    fn ask_for_hip_log(&self, command: &mut Invocation) {
+        let is_own = |name| self.test.env.contains_key(name);
+        let mut settings = hip_log::SETTINGS.into_iter();
+        if is_own(hip_log::FILE_VARIABLE) || settings.any(|(name, _)| is_own(name)) {
+            return;
+        }
+        for (name, value) in hip_log::SETTINGS {
+            command.set(name, value);
+        }
+        let stem = self.launch.folder.join(hip_log::FILE_STEM);
+        command.set(hip_log::FILE_VARIABLE, stem);
+    }
+}
+
+/// amdclang's runtimes look only on `PATH`, where ROCm's symbolizer is not. Each runtime has a
+/// variable for it, which gcc's ignore and which the option `external_symbolizer_path` overrides.
+fn name_rocms_symbolizer(command: &mut Invocation) {
+    let Some(symbolizer) = amdclang::symbolizer() else {
+        return;
+    };
+    for sanitizer in Sanitizer::ALL {
+        let name = format!("{}_SYMBOLIZER_PATH", sanitizer.name().to_uppercase());
+        if command.variable(&name).is_none() {
+            command.set(&name, symbolizer);
+        }
     }
 }
 

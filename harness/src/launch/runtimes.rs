@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use crate::binary::Binary;
 use crate::sanitizer::Sanitizer;
 use crate::sys::sync::lock;
-use crate::toolchain::{Compiler, Family, Toolchain, rocm};
+use crate::toolchain::{Compiler, Family, Toolchain, amdclang};
 
 /// Who built the code that needs the runtime.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,21 +17,15 @@ enum Maker {
     Anyone,
     Gcc,
     Clang { major: u32 },
+    AmdClang { major: u32 },
 }
 
 impl Maker {
     /// The compilers to ask if the run's own does not fit.
     fn usual_commands(self) -> Vec<String> {
         match self {
-            Self::Clang { major } => {
-                let of_rocm = format!("{}/llvm/bin/clang", rocm::root_or_usual().display());
-                vec![
-                    format!("clang-{major}"),
-                    "amdclang".into(),
-                    of_rocm,
-                    "clang".into(),
-                ]
-            }
+            Self::Clang { major } => vec![format!("clang-{major}"), "clang".into()],
+            Self::AmdClang { .. } => vec!["amdclang".into()],
             Self::Gcc | Self::Anyone => vec!["gcc".into()],
         }
     }
@@ -40,12 +34,8 @@ impl Maker {
         match self {
             Self::Anyone => true,
             Self::Gcc => compiler.family() == Ok(Family::Gcc),
-            Self::Clang { major } => {
-                let wanted = format!("clang version {major}.");
-                compiler
-                    .version()
-                    .is_ok_and(|version| version.contains(&wanted))
-            }
+            Self::Clang { major } => compiler.is_clang(major) && !compiler.is_amdclang(),
+            Self::AmdClang { major } => compiler.is_clang(major) && compiler.is_amdclang(),
         }
     }
 }
@@ -82,7 +72,16 @@ impl<'a> Runtimes<'a> {
         // The loader finds gcc's runtimes by their names, but not clang's.
         match (name, library.clang) {
             (Some(name), _) if !name.contains("libclang_rt") => Some(name.into()),
-            (_, Some(major)) => self.find(Maker::Clang { major }, sanitizer),
+            (_, Some(major)) => {
+                // On the host either runtime serves the other's code, so each is a last resort.
+                let mut makers = [Maker::Clang { major }, Maker::AmdClang { major }];
+                if library.is_by_amdclang {
+                    makers.reverse();
+                }
+                makers
+                    .into_iter()
+                    .find_map(|maker| self.find(maker, sanitizer))
+            }
             (Some(name), None) => Some(name.into()),
             (None, None) => self.find(Maker::Gcc, sanitizer),
         }
@@ -109,10 +108,10 @@ impl<'a> Runtimes<'a> {
                 return Some(runtime);
             }
         }
-        if maker == Maker::Anyone {
-            installed(sanitizer)
-        } else {
-            None
+        match maker {
+            Maker::Anyone => installed(sanitizer),
+            Maker::AmdClang { major } => amdclang::runtime(sanitizer, Some(major)),
+            Maker::Gcc | Maker::Clang { .. } => None,
         }
     }
 }

@@ -9,12 +9,16 @@ use nix::unistd::{self, Whence};
 
 use super::Context;
 use super::checkpoints::Checkpoints;
+use crate::binary::device::ArchiveSearch;
+use crate::evidence::device::DeviceSetup;
 use crate::evidence::{Evidence, Launched};
+use crate::gpu::{device_asan, hip_log};
 use crate::launch::{LEAK_RULES_FILE, LaunchPlan, PlanError};
 use crate::leaks::Installations;
 use crate::process::Slot;
 use crate::protocol::{EVENTS_FILE, SETTINGS_FILE};
 use crate::record::StandardInput;
+use crate::sanitizer::Sanitizer;
 
 /// A launch that has ended.
 pub struct Finished {
@@ -40,7 +44,13 @@ pub fn carry_out(
     // Nobody needs the settings now. If the test removed the folder, the evidence says so.
     let _ = fs::remove_file(folder.join(SETTINGS_FILE));
 
-    let (evidence, notices) = checkpoints.finish(outcome);
+    let (mut evidence, notices) = checkpoints.finish(outcome);
+    let planner = &context.planner;
+    if planner.suite.tests[position].gpus.device_asan
+        && planner.settings.sanitizers.contains(Sanitizer::Asan)
+    {
+        evidence.examine_device_code(&launched, &device_setup(&plan));
+    }
     Ok(Finished {
         plan,
         evidence,
@@ -81,6 +91,26 @@ pub fn launched<'a>(
         },
         binaries: &context.planner.binaries,
         names: &context.names,
+    }
+}
+
+fn device_setup(plan: &LaunchPlan) -> DeviceSetup {
+    let command = &plan.job.command;
+    let paths = |name| {
+        let list = command.variable(name).unwrap_or_default();
+        let entries = std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty());
+        entries
+            .map(|path| Path::new(&command.cwd).join(path))
+            .collect()
+    };
+    let our_log = plan.folder().join(hip_log::FILE_STEM);
+    DeviceSetup {
+        archives: ArchiveSearch {
+            only: paths("ROCM_KPACK_PATH"),
+            first: paths("ROCM_KPACK_PATH_PREFIX"),
+        },
+        has_hip_log: command.variable(hip_log::FILE_VARIABLE) == Some(our_log.into()),
+        is_xnack_off: command.variable(device_asan::XNACK_VARIABLE) != Some("1".into()),
     }
 }
 

@@ -34,6 +34,7 @@ use crate::process::Input;
 use crate::record::{OutDir, RunInfo, RunRequest, RunStart, StandardInput};
 use crate::report::{self, Baseline, Recorder, Report};
 use crate::sys::console::Console;
+use crate::text;
 use crate::toolchain::rocm;
 
 /// What all the tests of a run share. Apart from caches, nothing in it changes.
@@ -93,7 +94,7 @@ pub fn run(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report
         names: Names::default(),
         rocm_root: rocm::root(),
     };
-    describe_gpus(&gpus, request, &mut info);
+    describe_gpus(&gpus, &prepared, &mut info);
     describe_setup(&prepared, &context.planner, &mut info);
 
     let start = RunStart::new(request.clone(), info, prepared.planned_tests(), catalog);
@@ -143,12 +144,26 @@ fn write_rule_files(rules: &TestRules, out: &OutDir, scratch: &Scratch) -> Resul
     })
 }
 
-fn describe_gpus(discovery: &Discovery, request: &RunRequest, info: &mut RunInfo) {
+fn describe_gpus(discovery: &Discovery, prepared: &Prepared, info: &mut RunInfo) {
     info.gpus.clone_from(&discovery.gpus);
-    if request.live.require_gpu && discovery.gpus.is_empty() {
-        let remarks = discovery.remarks.join("; ");
+    let remarks = discovery.remarks.join("; ");
+    let needs = prepared
+        .suite
+        .tests
+        .iter()
+        .filter(|test| test.not_run.is_none());
+    let deprived = needs
+        .filter(|test| discovery.has_lost(test.gpus.count, &test.gpus.targets))
+        .count();
+    if prepared.request.live.require_gpu && discovery.gpus.is_empty() {
         info.gaps
             .push(format!("--require-gpu found no GPU: {remarks}"));
+    } else if deprived > 0 {
+        let tests = text::count(deprived, "test");
+        info.gaps.push(format!(
+            "{tests} could not have the GPUs of this machine: {remarks} (to run without them, \
+             leave them out of ROCR_VISIBLE_DEVICES, which may be empty)"
+        ));
     } else if discovery.has_hardware {
         info.notices.extend_from_slice(&discovery.remarks);
     }

@@ -59,6 +59,18 @@ impl Compiler {
         }
     }
 
+    /// Returns whether it is anyone's clang of this major version.
+    pub fn is_clang(&self, major: u32) -> bool {
+        let wanted = format!("clang version {major}.");
+        self.version().is_ok_and(|text| text.contains(&wanted))
+    }
+
+    /// Returns whether it is ROCm's own clang.
+    pub fn is_amdclang(&self) -> bool {
+        self.version()
+            .is_ok_and(|text| text.contains("AMD clang version"))
+    }
+
     /// Finds the compiler's shared runtime for a sanitizer.
     pub fn runtime(&self, sanitizer: Sanitizer) -> Option<PathBuf> {
         let names = runtime_names(self.family().ok()?, sanitizer);
@@ -116,7 +128,7 @@ fn anchored(word: String) -> OsString {
 }
 
 /// Lists the file names that a shared runtime may have.
-fn runtime_names(family: Family, sanitizer: Sanitizer) -> Vec<String> {
+pub(super) fn runtime_names(family: Family, sanitizer: Sanitizer) -> Vec<String> {
     // clang has no shared runtime for LSan alone, but it finds gcc's.
     if family == Family::Gcc || sanitizer == Sanitizer::Lsan {
         return vec![format!("lib{sanitizer}.so")];

@@ -1,5 +1,6 @@
 //! What is installed on this machine: compilers, ROCm, and the programs that a test merely uses.
 
+pub mod amdclang;
 mod compiler;
 mod flags;
 pub mod programs;

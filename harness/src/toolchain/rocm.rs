@@ -23,6 +23,12 @@ pub fn root() -> Option<PathBuf> {
     PROGRAMS.into_iter().find_map(prefix_of)
 }
 
+/// Returns `ROCM_ASAN_PATH`, a separate installation in which all libraries may be instrumented.
+pub fn asan_root() -> Option<PathBuf> {
+    let path = std::env::var_os("ROCM_ASAN_PATH").filter(|path| !path.is_empty());
+    path.map(PathBuf::from)
+}
+
 /// Returns a root even where there is no ROCm, for a path that must be spelt out.
 pub fn root_or_usual() -> PathBuf {
     root().unwrap_or_else(|| USUAL_ROOT.into())
