@@ -124,14 +124,13 @@ impl Evidence {
     fn read_hip_logs(&mut self, folder: &Path) -> io::Result<()> {
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            if let Some(pid) = hip_log::pid_of(&entry.file_name())
-                && entry.path().is_file()
-            {
+            if hip_log::is_log(&entry.file_name()) && entry.path().is_file() {
+                let pid = hip_log::pid_of(&entry.file_name());
                 self.read_dispatches(&entry.path())?;
                 // HIP's reports of GPU faults go where its log goes, and not to the output.
                 parse::parse(Interruptible::regular(&entry.path())?, |item| {
                     if let Item::Block(mut block) = item {
-                        block.pid = Some(pid);
+                        block.pid = pid;
                         self.sightings.add(*block);
                     }
                 })?;

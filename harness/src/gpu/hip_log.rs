@@ -11,6 +11,11 @@ pub const SETTINGS: [(&str, &str); 2] = [("AMD_LOG_LEVEL", "3"), ("AMD_LOG_MASK"
 /// What precedes the kernel's name in the line of a dispatch.
 pub const DISPATCH_MARK: &str = "ShaderName : ";
 
+/// Returns whether a file is a log. Old versions of HIP, such as 5.2, append no pid.
+pub fn is_log(file_name: &OsStr) -> bool {
+    file_name == FILE_STEM || pid_of(file_name).is_some()
+}
+
 /// Returns the process whose log has this file name.
 pub fn pid_of(file_name: &OsStr) -> Option<u32> {
     let rest = file_name.to_str()?.strip_prefix(FILE_STEM)?;
@@ -39,6 +44,13 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+
+    #[test]
+    fn a_log_may_have_a_pid_or_none() {
+        let names = ["hip-log_7", "hip-log", "hip-log.txt"].map(OsStr::new);
+        assert_eq!(names.map(is_log), [true, true, false]);
+        assert_eq!(names.map(pid_of), [Some(7), None, None]);
+    }
 
     #[rstest]
     #[case("fill", "fill")]
