@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "hooks/borrowed.h"
 #include "hooks/descriptors.h"
+#include "hooks/early.h"
 #include "hooks/endings.h"
 #include "hooks/exec.h"
 #include "hooks/fibers.h"
@@ -78,12 +79,14 @@ static void enter_image(char **argv, char **envp) {
   record_start(is_relaunch);
 }
 
-/* The library is linked with `-z initfirst`, so this runs before every other
- * constructor, the runtime's and libc's included. */
-__attribute__((constructor)) static void
-before_constructors(int argc, char **argv, char **envp) {
-  (void)argc;
-  int saved_errno = errno;
+/* This runs before every constructor, the runtime's and libc's included, and
+ * perhaps before the runtime is relocated. So it calls nothing in that. */
+static void begin(char **argv, char **envp) {
+  static bool has_begun;
+  if (has_begun) {
+    return;
+  }
+  has_begun = true;
   settings_load(envp);
   if (!settings.active) {
     return;
@@ -98,6 +101,29 @@ before_constructors(int argc, char **argv, char **envp) {
     enter_image(argv, envp);
   }
   overrides_apply(envp);
+}
+
+typedef void begin_function(char **argv, char **envp);
+
+/* The loader calls this while it relocates the probe. early.h says why. */
+__attribute__((used)) static begin_function *resolve_begin(void) {
+  struct arguments arguments;
+  if (first_place_is_contested() && find_arguments_early(&arguments)) {
+    begin(arguments.argv, arguments.envp);
+  }
+  return begin;
+}
+
+static begin_function begin_unless_begun
+    __attribute__((ifunc("resolve_begin")));
+
+/* The library is linked with `-z initfirst`, so this is the first constructor
+ * unless another library has taken that place. */
+__attribute__((constructor)) static void construct(int argc, char **argv,
+                                                   char **envp) {
+  (void)argc;
+  int saved_errno = errno;
+  begin_unless_begun(argv, envp);
   /* A preloaded LSan starts only at the first malloc, and crashes if `signal`
    * is called before that. */
   if (runtime.lsan_init && !runtime.asan_init) {
