@@ -10,6 +10,7 @@
 #include "leak/logs.h"
 #include "leak/modules.h"
 #include "leak/objects.h"
+#include "leak/print_buffer.h"
 #include "leak/runtime.h"
 #include "leak/symbolizer.h"
 #include "leak/threads.h"
@@ -72,6 +73,13 @@ static enum round_result run_round(unsigned round) {
   record(EVENT_CHECKING, base_name(buffer));
   logs_divert(fd);
   round_fd = fd;
+  if (round == 0) {
+    /* Two of these search the pages that were touched. The last maps them all.
+     */
+    objects_are_wanted(false);
+    print_buffer_widen();
+    modules_map_globals();
+  }
   wipe_stack();
   wipe_vector_registers();
   bool found_leaks = runtime.check_leaks();
@@ -98,9 +106,6 @@ IN_CALLERS_FRAME void check_and_record(void) {
     record(EVENT_NOT_INTERCEPTED, "");
   }
   threads_keep_inherited_stacks();
-  /* This searches the pages that were touched, so it comes before the next. */
-  objects_are_wanted(false);
-  modules_map_globals();
 
   bool has_canary = canary_plant_if_due();
   record(EVENT_CANARY, canary_state_word(has_canary ? CANARY_STATE_PLANTED
@@ -133,5 +138,6 @@ void check_leaks(void) {
 /* The runtime writes its first line once it holds the allocator's locks. */
 bool check_has_stopped_the_world(void) {
   return has_scanned ||
-         (round_fd >= 0 && syscall(SYS_lseek, round_fd, 0L, SEEK_END) > 0);
+         (round_fd >= 0 && syscall(SYS_lseek, round_fd, 0L, SEEK_END) >
+                               PRINT_BUFFER_TRIAL_BYTES);
 }
