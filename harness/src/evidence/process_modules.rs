@@ -20,6 +20,9 @@ struct ModuleFile {
     path: String,
     is_under_test: bool,
     has_static_runtime: bool,
+    /// The answers so far, by offset. Asking `Names` again would look at the file each time.
+    frame_pointers: RefCell<HashMap<u64, bool>>,
+    interceptors: RefCell<HashMap<u64, bool>>,
 }
 
 /// The offsets in one module, as the runtime of one compiler would spell their names.
@@ -30,7 +33,6 @@ pub struct ProcessModules<'a> {
     launched: &'a Launched<'a>,
     pid: Option<u32>,
     files: RefCell<HashMap<String, Rc<ModuleFile>>>,
-    frame_pointers: RefCell<HashMap<(String, u64), bool>>,
 }
 
 impl<'a> ProcessModules<'a> {
@@ -39,7 +41,6 @@ impl<'a> ProcessModules<'a> {
             launched,
             pid,
             files: RefCell::default(),
-            frame_pointers: RefCell::default(),
         }
     }
 
@@ -101,6 +102,8 @@ impl<'a> ProcessModules<'a> {
             has_static_runtime: binary.is_some_and(|binary| binary.has_static_runtime),
             is_under_test: module.is_empty() || self.holds_code_under_test(&path),
             path: path.to_string_lossy().into_owned(),
+            frame_pointers: RefCell::default(),
+            interceptors: RefCell::default(),
         });
         self.files
             .borrow_mut()
@@ -141,32 +144,32 @@ impl Modules for ProcessModules<'_> {
     }
 
     fn is_interceptor(&self, frame: &Frame) -> bool {
-        // The name of a function in libc has neither a namespace nor parameters.
-        if frame.function.contains(['(', ':']) || !self.file(&frame.module).has_static_runtime {
+        let file = self.file(&frame.module);
+        if !file.has_static_runtime {
             return false;
         }
-        let path = &self.file(&frame.module).path;
-        let sites = self
-            .launched
-            .names
-            .look_up(path, &[frame.offset], Spelling::Clang);
-        sites.iter().any(|site| site.is_in_interceptor)
+        let mut known = file.interceptors.borrow_mut();
+        *known.entry(frame.offset).or_insert_with(|| {
+            let sites = self
+                .launched
+                .names
+                .look_up(&file.path, &[frame.offset], Spelling::Clang);
+            sites.iter().any(|site| site.is_in_interceptor)
+        })
     }
 
     fn shows_caller(&self, frame: &Frame) -> bool {
         if self.launched.has_slow_unwinder {
             return true;
         }
-        let mut known = self.frame_pointers.borrow_mut();
-        *known
-            .entry((frame.module.clone(), frame.offset))
-            .or_insert_with(|| {
-                let path = &self.file(&frame.module).path;
-                self.launched
-                    .names
-                    .keeps_frame_pointer(path, &[frame.offset])
-                    == [true]
-            })
+        let file = self.file(&frame.module);
+        let mut known = file.frame_pointers.borrow_mut();
+        *known.entry(frame.offset).or_insert_with(|| {
+            self.launched
+                .names
+                .keeps_frame_pointer(&file.path, &[frame.offset])
+                == [true]
+        })
     }
 }
 
