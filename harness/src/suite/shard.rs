@@ -27,20 +27,27 @@ pub struct ShardChoice {
 
 /// The text names no shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected I/N with I from 1 to N, such as 2/4")]
-pub struct InvalidShard;
+pub enum InvalidShard {
+    #[error("expected I/N with I from 1 to N, such as 2/4")]
+    Form,
+    #[error("the limit is {MAX_SHARDS} shards")]
+    TooMany,
+}
 
 impl FromStr for ShardChoice {
     type Err = InvalidShard;
 
     fn from_str(text: &str) -> Result<Self, InvalidShard> {
-        let (index, count) = text.split_once('/').ok_or(InvalidShard)?;
+        let (index, count) = text.split_once('/').ok_or(InvalidShard::Form)?;
         let choice = Self {
-            index: index.trim().parse().map_err(|_| InvalidShard)?,
-            count: count.trim().parse().map_err(|_| InvalidShard)?,
+            index: index.trim().parse().map_err(|_| InvalidShard::Form)?,
+            count: count.trim().parse().map_err(|_| InvalidShard::Form)?,
         };
-        if choice.index == 0 || choice.index > choice.count || choice.count > MAX_SHARDS {
-            return Err(InvalidShard);
+        if choice.index == 0 || choice.index > choice.count {
+            return Err(InvalidShard::Form);
+        }
+        if choice.count > MAX_SHARDS {
+            return Err(InvalidShard::TooMany);
         }
         Ok(choice)
     }
@@ -226,6 +233,12 @@ mod tests {
         assert!(serde_json::from_str::<ShardChoice>(r#""0/4""#).is_err());
     }
 
+    #[test]
+    fn too_many_shards_are_told_the_limit() {
+        let refusal = "1/100001".parse::<ShardChoice>().unwrap_err();
+        assert!(refusal.to_string().contains("100000"));
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
@@ -238,7 +251,7 @@ mod tests {
             let expected = if (1..=count).contains(&index) {
                 Ok(ShardChoice { index, count })
             } else {
-                Err(InvalidShard)
+                Err(InvalidShard::Form)
             };
             prop_assert_eq!(format!("{index}{slash}{count}").parse(), expected);
         }
