@@ -257,3 +257,52 @@ fn a_live_run_excuses_and_credits_as_the_runtime_does(#[values("gcc", "clang")] 
         "the rules were too tame to tell anything"
     );
 }
+
+/// For each argument of programs/thread_errors.c, rules for each of its stacks and other names.
+#[rustfmt::skip]
+const THREAD_RULES: &[(&str, &[&str])] = &[
+    ("global", &[
+        "race:^write_late$", "race:^write_early$", "race:^start_worker$", "race:^create_mutexes$",
+        "race:^take_a_nap$", "race:^shared_bytes$", "race_top:^write_late$", "race_top:write_early",
+        "race:^racer", "race:/racer$", "race:^memset$", "race:_memset$", "mutex:write_late",
+    ]),
+    ("heap", &["race:allocate_target", "race:/thread_errors.c$"]),
+    ("thread", &["thread:^start_worker$", "thread:write_early", "race:start_worker"]),
+    ("deadlock", &["deadlock:lock_forwards", "deadlock:lock_backwards", "deadlock:create_mutexes"]),
+    ("mutex", &["mutex:destroy_mutex", "mutex:keep_locked", "mutex:create_mutexes", "mutex:^second$"]),
+];
+
+#[rstest]
+fn triage_suppresses_what_tsan_does(#[values("gcc", "clang")] family: &str) {
+    let Some(cc) = Cc::named(family) else { return };
+    let sandbox = Sandbox::new();
+    sandbox.add_program(
+        "racer",
+        &cc,
+        "thread_errors.c -fsanitize=thread -fno-builtin",
+    );
+    let log_under = |kind: &str, rule: &str| {
+        sandbox.write("rule.supp", format!("{rule}\n"));
+        duct::cmd!(sandbox.path("racer"), kind)
+            .dir(sandbox.path(""))
+            .full_env([("TSAN_OPTIONS", "suppressions=rule.supp:atexit_sleep_ms=0")])
+            .stderr_to_stdout()
+            .unchecked()
+            .read()
+            .unwrap()
+    };
+    let mut differences = Vec::new();
+    for (kind, rules) in THREAD_RULES {
+        let log = log_under(kind, "");
+        assert!(log.contains("WARNING: ThreadSanitizer"), "{kind}: {log}");
+        sandbox.write("all.log", log);
+        for rule in *rules {
+            let is_reported = log_under(kind, rule).contains("WARNING: ThreadSanitizer");
+            let ours = sandbox.harness("triage --suppressions rule.supp all.log");
+            if ours.code != i32::from(is_reported) {
+                differences.push(format!("{kind}, {rule}: triage exits {}", ours.code));
+            }
+        }
+    }
+    assert!(differences.is_empty(), "{differences:#?}");
+}

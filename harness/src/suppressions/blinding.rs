@@ -64,6 +64,33 @@ static ALLOCATORS: LazyLock<Vec<String>> = LazyLock::new(|| {
 /// No rule can spell a control character, so a pattern that matches this path matches any library.
 const ANY_LIBRARY: &str = "/\u{1}/lib\u{1}.so";
 
+/// The C++ standard library's frames that lie below the code of every `std::thread`.
+const THREAD_START: &[&str] = &[
+    "/lib/x86_64-linux-gnu/libstdc++.so.6",
+    "/usr/lib/x86_64-linux-gnu/libstdc++.so.6",
+    "/usr/lib64/libstdc++.so.6",
+    "/usr/include/c++/12/bits/std_thread.h",
+    "/usr/include/c++/12/bits/invoke.h",
+    "/usr/include/c++/v1/__thread/thread.h",
+    "execute_native_thread_routine",
+    "std::thread::_State_impl<std::thread::_Invoker<std::tuple<",
+    "std::thread::_Invoker<std::tuple<",
+    "void std::__invoke_impl<void, ",
+    "void* std::__1::__thread_proxy<",
+];
+
+/// A pattern that matches one of these paths matches any file of that sort.
+const ANY_FILES: &[&str] = &[
+    "/\u{1}/\u{1}.c",
+    "/\u{1}/\u{1}.cc",
+    "/\u{1}/\u{1}.cpp",
+    "/\u{1}/\u{1}.cxx",
+    "/\u{1}/\u{1}.h",
+    "/\u{1}/\u{1}.hpp",
+    "/\u{1}/\u{1}.hip",
+    ANY_LIBRARY,
+];
+
 /// Words that rules use for the toolchain, and that are too short for a frame to be known by.
 const TOOLCHAIN_WORDS: &[&str] = &["libasan", "liblsan", "libclang_rt", "__new_exitfn"];
 
@@ -144,6 +171,33 @@ impl fmt::Display for Blinding {
                 "nearly everything of its type: it matches `{name}`, which lies below every stack"
             ),
         }
+    }
+}
+
+/// How a rule hides bugs in a program's own code, whatever it was written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Breadth {
+    #[strum(to_string = "it matches any file of a sort, whatever its name")]
+    AnyFile,
+    #[strum(to_string = "it matches `{name}`, which lies below the code of every std::thread")]
+    BelowEveryThread { name: &'static str },
+}
+
+impl Breadth {
+    pub fn of(rule: &Rule) -> Option<Self> {
+        let sees_callers = match rule.rule_type.name() {
+            // These see one name, which is no path.
+            "interceptor_name" | "odr_violation" | "vptr_check" => return None,
+            "leak" => !rule.annotations.match_owner,
+            "race" | "mutex" | "deadlock" | "signal" => true,
+            "interceptor_via_fun" | "interceptor_via_lib" => true,
+            _ => false,
+        };
+        if rule.pattern.first_match(ANY_FILES).is_some() {
+            return Some(Self::AnyFile);
+        }
+        let name = rule.pattern.first_match(THREAD_START)?;
+        sees_callers.then_some(Self::BelowEveryThread { name })
     }
 }
 

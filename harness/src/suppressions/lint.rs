@@ -5,7 +5,7 @@ use std::fmt;
 
 use jiff::civil::Date;
 
-use super::blinding::{Blinding, is_meant_for_toolchain};
+use super::blinding::{Blinding, Breadth, is_meant_for_toolchain};
 use super::placement::AnnotationLint;
 use super::rule_type::RuleType;
 use super::shadowing::Shadowing;
@@ -52,6 +52,7 @@ pub enum LintKind<'a> {
     HidesEverything(Blinding),
     HidesStrdup,
     Short,
+    Broad(Breadth),
     Dead(DeadPattern),
     PassedOver,
     Duplicate { of: &'a Rule },
@@ -85,6 +86,7 @@ impl fmt::Display for LintKind<'_> {
                 "is a short substring: it matches any function, file or folder that has it in \
                  its name",
             ),
+            Self::Broad(how) => write!(f, "also hides bugs in your own code: {how}"),
             Self::Dead(why) => write!(f, "is dead: {why}"),
             Self::PassedOver => f.write_str(
                 "can never match what it names: `match=owner` passes over the sanitizer runtime, \
@@ -103,7 +105,9 @@ impl Advice for LintKind<'_> {
     fn help(&self) -> String {
         let help = match self {
             Self::Annotation(lint) => return lint.help(),
-            Self::HidesEverything(_) => "name the function or library that is at fault",
+            Self::HidesEverything(_) | Self::Broad(_) => {
+                "name the function or library that is at fault"
+            }
             Self::HidesStrdup | Self::Short => {
                 "name the whole library file or function, or anchor it with ^ and $"
             }
@@ -258,7 +262,7 @@ fn too_broad(rule: &Rule) -> Option<LintKind<'static>> {
     if is_short && !sees_one_name && !is_passed_over(rule) {
         return Some(LintKind::Short);
     }
-    None
+    Breadth::of(rule).map(LintKind::Broad)
 }
 
 #[cfg(test)]
@@ -304,6 +308,12 @@ mod tests {
         "leak:libvendor #: match=owner\nleak:libvendor #: match=owner",
         Some("is a duplicate")
     )]
+    #[case("race:libstdc++", Some("also hides bugs"))]
+    #[case("race:std::thread", Some("also hides bugs"))]
+    #[case("leak:/usr/include", Some("also hides bugs"))]
+    #[case("race:*.cpp", Some("also hides bugs"))]
+    #[case("shift-base:.hpp$", Some("also hides bugs"))]
+    #[case("race:vendor/*.cpp\nrace_top:libstdc++\nleak:std::locale::_Impl", None)]
     #[case("leak:python", Some("is a short substring"))]
     #[case("leak:buffer.c:12", Some("is dead: rules never see line numbers"))]
     #[case("undefined:my_function", Some("is dead: `undefined`"))]

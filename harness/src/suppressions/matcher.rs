@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::iter;
 
 use super::{Rule, RuleId, RuleSet};
-use crate::finding::{Block, DEVICE_LEAK, Frame, Owner, Reporter, UNKNOWN_MODULE};
+use crate::finding::{Block, DEVICE_LEAK, Frame, Owner, Reporter, Stack, UNKNOWN_MODULE};
 use crate::parse::ubsan;
 
 /// The words in the kinds of finding that ASan's libc interceptors report.
@@ -26,7 +26,7 @@ const THREAD_RULE_TYPES: &[(&str, &str)] = &[
     ("thread-leak", "thread"),
     ("lock-order", "deadlock"),
     ("mutex", "mutex"),
-    ("signal-unsafe", "signal"),
+    ("signal", "signal"),
 ];
 
 type Covering<'a> = Option<(RuleId, &'a Rule)>;
@@ -109,21 +109,22 @@ impl RuleSet {
         self.first_match(rule_type, iter::once(file).chain(innermost))
     }
 
-    /// TSan looks at the accesses, at the threads' creation, and at the name of a global.
+    /// TSan looks at the stacks at which the error happened, and then at a global that it is about.
     fn covering_thread_error(&self, block: &Block) -> Covering<'_> {
         let rule_type = thread_rule_type(&block.kind)?;
-        let stacks = block.stacks.iter().filter(|stack| !is_aside(&stack.title));
-        let frames = stacks.clone().flat_map(|stack| &stack.frames);
-        let global = quoted_detail(block, "Location is global ").map(Cow::from);
-        let names = frames.flat_map(Frame::names).chain(global);
-        if let Some(found) = self.first_match(rule_type, names) {
-            return Some(found);
+        for stack in stacks_that_tsan_matches(block) {
+            let names = stack.frames.iter().flat_map(names_for_tsan);
+            if let Some(found) = self.first_match(rule_type, names) {
+                return Some(found);
+            }
+            let top_names = stack.frames.iter().take(1).flat_map(names_for_tsan);
+            if rule_type == "race"
+                && let Some(found) = self.first_match("race_top", top_names)
+            {
+                return Some(found);
+            }
         }
-        if rule_type != "race" {
-            return None;
-        }
-        let top_frames = stacks.filter_map(|stack| stack.frames.first());
-        self.first_match("race_top", top_frames.flat_map(Frame::names))
+        self.first_match(rule_type, names_of_global(block)?)
     }
 
     /// ASan's rules reach only the range checks of its libc interceptors, and two other checks.
@@ -155,11 +156,48 @@ pub fn odr_globals(block: &Block) -> impl Iterator<Item = &str> {
     details.filter_map(|line| quoted_after(line, " "))
 }
 
-/// Whether a stack of TSan's only gives background, such as where the memory or a mutex came from.
-fn is_aside(title: &str) -> bool {
-    title.starts_with("Location is")
-        || title.starts_with("As if")
-        || (title.starts_with("Mutex") && title.contains("created at"))
+/// The other stacks only give background, such as where a thread or the memory came from.
+fn stacks_that_tsan_matches(block: &Block) -> impl Iterator<Item = &Stack> {
+    let is_part_of_error = |stack: &&Stack| {
+        let title = &stack.title;
+        title.contains("Previous ") || title.contains(" acquired ") || title.ends_with("and:")
+    };
+    let later = block.stacks.iter().skip(1).filter(is_part_of_error);
+    block.stacks.first().into_iter().chain(later)
+}
+
+/// The texts that TSan compares a rule with, in its order. It prints less than it compares.
+fn names_for_tsan(frame: &Frame) -> [Cow<'_, str>; 3] {
+    let is_shortened = frame.owner() == Owner::Runtime
+        && !frame.function.is_empty()
+        && !frame.function.starts_with('_')
+        && !frame.function.contains([' ', '(']);
+    let function = if is_shortened {
+        Cow::from(format!("__interceptor_{}", frame.function))
+    } else {
+        Cow::from(&frame.function)
+    };
+    [function, Cow::from(&frame.file), as_path(&frame.module)]
+}
+
+/// Reads `Location is global 'NAME' of size N at ADDRESS (MODULE+0xOFFSET)`.
+fn names_of_global(block: &Block) -> Option<[Cow<'_, str>; 2]> {
+    const LEAD: &str = "Location is global ";
+    let line = block.details.iter().find(|line| line.contains(LEAD))?;
+    let place = line
+        .rsplit_once(" (")
+        .and_then(|(_, rest)| rest.rsplit_once("+0x"));
+    let module = place.map_or("", |(module, _)| module);
+    Some([quoted_after(line, LEAD)?.into(), as_path(module)])
+}
+
+/// Puts a module that was printed without its folder into one that no rule can spell.
+fn as_path(module: &str) -> Cow<'_, str> {
+    if module.is_empty() || module.contains('/') {
+        module.into()
+    } else {
+        format!("/\u{1}/{module}").into()
+    }
 }
 
 /// The libc function whose range check made this report of ASan's, if it was one.
