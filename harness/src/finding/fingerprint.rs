@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::is_race;
 use super::frame::{above_host, unversioned_name};
-use super::{Block, Finding, Frame, Owner, qualified_name};
+use super::{Block, Finding, Frame, Owner, Reporter, error_kind, is_stray_word, qualified_name};
 use crate::text;
 
 /// Users store fingerprints in baselines, so a change to what is hashed needs a new version and a
@@ -30,7 +30,7 @@ impl Fingerprint {
             signatures.push(signature(&other_access.frames));
             signatures.sort();
         }
-        Self::of_text(&block.kind, &signatures.join("\n\n"))
+        Self::of_text(&hashed_kind(block), &signatures.join("\n\n"))
     }
 
     /// The fingerprint that a stored finding has today. It is the stored one, unless an earlier
@@ -55,6 +55,18 @@ impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
+}
+
+/// The kind as the report's first line gives it. ASan's SUMMARY line may have named it better
+/// since, but a log that is cut before that line must give the same fingerprint.
+fn hashed_kind(block: &Block) -> String {
+    if block.reporter == Reporter::Asan {
+        let in_first_line = error_kind(&block.message);
+        if is_stray_word(&in_first_line) {
+            return in_first_line;
+        }
+    }
+    block.kind.clone()
 }
 
 fn signature(stack: &[Frame]) -> String {

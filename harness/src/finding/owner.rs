@@ -91,8 +91,14 @@ const TOOLCHAIN_FOLDERS: &[&str] = &[
 /// The languages reserve these names, so no project's own function has one.
 const RESERVED_PREFIXES: &[&str] = &["__", "std::", "operator new", "operator delete", "_start"];
 
+/// clang stores why a check traps as the name of an inlined frame, which is no function at all.
+const TRAP_MESSAGE_PREFIX: &str = "__clang_trap_msg";
+
 impl Frame {
     pub fn owner(&self) -> Owner {
+        if self.function.starts_with(TRAP_MESSAGE_PREFIX) {
+            return Owner::Runtime;
+        }
         let name = qualified_name(&self.function);
         match self.guess_owner(&name) {
             guess @ (Owner::Runtime | Owner::System) if !self.confirms(guess, &name) => {
@@ -236,6 +242,12 @@ mod tests {
     #[case("", "", "/lib/x86_64-linux-gnu/libc.so.6", Owner::System)]
     #[case("", "", "/opt/rocm/lib/libhsa-runtime64.so.1", Owner::Program)]
     #[case("", "", "", Owner::Unknown)]
+    #[case(
+        "__clang_trap_msg$Bounds$index is too large",
+        "/src/a.c",
+        "/app",
+        Owner::Runtime
+    )]
     fn frames_have_owners(
         #[case] function: &str,
         #[case] file: &str,

@@ -3,7 +3,8 @@
 //! [`parse`] turns a stream of bytes into [`Item`]s in three steps:
 //!
 //! 1. `reader` cuts the bytes into lines, and skips those that cannot belong to a report.
-//! 2. `token` and `frame` say what one line is, and `prefix` says who wrote it.
+//! 2. `token` and `frame` say what one line is, and `prefix` says who wrote it. `voice` picks out
+//!    what else a runtime said.
 //! 3. `streams` hands the line to that writer's `open_report`, so that the reports of several
 //!    processes may interleave.
 //!
@@ -22,9 +23,11 @@ mod streams;
 mod tests;
 mod token;
 pub mod ubsan;
+mod voice;
 
 pub use frame::STACK_TRACE_FORMAT;
-pub use reader::{MAX_LINE_BYTES, parse};
+pub use patterns::may_hold_report;
+pub use reader::{MAX_LINE_BYTES, parse, parse_from};
 
 use crate::finding::Block;
 use crate::text;
@@ -33,8 +36,17 @@ use crate::text;
 const MAX_MESSAGE_CHARACTERS: usize = 1000;
 /// Any other line that is kept is cut after this many characters.
 const MAX_DETAIL_CHARACTERS: usize = 400;
-/// A report's kind is cut after this many characters.
-const MAX_KIND_CHARACTERS: usize = 80;
+
+/// Where a text comes from, which tells how much of it can be a runtime's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// What a live test printed. The probe, and not this text, shows whether a runtime was there.
+    Output,
+    /// A file that only a runtime writes to.
+    RuntimeLog,
+    /// A saved log, which is all the evidence that there is.
+    Saved,
+}
 
 /// One thing that a runtime wrote into a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,10 +103,34 @@ pub enum DiagnosticKind {
     TooManyLeaks,
     /// The leak check could not stop a thread.
     ThreadNotSuspended,
+    /// The runtime ended the process for using more memory than an option allows.
+    MemoryLimit,
+    /// TSan met a new thread in the child of a process that had several.
+    ThreadAfterFork,
+    /// The loader could not load a runtime, or found none for the code that needs it.
+    NotLoaded,
+    /// A runtime said something that is not known to be harmless.
+    NotUnderstood,
+    /// A runtime's log ends in a line without the marks of a message. A program can have its
+    /// runtime print such lines, so this matters only if the process died.
+    LastWords,
+    /// Whatever saved the log says that it left a part out.
+    Shortened,
+    /// The log quotes XML in which a test's output is packed.
+    Packed,
     /// The log holds the first or last line of a report, without the rest.
     Fragment,
     /// A limit of the parser cut into a report. This is the one kind that no runtime says.
     PastLimit,
+}
+
+impl Diagnostic {
+    fn quoting(kind: DiagnosticKind, message: &str) -> Self {
+        Self {
+            kind,
+            line: text::one_line(message.trim(), MAX_MESSAGE_CHARACTERS),
+        }
+    }
 }
 
 impl Item {

@@ -1,7 +1,10 @@
 //! Builds one report of an error or a leak from the frames and the prose after its first line.
 
-use super::{MAX_DETAIL_CHARACTERS, MAX_KIND_CHARACTERS, MAX_MESSAGE_CHARACTERS, frame, ubsan};
-use crate::finding::{BLAMED_VARIABLE_MARK, Block, DeviceAccess, Frame, Reporter, Stack};
+use super::{MAX_DETAIL_CHARACTERS, MAX_MESSAGE_CHARACTERS, frame, ubsan};
+use crate::finding::{
+    BLAMED_VARIABLE_MARK, Block, DeviceAccess, Frame, MAX_KIND_CHARACTERS, Reporter, Stack,
+    is_stray_word,
+};
 use crate::text;
 
 const MAX_FRAMES_PER_STACK: usize = 256;
@@ -89,13 +92,19 @@ impl OpenBlock {
         bytes
     }
 
-    /// Takes the text of a SUMMARY line. Only UBSan's tells anything new: it names the check more
-    /// exactly than the message does, and carries the file's path whole.
+    /// Takes the text of a SUMMARY line. ASan's names the kind where the first line is a sentence.
+    /// UBSan's names the check more exactly than the message does, and has the file's path whole.
     pub fn add_summary(&mut self, summary: &str) {
+        let (kind, place) = summary.split_once(' ').unwrap_or((summary, ""));
+        if self.block.reporter == Reporter::Asan
+            && is_stray_word(&self.block.kind)
+            && kind.contains('-')
+        {
+            self.block.kind = text::one_line(kind, MAX_KIND_CHARACTERS);
+        }
         let Some(position) = &mut self.block.position else {
             return;
         };
-        let (kind, place) = summary.split_once(' ').unwrap_or((summary, ""));
         if let Some(file) = whole_path(position, place) {
             position.file = file;
         }

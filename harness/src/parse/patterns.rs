@@ -7,30 +7,31 @@ use regex::Regex;
 
 use super::DiagnosticKind;
 
-/// Every line that holds a token contains one of these words, so the reader can skip to the next.
+/// Every line that matters outside a report contains one of these words, so the reader can skip to
+/// the next. There must be no more than 64, or the search loses its vectorized prefilter.
+#[rustfmt::skip]
 const TRIGGER_WORDS: &[&str] = &[
     "Sanitizer",
     "irect leak of ",
     "Leak of ",
     "runtime error:",
     "Suppressions used:",
-    "=Processing thread ",
-    "=ABORTING",
-    "ASan runtime",
-    "Shadow memory range",
-    "ReserveShadow",
-    "Can't open file",
-    "RTLD_DEEPBIND",
+    // These end the pid that a runtime puts before most of its messages.
+    "0==", "1==", "2==", "3==", "4==", "5==", "6==", "7==", "8==", "9==",
+    "ERROR: Can't ",
     "Too many leaks!",
-    "was not suspended",
     "ASAN:",
     " by GPU node-",
     " by agent node-",
     "borting with error",
     "Hostcall: no handler",
+    "ld.so: ", "loading shared librar", "shared object", "static TLS", "symbol: __", "(required by ",
+    "output was removed", "log exceeded limit", "been truncated due", "...[truncated ",
+    "=\"base64\"",
 ];
 
-/// The lines in which a runtime says that it failed. The first pattern that matches wins.
+/// The failures that have a cause of their own. `voice` notices the others. The first pattern that
+/// matches wins.
 const DIAGNOSTICS: &[(DiagnosticKind, &str)] = &[
     (
         DiagnosticKind::RuntimeNotFirst,
@@ -64,6 +65,14 @@ const DIAGNOSTICS: &[(DiagnosticKind, &str)] = &[
         r"ERROR: Can't open file: .*report",
     ),
     (
+        DiagnosticKind::MemoryLimit,
+        r"\w+Sanitizer: hard rss limit exhausted",
+    ),
+    (
+        DiagnosticKind::ThreadAfterFork,
+        "ThreadSanitizer: starting new threads after multi-threaded fork",
+    ),
+    (
         DiagnosticKind::DeepBind,
         r"==\d+==You are trying to dlopen a .* RTLD_DEEPBIND flag",
     ),
@@ -85,13 +94,48 @@ const DIAGNOSTICS: &[(DiagnosticKind, &str)] = &[
     ),
     (
         DiagnosticKind::ThreadNotSuspended,
-        r"==\d+==Running thread \d+ was not suspended",
+        r"==\d+==(Running thread \d+ was not suspended|Unable to get registers from thread)",
     ),
     (
         DiagnosticKind::Fragment,
         r"\w+Sanitizer: ?DEADLYSIGNAL|ASAN:(DEADLYSIGNAL|SIGSEGV)",
     ),
 ];
+
+/// What others than a runtime say, which shows that a saved log lacks something. A live run has
+/// better evidence of each.
+const LOSSES: &[(DiagnosticKind, &str)] = &[
+    (
+        DiagnosticKind::NotLoaded,
+        r"(ERROR: ld\.so: object |[eE]rror (while )?loading shared librar[a-z:]+ )[^:]*RUNTIME",
+    ),
+    (
+        DiagnosticKind::NotLoaded,
+        r"RUNTIME[^ ]*: (cannot|failed to|version) |version .*\(required by [^ ]*RUNTIME",
+    ),
+    (
+        DiagnosticKind::NotLoaded,
+        r"undefined symbol: __((a|hwa|l|m|t|ub)san|sanitizer)_",
+    ),
+    // A runtime that cannot open its log says so without its name.
+    (
+        DiagnosticKind::LogUnwritable,
+        r"ERROR: Can't (create directory: |open file: .*\.\d+( \(reason: \d+\))?$)",
+    ),
+    // These are the words of CTest, GitLab, GitHub and Jenkins.
+    (
+        DiagnosticKind::Shortened,
+        "(This part|The rest) of the test output was removed|Job's log exceeded limit\
+         |This step has been truncated due|\\.\\.\\.\\[truncated \\d+ chars",
+    ),
+    (
+        DiagnosticKind::Packed,
+        r#"<(Value|Log) [^>]*encoding="base64"[^>]*>"#,
+    ),
+];
+
+/// What `RUNTIME` stands for in a table.
+const RUNTIME_FILE: &str = r"lib((a|hwa|l|t|ub)san[-0-9a-f]*\.so|clang_rt\.[a-z]+san)";
 
 /// The one-line reports of the GPU driver and runtime, each with the kind that it is given.
 const GPU_ERRORS: &[(&str, &str)] = &[
@@ -144,6 +188,17 @@ pub fn find_diagnostic(line: &str) -> Option<Match<'_, DiagnosticKind>> {
     TABLE.find(line)
 }
 
+pub fn find_loss(line: &str) -> Option<Match<'_, DiagnosticKind>> {
+    static TABLE: LazyLock<Table<DiagnosticKind>> = LazyLock::new(|| Table::compile(LOSSES));
+    TABLE.find(line)
+}
+
+/// False if the parser would find nothing in `text`.
+pub fn may_hold_report(text: &[u8]) -> bool {
+    // A colour code can stand in the middle of a trigger.
+    TRIGGERS.is_match(text) || text.contains(&crate::text::ESCAPE)
+}
+
 pub fn find_gpu_error(line: &str) -> Option<Match<'_, &'static str>> {
     static TABLE: LazyLock<Table<&str>> = LazyLock::new(|| Table::compile(GPU_ERRORS));
     TABLE.find(line)
@@ -172,7 +227,10 @@ impl<Kind: Copy> Table<Kind> {
         let mut rows = Vec::new();
         for &(kind, pattern) in patterns {
             // In the tables, `\w` is an ASCII letter and `\d` is an ASCII digit.
-            let ascii_pattern = pattern.replace(r"\w", "[A-Za-z]").replace(r"\d", "[0-9]");
+            let ascii_pattern = pattern
+                .replace(r"\w", "[A-Za-z]")
+                .replace(r"\d", "[0-9]")
+                .replace("RUNTIME", RUNTIME_FILE);
             let regex = Regex::new(&ascii_pattern).expect("the patterns are fixed");
             rows.push((kind, regex));
         }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use super::frame::FrameLine;
 use super::patterns::{self, TRIGGERS};
 use super::streams::Streams;
-use super::{Item, token};
+use super::{Item, Source, token};
 use crate::text;
 
 /// The size of the buffer. A longer line is read in pieces.
@@ -17,11 +17,16 @@ const CUT_MARGIN_BYTES: usize = 4 << 10;
 /// This much on each side of a cut is more than any token needs to be recognized.
 const SEAM_BYTES: usize = 1 << 10;
 
+/// Does what [`parse_from`] does for a live test's output.
+pub fn parse(input: impl Read, emit: impl FnMut(Item)) -> io::Result<()> {
+    parse_from(Source::Output, input, emit)
+}
+
 /// Calls `emit` for everything that the runtimes wrote into `input`.
 ///
 /// If reading fails, what was read until then is still emitted.
-pub fn parse(mut input: impl Read, emit: impl FnMut(Item)) -> io::Result<()> {
-    let mut streams = Streams::new(emit);
+pub fn parse_from(source: Source, mut input: impl Read, emit: impl FnMut(Item)) -> io::Result<()> {
+    let mut streams = Streams::new(source, emit);
     let mut buffer = Vec::new();
     loop {
         let wanted = MAX_LINE_BYTES - buffer.len();
@@ -98,7 +103,7 @@ fn add_plain_lines<F: FnMut(Item)>(streams: &mut Streams<F>, bytes: &[u8]) {
         .peekable();
     let mut start = 0;
     while start < bytes.len() {
-        if streams.is_idle() {
+        if streams.needs_only_triggers() {
             let Some(&next_trigger) = triggers.peek() else {
                 return;
             };

@@ -7,8 +7,8 @@ use super::open_block::OpenBlock;
 use super::open_report::{LineRole, OpenReport};
 use super::prefix::Writer;
 use super::token::{self, Token, TokenLine};
-use super::{Diagnostic, DiagnosticKind, Item, patterns};
-use crate::finding::{Block, DEVICE_LEAK};
+use super::{Diagnostic, DiagnosticKind, Item, Source, patterns, voice};
+use crate::finding::{Block, DEVICE_LEAK, Reporter};
 
 /// With this many reports open, those that have been silent the longest are closed.
 const MAX_OPEN_REPORTS: usize = 4096;
@@ -20,6 +20,8 @@ const MAX_SILENT_LINES: u64 = 20_000;
 const LINES_BETWEEN_SWEEPS: u64 = 1024;
 /// A line may join a report under another prefix only if that was active within this many lines.
 const ADOPTION_LINES: u64 = 64;
+/// A runtime goes on about a failure for up to this many lines, which add nothing to its cause.
+const LINES_OF_A_FAILURE: u64 = 8;
 
 /// The report that one writer is in the middle of.
 struct Stream {
@@ -32,6 +34,7 @@ struct Stream {
 
 /// The unfinished reports of all the writers of one log.
 pub struct Streams<F> {
+    source: Source,
     open: IndexMap<Writer, Stream>,
     line_number: u64,
     /// A runtime announced a deadly signal, and the report of it has not begun.
@@ -41,22 +44,39 @@ pub struct Streams<F> {
     has_seen_leak: bool,
     /// The leaks of all GPUs come first, and then a SUMMARY for each GPU.
     has_seen_device_leak: bool,
+    /// True once a report has begun after which a runtime may say that it aborts.
+    has_seen_error: bool,
+    tsan_reports: u64,
+    /// The number of the latest line in which a runtime said that it failed.
+    line_of_failure: Option<u64>,
+    /// The latest line of a runtime's own log, if it belongs to nothing that is known.
+    last_words: Option<Diagnostic>,
     on_item: F,
 }
 
 impl<F: FnMut(Item)> Streams<F> {
-    pub fn new(on_item: F) -> Self {
+    pub fn new(source: Source, on_item: F) -> Self {
         Self {
+            source,
             open: IndexMap::new(),
             line_number: 0,
             announced_signal: None,
             has_seen_leak: false,
             has_seen_device_leak: false,
+            has_seen_error: false,
+            tsan_reports: 0,
+            line_of_failure: None,
+            last_words: None,
             on_item,
         }
     }
 
-    /// True if no report is open, so that only a line with a trigger can matter.
+    /// True if only a line with a trigger can matter.
+    pub fn needs_only_triggers(&self) -> bool {
+        self.is_idle() && self.source != Source::RuntimeLog
+    }
+
+    /// True if no report is open.
     pub fn is_idle(&self) -> bool {
         self.open.is_empty()
     }
@@ -76,7 +96,11 @@ impl<F: FnMut(Item)> Streams<F> {
         if trigger_count > 1 && hides_report(line, token_line.as_ref()) {
             self.emit(Item::fragment(line));
         }
+        if trigger_count > 0 && token_line.is_none() {
+            self.look_for_failure(line);
+        }
         if let Some(TokenLine { prefix, token }) = token_line {
+            self.last_words = None;
             self.add_token(Writer::of(prefix), token);
         } else if let Some(frame_line) = FrameLine::find(line) {
             self.add_frame(&frame_line);
@@ -96,6 +120,41 @@ impl<F: FnMut(Item)> Streams<F> {
         if let Some(signal) = self.announced_signal.take() {
             self.emit(Item::Diagnostic(signal));
         }
+        if self.line_of_failure.is_none()
+            && let Some(words) = self.last_words.take()
+        {
+            self.emit(Item::Diagnostic(words));
+        }
+    }
+
+    /// Takes a line that has a trigger and is no token.
+    fn look_for_failure(&mut self, line: &str) {
+        if self.source == Source::Saved
+            && let Some(loss) = patterns::find_loss(line)
+        {
+            self.add_diagnostic(Diagnostic::quoting(loss.kind, loss.text));
+            return;
+        }
+        let continues_failure = self
+            .line_of_failure
+            .is_some_and(|start| self.line_number - start <= LINES_OF_A_FAILURE);
+        if !continues_failure && let Some(message) = voice::unknown_message(line, self.source) {
+            self.add_diagnostic(Diagnostic::quoting(DiagnosticKind::NotUnderstood, message));
+        }
+    }
+
+    fn add_diagnostic(&mut self, diagnostic: Diagnostic) {
+        if diagnostic.kind != DiagnosticKind::ThreadNotSuspended {
+            self.line_of_failure = Some(self.line_number);
+        }
+        self.emit(Item::Diagnostic(diagnostic));
+    }
+
+    fn add_abort(&mut self, writer: &Writer) {
+        self.close(writer);
+        if !self.has_seen_error && self.line_of_failure.is_none() {
+            self.emit(Item::fragment("ABORTING"));
+        }
     }
 
     fn add_token(&mut self, writer: Writer, token: Token<'_>) {
@@ -106,17 +165,24 @@ impl<F: FnMut(Item)> Streams<F> {
             Token::LeakRuleTable => self.begin(writer, OpenReport::LeakRuleTable(Vec::new())),
             Token::RaceRuleTable => self.begin(writer, OpenReport::RaceRuleTable(Vec::new())),
             Token::Summary(summary) => self.add_summary(&writer, summary),
-            Token::Aborting => self.close(&writer),
+            Token::Aborting => self.add_abort(&writer),
+            Token::RaceCount(count) if count > self.tsan_reports => {
+                let line = format!("ThreadSanitizer: reported {count} warnings");
+                self.emit(Item::fragment(&line));
+            }
+            Token::RaceCount(_) => {}
             Token::Scanning => self.emit(Item::Scanning),
             Token::Diagnostic(diagnostic) if diagnostic.kind == DiagnosticKind::Fragment => {
                 self.announced_signal = Some(diagnostic);
             }
-            Token::Diagnostic(diagnostic) => self.emit(Item::Diagnostic(diagnostic)),
+            Token::Diagnostic(diagnostic) => self.add_diagnostic(diagnostic),
         }
     }
 
     fn begin_block(&mut self, writer: Writer, mut block: Box<Block>) {
         self.announced_signal = None;
+        self.has_seen_error |= !block.is_leak() && block.position.is_none();
+        self.tsan_reports += u64::from(block.reporter == Reporter::Tsan);
         self.has_seen_device_leak |= block.kind == DEVICE_LEAK;
         if block.is_leak() {
             self.has_seen_leak = true;
@@ -234,6 +300,12 @@ impl<F: FnMut(Item)> Streams<F> {
     /// Takes a line that is neither a token nor a frame.
     fn add_prose(&mut self, line: &str) {
         let Some((index, content)) = self.stream_for_prose(line) else {
+            if self.source == Source::RuntimeLog
+                && line.contains(char::is_alphabetic)
+                && !voice::is_harmless(line)
+            {
+                self.last_words = Some(Diagnostic::quoting(DiagnosticKind::LastWords, line));
+            }
             return;
         };
         let stream = &mut self.open[index];

@@ -95,12 +95,17 @@ fn blocks(log: impl AsRef<[u8]>) -> Vec<Block> {
 }
 
 fn diagnostics(log: &str) -> Vec<DiagnosticKind> {
+    diagnostics_from(Source::Saved, log)
+}
+
+fn diagnostics_from(source: Source, log: &str) -> Vec<DiagnosticKind> {
     let mut kinds = Vec::new();
-    for item in items(log) {
+    let keep = |item| {
         if let Item::Diagnostic(diagnostic) = item {
             kinds.push(diagnostic.kind);
         }
-    }
+    };
+    parse_from(source, log.as_bytes(), keep).unwrap();
     kinds
 }
 
@@ -222,12 +227,78 @@ fn a_runtime_that_failed_is_noticed(#[case] line: &str, #[case] kind: Diagnostic
 }
 
 #[rstest]
+#[case("==9==A sentence that no runtime has said yet")]
+#[case("==app==9==AddressSanitizer: Thread limit (4 threads) exceeded. Dying.")]
+#[case("==9==LeakSanitizer: checking for leaks==9==Out of luck")]
+#[case("==9==WARNING: found 1 unrecognized flag(s):")]
+#[case("7: ThreadSanitizer: can't find longjmp buf")]
+#[case("E   ThreadSanitizer: main thread finished with ignores enabled")]
+#[case("testing forks ThreadSanitizer: clock allocator overflow (1*2). Dying.")]
+#[case("waiting for it FATAL: ThreadSanitizer can not protect [1,2]")]
+#[case("WARNING: ThreadSanitizer: data race")]
+fn what_a_runtime_says_counts_unless_it_is_known_to_be_harmless(#[case] line: &str) {
+    assert_eq!(diagnostics(line), [DiagnosticKind::NotUnderstood]);
+}
+
+#[rstest]
+#[case("app: error while loading shared libraries: libtsan.so.2: wrong ELF class: ELFCLASS32")]
+#[case("ERROR: ld.so: object '/a b/libclang_rt.asan.so' from LD_PRELOAD cannot be preloaded")]
+#[case("OSError: /lib64/libtsan.so.0: cannot allocate memory in static TLS block")]
+#[case("ImportError: libasan.so.8: cannot open shared object file: No such file or directory")]
+#[case("app: symbol lookup error: libtool.so: undefined symbol: __asan_report_load4")]
+#[case("app: libc.so.6: version `GLIBC_2.38' not found (required by /opt/libubsan.so.1)")]
+fn the_loaders_word_about_a_runtime_counts_in_a_saved_log(#[case] line: &str) {
+    assert_eq!(diagnostics(line), [DiagnosticKind::NotLoaded]);
+    assert_eq!(diagnostics_from(Source::Output, line), []);
+}
+
+#[rstest]
+#[case("==9==ABORTING")]
+#[case("ThreadSanitizer: reported 2 warnings")]
+fn the_last_line_of_a_lost_report_is_noticed(#[case] line: &str) {
+    assert_eq!(diagnostics(line), [DiagnosticKind::Fragment]);
+    assert_eq!(diagnostics(&format!("{RACE}{RACE}{line}")), []);
+}
+
+#[rstest]
+#[case("g++ -fsanitize=address -static-libasan AddressSanitizer.cpp /usr/lib/libasan.so.8")]
+#[case("+ ASAN_OPTIONS=detect_leaks=1 LD_PRELOAD=/usr/lib/libasan.so.8 ./app")]
+#[case("-- AddressSanitizer: requested for all targets")]
+#[case("  ThreadSanitizer: OFF (set WITH_TSAN to change)")]
+#[case("##[group]Run AddressSanitizer: build and test")]
+#[case("1/3 Test #1: AddressSanitizer.FindsLeaks .......   Passed    0.10 sec")]
+#[case("+ grep -c 'ERROR: AddressSanitizer' app.log")]
+#[case("==9== Memcheck, a memory error detector")]
+#[case("==PROF== Connected to process 9")]
+#[case("assert a==1==b")]
+#[case("Collecting numpy==2.0==")]
+#[case("ERROR: Can't open file: settings.ini")]
+#[case("app: error while loading shared libraries: libz.so.1: cannot open shared object file")]
+#[case("==9==WARNING: AddressSanitizer failed to allocate 0xffffffffff bytes")]
+#[case("==9==WARNING: ASan is ignoring requested __asan_handle_no_return: stack type: default")]
+#[case("***** Running under ThreadSanitizer v3 (pid 9) *****")]
+fn talk_about_sanitizers_is_no_failure(#[case] line: &str) {
+    assert_eq!(diagnostics(line), []);
+}
+
+#[test]
+fn any_line_that_ends_a_runtimes_own_log_is_its_last_words() {
+    let said = |log: &str| diagnostics_from(Source::RuntimeLog, log);
+    assert_eq!(said("out of luck\n"), [DiagnosticKind::LastWords]);
+    assert_eq!(said(&format!("out of luck\n{LEAKS}{RACE}")), []);
+    assert_eq!(
+        said("==9==Processing thread 9.\n==9==TLS at 0x1-0x2.\n"),
+        []
+    );
+}
+
+#[rstest]
 #[case("a.c:1:2: runtime error: b.c:3:4: runtime error: division by zero")]
 #[case("panic: runtime error: no b.c:3:4: runtime error: division by zero")]
 #[case("AddressSanitizer: on ==1==ERROR: AddressSanitizer: SEGV on unknown address")]
 #[case("Direct leak of 1 byte(s) in 1 object(s) Memory access fault by GPU node-1")]
 fn a_report_behind_another_on_its_line_is_not_lost_silently(#[case] line: &str) {
-    assert_eq!(diagnostics(line), [DiagnosticKind::Fragment]);
+    assert!(diagnostics(line).contains(&DiagnosticKind::Fragment));
 }
 
 #[test]
@@ -239,7 +310,7 @@ fn a_cut_through_a_long_line_loses_no_report_silently() {
         // it, which is `cut` bytes into the report.
         let width = 4096 + cut;
         let line = format!("{flood}{report:<width$}ASAN: {flood}");
-        let is_reported_lost = diagnostics(&line) == [DiagnosticKind::PastLimit];
+        let is_reported_lost = diagnostics(&line).contains(&DiagnosticKind::PastLimit);
         assert!(is_reported_lost || blocks(&line).len() == 1, "{cut}");
     }
 }

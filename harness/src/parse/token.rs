@@ -2,8 +2,10 @@
 //! failed.
 
 use super::search::Search;
-use super::{Diagnostic, MAX_KIND_CHARACTERS, MAX_MESSAGE_CHARACTERS, frame, patterns, ubsan};
-use crate::finding::{Block, DEVICE_LEAK, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter};
+use super::{Diagnostic, MAX_MESSAGE_CHARACTERS, frame, patterns, ubsan};
+use crate::finding::{
+    Block, DEVICE_LEAK, DIRECT_LEAK, DeviceAccess, INDIRECT_LEAK, Reporter, error_kind,
+};
 use crate::text;
 
 /// What a line says about the structure of a log.
@@ -24,6 +26,8 @@ pub enum Token<'a> {
     LeakRuleTable,
     /// The heading of TSan's table of the rules that it used.
     RaceRuleTable,
+    /// TSan's last line, with the number of reports that its process made.
+    RaceCount(u64),
     /// A leak check scans a thread.
     Scanning,
     Diagnostic(Diagnostic),
@@ -189,44 +193,6 @@ fn device_named_in(description: &str) -> Option<DeviceAccess> {
     })
 }
 
-/// The errors whose description does not start with their kind, by how it does start.
-const KINDS_BY_PHRASE: &[(&str, &str)] = &[
-    ("attempting double-free", "double-free"),
-    ("attempting free on address", "bad-free"),
-    (
-        "attempting to call malloc_usable_size",
-        "bad-malloc_usable_size",
-    ),
-    ("requested allocation size", "allocation-size-too-big"),
-    ("allocator is out of memory", "out-of-memory"),
-    ("out of memory", "out-of-memory"),
-    ("calloc parameters overflow", "calloc-overflow"),
-    ("reallocarray parameters overflow", "reallocarray-overflow"),
-    (
-        "invalid allocation alignment",
-        "invalid-allocation-alignment",
-    ),
-    (
-        "invalid alignment requested in aligned_alloc",
-        "invalid-aligned-alloc-alignment",
-    ),
-    (
-        "invalid alignment requested in posix_memalign",
-        "invalid-posix-memalign-alignment",
-    ),
-];
-
-/// Derives the word that the SUMMARY line would use, because a log may be cut before that line.
-fn error_kind(description: &str) -> String {
-    for &(phrase, kind) in KINDS_BY_PHRASE {
-        if description.starts_with(phrase) {
-            return kind.into();
-        }
-    }
-    let first_word = description.split([' ', ':']).next().unwrap_or_default();
-    text::one_line(first_word, MAX_KIND_CHARACTERS)
-}
-
 /// Reads UBSan's `FILE:LINE:COLUMN: runtime error: DESCRIPTION`. Without debug info, a module and
 /// an offset in parentheses stand in for the source position.
 fn undefined_behavior(line: &str) -> Option<TokenLine<'_>> {
@@ -269,6 +235,12 @@ fn landmark(line: &str) -> Option<TokenLine<'_>> {
     if let Some((prefix, _)) = line.around_first("ThreadSanitizer: Matched ") {
         return Some(TokenLine::new(prefix, Token::RaceRuleTable));
     }
+    if let Some((prefix, rest)) = line.around_first("ThreadSanitizer: reported ")
+        && let Some((digits, _)) = rest.around_first(" warnings")
+        && let Ok(count) = digits.parse()
+    {
+        return Some(TokenLine::new(prefix, Token::RaceCount(count)));
+    }
     if let Some(prefix) = prefix_before_pid_and(line, "Processing thread ") {
         return Some(TokenLine::new(prefix, Token::Scanning));
     }
@@ -296,10 +268,7 @@ fn diagnostic(line: &str) -> Option<TokenLine<'_>> {
     let without_pid = found
         .text
         .trim_start_matches(|c: char| c == '=' || c.is_ascii_digit());
-    let diagnostic = Diagnostic {
-        kind: found.kind,
-        line: message(without_pid),
-    };
+    let diagnostic = Diagnostic::quoting(found.kind, without_pid);
     Some(TokenLine::new("", Token::Diagnostic(diagnostic)))
 }
 

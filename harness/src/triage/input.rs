@@ -1,18 +1,17 @@
-//! Finds saved logs, and opens them as text.
+//! Finds saved logs, and opens them.
 
 use std::collections::HashSet;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, FileContext, Result};
+use crate::output::OUTPUT_FILE;
+use crate::protocol::EVENTS_FILE;
 use crate::record::{OsText, OutDir};
 use crate::sys::Interruptible;
-use crate::sys::files::Limit;
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const STDIN_ARGUMENT: &str = "-";
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -65,7 +64,7 @@ fn logs_below(folder: &Path, out: Option<&Path>) -> Result<Vec<Log>> {
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     for entry in walk.into_iter().filter_entry(is_wanted) {
         let entry = entry.map_err(io::Error::from).cannot("read", folder)?;
-        if entry.file_type().is_file() {
+        if entry.file_type().is_file() && !is_probes_record(entry.path()) {
             logs.push(Log::File(entry.into_path()));
         }
     }
@@ -76,6 +75,11 @@ fn logs_below(folder: &Path, out: Option<&Path>) -> Result<Vec<Log>> {
         )));
     }
     Ok(logs)
+}
+
+/// The log folder of a live test also holds the probe's record, which is no text and has no report.
+fn is_probes_record(path: &Path) -> bool {
+    path.ends_with(EVENTS_FILE) && path.with_file_name(OUTPUT_FILE).is_file()
 }
 
 impl Log {
@@ -105,52 +109,10 @@ impl Log {
         }
     }
 
-    /// Unpacks gzip, and honours a byte-order mark. Anything else is read as it is.
-    pub fn open(&self) -> io::Result<LogText> {
-        let mut raw = match self {
-            Self::StandardInput => Interruptible::stdin()?,
-            Self::File(path) => Interruptible::any(path)?,
-        };
-        let mut magic = Vec::new();
-        raw.by_ref()
-            .take(GZIP_MAGIC.len() as u64)
-            .read_to_end(&mut magic)?;
-        let is_gzip = magic == GZIP_MAGIC;
-        let whole = Cursor::new(magic).chain(raw);
-        let unpacked: Box<dyn Read> = if is_gzip {
-            Box::new(flate2::read::MultiGzDecoder::new(whole))
-        } else {
-            Box::new(whole)
-        };
-        let decoded = DecodeReaderBytesBuilder::new()
-            .utf8_passthru(true)
-            .strip_bom(true)
-            .build(Limit::LOG.guard(unpacked));
-        Ok(LogText {
-            reader: Box::new(decoded),
-            has_nul: false,
-        })
-    }
-}
-
-/// The text of a log, which notes whether it really is text.
-pub struct LogText {
-    reader: Box<dyn Read>,
-    has_nul: bool,
-}
-
-impl LogText {
-    /// True if a NUL byte has been read. Archives have them, and so has text in a wide encoding
-    /// that no mark announces. Either would look clean.
-    pub fn has_nul(&self) -> bool {
-        self.has_nul
-    }
-}
-
-impl Read for LogText {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.reader.read(buffer)?;
-        self.has_nul = self.has_nul || memchr::memchr(0, &buffer[..length]).is_some();
-        Ok(length)
+    pub fn open(&self) -> io::Result<impl Read> {
+        match self {
+            Self::StandardInput => Interruptible::stdin(),
+            Self::File(path) => Interruptible::any(path),
+        }
     }
 }

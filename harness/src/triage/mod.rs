@@ -1,8 +1,12 @@
 //! Saved logs as evidence. Each is one test, judged without the proof that a live run has.
 
+mod decoding;
 mod input;
+mod json_lines;
 #[cfg(test)]
 mod properties;
+mod reading;
+mod xml;
 
 use std::io;
 use std::time::Instant;
@@ -13,7 +17,6 @@ use crate::coverage::Samples;
 use crate::error::Result;
 use crate::id::TestId;
 use crate::leaks::Installations;
-use crate::parse;
 use crate::record::{
     OutDir, PlannedTest, RunInfo, RunRequest, RunStart, Source, TestDetails, TestRecord,
 };
@@ -118,19 +121,10 @@ pub fn triage(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Rep
 /// A log that cannot be read to its end is judged by what was read, and never passes.
 fn judge(log: &Log, rules: &RuleSet, installations: &Installations) -> Judgement {
     let mut saved = SavedLog::new(rules, installations);
-    if let Err(error) = read(log, &mut saved) {
+    if let Err(error) = log.open().and_then(|raw| reading::read(raw, &mut saved)) {
         saved.add_cause(cause_of(&error));
     }
     saved.conclude()
-}
-
-fn read(log: &Log, saved: &mut SavedLog<'_>) -> io::Result<()> {
-    let mut text = log.open()?;
-    parse::parse(&mut text, |item| saved.add(item))?;
-    if text.has_nul() {
-        saved.add_cause(LogCause::NotText.into());
-    }
-    Ok(())
 }
 
 fn cause_of(error: &io::Error) -> Cause {

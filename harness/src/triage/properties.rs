@@ -1,11 +1,13 @@
 //! What holds for a log in any of the forms in which people save one.
 
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::Log;
+use super::decoding::LogText;
+use super::json_lines::JsonLines;
 
 #[derive(Clone, Copy, Debug)]
 enum Encoding {
@@ -34,14 +36,12 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     packer.finish().unwrap()
 }
 
-/// Saves `bytes` as a log, and returns its text unless that is noted as being none.
+/// The text of a log, unless it is noted as being none.
 fn read_back(bytes: &[u8]) -> Option<Vec<u8>> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
-    let mut log = Log::File(file.path().into()).open().unwrap();
+    let mut log = LogText::new(bytes).unwrap();
     let mut text = Vec::new();
     log.read_to_end(&mut text).unwrap();
-    if log.has_nul() { None } else { Some(text) }
+    log.is_text().then_some(text)
 }
 
 const ENCODINGS: &[Encoding] = &[
@@ -69,5 +69,36 @@ proptest! {
             Encoding::Utf32Le => false,
         };
         prop_assert_eq!(read_back(&saved), is_readable.then_some(text.into_bytes()));
+    }
+
+    #[test]
+    fn packed_data_is_no_text_even_without_a_nul(bytes in vec(1_u8..=255, 150..400)) {
+        prop_assert_eq!(read_back(&[b"packed", &*bytes].concat()), None);
+    }
+
+    #[test]
+    fn an_older_encoding_is_text(bytes in vec(b' '..=255, 0..100)) {
+        prop_assert!(read_back(&[b"log: ", &*bytes].concat()).is_some());
+    }
+
+    #[test]
+    fn records_and_plain_lines_may_mix_wherever_the_buffer_ends(
+        lines in vec((r#"[a-z {}"\\é]{0,12}x\n"#, any::<bool>()), 0..8),
+        capacity in 1_usize..40,
+    ) {
+        let mut saved = String::new();
+        let mut expected = String::new();
+        for (line, is_wrapped) in lines {
+            expected += &line;
+            if is_wrapped {
+                saved += &format!("{}\n", serde_json::json!({"log": line, "stream": "stderr"}));
+            } else {
+                saved += &line;
+            }
+        }
+        let mut text = String::new();
+        let mut reader = JsonLines::new(BufReader::with_capacity(capacity, saved.as_bytes()));
+        reader.read_to_string(&mut text).unwrap();
+        prop_assert_eq!(text, expected);
     }
 }

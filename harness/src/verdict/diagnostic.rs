@@ -17,6 +17,13 @@ pub fn cause_of(diagnostic: &Diagnostic) -> Option<Cause> {
         DiagnosticKind::CheckFailed => RuntimeCause::RuntimeFailed(line).into(),
         DiagnosticKind::LeakCheckFailed => RuntimeCause::LeakCheckFailed(line).into(),
         DiagnosticKind::TooManyLeaks => RuntimeCause::TooManyLeaks(line).into(),
+        DiagnosticKind::MemoryLimit => RuntimeCause::OverMemoryLimit(line).into(),
+        DiagnosticKind::ThreadAfterFork => RuntimeCause::ThreadAfterFork(line).into(),
+        DiagnosticKind::NotLoaded => RuntimeCause::RuntimeNotLoaded(line).into(),
+        DiagnosticKind::NotUnderstood => RuntimeCause::RuntimeNotUnderstood(line).into(),
+        DiagnosticKind::LastWords => RuntimeCause::RuntimeFailed(line).into(),
+        DiagnosticKind::Shortened => LogCause::SavedLogShortened(line).into(),
+        DiagnosticKind::Packed => LogCause::SavedLogPacked.into(),
         DiagnosticKind::PastLimit => LogCause::ReportPastLimit(line).into(),
         DiagnosticKind::Fragment => LogCause::ReportFragment(line).into(),
     })

@@ -12,10 +12,12 @@ use super::{
     hints, window,
 };
 use crate::finding::{
-    Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner, Share,
+    Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner, Reporter,
+    Share,
 };
 use crate::leaks::{Basis, Excusal, Installations, LeakOwner, Referee};
 use crate::parse::{Diagnostic, Item, RuleRow};
+use crate::sanitizer::Sanitizer;
 use crate::suppressions::{Rule, RuleSet, lint};
 
 /// Most reports in a long log repeat, and are only counted. This many distinct ones are held.
@@ -242,6 +244,8 @@ impl<'a> SavedLog<'a> {
         self.notices
             .extend(hints::of_stripped_modules(self.rules, &self.tally));
 
+        self.notices.extend(self.hint_about_folders());
+
         let mut proofs = Proofs::owing([Proof::LogReadWhole]);
         if self.causes.is_empty() {
             proofs.set(&Proof::LogReadWhole, Standing::Shown);
@@ -253,6 +257,22 @@ impl<'a> SavedLog<'a> {
             notices: self.notices.into_iter().collect(),
         };
         review.conclude(self.tally, window)
+    }
+
+    /// TSan matches a module's whole path and prints only its name, so a log cannot show whether
+    /// a rule for a folder would have held.
+    fn hint_about_folders(&self) -> Option<String> {
+        let mut findings = self.tally.findings.iter();
+        findings.find(|finding| finding.sanitizer == Reporter::Tsan && !finding.is_suppressed())?;
+        let (_, rule) = self.rules.iter().find(|(_, rule)| {
+            let path = rule.pattern.as_str().trim_start_matches(['/', '*']);
+            rule.rule_type.sanitizer() == Sanitizer::Tsan && path.contains('/')
+        })?;
+        Some(format!(
+            "TSan's logs name a library without its folder, so {} is applied only to source \
+             files: if it is meant for a library, name that alone",
+            rule.cited()
+        ))
     }
 
     fn has_only_indirect_leaks_left(&self) -> bool {

@@ -14,6 +14,8 @@ pub enum LogCause {
     TooManyFindingsInRun,
     SavedLogUnreadable(String),
     SavedLogTooLarge(String),
+    SavedLogShortened(String),
+    SavedLogPacked,
     NotText,
     ReportPastLimit(String),
     ReportFragment(String),
@@ -74,9 +76,19 @@ impl LogCause {
                 "split it into smaller files",
             )
             .into_gap(),
+            Self::SavedLogShortened(line) => unchecked(
+                "saved-log-shortened",
+                format!("a part of the log was left out when it was saved: {line}"),
+                "give the whole log; CTest keeps it in Testing/Temporary/LastTest.log",
+            ),
+            Self::SavedLogPacked => unchecked(
+                "saved-log-packed",
+                "the log quotes XML in which a test's output is packed",
+                "give CTest's XML as a file of its own",
+            ),
             Self::NotText => unchecked(
                 "not-text",
-                "the log holds NUL bytes, so it is not text, or not all of it is",
+                "the log holds NUL bytes or packed data, so it is not text, or not all of it is",
                 "unpack it, or save it as UTF-8; if a program printed those bytes, remove them \
                    first",
             ),
@@ -106,6 +118,8 @@ super::manual::examples! {
     too_many_findings_in_run: Unchecked, TooManyFindingsInRun;
     saved_log_unreadable: Unchecked, SavedLogUnreadable("ERROR".into());
     saved_log_too_large: Unchecked, SavedLogTooLarge("ERROR".into());
+    saved_log_shortened: Unchecked, SavedLogShortened("LINE".into());
+    saved_log_packed: Unchecked, SavedLogPacked;
     not_text: Unchecked, NotText;
     report_past_limit: Unchecked, ReportPastLimit("LINE".into());
     report_fragment: Unchecked, ReportFragment("LINE".into());

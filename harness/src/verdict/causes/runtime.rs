@@ -4,6 +4,8 @@ use super::row::{CauseInfo, unchecked};
 
 const USE_ONE_RUNTIME: &str = "build the program and its libraries with one compiler and one \
                                sanitizer, and preload no other runtime";
+/// This stands where the runtime's words point to no cure that harness knows.
+const READ_THE_LOG: &str = "harness knows no cure for this: read the lines around it in the log";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(test, derive(strum::EnumCount))]
@@ -17,6 +19,10 @@ pub enum RuntimeCause {
     RuntimeFailed(String),
     LeakCheckFailed(String),
     TooManyLeaks(String),
+    OverMemoryLimit(String),
+    ThreadAfterFork(String),
+    RuntimeNotLoaded(String),
+    RuntimeNotUnderstood(String),
 }
 
 impl RuntimeCause {
@@ -46,7 +52,7 @@ impl RuntimeCause {
             Self::RuntimeLogUnwritable(line) => unchecked(
                 "runtime-log-unwritable",
                 format!("the runtime could not write its log: {line}"),
-                "keep the output folder writable, also after the test changes its user",
+                "keep the log's folder writable, also after the test changes its user",
             ),
             Self::LibraryRefused(line) => unchecked(
                 "library-refused",
@@ -56,7 +62,7 @@ impl RuntimeCause {
             Self::RuntimeFailed(line) => unchecked(
                 "runtime-failed",
                 format!("the runtime itself failed: {line}"),
-                "look for a second runtime or a memory limit, or try a newer compiler",
+                READ_THE_LOG,
             ),
             Self::LeakCheckFailed(line) => unchecked(
                 "leak-check-failed",
@@ -67,6 +73,29 @@ impl RuntimeCause {
                 "too-many-leaks",
                 format!("the leak check stopped at its cap of 5000 stacks: {line}"),
                 "fix or suppress some leaks, then run again",
+            ),
+            Self::OverMemoryLimit(line) => unchecked(
+                "over-memory-limit",
+                format!("the runtime ended a process at its memory limit: {line}"),
+                "raise `hard_rss_limit_mb` in the sanitizer's options, or remove it",
+            ),
+            // With `die_after_fork=0` the child goes on, but TSan reports nothing in it.
+            Self::ThreadAfterFork(line) => unchecked(
+                "thread-after-fork",
+                format!("TSan cannot check a child that starts a thread: {line}"),
+                "fork before the parent starts a thread, or let the child exec first; \
+                 `die_after_fork=0` only leaves the child unchecked",
+            ),
+            Self::RuntimeNotLoaded(line) => unchecked(
+                "runtime-not-loaded",
+                format!("a sanitizer's runtime was not loaded: {line}"),
+                "put the runtime's folder in LD_LIBRARY_PATH or, for a program that was built \
+                 without it, its whole path in LD_PRELOAD",
+            ),
+            Self::RuntimeNotUnderstood(line) => unchecked(
+                "runtime-not-understood",
+                format!("a runtime said something that is not known to be harmless: {line}"),
+                READ_THE_LOG,
             ),
         }
     }
@@ -84,4 +113,8 @@ super::manual::examples! {
     runtime_failed: Unchecked, RuntimeFailed("LINE".into());
     leak_check_failed: Unchecked, LeakCheckFailed("LINE".into());
     too_many_leaks: Unchecked, TooManyLeaks("LINE".into());
+    over_memory_limit: Unchecked, OverMemoryLimit("LINE".into());
+    thread_after_fork: Unchecked, ThreadAfterFork("LINE".into());
+    runtime_not_loaded: Unchecked, RuntimeNotLoaded("LINE".into());
+    runtime_not_understood: Unchecked, RuntimeNotUnderstood("LINE".into());
 }
