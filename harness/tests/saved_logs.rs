@@ -152,16 +152,21 @@ fn a_wrapped_report_is_the_same_finding() {
         ),
         format!("{{\"msg\": \"starting\"}}\n{log}{{\"msg\": \"done\"}}"),
         json!({"message": "ran", "stderr": log}).to_string(),
+        format!(
+            "{:#}",
+            json!([{"textPayload": "ran"}, {"textPayload": log}])
+        ),
+        log.replace(' ', "\u{a0}"),
         packed_xml(&packed_as_ctest_does(&log)),
         format!("<testsuite><system-out>{escaped}</system-out></testsuite>"),
         format!("<testsuites><failure><![CDATA[{log}]]></failure></testsuites>"),
         log,
     ];
     for (index, form) in forms.iter().enumerate() {
-        sandbox.write(&format!("logs/{index}"), form);
+        sandbox.write(&format!("logs/{index:02}"), form);
     }
-    let run = sandbox.harness("triage logs").has_statuses(&["failed"; 9]);
-    assert_eq!(run.numbers("findings", "occurrences"), [9], "{run}");
+    let run = sandbox.harness("triage logs").has_statuses(&["failed"; 11]);
+    assert_eq!(run.numbers("findings", "occurrences"), [11], "{run}");
     assert_eq!(items(&run.list("findings")[0]["variants"]).len(), 1);
 }
 

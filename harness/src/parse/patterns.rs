@@ -25,8 +25,9 @@ const TRIGGER_WORDS: &[&str] = &[
     " by agent node-",
     "borting with error",
     "Hostcall: no handler",
-    "ld.so: ", "loading shared librar", "shared object", "static TLS", "symbol: __", "(required by ",
-    "output was removed", "log exceeded limit", "been truncated due", "...[truncated ",
+    // These belong to `LOSSES`. The search goes by a word's first bytes, so they start at rare ones.
+    "d.so: ", "g shared librar", "bject file", "d object", "TLS block", "l: __", "(required by ",
+    "f the test output", "Job's log", "p has been truncated", "[truncated ",
     "=\"base64\"",
 ];
 

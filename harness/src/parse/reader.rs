@@ -16,6 +16,7 @@ pub const MAX_LINE_BYTES: usize = 256 << 10;
 const CUT_MARGIN_BYTES: usize = 4 << 10;
 /// This much on each side of a cut is more than any token needs to be recognized.
 const SEAM_BYTES: usize = 1 << 10;
+const NO_BREAK_SPACE: &str = "\u{a0}";
 
 /// Does what [`parse_from`] does for a live test's output.
 pub fn parse(input: impl Read, emit: impl FnMut(Item)) -> io::Result<()> {
@@ -32,7 +33,7 @@ pub fn parse_from(source: Source, mut input: impl Read, emit: impl FnMut(Item)) 
         let wanted = MAX_LINE_BYTES - buffer.len();
         let result = input.by_ref().take(wanted as u64).read_to_end(&mut buffer);
         if result.is_err() || buffer.len() < MAX_LINE_BYTES {
-            add_lines(&mut streams, &buffer);
+            add_lines(&mut streams, &with_plain_blanks(source, &buffer));
             streams.finish();
             result?;
             return Ok(());
@@ -42,9 +43,20 @@ pub fn parse_from(source: Source, mut input: impl Read, emit: impl FnMut(Item)) 
         if end == 0 {
             end = cut_long_line(&mut streams, &buffer);
         }
-        add_lines(&mut streams, &buffer[..end]);
+        add_lines(&mut streams, &with_plain_blanks(source, &buffer[..end]));
         buffer.drain(..end);
     }
+}
+
+/// A log that was copied from a web page has no-break spaces in place of its blanks.
+fn with_plain_blanks(source: Source, bytes: &[u8]) -> Cow<'_, [u8]> {
+    if source != Source::Saved || memchr::memmem::find(bytes, NO_BREAK_SPACE.as_bytes()).is_none() {
+        return bytes.into();
+    }
+    decode(bytes)
+        .replace(NO_BREAK_SPACE, " ")
+        .into_bytes()
+        .into()
 }
 
 /// Returns where to cut a line that fills the whole buffer, and reports a cut that does harm.

@@ -253,6 +253,15 @@ fn the_loaders_word_about_a_runtime_counts_in_a_saved_log(#[case] line: &str) {
 }
 
 #[rstest]
+#[case("The rest of the test output was removed since it exceeds the threshold of 9 bytes.")]
+#[case("Job's log exceeded limit of 4194304 bytes.")]
+#[case("This step has been truncated due to its large size.")]
+#[case("...[truncated 1234 chars]...")]
+fn a_note_that_output_was_left_out_is_noticed(#[case] line: &str) {
+    assert_eq!(diagnostics(line), [DiagnosticKind::Shortened]);
+}
+
+#[rstest]
 #[case("==9==ABORTING")]
 #[case("ThreadSanitizer: reported 2 warnings")]
 fn the_last_line_of_a_lost_report_is_noticed(#[case] line: &str) {

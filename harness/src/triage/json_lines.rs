@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{parse, text};
 
-const MAX_RECORD_BYTES: u64 = 16 << 20;
+pub const MAX_RECORD_BYTES: u64 = 16 << 20;
 /// The fields in which log drivers and collectors keep the line itself, in lower case.
 const MESSAGE_KEYS: &[&str] = &[
     "log",
@@ -22,6 +22,32 @@ const MESSAGE_KEYS: &[&str] = &[
 ];
 /// Under these keys Docker and `go test` keep the line's end, and split a long line into pieces.
 const KEYS_OF_PIECES: &[&str] = &["log", "Output"];
+
+/// True if a log that begins with `start` may be JSON throughout.
+pub fn may_be_document(start: &[u8]) -> bool {
+    let start = start.trim_ascii_start();
+    let record = start.strip_prefix(b"[").unwrap_or(start);
+    record.trim_ascii_start().starts_with(b"{")
+}
+
+/// Puts each record of an indented document, or of a list, on a line of its own. Returns `None` if
+/// `bytes` are anything but JSON.
+pub fn one_per_line(bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut lines = String::new();
+    for value in serde_json::Deserializer::from_slice(bytes).into_iter() {
+        let records = match value.ok()? {
+            Value::Array(records) => records,
+            record => vec![record],
+        };
+        for record in records {
+            if !record.is_object() {
+                return None;
+            }
+            lines += &format!("{record}\n");
+        }
+    }
+    Some(lines.into_bytes())
+}
 
 pub struct JsonLines<R> {
     input: R,

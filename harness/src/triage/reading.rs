@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Cursor, Read};
 
 use super::decoding::LogText;
-use super::json_lines::JsonLines;
+use super::json_lines::{self, JsonLines, MAX_RECORD_BYTES};
 use super::xml::{self, Text};
 use crate::parse::{self, Source};
 use crate::verdict::{LogCause, SavedLog};
@@ -16,9 +16,20 @@ pub fn read(raw: impl Read, saved: &mut SavedLog<'_>) -> io::Result<()> {
     let mut text = LogText::new(raw)?;
     let mut start = Vec::new();
     // What was read before an error is still judged.
-    let started = text.by_ref().take(START_BYTES).read_to_end(&mut start);
+    let mut started = text.by_ref().take(START_BYTES).read_to_end(&mut start);
+    if started.is_ok() && json_lines::may_be_document(&start) {
+        let mut limited = text.by_ref().take(MAX_RECORD_BYTES);
+        started = limited.read_to_end(&mut start);
+        if limited.limit() > 0 {
+            start = json_lines::one_per_line(&start).unwrap_or(start);
+        }
+    }
     let is_xml = xml::is_test_results(&start);
-    let whole = Cursor::new(start).chain(&mut text);
+    // A reader that has failed once may wait for ever when it is asked again.
+    let rest = text
+        .by_ref()
+        .take(if started.is_ok() { u64::MAX } else { 0 });
+    let whole = Cursor::new(start).chain(rest);
     let finished = if is_xml {
         let buffered = BufReader::with_capacity(BUFFER_BYTES, whole);
         xml::read(buffered, |part| read_part_of_xml(part, saved))
