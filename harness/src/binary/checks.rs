@@ -5,14 +5,32 @@
 use memchr::memmem;
 
 use super::Binary;
-use super::elf::{Elf, Section, Symbol};
+use super::code::Code;
+use super::elf::{Elf, Symbol};
 use crate::sanitizer::Sanitizer;
 
-// These describe x86-64, which is all that ROCm runs on. Both instructions are one byte followed by
-// the distance from their own end to their target.
-const CALL: u8 = 0xe8;
-const JUMP: u8 = 0xe9;
-const BRANCH_BYTES: usize = 5;
+/// The names of the checks begin with these. TSan's atomics are none, since an ignorelist leaves
+/// them in.
+const CHECKS: [(&[u8], Sanitizer); 10] = [
+    (b"__asan_report_load", Sanitizer::Asan),
+    (b"__asan_report_store", Sanitizer::Asan),
+    (b"__asan_load", Sanitizer::Asan),
+    (b"__asan_store", Sanitizer::Asan),
+    (b"__asan_check_", Sanitizer::Asan),
+    (b"__tsan_read", Sanitizer::Tsan),
+    (b"__tsan_write", Sanitizer::Tsan),
+    (b"__tsan_unaligned_", Sanitizer::Tsan),
+    (b"__tsan_vptr_", Sanitizer::Tsan),
+    (b"__ubsan_handle_", Sanitizer::Ubsan),
+];
+
+/// What a use of one of a runtime's functions shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trace {
+    /// Some code was compiled with the sanitizer's flag, perhaps with every check left out.
+    Compiled(Sanitizer),
+    Check(Sanitizer),
+}
 
 /// Returns the sanitizer that a function belongs to, if the function is a check.
 fn sanitizer_of_check(name: &[u8]) -> Option<Sanitizer> {
@@ -20,98 +38,79 @@ fn sanitizer_of_check(name: &[u8]) -> Option<Sanitizer> {
     if !name.starts_with(b"__") {
         return None;
     }
-    if name.starts_with(b"__asan_version_mismatch_check") || name.starts_with(b"__asan_report_load")
-    {
-        return Some(Sanitizer::Asan);
-    }
-    if name == b"__tsan_func_entry" {
-        return Some(Sanitizer::Tsan);
-    }
-    let handler = name.strip_prefix(b"__ubsan_handle_")?;
+    let (prefix, sanitizer) = CHECKS.iter().find(|(prefix, _)| name.starts_with(prefix))?;
+    let rest = &name[prefix.len()..];
     // UBSan's minimal runtime obeys no options and prints no report.
-    let is_minimal = memmem::find(handler, b"_minimal").is_some();
-    if is_minimal || handler.starts_with(b"cfi_") {
+    if memmem::find(rest, b"_minimal").is_some() || rest.starts_with(b"cfi_") {
         return None;
     }
-    Some(Sanitizer::Ubsan)
+    Some(*sanitizer)
 }
 
-/// Lists the sanitizer of each check that the file imports from a shared runtime.
-pub fn imported(dynamic_symbols: &[Symbol<'_>]) -> Vec<Sanitizer> {
-    dynamic_symbols
+pub fn defines_any(symbols: &[Symbol<'_>]) -> bool {
+    symbols
         .iter()
-        .filter(|symbol| symbol.is_import)
-        .filter_map(|symbol| sanitizer_of_check(symbol.name))
-        .collect()
+        .any(|symbol| !symbol.is_import && sanitizer_of_check(symbol.name).is_some())
 }
 
-/// A check that a static runtime defines.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct DefinedCheck {
-    address: u64,
-    size: u64,
-    sanitizer: Sanitizer,
-}
-
-impl DefinedCheck {
-    fn contains(&self, address: u64) -> bool {
-        address.wrapping_sub(self.address) < self.size
+/// Lists the traces among what the file imports from a shared runtime.
+pub fn imported(dynamic_symbols: &[Symbol<'_>]) -> Vec<Trace> {
+    let mut traces = Vec::new();
+    for symbol in dynamic_symbols {
+        // Merely linking with clang's flag imports every check of ASan's, but weakly.
+        if !symbol.is_import || symbol.is_weak {
+            continue;
+        }
+        if symbol.name.starts_with(b"__asan_version_mismatch_check") {
+            traces.push(Trace::Compiled(Sanitizer::Asan));
+        } else if symbol.name == b"__tsan_func_entry" {
+            traces.push(Trace::Compiled(Sanitizer::Tsan));
+        } else {
+            traces.extend(sanitizer_of_check(symbol.name).map(Trace::Check));
+        }
     }
+    traces
 }
 
-/// Lists the sanitizer of each call to a check that the file itself defines.
+/// Lists the traces among the calls of the file's own code.
 ///
 /// A static runtime defines every check, so only a call shows that there is instrumented code.
-pub fn called(elf: &Elf<'_>, symbols: &[Symbol<'_>]) -> Vec<Sanitizer> {
-    let checks = defined_checks(symbols);
-    if checks.is_empty() {
-        return Vec::new();
-    }
-    let Some(code) = elf.section(".text") else {
-        return Vec::new();
-    };
-    let mut sanitizers = Vec::new();
-    for index in memchr::memchr2_iter(CALL, JUMP, code.bytes) {
-        let Some(target) = branch_target(&code, index) else {
-            continue;
-        };
-        let Ok(callee) = checks.binary_search_by_key(&target, |check| check.address) else {
-            continue;
-        };
-        let is_within_runtime = checks
-            .iter()
-            .any(|check| check.contains(code.address_of(index)));
-        if !is_within_runtime {
-            sanitizers.push(checks[callee].sanitizer);
+pub fn called(code: &Code<'_>) -> Vec<Trace> {
+    let mut traces = Vec::new();
+    for call in code.calls_to(|name| trace_of_call(name).is_some()) {
+        if let Some(trace) = trace_of_call(call.callee)
+            && !traces.contains(&trace)
+        {
+            traces.push(trace);
         }
     }
-    sanitizers
+    traces
 }
 
-/// Lists the checks in order of address. Of ASan's, only the version check counts here.
-fn defined_checks(symbols: &[Symbol<'_>]) -> Vec<DefinedCheck> {
-    let mut checks = Vec::new();
-    for symbol in symbols {
-        if symbol.is_import || symbol.name.starts_with(b"__asan_report") {
-            continue;
-        }
-        if let Some(sanitizer) = sanitizer_of_check(symbol.name) {
-            checks.push(DefinedCheck {
-                address: symbol.address,
-                size: symbol.size,
-                sanitizer,
-            });
-        }
+fn trace_of_call(name: &[u8]) -> Option<Trace> {
+    match name {
+        // The version check will not do here. It is empty, so a linker may fold others into it.
+        b"__asan_init" => Some(Trace::Compiled(Sanitizer::Asan)),
+        b"__tsan_func_entry" => Some(Trace::Compiled(Sanitizer::Tsan)),
+        _ => sanitizer_of_check(name).map(Trace::Check),
     }
-    checks.sort_unstable();
-    checks
 }
 
-/// Returns where a call or jump that begins at `index` would lead.
-fn branch_target(code: &Section<'_>, index: usize) -> Option<u64> {
-    let end = index + BRANCH_BYTES;
-    let distance = i32::from_le_bytes(code.bytes.get(index + 1..end)?.try_into().ok()?);
-    Some(code.address_of(end).wrapping_add_signed(distance.into()))
+/// Lists the imports with which `_FORTIFY_SOURCE` has replaced functions that a runtime would check.
+pub fn fortified(dynamic_symbols: &[Symbol<'_>]) -> Vec<String> {
+    // The runtimes intercept most of the first two kinds, and the others touch no caller's buffer.
+    const HARMLESS: [&str; 4] = ["printf", "longjmp", "fdelt", "syslog"];
+
+    let mut names = Vec::new();
+    for symbol in dynamic_symbols {
+        if symbol.is_import && symbol.name.starts_with(b"__") && symbol.name.ends_with(b"_chk") {
+            let name = String::from_utf8_lossy(symbol.name);
+            if !HARMLESS.iter().any(|part| name.contains(part)) {
+                names.push(name.into_owned());
+            }
+        }
+    }
+    names
 }
 
 /// Returns whether the compiler left a sign of UBSan other than a check, since a small program may
@@ -124,7 +123,7 @@ pub fn has_ubsan_mark(elf: &Elf<'_>, binary: &Binary) -> bool {
         .needed
         .iter()
         .any(|name| name.starts_with("libubsan.so"));
-    links_ubsan && has_recorded_ubsan_flag(elf)
+    links_ubsan && has_recorded_flag(elf, b" -fsanitize=", b"undefined")
 }
 
 /// Under UBSan, clang marks each function with a signature.
@@ -138,15 +137,15 @@ fn has_function_signature(elf: &Elf<'_>) -> bool {
     memmem::find_iter(code.bytes, &SIGNATURE).any(|index| code.address_of(index).is_multiple_of(8))
 }
 
-/// gcc records its flags in the debug info.
-fn has_recorded_ubsan_flag(elf: &Elf<'_>) -> bool {
+/// Looks for a flag that has this start and holds `word`. gcc records its flags in the debug info.
+pub fn has_recorded_flag(elf: &Elf<'_>, start: &[u8], word: &[u8]) -> bool {
     let Some(strings) = elf.section(".debug_str") else {
         return false;
     };
-    for index in memmem::find_iter(strings.bytes, b" -fsanitize=") {
+    for index in memmem::find_iter(strings.bytes, start) {
         let rest = &strings.bytes[index + 1..];
         let flag = &rest[..memchr::memchr2(b' ', 0, rest).unwrap_or(rest.len())];
-        if memmem::find(flag, b"undefined").is_some() {
+        if memmem::find(flag, word).is_some() {
             return true;
         }
     }

@@ -3,6 +3,7 @@
 //! A part that is damaged is treated as absent.
 
 use std::fs::File;
+use std::ops::Range;
 use std::path::Path;
 
 use memchr::memmem;
@@ -40,8 +41,18 @@ pub struct Symbol<'a> {
     pub name: &'a [u8],
     /// The file uses the symbol and does not define it.
     pub is_import: bool,
+    pub is_weak: bool,
+    pub is_function: bool,
     pub address: u64,
     pub size: u64,
+}
+
+/// A word of the file that holds an address once it is loaded.
+pub struct Slot {
+    pub address: u64,
+    /// The index of the dynamic symbol whose address it holds, or 0 if it holds `value`.
+    pub symbol: usize,
+    pub value: u64,
 }
 
 /// A section's content, as it lies in the file.
@@ -53,6 +64,12 @@ pub struct Section<'a> {
 impl Section<'_> {
     pub fn contains(&self, needle: &[u8]) -> bool {
         memmem::find(self.bytes, needle).is_some()
+    }
+
+    pub fn bytes_at(&self, addresses: &Range<u64>) -> Option<&[u8]> {
+        let start = addresses.start.checked_sub(self.address)?;
+        let end = addresses.end.checked_sub(self.address)?;
+        self.bytes.get(start as usize..end as usize)
     }
 
     /// Returns the address of the byte at `index`. A damaged file may make it wrap around.
@@ -99,6 +116,70 @@ impl<'a> Elf<'a> {
         self.section_header(name)?.file_range(self.endian)
     }
 
+    /// Returns where a section is loaded, which is nowhere if the file lacks it.
+    pub fn addresses_of(&self, name: &str) -> Range<u64> {
+        let Some(header) = self.section_header(name) else {
+            return 0..0;
+        };
+        let start = header.sh_addr(self.endian);
+        start..start.saturating_add(header.sh_size(self.endian))
+    }
+
+    /// Returns the address from which position-independent code measures its distances.
+    pub fn offset_table_address(&self) -> Option<u64> {
+        let header = self
+            .section_header(".got.plt")
+            .or(self.section_header(".got"));
+        Some(header?.sh_addr(self.endian))
+    }
+
+    /// Lists the words that the loader fills in, and those of the offset table that it need not.
+    pub fn slots(&self) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        for name in [".rela.dyn", ".rela.plt"] {
+            let entries: &[elf::Rela64<Endianness>] = self
+                .section_header(name)
+                .and_then(|header| header.data_as_array(self.endian, self.data).ok())
+                .unwrap_or_default();
+            for entry in entries {
+                slots.push(Slot {
+                    address: entry.r_offset.get(self.endian),
+                    symbol: entry.r_sym(self.endian, false) as usize,
+                    value: entry.r_addend.get(self.endian).cast_unsigned(),
+                });
+            }
+        }
+        if let Some(table) = self.section(".got") {
+            let (words, _) = table.bytes.as_chunks();
+            for (index, word) in words.iter().enumerate() {
+                slots.push(Slot {
+                    address: table.address_of(index * word.len()),
+                    symbol: 0,
+                    value: u64::from_le_bytes(*word),
+                });
+            }
+        }
+        slots
+    }
+
+    /// Reads the sections that hold functions. The large code model has others than `.text`.
+    pub fn code_sections(&self) -> Vec<Section<'a>> {
+        let mut sections = Vec::new();
+        for header in self.sections.iter() {
+            let name = self
+                .sections
+                .section_name(self.endian, header)
+                .unwrap_or_default();
+            if (name.starts_with(b".text") || name.starts_with(b".ltext"))
+                && let Ok(bytes) = header.data(self.endian, self.data)
+            {
+                let address = header.sh_addr(self.endian);
+                sections.push(Section { address, bytes });
+            }
+        }
+        sections
+    }
+
     /// Reads a whole section.
     pub fn section(&self, name: &str) -> Option<Section<'a>> {
         let header = self.section_header(name)?;
@@ -129,6 +210,8 @@ impl<'a> Elf<'a> {
             symbols.push(Symbol {
                 name: entry.name(self.endian, names).unwrap_or_default(),
                 is_import: entry.is_undefined(self.endian),
+                is_weak: entry.is_weak(),
+                is_function: entry.st_type() == elf::STT_FUNC,
                 address: entry.st_value(self.endian),
                 size: entry.st_size(self.endian),
             });

@@ -3,10 +3,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::checks::Trace;
+use super::code::Code;
 use super::device::Packaging;
 use super::elf::{Elf, ElfFile, Symbol};
-use super::{Binary, checks, runtime_kind};
-use crate::sanitizer::{Sanitizer, Sanitizers};
+use super::{Binary, UnsupportedBuild, accesses, checks, runtime_kind};
+use crate::sanitizer::Sanitizer;
 
 const AMDCLANG_MARK: &str = "AMD clang version ";
 
@@ -33,7 +35,10 @@ pub fn inspect(path: &Path) -> Option<Binary> {
     let dynamic_symbols = elf.dynamic_symbols();
     binary.is_tool = defines(&dynamic_symbols, b"rocprofiler_configure");
     binary.has_static_runtime = has_static_runtime(&elf, &dynamic_symbols);
-    binary.instrumented = instrumentation(&elf, &binary, &dynamic_symbols);
+    binary.defines_checks = checks::defines_any(&dynamic_symbols);
+    add_instrumentation(&elf, &mut binary, &dynamic_symbols);
+    binary.fortified = checks::fortified(&dynamic_symbols);
+    binary.unsupported = UnsupportedBuild::of(&elf, &binary, &dynamic_symbols);
     Some(binary)
 }
 
@@ -74,25 +79,42 @@ fn has_static_runtime(elf: &Elf<'_>, dynamic_symbols: &[Symbol<'_>]) -> bool {
     constants.is_some_and(|section| section.contains(b"SAN_OPTIONS"))
 }
 
-/// Finds the sanitizers whose checks were compiled into the file. `binary` is what is known so far.
-fn instrumentation(elf: &Elf<'_>, binary: &Binary, dynamic_symbols: &[Symbol<'_>]) -> Sanitizers {
-    let mut found = checks::imported(dynamic_symbols);
+/// Finds the sanitizers that the file was compiled for, and those whose checks it really has.
+fn add_instrumentation(elf: &Elf<'_>, binary: &mut Binary, dynamic_symbols: &[Symbol<'_>]) {
+    let mut traces = checks::imported(dynamic_symbols);
     // gcc's static UBSan alone intercepts nothing, so any program may hold it unnoticed.
-    let may_define_checks = binary.has_static_runtime || (!binary.is_library && found.is_empty());
-    if may_define_checks {
-        let all_symbols = elf.all_symbols();
-        let symbols = if all_symbols.is_empty() {
-            dynamic_symbols
-        } else {
-            &all_symbols
-        };
-        found.extend(checks::called(elf, symbols));
+    let may_define_checks = binary.has_static_runtime
+        || binary.defines_checks
+        || (!binary.is_library && traces.is_empty());
+    let may_lack_checks = [Sanitizer::Asan, Sanitizer::Tsan].into_iter().any(|kind| {
+        traces.contains(&Trace::Compiled(kind)) && !traces.contains(&Trace::Check(kind))
+    });
+    let mut code = None;
+    if may_define_checks || may_lack_checks {
+        code = Some(Code::of(elf, dynamic_symbols));
+        traces.extend(code.iter().flat_map(checks::called));
     }
-    if !found.contains(&Sanitizer::Ubsan)
+
+    let mut compiled_for = Vec::new();
+    let mut instrumented = Vec::new();
+    for &trace in &traces {
+        let (Trace::Compiled(sanitizer) | Trace::Check(sanitizer)) = trace;
+        let has_lost_checks = !traces.contains(&Trace::Check(sanitizer))
+            && code
+                .as_ref()
+                .is_none_or(|code| accesses::has_any(elf, code, binary, sanitizer));
+        compiled_for.push(sanitizer);
+        if !has_lost_checks {
+            instrumented.push(sanitizer);
+        }
+    }
+    if !instrumented.contains(&Sanitizer::Ubsan)
         && binary.is_sanitized()
         && checks::has_ubsan_mark(elf, binary)
     {
-        found.push(Sanitizer::Ubsan);
+        compiled_for.push(Sanitizer::Ubsan);
+        instrumented.push(Sanitizer::Ubsan);
     }
-    found.into_iter().collect()
+    binary.compiled_for = compiled_for.into_iter().collect();
+    binary.instrumented = instrumented.into_iter().collect();
 }

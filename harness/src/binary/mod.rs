@@ -1,7 +1,9 @@
 //! What ELF files say: which sanitizers they were built with, where their debug info is, which
 //! of their functions keep a frame pointer, and what code they carry for a GPU.
 
+mod accesses;
 mod checks;
+mod code;
 mod debug_info;
 pub mod device;
 mod elf;
@@ -9,7 +11,9 @@ mod identity;
 mod inspect;
 #[cfg(test)]
 mod tests;
+mod unsupported;
 mod unwind;
+mod uses;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -17,8 +21,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub use debug_info::{separate_debug_file, supplementary_debug_file};
-pub use identity::FileIdentity;
+pub use identity::{FileIdentity, locate};
+pub use unsupported::UnsupportedBuild;
 pub use unwind::with_frame_pointer;
+pub use uses::{death_test_functions, sets_signal_handler};
 
 use self::device::{ArchiveSearch, CodeObject, Packaging, Unreadable};
 use crate::sanitizer::{Sanitizer, Sanitizers};
@@ -28,8 +34,15 @@ use crate::text;
 /// What a program or a shared library says about how it was built.
 #[derive(Clone, Debug, Default)]
 pub struct Binary {
-    /// The sanitizers whose checks were compiled into its code. LSan has no checks.
+    /// The sanitizers whose flag some of its code was compiled with. LSan leaves no trace.
+    pub compiled_for: Sanitizers,
+    /// Those of them whose checks it has, or for which it has nothing to check.
     pub instrumented: Sanitizers,
+    /// It exports checks, as a library with gcc's static UBSan does.
+    pub defines_checks: bool,
+    /// The functions of `_FORTIFY_SOURCE` that it calls, and into which no sanitizer sees.
+    pub fortified: Vec<String>,
+    pub unsupported: Option<UnsupportedBuild>,
     /// A sanitizer's runtime is linked into the file itself.
     pub has_static_runtime: bool,
     /// The names of the libraries that it links.
@@ -73,13 +86,16 @@ impl Binary {
             // gcc's libubsan can be loaded late.
             Some((_, Sanitizer::Ubsan)) => None,
             Some((_, sanitizer)) => Some(sanitizer),
-            None => self.instrumented.main(),
+            None => match self.compiled_for.main() {
+                Some(Sanitizer::Ubsan) if self.defines_checks => None,
+                needed => needed,
+            },
         }
     }
 
     /// Returns whether it has a sanitizer's checks or its runtime.
     pub fn is_sanitized(&self) -> bool {
-        self.has_static_runtime || !self.instrumented.is_empty() || self.named_runtime().is_some()
+        self.has_static_runtime || !self.compiled_for.is_empty() || self.named_runtime().is_some()
     }
 
     /// Returns where the loader would find `name` before it turns to the system's folders.
@@ -132,12 +148,13 @@ type CodeObjects = Arc<[CodeObject]>;
 impl Binaries {
     /// Returns `None` for what is not a readable ELF file.
     pub fn get(&self, path: impl AsRef<Path>) -> Option<Arc<Binary>> {
-        let identity = FileIdentity::of(path.as_ref())?;
+        let path = locate(path.as_ref());
+        let identity = FileIdentity::of(&path)?;
         if let Some(known) = lock(&self.files).get(&identity) {
             return known.clone();
         }
         // The lock is not held meanwhile, so that a large file does not hold up other tests.
-        let binary = inspect::inspect(path.as_ref()).map(Arc::new);
+        let binary = inspect::inspect(&path).map(Arc::new);
         lock(&self.files).insert(identity, binary.clone());
         binary
     }

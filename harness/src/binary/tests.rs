@@ -17,7 +17,9 @@ const PLAIN_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"
 /// Names of functions, each with the sanitizer that a call to it proves.
 const FUNCTIONS: &[(&str, Option<Sanitizer>)] = &[
     ("__asan_report_load4", Some(Sanitizer::Asan)),
-    ("__tsan_func_entry", Some(Sanitizer::Tsan)),
+    ("__asan_store8", Some(Sanitizer::Asan)),
+    ("__tsan_write4", Some(Sanitizer::Tsan)),
+    ("__tsan_atomic32_load", None),
     ("__ubsan_handle_add_overflow", Some(Sanitizer::Ubsan)),
     ("__ubsan_handle_add_overflow_minimal", None),
     ("__asan_init", None),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{FileContext, Result};
 use crate::record::{LiveOptions, OsText, OutDir, RunRequest, Source};
-use crate::report::exit::{self, ExitCode};
+use crate::report::exit::{self, ExitCode, Strictness};
 use crate::report::{self, Report, github, terminal};
 use crate::sanitizer::Sanitizers;
 use crate::sys::Interrupt;
@@ -70,17 +70,17 @@ pub struct Output {
     pub folder: OutDir,
     /// The folder as the user named it.
     named: PathBuf,
-    findings_only: bool,
+    strictness: Strictness,
 }
 
 impl Output {
     /// From here on there is something to report, so a signal only winds the work down.
-    pub fn claim(out: &Path, findings_only: bool) -> Result<Self> {
+    pub fn claim(out: &Path, strictness: Strictness) -> Result<Self> {
         Interrupt::get().wind_down_from_now();
         Ok(Self {
             folder: OutDir::claim(out)?,
             named: out.components().collect(),
-            findings_only,
+            strictness,
         })
     }
 
@@ -103,7 +103,7 @@ impl Output {
             }
             None => console.print(&conclusion),
         }
-        let (code, explanation) = exit::of_report(report, self.findings_only);
+        let (code, explanation) = exit::of_report(report, self.strictness);
         if let Some(sentence) = explanation {
             console.print(&format!("{sentence}\n"));
         }

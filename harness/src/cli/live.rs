@@ -10,7 +10,7 @@ use super::common::{CommonArgs, Output};
 use super::source::{SelectionArgs, SuiteArgs, source_of};
 use crate::error::Result;
 use crate::record::{CommandSource, LiveOptions, OsText, RunRequest, Source, StandardInput};
-use crate::report::exit::ExitCode;
+use crate::report::exit::{ExitCode, Strictness};
 use crate::run::{self, Prepared};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{self, Unwinder};
@@ -30,6 +30,9 @@ struct LiveArgs {
     /// Exit 3 if no GPU is found, so that a dead driver is not a green night
     #[arg(long)]
     require_gpu: bool,
+    /// Exit 3 if any test is skipped
+    #[arg(long)]
+    fail_on_skip: bool,
     /// Show which functions ran, from the LLVM profiles of clang builds
     #[arg(long)]
     coverage: bool,
@@ -97,6 +100,9 @@ pub struct ExecArgs {
     /// A rocprofiler tool library that the command must load (repeatable)
     #[arg(long = "tool", value_name = "LIBRARY")]
     tools: Vec<PathBuf>,
+    /// A library that must be loaded, and have the sanitizers' checks (repeatable)
+    #[arg(long, value_name = "LIBRARY")]
+    instrumented: Vec<PathBuf>,
     /// The command and its arguments. It is given harness's standard input, unless that is a
     /// terminal
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
@@ -120,6 +126,7 @@ impl LiveArgs {
             no_leak_check: self.no_leak_check,
             count_ubsan_rules: self.count_ubsan_rules,
             require_gpu: self.require_gpu,
+            fail_on_skip: self.fail_on_skip,
             coverage: self.coverage,
             timeout_multiplier: self.timeout_multiplier,
             unwinder: self.unwinder,
@@ -166,6 +173,7 @@ impl ExecArgs {
             preload_runtime: self.preload_runtime,
             allow_unchecked: self.allow_unchecked,
             tools: self.tools.into_iter().map(OsText::new).collect(),
+            instrumented: self.instrumented.into_iter().map(OsText::new).collect(),
             input,
         });
         self.common.into_request(source, self.live.into_options())
@@ -174,7 +182,7 @@ impl ExecArgs {
 
 pub fn run(request: &RunRequest, console: &Console) -> Result<ExitCode> {
     let prepared = Prepared::new(request.clone())?;
-    let output = Output::claim(request.out.as_path(), request.findings_only)?;
+    let output = Output::claim(request.out.as_path(), Strictness::of(request))?;
     let report = run::run(prepared, &output.folder, console)?;
     output.conclude(&report, console)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::common::{OutArgs, Output};
 use crate::coverage::{PROFILE_FILE, Profdata};
 use crate::error::{Error, FileContext, Result};
-use crate::report::exit::ExitCode;
+use crate::report::exit::{ExitCode, Strictness};
 use crate::report::{self, Baseline, Report};
 use crate::run;
 use crate::sys::console::Console;
@@ -15,6 +15,9 @@ use crate::sys::console::Console;
 pub struct MergeArgs {
     #[command(flatten)]
     output: OutArgs,
+    /// Exit 3 if any test was skipped
+    #[arg(long)]
+    fail_on_skip: bool,
     /// Output folders of shards, or of whole runs. One that was killed counts as far as it got
     #[arg(value_name = "RUN_DIR", required = true)]
     runs: Vec<PathBuf>,
@@ -51,7 +54,11 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<ExitCode> {
     let has_coverage = parts.reports.iter().any(|part| part.coverage.is_some());
     let mut merged = report::merge(parts.reports, parts.gaps, baseline.as_ref());
 
-    let output = Output::claim(out, args.output.findings_only)?;
+    let strictness = Strictness {
+        findings_only: args.output.findings_only,
+        fail_on_skip: args.fail_on_skip,
+    };
+    let output = Output::claim(out, strictness)?;
     if has_coverage {
         let profile = run::store_merged(&Profdata::new(None), &parts.profiles, &output.folder);
         report::add_coverage(&mut merged, profile, None);

@@ -11,13 +11,13 @@ use crate::record::{RunRequest, Source, StandardInput};
 
 const COMMON: &str = "--sanitizer asan,ubsan --suppressions a.supp --suppressions=-b.supp \
     --samples s.prof --rocm-version 7.0.2 --out 'o u t' --baseline old --findings-only";
-const LIVE: &str = "--no-leak-check --count-ubsan-rules --require-gpu --coverage \
+const LIVE: &str = "--no-leak-check --count-ubsan-rules --require-gpu --fail-on-skip --coverage \
     --timeout-multiplier 2.5 --unwinder slow --cc 'ccache clang'";
 const RUN: &str = "--cxx c++ --runtime-linkage static --cache-dir cache --jobs 3 --retries 2 \
     --filter=-a --exclude b --label c --exclude-label d --shard 2/4 --balance last \
     --ctest build --ctest-config Debug --run-disabled";
 const EXEC: &str = "--timeout 90s --preload-runtime --allow-unchecked helper \
-    --tool a.so --tool=-b.so -- ./app --out ''";
+    --instrumented liba.so --tool a.so --tool=-b.so -- ./app --out ''";
 
 fn request_of(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> RunRequest {
     let request = match Cli::try_parse_from(arguments).unwrap().command {

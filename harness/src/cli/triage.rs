@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::common::{CommonArgs, Output};
 use crate::error::Result;
 use crate::record::{LiveOptions, OsText, RunRequest, Source};
-use crate::report::exit::ExitCode;
+use crate::report::exit::{ExitCode, Strictness};
 use crate::sys::console::Console;
 use crate::triage::{self, Prepared};
 
@@ -28,7 +28,7 @@ impl TriageArgs {
 
 pub fn triage(request: &RunRequest, console: &Console) -> Result<ExitCode> {
     let prepared = Prepared::new(request.clone())?;
-    let output = Output::claim(request.out.as_path(), request.findings_only)?;
+    let output = Output::claim(request.out.as_path(), Strictness::of(&request))?;
     let report = triage::triage(prepared, &output.folder, console)?;
     output.conclude(&report, console)
 }

@@ -24,7 +24,15 @@ pub fn inspect(launched: &Launched<'_>, evidence: &mut Evidence) {
 }
 
 fn is_utility(launched: &Launched<'_>, path: &str) -> bool {
-    programs::is_utility(path) && launched.subject != Some(Path::new(path))
+    let file = binary::locate(Path::new(path));
+    if !programs::is_utility(path) || launched.subject == Some(&file) {
+        return false;
+    }
+    // A name only keeps the probe from preloading a runtime. It takes a place to excuse a program.
+    let roots = &launched.installations.rocm_roots;
+    programs::is_in_system_folder(path)
+        || roots.iter().any(|root| file.starts_with(root))
+        || programs::is_installed(&file, launched.cwd)
 }
 
 fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image) {

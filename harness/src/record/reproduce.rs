@@ -155,6 +155,7 @@ impl CommandLine {
             no_leak_check,
             count_ubsan_rules,
             require_gpu,
+            fail_on_skip,
             coverage,
             timeout_multiplier,
             unwinder,
@@ -170,6 +171,7 @@ impl CommandLine {
         self.switch("--no-leak-check", *no_leak_check);
         self.switch("--count-ubsan-rules", *count_ubsan_rules);
         self.switch("--require-gpu", *require_gpu);
+        self.switch("--fail-on-skip", *fail_on_skip);
         self.switch("--coverage", *coverage);
         if *timeout_multiplier != 1.0 {
             self.value("--timeout-multiplier", timeout_multiplier.to_string());
@@ -238,12 +240,14 @@ impl CommandLine {
             preload_runtime,
             allow_unchecked,
             tools,
+            instrumented,
             input: _,
         } = command;
         self.values("--timeout", timeout.map(text::duration));
         self.switch("--preload-runtime", *preload_runtime);
         self.values("--allow-unchecked", allow_unchecked);
         self.values("--tool", tools);
+        self.values("--instrumented", instrumented);
         self.word("--");
         for word in argv {
             self.word(word);

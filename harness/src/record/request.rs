@@ -75,6 +75,8 @@ pub struct CommandSource {
     pub allow_unchecked: Vec<String>,
     #[serde(default)]
     pub tools: Vec<OsText>,
+    #[serde(default)]
+    pub instrumented: Vec<OsText>,
     pub input: StandardInput,
 }
 
@@ -101,6 +103,7 @@ pub struct LiveOptions {
     pub no_leak_check: bool,
     pub count_ubsan_rules: bool,
     pub require_gpu: bool,
+    pub fail_on_skip: bool,
     /// True if every test's coverage is measured, and not only that of those with `must_run`.
     pub coverage: bool,
     pub timeout_multiplier: f64,
@@ -124,6 +127,7 @@ impl Default for LiveOptions {
             no_leak_check: false,
             count_ubsan_rules: false,
             require_gpu: false,
+            fail_on_skip: false,
             coverage: false,
             timeout_multiplier: 1.0,
             unwinder: None,

@@ -1,6 +1,7 @@
 //! Exit codes. Outside scripts depend on them.
 
 use super::Report;
+use crate::record::RunRequest;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +27,26 @@ impl From<ExitCode> for std::process::ExitCode {
     }
 }
 
+/// What a run's flags say about tests that neither passed nor failed.
+#[derive(Clone, Copy, Debug)]
+pub struct Strictness {
+    /// Broken and unchecked tests are tolerated.
+    pub findings_only: bool,
+    /// Skipped tests are not.
+    pub fail_on_skip: bool,
+}
+
+impl Strictness {
+    pub fn of(request: &RunRequest) -> Self {
+        Self {
+            findings_only: request.findings_only,
+            fail_on_skip: request.live.fail_on_skip,
+        }
+    }
+}
+
 /// The exit code of a run, with a sentence on it where the tally does not explain it.
-pub fn of_report(report: &Report, findings_only: bool) -> (ExitCode, Option<String>) {
+pub fn of_report(report: &Report, strictness: Strictness) -> (ExitCode, Option<String>) {
     let summary = &report.summary;
     if let Some(signal) = report.run.interrupted_by {
         return (
@@ -47,8 +66,13 @@ pub fn of_report(report: &Report, findings_only: bool) -> (ExitCode, Option<Stri
     if summary.failed > 0 {
         return (ExitCode::Findings, None);
     }
-    if summary.broken + summary.unchecked > 0 && !findings_only {
+    if summary.broken + summary.unchecked > 0 && !strictness.findings_only {
         return (ExitCode::Inconclusive, None);
+    }
+    if summary.skipped > 0 && strictness.fail_on_skip {
+        let skipped = text::count(summary.skipped, "skipped test");
+        let sentence = format!("This run has {skipped}, and --fail-on-skip allows none.");
+        return (ExitCode::Inconclusive, Some(sentence));
     }
     if summary.tests == 0 && report.run.shard.is_some() {
         return (ExitCode::Success, Some("This shard has no tests.".into()));

@@ -3,12 +3,15 @@
 //! An attempt launches the test again if a library turns out to need another runtime, if the program
 //! runs leak checks of its own that need the rules, or if whole stacks could change the verdict.
 
+mod builds;
+
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
+use self::builds::Inspector;
 use super::executor::{Assignment, Executed};
 use super::launching::{self, Finished};
 use super::second_look::{CutOffLeaks, Prospects};
@@ -16,12 +19,12 @@ use super::{Context, profiles};
 use crate::build::BuildError;
 use crate::error::FileContext;
 use crate::finding::INDIRECT_LEAK;
-use crate::launch::{Launch, Purpose, RuntimeChoice};
+use crate::launch::{Launch, PlanError, Purpose, RuntimeChoice};
 use crate::output::{self, OUTPUT_FILE};
 use crate::process::Slot;
 use crate::record::{StandardInput, TestDetails, TestRecord};
 use crate::sanitizer::LeakCheck;
-use crate::suite::{Late, Test, ValueError};
+use crate::suite::{Late, Template, Test, ValueError};
 use crate::text;
 use crate::toolchain::programs;
 use crate::verdict::{self, Case, Cause, Judgement, Measured, Proof, StartCause, second_look};
@@ -36,6 +39,8 @@ pub struct Attempt<'a, 'slot> {
     test: &'a Test,
     details: TestDetails,
     profiles: Vec<PathBuf>,
+    /// What the test's `instrumented` names, with its variables filled in.
+    libraries: Vec<OsString>,
 }
 
 impl<'a, 'slot> Attempt<'a, 'slot> {
@@ -52,6 +57,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
             test,
             details: TestDetails::default(),
             profiles: Vec::new(),
+            libraries: Vec::new(),
         }
     }
 
@@ -72,6 +78,9 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
     fn launch_and_judge(&mut self) -> Result<Judgement, Cause> {
         let folder = self.make_log_folder()?;
         self.build(&folder)?;
+        let values = |late: &Late| value_of(late, &folder, self.context);
+        self.libraries =
+            Template::all_words(&self.test.instrumented, &values).map_err(PlanError::Value)?;
         let mut finished = self.launch(&folder, Purpose::Verdict, None)?;
         if let Some(choice) = self.corrected_runtime(&finished) {
             finished = self.launch_with_runtime(finished, &folder, &choice)?;
@@ -143,12 +152,9 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         let plan = context
             .planner
             .plan(launch, &|late| value_of(late, folder, context))?;
-        Ok(launching::carry_out(
-            plan,
-            launch.position,
-            self.slot,
-            context,
-        )?)
+        let mut finished = launching::carry_out(plan, launch.position, self.slot, context)?;
+        builds::explain_deaths(&mut finished);
+        Ok(finished)
     }
 
     /// The choice for one more launch, if a library turned out to need another runtime.
@@ -294,12 +300,19 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         let patterns: Vec<_> = self.test.output_patterns().collect();
         let output_matches =
             output::search_output(&finished.plan.folder().join(OUTPUT_FILE), &patterns).ok();
+        let inspector = Inspector {
+            finished,
+            launched: launching::launched(&finished.plan, self.assignment.position, self.context),
+        };
         verdict::judge(&Case {
             test: self.test,
             asked: &planner.settings.sanitizers,
             owes_leak_check: finished.plan.probe.leak_check == LeakCheck::Owed,
             rules: planner.rules.of_test(self.assignment.position),
             evidence: &finished.evidence,
+            builds: &inspector.builds(),
+            libraries: &inspector.required_libraries(&self.libraries),
+            counts: builds::case_counts(finished),
             output_matches: output_matches.as_deref(),
             coverage,
         })

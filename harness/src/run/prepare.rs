@@ -222,6 +222,7 @@ fn test_of(command: &CommandSource) -> Test {
     }
     test.allow_unchecked.clone_from(&command.allow_unchecked);
     test.tools = command.tools.iter().map(Template::literal).collect();
+    test.instrumented = command.instrumented.iter().map(Template::literal).collect();
     if command.preload_runtime {
         test.preload_runtime = PreloadRuntime::Asked;
     }

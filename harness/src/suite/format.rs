@@ -74,6 +74,8 @@ pub struct TestEntry {
     pub leak_check: Option<bool>,
     pub preload_runtime: Option<Text>,
     pub allow_unchecked: Option<Words>,
+    /// Libraries that must be loaded, and have the checks of the run's sanitizers.
+    pub instrumented: Option<Words>,
     pub helper: Option<bool>,
     pub depends_on: Option<Words>,
     pub serial: Option<bool>,

@@ -76,6 +76,8 @@ pub struct Test {
     pub preload_runtime: PreloadRuntime,
     /// The names of programs that may end without a leak check, or `*` for all.
     pub allow_unchecked: Vec<String>,
+    /// The names or paths of libraries that must be loaded and instrumented.
+    pub instrumented: Vec<Template>,
     pub helper: bool,
     pub depends_on: Vec<String>,
     pub serial: bool,
@@ -178,6 +180,7 @@ impl Test {
             leak_check: true,
             preload_runtime: PreloadRuntime::IntoWorkloads,
             allow_unchecked: Vec::new(),
+            instrumented: Vec::new(),
             helper: false,
             depends_on: Vec::new(),
             serial: false,
@@ -229,6 +232,7 @@ impl Test {
             .chain(&self.cwd)
             .chain(runtime)
             .chain(&self.tools)
+            .chain(&self.instrumented)
             .chain(attacher)
     }
 }

@@ -3,6 +3,9 @@
 //! A runtime preloaded into a shell or into `sort` reports their leaks, and it crashes Perl. The
 //! probe is given the same lists, and has its own copy of the rule for version suffixes.
 
+use std::env;
+use std::path::{Path, PathBuf};
+
 use crate::text;
 
 /// Every program in one of these folders is a utility.
@@ -16,6 +19,15 @@ pub const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/lib/",
     "/usr/lib64/",
     "/usr/libexec/",
+];
+
+/// Conda, Python, Spack, Nix and ROCm leave one of these at the top of a tree that they install.
+const MANAGED_TREE_MARKS: &[&str] = &[
+    "conda-meta",
+    "pyvenv.cfg",
+    ".spack/spec.json",
+    ".links",
+    ".info/version",
 ];
 
 /// These run a script, which may load the library that a test is about.
@@ -166,7 +178,60 @@ pub fn is_in_system_folder(path: &str) -> bool {
     SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
 }
 
-/// Returns whether a test merely uses this program, so that no sanitizer needs to check it.
+/// Returns whether a program outside the system's folders was installed, and is not the project's.
+///
+/// It was if it belongs to a package manager's tree. Otherwise it must lie outside the working
+/// directories of harness and of the test, and be an interpreter or share a prefix with a folder
+/// on harness's own `PATH`.
+pub fn is_installed(program: &Path, test_folder: &Path) -> bool {
+    let is_managed = |folder: &Path| {
+        MANAGED_TREE_MARKS
+            .iter()
+            .any(|mark| folder.join(mark).exists())
+    };
+    if program.ancestors().skip(1).any(is_managed) {
+        return true;
+    }
+    let home = env::home_dir();
+    for folder in [Path::new("."), test_folder] {
+        // The root and the home folder hold far more than a project.
+        if let Ok(folder) = folder.canonicalize()
+            && folder.parent().is_some()
+            && Some(&folder) != home.as_ref()
+            && program.starts_with(&folder)
+        {
+            return false;
+        }
+    }
+    is_interpreter(&program.to_string_lossy()) || is_beside_search_path(program)
+}
+
+fn is_beside_search_path(program: &Path) -> bool {
+    let Some(name) = program.file_name() else {
+        return false;
+    };
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    for folder in env::split_paths(&search_path) {
+        // A folder of links, such as /usr/local/bin, may lead to a program in any prefix.
+        let is_linked = folder
+            .join(name)
+            .canonicalize()
+            .is_ok_and(|real| real == program);
+        let real = folder.canonicalize().unwrap_or_else(|_| PathBuf::new());
+        let prefix = real.parent().filter(|prefix| prefix.parent().is_some());
+        let is_in_prefix = prefix.is_some_and(|prefix| {
+            ["bin", "libexec", "lib"]
+                .iter()
+                .any(|part| program.starts_with(prefix.join(part)))
+        });
+        if is_linked || is_in_prefix {
+            return true;
+        }
+    }
+    false
+}
+
+/// Returns whether this program has the folder or the name of one that a test merely uses.
 pub fn is_utility(path: &str) -> bool {
     is_launcher(path) || is_in_system_folder(path) || is_installed_as(path, TOOLS)
 }

@@ -1,8 +1,8 @@
 //! A test, what the run asked of it, and what it left behind.
 
-use super::{Measured, Proof};
+use super::{Builds, Measured, Proof, RequiredLibrary, ctest};
 use crate::evidence::{Evidence, Image};
-use crate::output::OutputPattern;
+use crate::output::{CaseCounts, OutputPattern};
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::suite::Test;
 use crate::suppressions::RuleSet;
@@ -16,6 +16,11 @@ pub struct Case<'a> {
     pub owes_leak_check: bool,
     pub rules: &'a RuleSet,
     pub evidence: &'a Evidence,
+    pub builds: &'a Builds,
+    /// What the test's `instrumented` names.
+    pub libraries: &'a [RequiredLibrary],
+    /// What gtest or Catch2 said in the test's output.
+    pub counts: CaseCounts,
     /// Whether each of the test's `output_patterns` occurred, if the output could be searched.
     pub output_matches: Option<&'a [bool]>,
     /// The test's coverage, if it was measured.
@@ -36,6 +41,7 @@ impl Case<'_> {
         if self.test.gpus.device_asan && self.asked.contains(Sanitizer::Asan) {
             owed.push(Proof::DeviceCode);
         }
+        owed.extend(self.libraries.iter().map(RequiredLibrary::proof));
         owed.extend(self.test.must_run.iter().cloned().map(Proof::Ran));
         owed
     }
@@ -95,6 +101,11 @@ impl Case<'_> {
     pub(super) fn allows_unchecked(&self, path: &str) -> bool {
         let mut names = self.test.allow_unchecked.iter();
         names.any(|name| name == "*" || base_name(name) == base_name(path))
+    }
+
+    /// True if the test need not run anything sanitized.
+    pub(super) fn is_helper(&self) -> bool {
+        self.test.helper || ctest::is_helper(self)
     }
 
     /// True if `image` is that of the test's own command.

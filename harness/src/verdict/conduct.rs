@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::{
     Case, Cause, ConductCause, LogCause, Proof, Review, Standing, StartCause, Status, attach,
-    ctest, tools,
+    ctest, framework, tools,
 };
 use crate::process::LaunchFailure;
 use crate::sanitizer::SANITIZER_EXIT_CODE;
@@ -101,7 +101,7 @@ fn review_end(case: &Case<'_>, has_findings: bool, review: &mut Review) {
         // The status and the missing output are then the sanitizer's doing, and its review says why.
         return;
     }
-    if let Some(cause) = ctest::reason_to_skip(case) {
+    if let Some(cause) = reason_to_skip(case) {
         review.causes.push(cause);
         return;
     }
@@ -110,10 +110,17 @@ fn review_end(case: &Case<'_>, has_findings: bool, review: &mut Review) {
     tools::review(case, review);
     let mut causes = Vec::from_iter(wrong_result(case, has_findings));
     causes.extend(wrong_output(case));
+    causes.extend(framework::nothing_ran(case));
+    review.notices.extend(framework::notice(case));
     if causes.is_empty() && !outcome.is_stuck {
         review.proofs.set(&Proof::RanToEnd, Standing::Shown);
     }
     review.causes.extend(causes);
+}
+
+/// How the test, having run, said that it is to count as skipped.
+pub fn reason_to_skip(case: &Case<'_>) -> Option<Cause> {
+    ctest::reason_to_skip(case).or_else(|| framework::reason_to_skip(case))
 }
 
 /// What kept the test from coming to an end whose status and output could be judged.

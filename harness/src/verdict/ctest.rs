@@ -65,15 +65,22 @@ pub fn is_helper(case: &Case<'_>) -> bool {
     if !case.test.tools.is_empty() {
         return false;
     }
-    let images = &case.evidence.images;
-    match terms.program {
-        ProgramKind::Native => false,
-        ProgramKind::Script => images.iter().all(is_plain),
-        // `env` or `timeout` in front of a native binary does not make it a helper.
-        ProgramKind::Utility => images
-            .iter()
-            .all(|image| is_plain(image) && image.is_utility),
-    }
+    // Neither a script nor `env` in front of a native program of the project's makes it a helper.
+    let evidence = case.evidence;
+    let runs_project = evidence
+        .images
+        .iter()
+        .filter(|image| !image.is_utility)
+        .map(|image| &image.executable)
+        .chain(
+            evidence
+                .unentered
+                .iter()
+                .filter(|program| program.is_workload)
+                .map(|program| &program.path),
+        )
+        .any(|path| !case.builds.is_of_rocm(path));
+    terms.program != ProgramKind::Native && !runs_project && evidence.images.iter().all(is_plain)
 }
 
 fn is_plain(image: &Image) -> bool {

@@ -7,15 +7,19 @@
 mod attach;
 mod blindness;
 mod budgets;
+mod builds;
 mod case;
 mod causes;
 mod conduct;
 mod ctest;
+pub mod death_tests;
 mod device;
 mod diagnostic;
 mod findings;
+mod framework;
 mod hints;
 mod leak_check;
+mod libraries;
 mod must_run;
 mod proof;
 mod sanitizer_proof;
@@ -31,12 +35,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub use builds::Builds;
 pub use case::Case;
 pub use causes::{
     AttachCause, BlindCause, Cause, ConductCause, CoverageCause, DeviceCause, LeakCheckCause,
     LogCause, RuntimeCause, SanitizerCause, StartCause, ToolCause,
 };
 pub use findings::RuleUse;
+pub use libraries::RequiredLibrary;
 pub use must_run::Measured;
 pub use proof::{Proof, Proofs, Standing};
 pub use saved_log::SavedLog;
@@ -143,7 +149,9 @@ pub fn judge(case: &Case<'_>) -> Judgement {
     conduct::review(case, tally.findings.iter().next().is_some(), &mut review);
     attach::review(case, &mut review);
     sanitizer_proof::review(case, &mut review);
+    libraries::review(case, &mut review);
     must_run::review(case, &mut review);
+    review.notices.extend(builds::notices(case));
     review.notices.extend(hints::of_launch(case, &tally));
     review.conclude(tally, window)
 }

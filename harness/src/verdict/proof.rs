@@ -27,12 +27,15 @@ pub enum Proof {
     Attached,
     /// An instrumented module has code that checks on the GPU.
     DeviceCode,
+    /// This library of `instrumented` was loaded, and has the checks of each sanitizer.
+    Library(String),
     /// This function of `must_run` ran.
     Ran(String),
     /// A proof that a later harness wrote into a report.
     Unknown(String),
 }
 
+const LIBRARY_PREFIX: &str = "library:";
 const FUNCTION_PREFIX: &str = "ran:";
 
 impl Proof {
@@ -56,6 +59,7 @@ impl fmt::Display for Proof {
             Self::ToolLoaded => f.write_str("tool-loaded"),
             Self::Attached => f.write_str("attached"),
             Self::DeviceCode => f.write_str("device-code"),
+            Self::Library(name) => write!(f, "{LIBRARY_PREFIX}{name}"),
             Self::Ran(function) => write!(f, "{FUNCTION_PREFIX}{function}"),
             Self::Unknown(word) => f.write_str(word),
         }
@@ -81,10 +85,15 @@ impl From<String> for Proof {
             "tool-loaded" => Self::ToolLoaded,
             "attached" => Self::Attached,
             "device-code" => Self::DeviceCode,
-            _ => match word.strip_prefix(FUNCTION_PREFIX) {
-                Some(function) => Self::Ran(function.into()),
-                None => Self::Unknown(word),
-            },
+            _ => {
+                if let Some(function) = word.strip_prefix(FUNCTION_PREFIX) {
+                    Self::Ran(function.into())
+                } else if let Some(name) = word.strip_prefix(LIBRARY_PREFIX) {
+                    Self::Library(name.into())
+                } else {
+                    Self::Unknown(word)
+                }
+            }
         }
     }
 }
@@ -177,6 +186,7 @@ mod tests {
             Proof::ToolLoaded,
             Proof::Attached,
             Proof::DeviceCode,
+            Proof::Library("liba.so".into()),
             Proof::Ran("ns::f".into()),
         ]);
         proofs.set(&Proof::LeakCheck, Standing::ShownInPart);

@@ -1,8 +1,8 @@
 //! Whether the sanitizers that were asked for looked, and could have seen.
 
 use super::{
-    BlindCause, Case, Cause, Proof, Review, SanitizerCause, Standing, ctest, device, diagnostic,
-    findings, leak_check,
+    BlindCause, Case, Cause, Proof, Review, SanitizerCause, Standing, builds, conduct, device,
+    diagnostic, findings, leak_check,
 };
 use crate::evidence::Image;
 use crate::finding::Sighting;
@@ -28,7 +28,7 @@ pub fn review(case: &Case<'_>, review: &mut Review) {
     }
     let mut hindrances = hindrances_to_all(case);
     let are_processes_sound = hindrances.is_empty();
-    let is_helper = case.test.helper || ctest::is_helper(case);
+    let is_helper = case.is_helper();
     let mut absences = Vec::new();
     for proof in case.owed_by_sanitizers() {
         match look_for(case, &proof) {
@@ -37,15 +37,21 @@ pub fn review(case: &Case<'_>, review: &mut Review) {
             Look::Absent(_) if is_helper => review.proofs.set(&proof, Standing::Waived),
             // The leak check comes last, and a missing sanitizer already explains its absence.
             Look::Absent(_) if proof == Proof::LeakCheck && !absences.is_empty() => {}
-            Look::Absent(cause) => absences.push(cause),
+            Look::Absent(cause) => {
+                absences.push(builds::explain_absence(case, &proof).unwrap_or(cause))
+            }
             Look::Hindered(causes) => hindrances.extend(causes),
         }
     }
 
     // A particular cause says more than that nothing was checked.
     if !hindrances.is_empty() {
-        review.causes.extend(hindrances);
-    } else if ctest::reason_to_skip(case).is_none() {
+        review.causes.extend(
+            hindrances
+                .into_iter()
+                .map(|cause| builds::name_other_runtime(case, cause)),
+        );
+    } else if conduct::reason_to_skip(case).is_none() {
         review.causes.extend(absences);
         device::review(case, review);
     }

@@ -6,13 +6,14 @@ use std::time::Duration;
 use rstest::rstest;
 
 use super::{Case, Judgement, Measured, Proof, Standing, Status, judge};
+use crate::binary::{Binary, UnsupportedBuild};
 use crate::evidence::attach::{AttachedTool, HookCalls, Hooks};
 use crate::evidence::{
     Evidence, Image, InstrumentedModule, LibraryWithoutRuntime, Lineage, Runtime, SeenDiagnostic,
     Unentered,
 };
 use crate::finding::{Block, Reporter};
-use crate::output::OutputPattern;
+use crate::output::{CaseCounts, OutputPattern};
 use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
 use crate::process::{AttachFailure, Hindrance, LaunchFailure, RunningProcess};
 use crate::protocol::{CANARY_BLOCK_BYTES, Checkpoint};
@@ -30,6 +31,9 @@ struct Scene {
     asked: &'static str,
     rules: Vec<&'static str>,
     evidence: Evidence,
+    builds: super::Builds,
+    libraries: Vec<super::RequiredLibrary>,
+    counts: CaseCounts,
     output_matches: Option<Vec<bool>>,
     coverage: Option<Measured>,
 }
@@ -77,6 +81,9 @@ impl Scene {
             asked: "asan",
             rules: Vec::new(),
             evidence,
+            builds: super::Builds::default(),
+            libraries: Vec::new(),
+            counts: CaseCounts::default(),
             output_matches: Some(Vec::new()),
             coverage: None,
         }
@@ -97,6 +104,9 @@ impl Scene {
             owes_leak_check: true,
             rules: &rules,
             evidence: &self.evidence,
+            builds: &self.builds,
+            libraries: &self.libraries,
+            counts: self.counts,
             output_matches: self.output_matches.as_deref(),
             coverage: self.coverage.as_ref(),
         })
@@ -130,6 +140,21 @@ impl Scene {
     fn make_plain(&mut self) {
         self.app().runtime = None;
         self.app().instrumented.clear();
+    }
+
+    /// Gives the program a file that has no checks.
+    fn build_as(&mut self, binary: Binary) {
+        self.app().instrumented.clear();
+        self.builds
+            .files
+            .insert("/build/app".into(), Arc::new(binary));
+    }
+
+    fn require(&mut self, name: &str) {
+        self.libraries.push(super::RequiredLibrary {
+            name: name.into(),
+            copies: vec![name.into()],
+        });
     }
 
     fn die_of_finding(&mut self) {
@@ -326,6 +351,19 @@ causes! {
     };
     not_built_with: |scene| scene.asked = "tsan";
     not_instrumented: |scene| scene.app().instrumented.clear();
+    checks_left_out: |scene| {
+        scene.build_as(Binary { compiled_for: "asan".parse().unwrap(), ..Binary::default() });
+    };
+    unsupported_build: |scene| {
+        scene.build_as(Binary { unsupported: Some(UnsupportedBuild::Msan), ..Binary::default() });
+    };
+    library_not_loaded: |scene| scene.require("/liba.so");
+    library_not_instrumented: |scene| {
+        scene.require("/liba.so");
+        scene.app().modules.insert("/liba.so".into());
+    };
+    no_case_ran: |scene| scene.counts.empty_runs = 1;
+    all_cases_skipped: |scene| scene.counts.skipped = 1;
     probe_never_ran: |scene| scene.add_unentered(true);
     library_lacks_runtime: |scene| {
         let library = LibraryWithoutRuntime { path: "/libt.so".into(), needs: Sanitizer::Tsan };

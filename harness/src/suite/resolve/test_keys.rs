@@ -86,6 +86,8 @@ impl Resolver<'_> {
                 _ => test.allow_unchecked.push(program),
             }
         }
+        let libraries = self.templates(entry.instrumented.as_ref(), Place::Test);
+        test.instrumented.extend(libraries);
         let rule_paths = self.rule_paths(entry.suppressions.as_ref());
         test.suppressions.extend(rule_paths);
         test.leak_check = entry.leak_check.unwrap_or(test.leak_check);

@@ -34,6 +34,8 @@ pub enum ConductCause {
     CTestFailPattern(String),
     CTestNoPassPattern(String),
     CTestWillFail,
+    NoCaseRan,
+    AllCasesSkipped,
     /// No review showed this proof, and none named a cause.
     ProofNotShown(Proof),
 }
@@ -99,6 +101,16 @@ impl ConductCause {
                 "ctest-will-fail",
                 "it succeeded, and WILL_FAIL says that it must not",
             ),
+            Self::NoCaseRan => unchecked(
+                "no-case-ran",
+                "its gtest or Catch2 program ran no case",
+                "correct the filter that selects its cases, or mark a test that is to run none \
+                 `helper: true`",
+            ),
+            Self::AllCasesSkipped => skipped(
+                "all-cases-skipped",
+                "its gtest or Catch2 program skipped all its cases",
+            ),
             Self::ProofNotShown(proof) => unchecked(
                 "proof-not-shown",
                 format!("the proof `{proof}` is not shown, and the evidence does not say why"),
@@ -127,5 +139,7 @@ super::manual::examples! {
     ctest_fail_pattern: Broken, CTestFailPattern("PATTERN".into());
     ctest_no_pass_pattern: Broken, CTestNoPassPattern("PATTERNS".into());
     ctest_will_fail: Broken, CTestWillFail;
+    no_case_ran: Unchecked, NoCaseRan;
+    all_cases_skipped: Skipped, AllCasesSkipped;
     proof_not_shown: Unchecked, ProofNotShown(Proof::LeakCheck);
 }

@@ -1,6 +1,7 @@
 //! How a sanitizer was not there, or not to the end.
 
 use super::row::{CauseInfo, unchecked};
+use crate::binary::UnsupportedBuild;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 
 const USE_ONE_RUNTIME: &str = "build the program and its libraries with one compiler and one \
@@ -15,6 +16,21 @@ pub enum SanitizerCause {
         built_with: Sanitizers,
     },
     NotInstrumented {
+        sanitizer: Sanitizer,
+    },
+    ChecksLeftOut {
+        module: String,
+        sanitizer: Sanitizer,
+    },
+    Unsupported {
+        program: String,
+        build: UnsupportedBuild,
+    },
+    LibraryNotLoaded {
+        library: String,
+    },
+    LibraryNotInstrumented {
+        path: String,
         sanitizer: Sanitizer,
     },
     ProbeNeverRan {
@@ -74,6 +90,26 @@ impl SanitizerCause {
                        it"
                 ),
                 compile_with(*sanitizer),
+            ),
+            Self::ChecksLeftOut { module, sanitizer } => unchecked(
+                "checks-left-out",
+                format!("`{module}` was compiled for {sanitizer}, but its code has not one check"),
+                "narrow the -fsanitize-ignorelist, `no_sanitize` or other flag that leaves them \
+                 out, and compile all of its sources with the sanitizer",
+            ),
+            Self::Unsupported { program, build } => unsupported(program, *build),
+            Self::LibraryNotLoaded { library } => unchecked(
+                "library-not-loaded",
+                format!("no checked process loaded `{library}`, which `instrumented` names"),
+                "give the name of its file, or that of the program if it is linked statically",
+            ),
+            Self::LibraryNotInstrumented { path, sanitizer } => unchecked(
+                "library-not-instrumented",
+                format!("{path} was loaded, but has no checks of {sanitizer}"),
+                format!(
+                    "compile it with -fsanitize={}, or have the test load the copy that is",
+                    sanitizer.compiler_word()
+                ),
             ),
             Self::ProbeNeverRan { program } => unchecked(
                 "probe-never-ran",
@@ -135,6 +171,29 @@ impl SanitizerCause {
     }
 }
 
+fn unsupported(program: &str, build: UnsupportedBuild) -> CauseInfo {
+    let (what, cure) = match build {
+        UnsupportedBuild::Msan => (
+            "MSan, which harness does not run",
+            "rebuild it with the flag of the run's sanitizer in place of -fsanitize=memory",
+        ),
+        UnsupportedBuild::Hwasan => (
+            "HWASan, which harness does not run",
+            "rebuild it with the flag of the run's sanitizer in place of -fsanitize=hwaddress",
+        ),
+        UnsupportedBuild::UbsanTrap => (
+            "UBSan's checks as traps, which make no report",
+            "rebuild it without -fsanitize-trap or -fsanitize-undefined-trap-on-error",
+        ),
+        UnsupportedBuild::UbsanMinimal => (
+            "UBSan's minimal runtime, which makes no report",
+            "rebuild it without -fsanitize-minimal-runtime",
+        ),
+    };
+    let message = format!("`{program}` was built with {what}");
+    unchecked("unsupported-build", message, cure)
+}
+
 fn only_with(built_with: &Sanitizers) -> String {
     if built_with.is_empty() {
         String::new()
@@ -156,6 +215,10 @@ super::manual::examples! {
     no_sanitizer: Unchecked, NoSanitizer;
     not_built_with: Unchecked, NotBuiltWith { sanitizer: Sanitizer::Asan, built_with: Sanitizers::default() };
     not_instrumented: Unchecked, NotInstrumented { sanitizer: Sanitizer::Asan };
+    checks_left_out: Unchecked, ChecksLeftOut { module: "MODULE".into(), sanitizer: Sanitizer::Asan };
+    unsupported_build: Unchecked, Unsupported { program: "PROGRAM".into(), build: UnsupportedBuild::Msan };
+    library_not_loaded: Unchecked, LibraryNotLoaded { library: "LIBRARY".into() };
+    library_not_instrumented: Unchecked, LibraryNotInstrumented { path: "PATH".into(), sanitizer: Sanitizer::Asan };
     probe_never_ran: Unchecked, ProbeNeverRan { program: "PROGRAM".into() };
     library_lacks_runtime: Unchecked, LibraryLacksRuntime { program: "PROGRAM".into(), library: "LIBRARY".into(), needs: Sanitizer::Asan };
     two_runtimes: Unchecked, TwoRuntimes { program: "PROGRAM".into() };
