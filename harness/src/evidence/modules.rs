@@ -65,10 +65,9 @@ fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image
         }
     }
     for path in libraries {
-        if let Some(needs) = binaries
-            .get(&path)
-            .and_then(|library| library.runtime_needed_first())
-            && !can_serve(image, needs)
+        if let Some(library) = binaries.get(&path)
+            && let Some(needs) = library.runtime_needed_first()
+            && (!can_serve(image, needs) || was_given_another_runtime(image, &library))
         {
             image
                 .libraries_without_runtime
@@ -89,6 +88,22 @@ fn can_serve(image: &Image, needed: Sanitizer) -> bool {
         Sanitizer::Lsan => runtime.kind.checks_leaks(),
         Sanitizer::Asan | Sanitizer::Tsan => runtime.kind == needed,
     }
+}
+
+/// True if harness preloaded a runtime, and `library` was built for that of another compiler.
+fn was_given_another_runtime(image: &Image, library: &Binary) -> bool {
+    let Some(runtime) = image.runtime.as_ref().filter(|runtime| runtime.preloaded) else {
+        return false;
+    };
+    let Some((wanted, _)) = library.named_runtime() else {
+        return library.clang.is_some() && !runtime.path.contains("libclang_rt");
+    };
+    // `libasan.so` and `libasan.so.8` are both links to `libasan.so.8.0.0`.
+    let file = Path::new(&runtime.path).canonicalize().unwrap_or_default();
+    let names = [runtime.path.as_str(), &file.to_string_lossy()];
+    !names
+        .iter()
+        .any(|name| base_name(name).starts_with(base_name(wanted)))
 }
 
 /// UBSan's runtime does not count, since it is made to run beside another.
