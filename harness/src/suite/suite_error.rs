@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::ValueError;
 use super::ctest::{Cycle, ImportError};
-use super::duration::InvalidDuration;
+use super::duration::DurationError;
 use super::expectation::InvalidExit;
 use crate::error::Advice;
 use crate::output::InvalidPattern;
@@ -50,7 +50,7 @@ pub enum SuiteError {
     #[error("this command is empty")]
     EmptyCommand,
     #[error("`{0}` is not a duration")]
-    Duration(String),
+    Duration(String, DurationError),
     #[error("a timeout of 0 would stop the test at once")]
     ZeroTimeout,
     #[error("this pattern is empty, so it matches everything")]
@@ -143,7 +143,7 @@ impl Advice for SuiteError {
 
             Nul => "no command or path can contain one".into(),
             EmptyCommand => "give a list of words, or one string for the shell".into(),
-            Duration(_) => InvalidDuration.to_string(),
+            Duration(_, error) => error.to_string(),
             ZeroTimeout => "write how long it may take, such as `60s`".into(),
             EmptyPattern => "write a regular expression".into(),
             Pattern(_) => "put `\\` before any of ( ) [ ] { } + * ? that is meant literally".into(),

@@ -68,11 +68,16 @@ impl Resolver<'_> {
         let Some(text) = text else {
             return default;
         };
-        let Ok(duration) = parse_duration(&text.value) else {
-            self.report(text.referenced, SuiteError::Duration(text.value.clone()));
-            return default;
-        };
-        duration
+        match parse_duration(&text.value) {
+            Ok(duration) => duration,
+            Err(error) => {
+                self.report(
+                    text.referenced,
+                    SuiteError::Duration(text.value.clone(), error),
+                );
+                default
+            }
+        }
     }
 
     pub fn pattern(&mut self, text: &Text) -> Option<OutputPattern> {
