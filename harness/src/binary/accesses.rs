@@ -7,14 +7,22 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
+use memchr::memmem;
 
-use super::Binary;
 use super::code::Code;
 use super::elf::Elf;
+use super::{Binary, checks};
 use crate::sanitizer::Sanitizer;
+
+/// Where ASan's shadow begins on x86-64.
+const SHADOW_OFFSET: u32 = 0x7fff_8000;
 
 /// Returns whether the file's own code has an access that `sanitizer` would check.
 pub fn has_any(elf: &Elf<'_>, code: &Code<'_>, binary: &Binary, sanitizer: Sanitizer) -> bool {
+    if binary.clang.is_none() && checks::has_recorded_flag(elf, b" --param=asan-instrument-", b"=0")
+    {
+        return true;
+    }
     let mut pending = Vec::new();
     for function in code.functions() {
         // Not all of a static runtime's functions are known by name, so the walk begins at `main`.
@@ -27,7 +35,8 @@ pub fn has_any(elf: &Elf<'_>, code: &Code<'_>, binary: &Binary, sanitizer: Sanit
         .any(|&start| code.own_function_at(start).is_some())
     {
         // The file is stripped. Of the two compilers, only clang has ignorelists.
-        return binary.clang.is_some();
+        let guards_frames = |name: &[u8]| name.starts_with(b"__asan_stack_malloc");
+        return binary.clang.is_some() && code.calls_to(guards_frames).is_empty();
     }
     let walk = Walk {
         code,
@@ -71,10 +80,9 @@ impl Walk<'_> {
         };
         // These registers point at a variable or into the frame, where the compiler knows the bounds.
         let mut bounded = HashSet::from([Register::RSP, Register::RIP, Register::None]);
+        let mut has_access = false;
         for instruction in Decoder::with_ip(64, bytes, function.start, DecoderOptions::NONE) {
-            if self.is_access(&instruction, &bounded) {
-                return true;
-            }
+            has_access |= self.is_access(&instruction, &bounded);
             pending.push(match instruction.op1_kind() {
                 OpKind::Memory => instruction.memory_displacement64(),
                 OpKind::Immediate32 | OpKind::Immediate64 => instruction.immediate(1),
@@ -82,7 +90,9 @@ impl Walk<'_> {
             });
             self.follow_registers(&instruction, &mut bounded);
         }
-        false
+        // A function that gives its variables redzones was not left out. It reaches them and the
+        // shadow through pointers, and needs no check for either.
+        has_access && memmem::find(bytes, &SHADOW_OFFSET.to_le_bytes()).is_none()
     }
 
     fn is_access(&self, instruction: &Instruction, bounded: &HashSet<Register>) -> bool {

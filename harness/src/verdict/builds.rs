@@ -9,6 +9,7 @@ use super::{Case, Cause, LeakCheckCause, Proof, SanitizerCause};
 use crate::binary::Binary;
 use crate::sanitizer::Sanitizer;
 use crate::text::{self, base_name};
+use crate::toolchain::programs;
 
 /// The programs and libraries that a test loaded.
 #[derive(Debug, Default)]
@@ -33,6 +34,10 @@ pub fn explain_absence(case: &Case<'_>, proof: &Proof) -> Option<Cause> {
         _ => &Sanitizer::ALL,
     };
     for (path, binary) in &case.builds.files {
+        // A distribution may harden its own programs with traps.
+        if programs::is_in_system_folder(path) {
+            continue;
+        }
         for &sanitizer in sanitizers {
             if let Some(cause) = why_without(path, binary, sanitizer) {
                 return Some(cause);

@@ -89,7 +89,10 @@ impl SanitizerCause {
                     "the {sanitizer} runtime was there, but no loaded module is instrumented for \
                        it"
                 ),
-                compile_with(*sanitizer),
+                format!(
+                    "{}; an ignorelist that covers all its code has the same effect as no flag",
+                    compile_with(*sanitizer)
+                ),
             ),
             Self::ChecksLeftOut { module, sanitizer } => unchecked(
                 "checks-left-out",
