@@ -104,39 +104,58 @@ fn the_main_suite_passes_on_the_real_sdk(#[values("lsan", "asan,ubsan")] sanitiz
         .has_statuses(&["passed"; 3]);
 }
 
+/// Runs a compiler, but reuses the object of an earlier call with the same flags and source. The two
+/// linkages differ only in their links.
+const COMPILE_ONCE: &str = r#"#!/bin/sh
+line="$*"
+case $line in *" -c "*) ;; *) exec "$@" ;; esac
+for object; do :; done
+kept=$0.$(echo "${line% -o *}" | cksum | cut -d' ' -f1)
+if [ -e "$kept.o" ]; then
+    cp "$kept.o" "$object" && cp "$kept.d" "${object%.o}.d"
+else
+    "$@" && cp "${object%.o}.d" "$kept.d" && cp "$object" "$kept.o"
+fi
+"#;
+
+/// gcc has no working static LSan, and clang no shared one.
 #[rstest]
-#[case("gcc", "lsan", "shared")]
-#[case("gcc", "asan", "static")]
-#[case("gcc", "asan,ubsan", "shared")]
-#[case("gcc", "ubsan", "shared")]
-#[case("gcc", "tsan", "shared")]
-#[case("clang", "lsan", "static")]
-#[case("clang", "asan", "shared")]
-#[case("clang", "asan,ubsan", "static")]
-#[case("clang", "ubsan", "static")]
-#[case("clang", "tsan", "static")]
+#[case("gcc", "lsan", &["shared"])]
+#[case("gcc", "asan,ubsan", &["shared", "static"])]
+#[case("gcc", "ubsan", &["shared", "static"])]
+#[case("gcc", "tsan", &["shared", "static"])]
+#[case("clang", "lsan", &["static"])]
+#[case("clang", "asan,ubsan", &["shared", "static"])]
+#[case("clang", "ubsan", &["shared", "static"])]
+#[case("clang", "tsan", &["shared", "static"])]
 fn the_main_suite_passes_without_rocm(
     #[case] family: &str,
     #[case] sanitizer: &str,
-    #[case] linkage: &str,
+    #[case] linkages: &[&str],
 ) {
     let Some(cc) = Cc::named(family) else { return };
     let suite = repository("suites/rocprof.yaml");
-    let flags = format!(
-        "--cc {} --sanitizer {sanitizer} --runtime-linkage {linkage}",
-        cc.0
-    );
-    let run = Sandbox::new()
-        .harness(&format!("run {flags} --label standin '{suite}'"))
-        .exits(0);
-    assert!(run.list("tests").len() >= 4, "{run}");
-    for test in run.list("tests") {
-        assert_eq!(test["checked"], true, "{run}");
-    }
-    let checks_leaks = !matches!(sanitizer, "ubsan" | "tsan");
-    if checks_leaks {
-        let rule = run.rule("leak:rocprofiler::tool::generate_output");
-        assert!(rule["hits"].as_u64().unwrap() >= 5, "{run}");
+    let sandbox = Sandbox::new();
+    sandbox.add_script("once", COMPILE_ONCE);
+    let compiler = format!("{} {}", sandbox.path("once").display(), cc.0);
+    for linkage in linkages {
+        let flags =
+            format!("--cc '{compiler}' --sanitizer {sanitizer} --runtime-linkage {linkage}");
+        // Most of these tests sleep, and TSan would add a second to each process.
+        let line = format!("run -j4 {flags} --label standin --label detach '{suite}'");
+        let run = sandbox
+            .harness_with(&line, &[("TSAN_OPTIONS", "atexit_sleep_ms=0")])
+            .exits(0);
+        assert!(run.list("tests").len() >= 12, "{run}");
+        for test in run.list("tests") {
+            let needs_clang = cc.is_gcc() && test["name"] == "detach-path-ran";
+            assert_eq!(test["checked"], !needs_clang, "{linkage}: {run}");
+        }
+        let checks_leaks = !matches!(sanitizer, "ubsan" | "tsan");
+        if checks_leaks {
+            let rule = run.rule("leak:rocprofiler::tool::generate_output");
+            assert!(rule["hits"].as_u64().unwrap() >= 5, "{run}");
+        }
     }
 }
 

@@ -11,7 +11,6 @@ const STACK_FLAGS: [&str; 3] = [
     "-fno-omit-frame-pointer",
     "-fno-optimize-sibling-calls",
 ];
-const COVERAGE_FLAGS: [&str; 2] = ["-fprofile-instr-generate", "-fprofile-update=atomic"];
 
 /// How the sanitizer's runtime is linked.
 #[derive(
@@ -86,7 +85,7 @@ impl Toolchain {
         }
         flags.push(format!("-fsanitize={}", words.join(",")).into());
         if self.adds_coverage && self.is_all_clang() {
-            flags.extend(COVERAGE_FLAGS.map(OsString::from));
+            flags.extend(coverage_flags(sanitizers).map(OsString::from));
         }
         flags
     }
@@ -130,6 +129,17 @@ impl Toolchain {
         flags.push(folder.into());
         Ok(flags)
     }
+}
+
+/// TSan passes over plain updates of the counters. It watches atomic ones, and would report their
+/// race with the profile's writer whenever a thread outlives `main`.
+fn coverage_flags(sanitizers: &Sanitizers) -> [&'static str; 2] {
+    let update = if sanitizers.contains(Sanitizer::Tsan) {
+        "-fprofile-update=single"
+    } else {
+        "-fprofile-update=atomic"
+    };
+    ["-fprofile-instr-generate", update]
 }
 
 fn gcc_static_flags(sanitizers: &Sanitizers, linked: Linked) -> Result<Vec<OsString>, LinkError> {
