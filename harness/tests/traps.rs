@@ -53,6 +53,15 @@ impl Trap {
         let is_meant_for_it = self.under.as_ref().is_none_or(|ask| *ask == toolchain.ask);
         is_meant_for_it && self.needs.as_deref().is_none_or(has)
     }
+
+    /// True if nothing but the compiler tells one toolchain's run of it from another's.
+    fn depends_only_on_compiler(&self) -> bool {
+        let marks_of_toolchain = ["./app", "libplugin.so", "call-hidden"];
+        self.ask.is_some()
+            && !marks_of_toolchain
+                .iter()
+                .any(|mark| self.run.contains(mark))
+    }
 }
 
 /// A folder with all the programs of the table, built by one toolchain.
@@ -143,10 +152,17 @@ fn each_trap_gets_its_verdict(#[case] toolchain_name: &str) {
     };
     let bench = Bench::build(&table, toolchain, cc);
 
+    let is_first_of_its_compiler = table
+        .toolchains
+        .iter()
+        .find(|(_, other)| other.cc == toolchain.cc)
+        .is_some_and(|(name, _)| name == toolchain_name);
+
     let mut failures = Vec::new();
     for (status, traps) in &table.traps {
         for (name, trap) in traps {
-            if !trap.can_run_on(toolchain) {
+            let is_repeat = trap.depends_only_on_compiler() && !is_first_of_its_compiler;
+            if is_repeat || !trap.can_run_on(toolchain) {
                 continue;
             }
             let run = bench.run(trap);
