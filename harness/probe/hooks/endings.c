@@ -5,8 +5,8 @@
 #include "base/process.h"
 #include "base/record.h"
 #include "hooks/finish.h"
+#include "hooks/sandbox.h"
 #include "hooks/stop.h"
-#include "leak/runtime.h"
 #include "leak/wipe.h"
 
 #include <stdlib.h>
@@ -18,16 +18,11 @@ DECLARE_NEXT(_exit);
 DECLARE_NEXT(quick_exit);
 DECLARE_NEXT(daemon);
 
-/* The exit handlers are about to lay their frames over dead ones. */
-IN_CALLERS_FRAME void wipe_before_exit_handlers(void) {
-  if (settings.active && process_checks_leaks()) {
-    wipe_stack();
-  }
-}
-
+/* The entry's own wipe covers the frames that lead to the exit handlers. No
+ * more is wiped before those have run, since they may read frames that lie
+ * below. */
 WIPED_ENTRY(exit, exit_hook);
 ENTRY_BODY void exit_hook(int status) {
-  wipe_before_exit_handlers();
   NEXT(exit)(status);
   __builtin_unreachable();
 }
@@ -37,12 +32,12 @@ HIDDEN_WIPED_ENTRY(after_destructors, finish_after_destructors);
 ENTRY_BODY void finish_after_destructors(int status, void *unused) {
   (void)status;
   (void)unused;
+  sandbox_before_exit();
   finish_image(BY_EXIT);
 }
 
 WIPED_ENTRY(quick_exit, quick_exit_hook);
 ENTRY_BODY void quick_exit_hook(int status) {
-  wipe_before_exit_handlers();
   NEXT(quick_exit)(status);
   __builtin_unreachable();
 }
@@ -61,13 +56,13 @@ ENTRY_BODY void immediate_exit_hook(int status) {
  * checked first. The child carries the program on. */
 WIPED_ENTRY(daemon, daemon_hook);
 ENTRY_BODY int daemon_hook(int keep_directory, int keep_streams) {
+  if (!settings.active) {
+    return NEXT(daemon)(keep_directory, keep_streams);
+  }
   pid_t parent = current_pid();
   enum lineage parent_lineage = process.lineage;
   finish_image(BY_DAEMON);
   int result = NEXT(daemon)(keep_directory, keep_streams);
-  if (!settings.active) {
-    return result;
-  }
   if (current_pid() == parent) {
     record(EVENT_RESUMED, "");
   } else if (parent_lineage != FORKED) {

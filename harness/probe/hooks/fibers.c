@@ -4,6 +4,7 @@
 #include "base/next.h"
 #include "base/record.h"
 #include "base/settings.h"
+#include "leak/wipe.h"
 
 #include <stdatomic.h>
 #include <ucontext.h>
@@ -20,7 +21,8 @@ void fibers_prepare(void) {
 
 void fibers_after_fork(void) { is_recorded = false; }
 
-static void record_once(void) {
+static void before_switch(void) {
+  wipe_note_switch();
   if (settings.active && !is_recorded && !atomic_exchange(&is_recorded, true)) {
     record(EVENT_FIBER, "");
   }
@@ -28,11 +30,11 @@ static void record_once(void) {
 
 EXPORT int swapcontext(ucontext_t *restrict from,
                        const ucontext_t *restrict to) {
-  record_once();
+  before_switch();
   return NEXT(swapcontext)(from, to);
 }
 
 EXPORT int setcontext(const ucontext_t *to) {
-  record_once();
+  before_switch();
   return NEXT(setcontext)(to);
 }

@@ -43,7 +43,7 @@ void fork_enter_child_early(void) {
 }
 
 static void after_fork_in_child(void) {
-  if (!is_entered_early) {
+  if (settings.active && !is_entered_early) {
     enter_child();
   }
   is_entered_early = false;
@@ -51,7 +51,9 @@ static void after_fork_in_child(void) {
 
 static void before_fork(void) {
   is_entered_early = false;
-  threads_before_fork();
+  if (settings.active) {
+    threads_before_fork();
+  }
 }
 
 void fork_prepare(void) {

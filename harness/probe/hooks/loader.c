@@ -44,6 +44,15 @@ EXPORT int dlclose(void *handle) {
   return result;
 }
 
+/* This is a visitor only so that it runs with the loader's list locked, while
+ * no other thread can free an entry. */
+static int is_in_runtime(struct dl_phdr_info *first, size_t size,
+                         void *address) {
+  (void)first;
+  (void)size;
+  return module_around(address) == runtime.module ? 1 : -1;
+}
+
 /* A static runtime's callbacks cannot be told from the program's, so it is only
  * recognized during a check. */
 static bool is_asked_by_runtime(module_visitor *visit) {
@@ -51,7 +60,7 @@ static bool is_asked_by_runtime(module_visitor *visit) {
     return true;
   }
   return runtime.module != program_module() &&
-         module_around(visit) == runtime.module;
+         modules_visit(is_in_runtime, visit) > 0;
 }
 
 EXPORT int dl_iterate_phdr(module_visitor *visit, void *data) {

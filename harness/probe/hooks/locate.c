@@ -2,8 +2,8 @@
 
 #include "base/environment.h"
 #include "base/files.h"
-#include "base/settings.h"
 #include "base/text.h"
+#include "hooks/sandbox.h"
 
 /* Lets the kernel resolve links and relative paths. Returns false if `path`
  * cannot be executed. */
@@ -61,7 +61,7 @@ static bool search_path(const char *file, char program[PATH_MAX]) {
 
 bool locate_program(const char *file, enum lookup lookup,
                     char program[PATH_MAX]) {
-  if (!settings.active || !file) {
+  if (!probe_follows_programs() || !file) {
     return false;
   }
   if (lookup == AS_GIVEN || has_slash(file)) {

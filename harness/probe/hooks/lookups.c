@@ -1,9 +1,11 @@
-/* dlsym, through which the SDK finds a tool's entry points. Only the program
- * calls this file, so it has no header. */
+/* dlsym, through which the SDK finds a tool's entry points, and a runtime the
+ * functions that it intercepts. Only the program calls this file, so it has no
+ * header. */
 #include "base/compiler.h"
 #include "base/settings.h"
 #include "base/symbols.h"
 #include "base/text.h"
+#include "hooks/throws.h"
 #include "hooks/tool_hooks.h"
 
 #include <dlfcn.h>
@@ -25,6 +27,12 @@ static NOINLINE void find_next_dlsym(void) {
 EXPORT void *dlsym(void *handle, const char *name) {
   if (!next_dlsym) {
     find_next_dlsym();
+  }
+  void *thrower = handle == RTLD_NEXT
+                      ? late_thrower_for(name, __builtin_return_address(0))
+                      : NULL;
+  if (thrower) {
+    return thrower;
   }
   if (is_attach_test() && handle != RTLD_NEXT &&
       same_text(name, "rocprofiler_configure_attach")) {

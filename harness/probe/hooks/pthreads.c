@@ -6,6 +6,7 @@
 #include "hooks/fork.h"
 #include "leak/runtime.h"
 #include "leak/threads.h"
+#include "leak/wipe.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,6 +21,8 @@ struct start {
   _Atomic bool is_taken;
   void *(*run)(void *);
   void *argument;
+  /* This is 0 for a thread with the default attributes. */
+  size_t stack_bytes;
 };
 
 enum { MAX_STARTING_THREADS = 256 };
@@ -45,6 +48,7 @@ static void release_start(struct start *start) {
 static void *remember_then_run(void *taken) {
   struct start *start = taken;
   threads_remember_caller();
+  wipe_note_stack_size(start->stack_bytes);
   void *(*run)(void *) = start->run;
   void *argument = start->argument;
   release_start(start);
@@ -103,6 +107,10 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
   }
   start->run = run;
   start->argument = argument;
+  start->stack_bytes = 0;
+  if (attributes) {
+    pthread_attr_getstacksize(attributes, &start->stack_bytes);
+  }
   int error = create(thread, attributes, start);
   if (error) {
     release_start(start);
@@ -111,7 +119,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 }
 
 EXPORT void pthread_exit(void *result) {
-  if (on_main_thread()) {
+  if (settings.active && on_main_thread()) {
     process.main_thread_has_left = true;
   }
   NEXT(pthread_exit)(result);

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/programs.h"
+#include "base/symbols.h"
 #include "base/text.h"
 #include "hooks/repair.h"
 #include "leak/runtime.h"
@@ -10,6 +11,10 @@
 #include <elf.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
+
+static bool is_inherited;
+
+bool runtime_is_inherited(void) { return is_inherited; }
 
 static bool is_workload_without_runtime(void) {
   if (runtime.module || !*settings.runtime || program_has_own_allocator()) {
@@ -50,6 +55,8 @@ static const char *own_path(void) {
 }
 
 void relaunch_if_needed(char **argv, char **envp) {
+  is_inherited = runtime.module && runtime.module != program_module() &&
+                 environment_preloads_runtime(envp);
   const char *first_runtime = choose_first_runtime(envp);
   char *const *repaired = REPAIRED_ENVIRONMENT(envp, first_runtime);
   if (repaired != envp) {

@@ -3,15 +3,13 @@
 #include "base/environment.h"
 #include "base/record.h"
 #include "base/settings.h"
-#include "base/symbols.h"
 #include "base/text.h"
+#include "hooks/sandbox.h"
 #include "leak/runtime.h"
 
 #include <limits.h>
 
 #define PRELOAD_VARIABLE "LD_PRELOAD"
-/* This may follow the runtime that a relaunch adds. */
-#define CXX_LIBRARY ":libstdc++.so.6"
 
 /* A repair writes the options, the settings variable and LD_PRELOAD, and then
  * the null that ends the array. */
@@ -95,7 +93,7 @@ static bool belongs_to_inner_harness(char *const *envp) {
 
 size_t environment_repair_size(char *const *envp, const char *first_runtime) {
   enum { NAME_AND_SEPARATORS = 32 };
-  if (!settings.active || belongs_to_inner_harness(envp)) {
+  if (!probe_follows_programs() || belongs_to_inner_harness(envp)) {
     return 0;
   }
   if (!first_runtime && is_intact(envp)) {
@@ -106,7 +104,7 @@ size_t environment_repair_size(char *const *envp, const char *first_runtime) {
   size += NAME_AND_SEPARATORS + length_of(preload_list(envp)) +
           length_of(settings.library);
   if (first_runtime) {
-    size += length_of(first_runtime) + length_of(CXX_LIBRARY);
+    size += length_of(first_runtime);
   }
   for (size_t i = 0; i < OPTION_VARIABLES; i++) {
     size += NAME_AND_SEPARATORS + length_of(settings.whole_options[i]);
@@ -121,7 +119,7 @@ size_t environment_repair_size(char *const *envp, const char *first_runtime) {
   return size + ADDED_SLOTS * sizeof *envp;
 }
 
-static bool is_rewritten(const char *entry) {
+bool repair_writes_entry(const char *entry) {
   for (size_t i = 0; i < OPTION_VARIABLES; i++) {
     if (entry_value(entry, option_variables[i])) {
       return true;
@@ -141,31 +139,10 @@ static char *begin_entry(struct text *strings, const char *name) {
   return entry;
 }
 
-/* gcc's ASan looks for the real __cxa_throw only as it starts, and without one
- * it dies when a library that is loaded later throws. A program that has a C++
- * library keeps it, since that may be another than gcc's. */
-static bool lacks_cxx_library(const char *runtime_path) {
-  if (!after_prefix(base_name(runtime_path), "libasan.so")) {
-    return false;
-  }
-  void *found = NULL;
-  const struct symbol_request request = {"__cxa_throw", &found};
-  for (const struct link_map *module = program_module(); module && !found;
-       module = module->l_next) {
-    if (module != runtime.module) {
-      find_symbols(module, SHT_DYNSYM, &request, 1);
-    }
-  }
-  return !found;
-}
-
 static void add_preload_list(struct text *strings, const char *list,
                              const char *first_runtime) {
   if (first_runtime) {
     text_add(strings, first_runtime);
-    if (lacks_cxx_library(first_runtime)) {
-      text_add(strings, CXX_LIBRARY);
-    }
     text_add(strings, RELAUNCH_MARK);
   }
   text_add(strings, settings.library);
@@ -204,7 +181,7 @@ char *const *environment_repair(char *const *envp, const char *first_runtime,
   char **repaired = space;
   size_t count = 0;
   for (char *const *entry = envp; entry && *entry; entry++) {
-    if (!is_rewritten(*entry)) {
+    if (!repair_writes_entry(*entry)) {
       repaired[count++] = *entry;
     }
   }
@@ -232,9 +209,6 @@ bool environment_undo_relaunch(char **envp) {
     }
     const char *after_runtime = list + library_length(list);
     const char *rest = after_prefix(after_runtime, RELAUNCH_MARK);
-    if (!rest) {
-      rest = after_prefix(after_runtime, CXX_LIBRARY RELAUNCH_MARK);
-    }
     if (!rest) {
       continue;
     }

@@ -23,6 +23,9 @@ size_t environment_repair_size(char *const *envp, const char *first_runtime);
 char *const *environment_repair(char *const *envp, const char *first_runtime,
                                 void *space, size_t size);
 
+/* Whether a `NAME=VALUE` entry is one of those that a repair writes. */
+bool repair_writes_entry(const char *entry);
+
 /* Takes the runtime that a relaunch added out of LD_PRELOAD again, so that
  * children and the symbolizer do not inherit it. Returns whether this process
  * is such a relaunch. */

@@ -23,6 +23,7 @@
 #include "hooks/relaunch.h"
 #include "hooks/repair.h"
 #include "hooks/reports.h"
+#include "hooks/sandbox.h"
 #include "hooks/stop.h"
 #include "hooks/sysconf.h"
 #include "leak/checker.h"
@@ -160,7 +161,10 @@ typedef int main_function(int argc, char **argv, char **envp);
 static int main_then_wipe(int argc, char **argv, char **envp) {
   main_function *program_main = process.main;
   int status = program_main(argc, argv, envp);
-  wipe_stack();
+  wipe_note_main_returned();
+  if (settings.active) {
+    wipe_stack();
+  }
   return status;
 }
 
@@ -174,6 +178,7 @@ int __libc_start_main(main_function *main, int argc, char **argv, void *init,
                       void *fini, void *loader_fini, void *stack_end) {
   int saved_errno = errno;
   overrides_undo();
+  sandbox_prepare();
   if (settings.active) {
     prepare_hooks();
     record_modules();

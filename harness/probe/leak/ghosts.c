@@ -1,6 +1,7 @@
 #include "leak/ghosts.h"
 
 #include "base/files.h"
+#include "base/process.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -32,7 +33,10 @@ struct module_list {
  * every process. Writers take the lock. Readers need none, since the list only
  * grows and its count is stored last. */
 static struct module_list *ghosts;
-static atomic_flag ghosts_lock = ATOMIC_FLAG_INIT;
+/* This is the pid of the process in which a thread holds the lock, or 0. A
+ * child that was forked meanwhile has no such thread, and takes the lock over.
+ */
+static _Atomic pid_t ghosts_lock;
 
 /* Copies `module` and its name into `list`, unless the list is full. */
 static void append(struct module_list *list, struct module module) {
@@ -114,7 +118,8 @@ static void append_unloaded_modules(const struct module_list *loaded_before) {
 
 void ghosts_after_unload(struct module_list *loaded_before) {
   int saved_errno = errno;
-  while (atomic_flag_test_and_set(&ghosts_lock)) {
+  pid_t own_pid = current_pid();
+  while (atomic_exchange(&ghosts_lock, own_pid) == own_pid) {
     syscall(SYS_sched_yield);
   }
   if (!ghosts) {
@@ -123,7 +128,7 @@ void ghosts_after_unload(struct module_list *loaded_before) {
   if (ghosts) {
     append_unloaded_modules(loaded_before);
   }
-  atomic_flag_clear(&ghosts_lock);
+  ghosts_lock = 0;
   syscall(SYS_munmap, loaded_before, sizeof *loaded_before);
   errno = saved_errno;
 }

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #ifdef __x86_64__
@@ -19,34 +20,69 @@ enum { WIPE_BYTES = 64 * 1024 };
 /* This is the top of the main thread's stack. */
 extern void *__libc_stack_end;
 
-/* Returns how much can be wiped below `frame`, which is WIPE_BYTES or 0. */
-static size_t wipeable_bytes_below(uintptr_t frame) {
-  uintptr_t main_top = (uintptr_t)__libc_stack_end;
-  uintptr_t thread_top = (uintptr_t)pthread_self();
-  /* Usually it is a shallow frame of the main thread, which is cheap to see. */
-  if (frame < main_top && main_top - frame < 4 * WIPE_BYTES) {
-    return WIPE_BYTES;
-  }
-  struct address_range stack = mapping_around(frame);
-  bool is_thread_stack =
-      !on_main_thread() && frame < thread_top && thread_top < stack.end;
-  bool is_main_stack = frame < main_top && main_top < stack.end;
-  if (!is_thread_stack && !is_main_stack) {
-    return 0;
-  }
-  return frame - stack.start > 2 * WIPE_BYTES ? WIPE_BYTES : 0;
+/* This model needs no call into the loader, which might allocate. */
+#define PER_THREAD __thread __attribute__((tls_model("initial-exec")))
+
+static PER_THREAD bool has_switched_stacks;
+static PER_THREAD size_t thread_stack_bytes;
+
+void wipe_note_switch(void) { has_switched_stacks = true; }
+
+void wipe_note_main_returned(void) { has_switched_stacks = false; }
+
+void wipe_note_stack_size(size_t bytes) { thread_stack_bytes = bytes; }
+
+/* Arguments and variables take up to a quarter of the limit. */
+static bool main_stack_may_grow(void) {
+  struct rlimit64 limit;
+  return syscall(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit) == 0 &&
+         limit.rlim_cur >= 16 * WIPE_BYTES;
 }
 
-bool has_stack_space(void) {
-  return wipeable_bytes_below((uintptr_t)__builtin_frame_address(0)) > 0;
+/* Returns how much can be wiped below `frame`, which is WIPE_BYTES or 0. */
+static size_t wipeable_bytes_below(uintptr_t frame) {
+  if (has_switched_stacks) {
+    return 0;
+  }
+  bool is_main = on_main_thread() && !thread_stack_bytes;
+  uintptr_t top =
+      is_main ? (uintptr_t)__libc_stack_end : (uintptr_t)pthread_self();
+  if (frame >= top) {
+    return 0;
+  }
+  /* Usually it is a shallow frame of the main thread, which is cheap to see. */
+  if (is_main && top - frame < 4 * WIPE_BYTES && main_stack_may_grow()) {
+    return WIPE_BYTES;
+  }
+  if (thread_stack_bytes && top - frame + 2 * WIPE_BYTES > thread_stack_bytes) {
+    return 0;
+  }
+  struct address_range stack = mapping_around(frame);
+  return top < stack.end && frame - stack.start > 2 * WIPE_BYTES ? WIPE_BYTES
+                                                                 : 0;
 }
+
+static bool is_on_signal_stack(void) {
+  stack_t stack;
+  return syscall(SYS_sigaltstack, NULL, &stack) == 0 &&
+         (stack.ss_flags & SS_ONSTACK);
+}
+
+/* A signal stack may be an array in a live frame too. */
+IN_CALLERS_FRAME size_t wipeable_bytes_here(void) {
+  if (is_on_signal_stack()) {
+    return 0;
+  }
+  return wipeable_bytes_below((uintptr_t)__builtin_frame_address(0));
+}
+
+bool has_stack_space(void) { return wipeable_bytes_here() > 0; }
 
 /* The stub clears the place of this frame, and the loop all that is below. */
 HIDDEN_WIPED_ENTRY(wipe_stack, wipe_below_own_frame);
 ENTRY_BODY void wipe_below_own_frame(void) {
   int saved_errno = errno;
-  size_t bytes = wipeable_bytes_below((uintptr_t)__builtin_frame_address(0));
-  size_t words = bytes / sizeof(uintptr_t);
+  size_t words = wipeable_bytes_here() / sizeof(uintptr_t);
   volatile uintptr_t *area = __builtin_alloca(words * sizeof *area + 1);
   for (size_t i = 0; i < words; i++) {
     area[i] = 0;
@@ -131,7 +167,7 @@ struct hidden_frame *hide_signal_frame(void *context) {
   char *start = (char *)&registers->fpregs;
   char *end = (char *)registers->gregs[REG_RSP] - RED_ZONE_BYTES;
   size_t length = (size_t)(end - start);
-  if (length > SIGNAL_FRAME_MAX) {
+  if (length > SIGNAL_FRAME_MAX || is_on_signal_stack()) {
     return NULL;
   }
   struct hidden_frame *hidden = map_memory(sizeof *hidden);

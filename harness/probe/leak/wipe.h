@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Defines the exported function `name` as a stub that clears the 768 bytes of
  * stack below its caller, and then jumps to `body`. C cannot do that, because
@@ -38,6 +39,16 @@
 
 /* Marks the `body` of a wiped entry, which only assembly refers to. */
 #define ENTRY_BODY __attribute__((used)) static
+
+/* A coroutine's stack may be an array in a live frame, with more live frames
+ * below it. So once a thread has switched stacks, nothing tells where its dead
+ * frames are, until main returns. */
+void wipe_note_switch(void);
+void wipe_note_main_returned(void);
+
+/* A new thread calls this, since its stack may be part of a larger mapping. A
+ * size of 0 stands for libc's default, which has a guard page. */
+void wipe_note_stack_size(size_t bytes);
 
 /* Whether the caller is on a thread's own stack, with enough space below it for
  * wipe_stack. On a signal stack or a coroutine's, the space is unknown. */

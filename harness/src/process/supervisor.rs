@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
+use nix::libc;
 use nix::unistd::Pid;
 
 use super::alarms::Alarms;
@@ -18,8 +20,22 @@ use crate::sys::tree;
 
 /// The supervisor's `main`. Its stdout is the socket to harness, and its stdin is harness's own.
 pub fn serve() -> io::Result<()> {
+    leave_terminal();
     let socket = io::stdout().as_fd().try_clone_to_owned()?;
     serve_on(socket.into())
+}
+
+/// A test runs in a background group, which the kernel stops when it touches the controlling
+/// terminal. So tests get none, wherever harness was started.
+fn leave_terminal() {
+    let terminal = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open("/dev/tty");
+    if let Ok(terminal) = terminal {
+        // SAFETY: this request takes no argument, and the descriptor is open.
+        unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) };
+    }
 }
 
 pub(super) fn serve_on(socket: UnixStream) -> io::Result<()> {

@@ -124,7 +124,9 @@ fn prepare_folder(plan: &LaunchPlan) -> io::Result<()> {
     }
     let events = File::create(folder.join(EVENTS_FILE))?;
     if unistd::geteuid().is_root() {
-        // A process that gives up root must still be able to say that it is there.
+        // A process that gives up root must still be able to say that it is there, and to make its
+        // logs. The sticky bit keeps it from touching those of others.
+        fs::set_permissions(folder, Permissions::from_mode(0o1777))?;
         events.set_permissions(Permissions::from_mode(0o666))?;
     }
     Ok(())

@@ -7,6 +7,7 @@ use crate::sanitizer::Sanitizer;
 use crate::suite::{ExpectedExit, PreloadRuntime};
 use crate::sys::Exit;
 use crate::text::base_name;
+use crate::toolchain::programs;
 
 pub fn look_for(case: &Case<'_>) -> Look {
     let mut causes = Vec::new();
@@ -77,11 +78,30 @@ fn images_that_owe_a_check<'a>(case: &Case<'a>) -> Vec<&'a Image> {
         .rposition(|image| Some(image.pid) == case.evidence.outcome.target);
     let mut owing = Vec::new();
     for (index, image) in images.iter().enumerate() {
+        if is_bystander(image) {
+            continue;
+        }
         if image.checks_leaks() && (image.lineage == Lineage::Started || Some(index) == target) {
             owing.push(image);
         }
     }
     owing
+}
+
+/// True for a utility that got a runtime from its wrapper's `LD_PRELOAD`, and ran only the system's
+/// code. The probe does not check those.
+fn is_bystander(image: &Image) -> bool {
+    let Some(runtime) = &image.runtime else {
+        return false;
+    };
+    let is_no_code_of_the_test =
+        |path: &String| *path == runtime.path || programs::is_in_system_folder(path);
+    image.is_utility
+        && !programs::is_interpreter(&image.executable)
+        && !image.has_static_runtime
+        && image.instrumented.is_empty()
+        && image.checks.logs.is_empty()
+        && image.modules.iter().all(is_no_code_of_the_test)
 }
 
 /// True if `allow_unchecked` names it, or if it is the command and died as `expect_exit` says.

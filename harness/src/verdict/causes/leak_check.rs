@@ -51,7 +51,10 @@ impl LeakCheckCause {
                     "`{program}` ran without a leak check: it is static or set-uid, or did not \
                        load, so nothing can be preloaded"
                 ),
-                link_or_allow(program),
+                or_allow(
+                    "run a copy that is linked dynamically and is not set-uid",
+                    program,
+                ),
             ),
             Self::EndedInsideMalloc { program } => unchecked(
                 "ended-inside-malloc",
@@ -90,7 +93,7 @@ impl LeakCheckCause {
                 "ended-without-leak-check",
                 format!(
                     "`{program}` ended without a leak check: by a signal, by a raw exit system \
-                       call, or unable to write its logs"
+                       call, under a seccomp filter that forbids one, or unable to write its logs"
                 ),
                 or_allow("let it end through exit or _exit", program),
             ),
