@@ -45,7 +45,7 @@ impl Draft<'_> {
             && application.is_sanitized()
         {
             return application.has_static_runtime
-                && application.instrumented.contains(Sanitizer::Tsan);
+                && application.compiled_for.contains(Sanitizer::Tsan);
         }
         let preloaded = choice.path.as_deref().unwrap_or_default().to_string_lossy();
         binary::runtime_kind(&preloaded) == Some(Sanitizer::Tsan)

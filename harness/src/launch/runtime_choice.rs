@@ -79,7 +79,7 @@ impl Planner<'_> {
             .into_iter()
             .filter_map(|path| self.binaries.get(path));
         libraries
-            .any(|library| !library.instrumented.is_empty() && library.named_runtime().is_none())
+            .any(|library| !library.compiled_for.is_empty() && library.named_runtime().is_none())
     }
 }
 
