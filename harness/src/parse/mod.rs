@@ -111,8 +111,8 @@ pub enum DiagnosticKind {
     NotLoaded,
     /// A runtime said something that is not known to be harmless.
     NotUnderstood,
-    /// A runtime's log ends in a line without the marks of a message. A program can have its
-    /// runtime print such lines, so this matters only if the process died.
+    /// A runtime's log ends in a line that is not understood, and does not call itself an error.
+    /// This matters only if the process died.
     LastWords,
     /// Whatever saved the log says that it left a part out.
     Shortened,

@@ -138,7 +138,12 @@ impl<F: FnMut(Item)> Streams<F> {
         let continues_failure = self
             .line_of_failure
             .is_some_and(|start| self.line_number - start <= LINES_OF_A_FAILURE);
-        if !continues_failure && let Some(message) = voice::unknown_message(line, self.source) {
+        // A live run has the probe to show whether a process went on, and a newer runtime's
+        // chatter must not fail it. There, any other message can only be last words.
+        if !continues_failure
+            && let Some(message) = voice::unknown_message(line, self.source)
+            && (self.source == Source::Saved || voice::is_grave(message))
+        {
             self.add_diagnostic(Diagnostic::quoting(DiagnosticKind::NotUnderstood, message));
         }
     }

@@ -278,6 +278,8 @@ fn the_last_line_of_a_lost_report_is_noticed(#[case] line: &str) {
 #[case("1/3 Test #1: AddressSanitizer.FindsLeaks .......   Passed    0.10 sec")]
 #[case("+ grep -c 'ERROR: AddressSanitizer' app.log")]
 #[case("==9== Memcheck, a memory error detector")]
+#[case("==9==Thread T0/9 was created by T-1")]
+#[case("==9==Skipped 0 guard page(s) to obtain stack 0x1-0x2.")]
 #[case("==PROF== Connected to process 9")]
 #[case("assert a==1==b")]
 #[case("Collecting numpy==2.0==")]
@@ -294,6 +296,8 @@ fn talk_about_sanitizers_is_no_failure(#[case] line: &str) {
 fn any_line_that_ends_a_runtimes_own_log_is_its_last_words() {
     let said = |log: &str| diagnostics_from(Source::RuntimeLog, log);
     assert_eq!(said("out of luck\n"), [DiagnosticKind::LastWords]);
+    assert_eq!(said("==9==Out of luck\n"), [DiagnosticKind::LastWords]);
+    assert_eq!(said("==9==ERROR: no luck"), [DiagnosticKind::NotUnderstood]);
     assert_eq!(said(&format!("out of luck\n{LEAKS}{RACE}")), []);
     assert_eq!(
         said("==9==Processing thread 9.\n==9==TLS at 0x1-0x2.\n"),

@@ -34,16 +34,18 @@ const HARMLESS: &[&str] = &[
     // A thread was joined or detached that the runtime did not see start.
     "(Join|Detach) of non-existent thread",
     // `log_threads` prints these.
-    r"(Stack|TLS|DTLS [0-9]+) at |Thread [0-9]+ not found in registry|Skipping [0-9]+ guard page",
+    r"(Stack|TLS|DTLS [0-9]+) at |Thread [0-9]+ not found in registry|Skipped [0-9]+ guard page",
+    "Thread T?-?[0-9/]+ (was created by|has DTLS under destruction)",
     // `verbosity` prints these, and the options for statistics and coverage do.
     "[A-Za-z]+Sanitizer Init done|libc interceptors initialized|failed to intercept '",
     "Installed the sigaction|(R|Unr)egistered root region|checking for leaks|(A|Dea)ctivating ASan",
-    r"T-?[0-9]+(:| TSDDtor| exited)|SetCurrentThread: |__tls_get_addr: |DTLS_|info->dlpi_name",
+    r"T-?[0-9]+(:| TSDDtor| exited)|SetCurrentThread: |__tls_get_addr: |info->dlpi_name",
     "(Attached to|Detached from) thread |Using [^ ]+ (symbolizer|found at|at user-specified)",
     "reading suppressions file at|matched suppression '|Matched called_from_lib suppression",
     "forked new process|growing [a-z ]+: |suppressing report as doubled|ignoring signal ",
     "(periodic )?memory flush|flushing memory|RSS: |StackDepot|Started BackgroundThread",
     "Sanitizer: increasing stacksize|Trying to (un)?poison|(Un)?[pP]oisoning|contiguous_container",
+    "SuspendAllThreads retry|BeforeFork |AfterFork |DTLS",
     "(Add|Remov)ed Global|SanitizerCoverage: .* PCs written",
     // A build system that lists its settings borrows the runtimes' form.
     r"(?i-u:(enabled|disabled|on|off|yes|no|passed|ok)\b)",
@@ -87,6 +89,12 @@ pub fn unknown_message(line: &str, source: Source) -> Option<&str> {
     let (before, message) = line.split_at(NAMED.find(line)?.start());
     let is_runtimes = can_precede_message(before) || message.contains("Dying");
     (is_runtimes && !is_harmless(message)).then_some(message)
+}
+
+/// True if the message itself says that it is about a failure.
+pub fn is_grave(message: &str) -> bool {
+    let mut words = ["ERROR", "FATAL", "Dying", "ABORTING"].iter();
+    words.any(|word| message.contains(word))
 }
 
 pub fn is_harmless(message: &str) -> bool {
