@@ -76,6 +76,17 @@ fn correct_programs_do_the_same_as_without_harness(
     assert!(found.is_empty(), "{found}");
 }
 
+#[test]
+fn a_sandbox_that_forbids_the_check_leaves_the_program_alive_and_unchecked() {
+    let sandbox = Sandbox::new();
+    sandbox.add_program("correct", &Cc::gcc(), "correct.c -fsanitize=leak");
+    let run = sandbox
+        .harness("exec -- ./correct strict-sandbox")
+        .has_statuses(&["unchecked"])
+        .says("seccomp");
+    assert_eq!(run.list("tests")[0]["exit"]["code"], 0, "{run}");
+}
+
 /// `libfirst.so` is a mock of libpthread before glibc 2.34, which takes the loader's first place.
 #[test]
 fn verdicts_do_not_depend_on_the_first_constructor() {

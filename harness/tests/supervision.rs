@@ -141,7 +141,7 @@ fn a_child_that_gives_up_root_and_cannot_write_its_log_is_no_pass() {
         return;
     }
     with_lsan_app()
-        .harness("exec -- sh -c './app fork drop-root exec ./app leak 2>/dev/null; true'")
+        .harness("exec -- sh -c 'chmod 755 $HARNESS_PROBE; ./app fork drop-root exec ./app leak 2>/dev/null; true'")
         .has_statuses(&["unchecked"])
         .says("could not open its log");
 }

@@ -329,6 +329,12 @@ static const struct {
 
 int main(int argc, char **argv) {
   own_path = argv[0];
+  /* No leak check can run after this, so it is not in the list. */
+  if (argc > 1 && strcmp(argv[1], "strict-sandbox") == 0) {
+    filter_call(BY_PRCTL, SYS_exit_group, SECCOMP_RET_ALLOW,
+                SECCOMP_RET_KILL_PROCESS);
+    _exit(0);
+  }
   for (size_t i = 0; i < COUNT(programs); i++) {
     if (argc == 1) {
       puts(programs[i].name);
