@@ -28,7 +28,7 @@ impl TriageArgs {
 
 pub fn triage(request: &RunRequest, console: &Console) -> Result<ExitCode> {
     let prepared = Prepared::new(request.clone())?;
-    let output = Output::claim(request.out.as_path(), Strictness::of(&request))?;
+    let output = Output::claim(request.out.as_path(), Strictness::of(request))?;
     let report = triage::triage(prepared, &output.folder, console)?;
     output.conclude(&report, console)
 }
