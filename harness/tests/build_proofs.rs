@@ -187,6 +187,16 @@ fn a_required_library_must_be_loaded_and_instrumented() {
 }
 
 #[test]
+fn a_library_that_names_only_ubsans_runtime_still_gets_asans() {
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "");
+    let flags = "-shared -fPIC -fsanitize=address,undefined -static-libasan";
+    sandbox.add_program("liba.so", &Cc::gcc(), &format!("one_access.c {flags}"));
+    sandbox
+        .harness("exec --sanitizer asan,ubsan ./app call ./liba.so idle")
+        .exits(0);
+}
+
+#[test]
 fn gtest_must_run_a_case_and_may_kill_its_children() {
     if !has_header("gtest/gtest.h", "gtest") {
         return;

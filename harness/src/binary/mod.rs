@@ -64,7 +64,7 @@ pub struct Binary {
 
 impl Binary {
     /// Returns the shared runtime that it links, with that runtime's sanitizer. UBSan's is returned
-    /// only if there is no other.
+    /// only if there is no other, nor does a library leave another for its host to bring.
     pub fn named_runtime(&self) -> Option<(&str, Sanitizer)> {
         let mut ubsan = None;
         for name in &self.needed {
@@ -74,7 +74,11 @@ impl Binary {
                 None => {}
             }
         }
-        ubsan
+        let needs_other = self
+            .compiled_for
+            .main()
+            .is_some_and(|main| main != Sanitizer::Ubsan);
+        ubsan.filter(|_| !(self.is_library && needs_other))
     }
 
     /// Returns the sanitizer whose runtime must be in a process before this library is loaded.
@@ -82,15 +86,14 @@ impl Binary {
         if self.has_static_runtime {
             return None;
         }
-        match self.named_runtime() {
-            // gcc's libubsan can be loaded late.
-            Some((_, Sanitizer::Ubsan)) => None,
-            Some((_, sanitizer)) => Some(sanitizer),
-            None => match self.compiled_for.main() {
-                Some(Sanitizer::Ubsan) if self.defines_checks => None,
-                needed => needed,
-            },
+        let named = self.named_runtime().map(|(_, sanitizer)| sanitizer);
+        if named.is_some_and(|sanitizer| sanitizer != Sanitizer::Ubsan) {
+            return named;
         }
+        // gcc's UBSan can be loaded late, whether it is shared or part of the library.
+        let brings_ubsan = named.is_some() || self.defines_checks;
+        let needed = self.compiled_for.main()?;
+        (needed != Sanitizer::Ubsan || !brings_ubsan).then_some(needed)
     }
 
     /// Returns whether it has a sanitizer's checks or its runtime.
