@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::out_dir::{JOURNAL, RESULTS};
+use super::shared_stacks::{ReadStacks, StackNumbers, WrittenStacks};
 use super::{OutDir, PlannedTest, RuleResult, RunInfo, RunRequest, TestRecord};
 use crate::error::{Error, FileContext, Result};
 use crate::suppressions::{Catalog, RuleFile};
@@ -59,6 +60,8 @@ pub struct RunEnd {
 #[serde(rename_all = "snake_case")]
 enum Entry<Start = Box<RunStart>, Record = Box<TestRecord>> {
     Start(Start),
+    /// It belongs to the record on the next line.
+    SharedStacks(StackNumbers),
     Test(Record),
     End(RunEnd),
 }
@@ -68,6 +71,7 @@ pub struct Journal {
     folder: PathBuf,
     entries: BufWriter<File>,
     results: BufWriter<File>,
+    stacks: WrittenStacks,
 }
 
 impl Journal {
@@ -76,13 +80,22 @@ impl Journal {
             folder: out.path().into(),
             entries: BufWriter::new(out.open_for_appending(JOURNAL)?),
             results: BufWriter::new(out.open_for_appending(RESULTS)?),
+            stacks: WrittenStacks::default(),
         };
         journal.add_entry(&Entry::Start(start))?;
         Ok(journal)
     }
 
-    pub fn add(&mut self, record: &TestRecord) -> Result<()> {
-        self.add_entry(&Entry::Test(record))
+    /// The record is as before when this succeeds.
+    pub fn add(&mut self, record: &mut TestRecord) -> Result<()> {
+        let numbers = self.stacks.take_repeats(&mut record.judgement.findings);
+        if !numbers.is_empty() {
+            self.add_entry(&Entry::SharedStacks(numbers.clone()))?;
+        }
+        self.add_entry(&Entry::Test(record))?;
+        self.stacks
+            .put_back(&mut record.judgement.findings, &numbers);
+        Ok(())
     }
 
     /// Adds to `results.jsonl` a test as the report shows it, for scripts that follow a run.
@@ -152,9 +165,16 @@ impl StoredRun {
             end: None,
         };
         let mut is_damaged = false;
+        let mut stacks = ReadStacks::default();
+        let mut next_numbers = StackNumbers::new();
         for line in lines {
+            let numbers = std::mem::take(&mut next_numbers);
             match serde_json::from_slice::<Entry>(&line.cannot("read", &path)?) {
-                Ok(Entry::Test(record)) => run.records.push(*record),
+                Ok(Entry::SharedStacks(numbers)) => next_numbers = numbers,
+                Ok(Entry::Test(mut record)) => {
+                    stacks.complete(&mut record.judgement.findings, &numbers);
+                    run.records.push(*record);
+                }
                 Ok(Entry::End(end)) if !is_damaged => run.end = Some(end),
                 // A kill or a full disk cuts the last line short.
                 _ => is_damaged = true,

@@ -9,6 +9,7 @@ pub mod out_dir;
 mod reproduce;
 mod request;
 mod run_info;
+mod shared_stacks;
 mod test_record;
 
 pub use journal::{Journal, RunEnd, RunStart, StoredRun};

@@ -50,7 +50,7 @@ impl<'a> Recorder<'a> {
                 baseline.mark(finding, finding.occurrences);
             }
         }
-        self.journal.add(&record)?;
+        self.journal.add(&mut record)?;
         let result = self.fold.add(record);
         if let Some(result) = result {
             self.journal.add_result(result)?;
