@@ -101,6 +101,7 @@ fn protocol_header() -> String {
         c_string("EVENTS_FILE", names::EVENTS_FILE),
         c_string("REPORT_LOG_PREFIX", names::REPORT_LOG_PREFIX),
         c_string("SNAPSHOT_LOG_PREFIX", names::SNAPSHOT_LOG_PREFIX),
+        c_string("PID_CLAIM_PREFIX", names::PID_CLAIM_PREFIX),
         c_string("RELAUNCH_MARK", names::RELAUNCH_MARK),
         format!("#define CANARY_BLOCK_BYTES {}\n", names::CANARY_BLOCK_BYTES),
         c_enum::<names::EventName>("event"),

@@ -1,12 +1,18 @@
 #include "base/process.h"
 
+#include "base/identity.h"
+
 struct process process;
 
 static _Atomic pid_t checking_thread;
 
 pid_t reported_pid(void) {
   pid_t pid = current_pid();
-  return pid == process.copy_pid ? process.pid : pid;
+  if (pid != process.pid && pid != process.copy_pid) {
+    /* This is a vfork child, which must keep nothing in memory. */
+    return identity_claim();
+  }
+  return process.id ? process.id : process.pid;
 }
 
 void mark_checking_thread(void) { checking_thread = current_tid(); }

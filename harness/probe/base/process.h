@@ -20,6 +20,8 @@ enum lineage {
 
 struct process {
   pid_t pid;
+  /* harness knows it by this. base/identity.h says when it is not the pid. */
+  pid_t id;
   /* In a copy that checks on the process's behalf, this is the copy's pid. */
   pid_t copy_pid;
   enum lineage lineage;
@@ -53,8 +55,8 @@ static inline bool in_own_process(void) {
   return settings.active && process.pid == current_pid();
 }
 
-/* Returns the pid under which harness knows this process. A copy that checks on
- * a process's behalf goes by the pid of that process. */
+/* Returns the id under which harness knows this process. A copy that checks on
+ * a process's behalf goes by the id of that process. */
 pid_t reported_pid(void);
 
 /* The hooks behave differently while a leak check runs, because the runtime

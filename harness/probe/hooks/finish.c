@@ -76,12 +76,6 @@ IN_CALLERS_FRAME bool check_with_signals_blocked(enum ending ending) {
   return has_returned;
 }
 
-/* Diverting the log is the only way to learn where it went. */
-IN_CALLERS_FRAME void notice_foreign_log(void) {
-  logs_divert(STDERR_FILENO);
-  logs_restore();
-}
-
 IN_CALLERS_FRAME void write_profiles(enum ending ending) {
   if (ending != BY_EXIT) {
     profiles_flush();
@@ -98,12 +92,11 @@ void finish_image(enum ending ending) {
   int saved_errno = errno;
   bool may_allocate = process.lineage != FORKED || threads_are_absent();
   record_modules();
+  logs_notice_diversion();
   if (process_checks_leaks() && is_checked_at(ending) && !is_bystander()) {
     if (!check_with_signals_blocked(ending)) {
       may_allocate = false;
     }
-  } else if (runtime.module && process.lineage != FORKED) {
-    notice_foreign_log();
   }
   if (may_allocate) {
     write_profiles(ending);

@@ -20,7 +20,7 @@ static void enter_child(void) {
   int saved_errno = errno;
   char buffer[24];
   struct text parent_pid = TEXT_IN(buffer);
-  text_add_number(&parent_pid, (uint64_t)process.pid);
+  text_add_number(&parent_pid, (uint64_t)process.id);
 
   process.pid = current_pid();
   process.lineage = FORKED;

@@ -5,10 +5,13 @@
 #include "base/next.h"
 #include "base/process.h"
 #include "base/record.h"
+#include "base/symbols.h"
 #include "hooks/profiles.h"
 #include "leak/logs.h"
 #include "leak/modules.h"
 #include "leak/runtime.h"
+#include "leak/setup.h"
+#include "leak/trials.h"
 
 #include <errno.h>
 
@@ -16,6 +19,7 @@ static void on_death(void) {
   confirm_disk_space();
   if (in_own_process()) {
     record_modules();
+    logs_notice_diversion();
   }
   record(EVENT_DIED, "");
   if (in_own_process()) {
@@ -24,10 +28,11 @@ static void on_death(void) {
 }
 
 void reports_prepare(void) {
-  if (runtime.set_death_callback) {
-    runtime.set_death_callback(on_death);
+  logs_prepare(on_death);
+  if (runtime.module) {
+    setup_record();
+    trials_run();
   }
-  logs_adopt_second_runtime(on_death);
 }
 
 EXPORT void __ubsan_on_report(void);
@@ -38,7 +43,8 @@ DECLARE_NEXT(__ubsan_on_report);
 void __ubsan_on_report(void) {
   int saved_errno = errno;
   if (settings.active) {
-    logs_adopt_second_runtime(on_death);
+    logs_before_ubsan_report(module_around(__builtin_return_address(0)),
+                             on_death);
     confirm_disk_space();
   }
   if (NEXT(__ubsan_on_report)) {

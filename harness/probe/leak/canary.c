@@ -1,22 +1,17 @@
 #include "leak/canary.h"
 
 #include "base/compiler.h"
-#include "base/files.h"
 #include "base/process.h"
 #include "base/symbols.h"
 #include "leak/runtime.h"
+#include "leak/setup.h"
 #include "leak/tracking.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 /* A dangling pointer of the program's may keep a block alive, so there are
  * several, of a rare size. */
 enum { CANARY_BLOCKS = 12 };
-
-#define FNV_OFFSET_BASIS 0xcbf29ce484222325
-#define FNV_PRIME 0x100000001b3
 
 /* With their bits inverted, no check takes these for pointers. */
 static volatile uintptr_t inverted_addresses[CANARY_BLOCKS];
@@ -34,42 +29,11 @@ static NOINLINE void plant(void) {
   is_planted = true;
 }
 
-static uint64_t hash_bytes(uint64_t hash, const void *start, size_t length) {
-  const unsigned char *bytes = start;
-  for (size_t i = 0; i < length; i++) {
-    hash = (hash ^ bytes[i]) * FNV_PRIME;
-  }
-  return hash;
-}
-
-/* Covers the runtime's file and the built-in rules. The rest of a setup, which
- * is its options, is in the prefix that harness chose. */
-static uint64_t hash_setup(void) {
-  const char *path = module_path(runtime.module);
-  const char *rules = runtime_built_in_rules();
-  uint64_t hash = hash_bytes(FNV_OFFSET_BASIS, path, length_of(path));
-  hash = hash_bytes(hash, rules, length_of(rules));
-  struct stat file;
-  if (syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0) {
-    hash = hash_bytes(hash, &file.st_mtim, sizeof file.st_mtim);
-  }
-  return hash;
-}
-
-/* harness creates this file once it has seen a canary with this setup. */
-static bool setup_is_proven(void) {
-  char buffer[LOG_PATH_MAX];
-  struct text path = TEXT_IN(buffer);
-  text_add(&path, settings.proof_prefix);
-  text_add_number(&path, hash_setup());
-  return file_allows(path.data, F_OK);
-}
-
 bool canary_plant_if_due(void) {
   if (!settings.prove_leak_check || is_planted) {
     return is_planted;
   }
-  if (process.needs_own_canary || !setup_is_proven() ||
+  if (process.needs_own_canary || !proof_exists(setup_hash()) ||
       !runtime_tracks_this_thread()) {
     plant();
   }
@@ -84,7 +48,7 @@ void canary_describe(struct text *detail) {
   if (process.needs_own_canary) {
     text_add(detail, "-");
   } else {
-    text_add_number(detail, hash_setup());
+    text_add_number(detail, setup_hash());
   }
   /* A runtime prints the address of the call's last byte. */
   uintptr_t call = return_address - 1;

@@ -2,18 +2,27 @@
  * the program's files. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 
-/* Moves aside the logs that an earlier image of this pid has left. */
+/* Gives a new image or a forked child its id, and moves aside the logs that
+ * were left under its pid. This precedes its first record. */
 void logs_retire(void);
 
-/* Gives gcc's libubsan a log and a death callback, if it is loaded beside
- * another runtime. It has a report file of its own, which the `log_path` option
- * then never reaches. */
-void logs_adopt_second_runtime(void (*on_death)(void));
+/* Gives every runtime its log and a death callback. This runs before main. */
+void logs_prepare(void (*on_death)(void));
 
-/* Sends the runtime's reports to `fd` until logs_restore, which closes it. It
- * also records if the last log lay outside the test's folder. */
+/* Does the same for the UBSan in `module`, which is about to report. gcc's has
+ * a report file of its own, in libubsan or in each library that links it
+ * statically, and beside another runtime the `log_path` option misses that. */
+void logs_before_ubsan_report(const struct link_map *module,
+                              void (*on_death)(void));
+
+/* Records where the reports have gone if the program has pointed them
+ * elsewhere. It takes no lock, so a dying runtime may call it. */
+void logs_notice_diversion(void);
+
+/* Sends the runtime's reports to `fd` until logs_restore, which closes it. */
 void logs_divert(int fd);
 void logs_restore(void);
 

@@ -12,6 +12,7 @@ extern int __lsan_do_recoverable_leak_check(void) WEAK;
 extern void __tsan_init(void) WEAK;
 extern void __sanitizer_set_report_path(const char *) WEAK;
 extern const char *__lsan_default_suppressions(void) WEAK;
+extern int __asan_option_detect_stack_use_after_return WEAK;
 
 struct runtime runtime;
 
@@ -21,12 +22,15 @@ static void find_entry_points(const struct link_map *module, uint32_t table) {
       {"__asan_init", &runtime.asan_init},
       {"__lsan_init", &runtime.lsan_init},
       {"__tsan_init", &runtime.tsan_init},
+      {"__ubsan_handle_add_overflow", &runtime.ubsan_handler},
       {"__lsan_do_recoverable_leak_check", &runtime.check_leaks},
       {"__lsan_register_root_region", &runtime.add_root_region},
       {"__lsan_ignore_object", &runtime.ignore_block},
       {"__lsan_disable", &runtime.disable},
       {"__lsan_enable", &runtime.enable},
       {"__lsan_default_suppressions", &runtime.built_in_rules},
+      {"__asan_option_detect_stack_use_after_return",
+       &runtime.detects_use_after_return},
       {"__sanitizer_get_ownership", &runtime.owns},
       {"__sanitizer_set_report_path", &runtime.set_report_path},
       {"__sanitizer_set_report_fd", &runtime.set_report_fd},
@@ -73,6 +77,11 @@ void runtime_find(void) {
     }
   }
 
+  /* The program may hold a copy of the variable, which is then the real one. */
+  if (&__asan_option_detect_stack_use_after_return) {
+    runtime.detects_use_after_return =
+        &__asan_option_detect_stack_use_after_return;
+  }
   /* The runtime calls the definition that the loader chose, whoever has it. */
   if (__lsan_default_suppressions) {
     runtime.built_in_rules = __lsan_default_suppressions;
@@ -123,14 +132,21 @@ static int count_shared_runtimes(void) {
   return count;
 }
 
-static bool program_may_hold_runtime(void) {
-  return module_around(__sanitizer_set_report_path) == program_module() ||
-         program_has_own_allocator();
+/* A runtime that gcc linked statically exports little but its allocator, and a
+ * program may also have a malloc of its own making. */
+static bool program_holds_runtime(void) {
+  uintptr_t entry_point = 0;
+  struct symbol_request request = {"__sanitizer_set_report_path", &entry_point};
+  if (program_has_own_allocator()) {
+    find_symbols(program_module(), SHT_SYMTAB, &request, 1);
+  }
+  return entry_point ||
+         module_around(__sanitizer_set_report_path) == program_module();
 }
 
 bool runtimes_are_mixed(void) {
   int shared = count_shared_runtimes();
-  return shared > 1 || (shared == 1 && program_may_hold_runtime());
+  return shared > 1 || (shared == 1 && program_holds_runtime());
 }
 
 bool runtime_is_shadowed(void) {

@@ -15,12 +15,14 @@ struct runtime {
   void (*asan_init)(void);
   void (*tsan_init)(void);
   void (*lsan_init)(void);
+  const void *ubsan_handler;
   int (*check_leaks)(void);
   void (*ignore_block)(const void *block);
   void (*disable)(void);
   void (*enable)(void);
   void (*add_root_region)(const void *start, size_t size);
   const char *(*built_in_rules)(void);
+  const int *detects_use_after_return;
   int (*owns)(const volatile void *block);
   void (*set_report_path)(const char *path);
   void (*set_report_fd)(void *fd);

@@ -101,6 +101,10 @@ impl<'a> Collector<'a> {
             // A report that the test merely printed may be about other builds of its modules.
             if own_pid.is_some() && has_nameless_frame(&sighting) {
                 modules.fill_in_names(&mut [&mut sighting.block]);
+                if !sighting.block.is_leak() {
+                    let pids = sighting.shares.keys().flatten();
+                    self.evidence.pids_without_names.extend(pids);
+                }
             }
             if !sighting.block.is_leak() {
                 self.evidence.sightings.insert(sighting);

@@ -78,7 +78,7 @@ impl DeviceEvidence {
             }
             if base_name(path).starts_with(HIP_LIBRARY) {
                 device.hip_libraries.insert(path.clone());
-                if !binary.instrumented.contains(Sanitizer::Asan) {
+                if !binary.compiled_for.contains(Sanitizer::Asan) {
                     device.plain_hip_libraries.insert(path.clone());
                 }
             }

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 
 use super::image::Runtime;
 use super::{Evidence, Image, Launched, Lineage, Unentered};
-use crate::protocol::{CanaryState, EVENTS_FILE, Event, EventRecord};
+use crate::protocol::{CanaryState, EVENTS_FILE, Event, EventRecord, PID_CLAIM_PREFIX};
 use crate::sanitizer::Sanitizer;
 use crate::text;
 
@@ -39,6 +39,9 @@ pub fn read(launched: &Launched<'_>, evidence: &mut Evidence) {
     let result = replay.read_file(&path);
     evidence.note_if_unreadable(&path, result);
 
+    // The verdict does not rest on these, and a folder with dangling links is awkward to copy.
+    let _ = remove_pid_claims(launched.folder);
+
     evidence.lost_writes |= replay.lost_writes;
     evidence.images = replay.images;
     evidence.unknown_events = replay.unknown_events;
@@ -49,6 +52,20 @@ pub fn read(launched: &Launched<'_>, evidence: &mut Evidence) {
             ..Unentered::default()
         });
     }
+}
+
+fn remove_pid_claims(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(PID_CLAIM_PREFIX)
+        {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// The absolute paths under which a module with this relative name was loaded so far, each with
@@ -89,6 +106,10 @@ impl Replay {
         match (record.pid, record.event) {
             (_, Event::Unknown(text)) => self.add_unknown(&text),
             (None, _) => {}
+            (Some(_), Event::Alias { pid }) => {
+                // A parent that spawns a process knows only its pid.
+                self.expected.swap_remove(&pid);
+            }
             (Some(pid), Event::Start { program }) => self.start(pid, program),
             (Some(pid), Event::Fork { parent }) => self.fork(pid, parent),
             (Some(pid), Event::Exec { program }) => {
@@ -189,6 +210,19 @@ fn apply(image: &mut Image, event: Event) {
         Event::OptionsChanged { variable } => {
             image.changed_options.insert(variable);
         }
+        Event::Options { variable, list } => {
+            image.setup.options.insert(variable, list);
+        }
+        Event::BuiltInReportRules { rules } => {
+            let lines = rules.lines().map(str::trim);
+            let rules = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+            image.setup.built_in_rules.extend(rules.map(String::from));
+        }
+        Event::NoUseAfterReturn => image.setup.misses_use_after_return = true,
+        Event::OwnAllocator(allocator) => image.setup.own_allocator = Some(allocator),
+        Event::Unreported(sanitizer) => image.setup.unreported.push(sanitizer),
+        Event::Untried { subject } => image.setup.untried.push(subject),
+        Event::Output { target } => image.output = target,
         Event::ForeignLog { path } => {
             image.foreign_logs.insert(path);
         }
@@ -228,7 +262,8 @@ fn apply(image: &mut Image, event: Event) {
             .retain(|reached| *reached != checkpoint),
 
         // These are about the process and not its image, so `Replay::add` has dealt with them.
-        Event::Start { .. }
+        Event::Alias { .. }
+        | Event::Start { .. }
         | Event::Fork { .. }
         | Event::Exec { .. }
         | Event::Spawned { .. }

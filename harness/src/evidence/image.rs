@@ -1,6 +1,6 @@
 //! What is known about each program that ran in a test.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::attach::HookCalls;
 use crate::leaks::Excusal;
 use crate::parse::RuleRow;
-use crate::protocol::Checkpoint;
+use crate::protocol::{Allocator, Checkpoint};
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::suppressions::RuleId;
 use crate::text;
@@ -16,6 +16,7 @@ use crate::text;
 /// One program in one process: from `exec` or `fork` to the next `exec` or the end.
 #[derive(Clone, Debug, Default)]
 pub struct Image {
+    /// No other process of the test has this: one whose pid was taken goes by an alias.
     pub pid: u32,
     pub lineage: Lineage,
     pub executable: String,
@@ -29,6 +30,7 @@ pub struct Image {
     /// True if TSan let it finish, and then replaced its status.
     pub has_reported_races: bool,
     pub checks: LeakChecks,
+    pub setup: Setup,
     /// Where it stopped to ask harness, and got no answer.
     pub unanswered_checkpoints: Vec<Checkpoint>,
     /// True if it switched to a stack of its own making.
@@ -41,8 +43,12 @@ pub struct Image {
     pub deep_bound: IndexSet<String>,
     /// The options variables that a wrapper had changed.
     pub changed_options: IndexSet<String>,
-    /// The logs that its runtime opened outside the test's folder.
+    /// Where its standard error led when it reached `main`.
+    pub output: String,
+    /// The places outside the test's folder to which its runtime's reports went.
     pub foreign_logs: IndexSet<String>,
+    /// Those of `foreign_logs` that harness cannot read.
+    pub lost_logs: Vec<String>,
     /// The modules in which the probe found nothing to write a profile with.
     pub unflushed: IndexSet<String>,
     /// The calls of each tool's attach hooks, by the tool's path.
@@ -117,6 +123,21 @@ pub struct InstrumentedModule {
 pub struct LibraryWithoutRuntime {
     pub path: PathBuf,
     pub needs: Sanitizer,
+}
+
+/// What was in effect in an image beyond harness's own choices, and how its trials went.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    /// The whole list of each variable whose options are not just harness's.
+    pub options: BTreeMap<Sanitizer, String>,
+    /// The lines of ASan's and TSan's rules that are compiled in.
+    pub built_in_rules: Vec<String>,
+    pub misses_use_after_return: bool,
+    pub own_allocator: Option<Allocator>,
+    /// The sanitizers that did not report their canaries.
+    pub unreported: Vec<Sanitizer>,
+    /// The sanitizers and allocators whose trials had no result.
+    pub untried: Vec<String>,
 }
 
 /// How the leak checks of an image went. A check may have several rounds.

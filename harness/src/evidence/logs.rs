@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::{io, mem};
 
 use super::exchange::RoundSummary;
-use super::{Evidence, SeenDiagnostic};
+use super::{Evidence, Image, SeenDiagnostic};
 use crate::finding::{Block, Reporter, Sightings};
 use crate::output::OUTPUT_FILE;
-use crate::parse::{self, Diagnostic, DiagnosticKind, Item, RuleRow, ubsan};
+use crate::parse::{self, Diagnostic, DiagnosticKind, Item, RuleRow, Source, ubsan};
 use crate::protocol::REPORT_LOG_PREFIX;
 use crate::sys::Interruptible;
 
@@ -85,20 +85,34 @@ fn report_logs(folder: &Path, evidence: &mut Evidence) -> ReportLogs {
     {
         evidence.lost_writes = true;
     }
-    for image in &evidence.images {
-        for path in image
-            .foreign_logs
-            .iter()
-            .map(PathBuf::from)
-            .filter(|path| path.is_file())
-        {
-            logs.entry(image.pid).or_default().insert(path);
-        }
-    }
+    add_foreign_logs(&mut evidence.images, &mut logs);
     logs
 }
 
-/// Lists `report.PID`, `report-ub.PID`, and those that the probe moved aside.
+/// Adds the files to which programs pointed their reports, and notes the places that are no files.
+fn add_foreign_logs(images: &mut [Image], logs: &mut ReportLogs) {
+    // The first image is the command's, whose standard error is read as the test's output.
+    let mut outputs = images.iter().map(|image| &image.output);
+    let test_output = outputs.find(|output| !output.is_empty()).cloned();
+    let mut known = BTreeSet::new();
+    for image in images {
+        for place in &image.foreign_logs {
+            if Some(place) == test_output.as_ref() {
+                continue;
+            }
+            match fs::canonicalize(place) {
+                Ok(path) if path.is_file() => {
+                    if known.insert(path.clone()) {
+                        logs.entry(image.pid).or_default().insert(path);
+                    }
+                }
+                _ => image.lost_logs.push(place.clone()),
+            }
+        }
+    }
+}
+
+/// Lists `report.PID`, `report.ALIAS.PID`, those of second runtimes, and those that were moved aside.
 fn list_report_logs(folder: &Path, logs: &mut ReportLogs) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let name = entry?.file_name();
@@ -120,8 +134,8 @@ fn is_cut_short(path: &Path) -> io::Result<bool> {
     Ok(last_byte != *b"\n")
 }
 
-fn parse_file(path: &Path, emit: impl FnMut(Item)) -> io::Result<()> {
-    parse::parse(Interruptible::regular(path)?, emit)
+fn parse_file(path: &Path, source: Source, emit: impl FnMut(Item)) -> io::Result<()> {
+    parse::parse_from(source, Interruptible::regular(path)?, emit)
 }
 
 fn add_diagnostic(evidence: &mut Evidence, pid: Option<u32>, diagnostic: Diagnostic) {
@@ -129,6 +143,20 @@ fn add_diagnostic(evidence: &mut Evidence, pid: Option<u32>, diagnostic: Diagnos
     // process, which shows by itself.
     if diagnostic.kind == DiagnosticKind::Fragment {
         return;
+    }
+    // A program can have its runtime print any line, so one counts only if nothing else explains a death.
+    if diagnostic.kind == DiagnosticKind::LastWords {
+        let has_died = evidence
+            .images
+            .iter()
+            .any(|image| image.died && Some(image.pid) == pid);
+        let has_report = evidence
+            .sightings
+            .iter()
+            .any(|sighting| sighting.shares.contains_key(&pid));
+        if !has_died || has_report {
+            return;
+        }
     }
     let of_its_kind = evidence
         .diagnostics
@@ -144,7 +172,7 @@ fn add_diagnostic(evidence: &mut Evidence, pid: Option<u32>, diagnostic: Diagnos
 fn read_log(path: &Path, pid: u32, evidence: &mut Evidence) -> LeakLog {
     let mut log = LeakLog::default();
     let mut this_check = Sightings::default();
-    let result = parse_file(path, |item| match item {
+    let result = parse_file(path, Source::RuntimeLog, |item| match item {
         Item::Block(mut block) if block.is_leak() => {
             block.pid = Some(pid);
             this_check.add(*block);
@@ -177,7 +205,7 @@ pub fn add_other_item(evidence: &mut Evidence, pid: u32, item: Item) {
 /// Reports land in the output from processes that lost our options, and from GPU drivers.
 fn read_output(path: &Path, evidence: &mut Evidence) {
     let mut printed = PrintedReports::default();
-    let result = parse_file(path, |item| match item {
+    let result = parse_file(path, Source::Output, |item| match item {
         Item::Block(block) if is_more_than_prose(&block) && !evidence.sightings.has(&block) => {
             printed.add(*block)
         }

@@ -56,6 +56,8 @@ pub struct Evidence {
     /// The reports of errors, and the leaks that no rule excuses.
     pub sightings: Sightings,
     pub excused: Excused,
+    /// The processes whose runtimes could not name the frames of an error, and so match no function.
+    pub pids_without_names: HashSet<u32>,
     /// The rules that excuse a leak which a program's own leak check showed to that program.
     pub rules_missed_by_own_checks: BTreeSet<RuleId>,
     /// True if the leaks are those that the slow unwinder saw, which can leave a fiber's stack.

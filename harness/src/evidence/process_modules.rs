@@ -133,7 +133,7 @@ impl<'a> ProcessModules<'a> {
             return true;
         }
         self.launched.binaries.get(path).is_some_and(|binary| {
-            !binary.is_library || binary.is_tool || !binary.instrumented.is_empty()
+            !binary.is_library || binary.is_tool || !binary.compiled_for.is_empty()
         })
     }
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use crate::parse::STACK_TRACE_FORMAT;
 use crate::sanitizer::option_list::{self, truth};
 use crate::sanitizer::{
-    LeakCheck, Options, SANITIZER_EXIT_CODE, SYMBOLIZER_OPTION, Sanitizer, UserOption, UserOptions,
+    Effect, LeakCheck, Options, SANITIZER_EXIT_CODE, SYMBOLIZER_OPTION, Sanitizer, UserOption,
+    UserOptions,
 };
 
 const STACK_DEPTH: u32 = 128;
@@ -68,36 +69,14 @@ fn own_options(variable: Sanitizer) -> &'static [(&'static str, &'static str)] {
     }
 }
 
-/// Turning one of these off gives up one kind of finding, which a team may choose to do.
-const NARROWING: &[&str] = &[
-    "alloc_dealloc_mismatch",
-    "new_delete_type_mismatch",
-    "detect_odr_violation",
-    "detect_container_overflow",
-    "detect_stack_use_after_return",
-    "check_printf",
-    "detect_deadlocks",
-    "report_thread_leaks",
-    "report_atomic_races",
-    "report_signal_unsafe",
-    "report_destroy_locked",
-    "report_mutex_bugs",
-];
-
 /// True for an option that is left out and not overridden, because not every runtime knows it or
 /// its default is not a constant.
 fn is_dropped(option: &UserOption) -> bool {
-    let is_off = truth(&option.value) == Some(false);
     match option.name.as_str() {
         "log_suffix" => true,
         SYMBOLIZER_OPTION => option.value.is_empty(),
-        "ignore_interceptors_accesses" => !is_off,
-        "intercept_tls_get_addr" => false,
-        "demangle"
-        | "quarantine_size"
-        | "quarantine_size_mb"
-        | "thread_local_quarantine_size_kb" => is_off,
-        name => name.starts_with("intercept_") && is_off,
+        "demangle" => truth(&option.value) == Some(false),
+        name => Effect::of(name, &option.value) == Effect::Blinds,
     }
 }
 
@@ -211,11 +190,7 @@ fn vet(
         ));
         return false;
     }
-    if NARROWING.contains(&option.name.as_str()) && truth(&option.value) == Some(false) {
-        notices.push(format!(
-            "{said} is kept, so findings of that kind go unseen"
-        ));
-    }
+    notices.extend(Effect::of(&option.name, &option.value).notice(&said));
     true
 }
 

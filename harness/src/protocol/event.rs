@@ -8,6 +8,8 @@ use crate::sanitizer::Sanitizer;
 /// Something that the probe saw or did in one process.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
+    /// Another process of the test has had this pid, so this one goes by a number above all pids.
+    Alias { pid: u32 },
     /// The probe has entered a new program image, before any of its code has run.
     Start { program: String },
     /// The process is a new child that `fork` made.
@@ -33,7 +35,22 @@ pub enum Event {
     MixedRuntimes,
     /// Something changed this options variable, and the probe appended the forced options again.
     OptionsChanged { variable: String },
-    /// The runtime opened a log outside the test's folder.
+    /// A variable's options are not just harness's. `list` has those that are compiled in, and then
+    /// those of the environment.
+    Options { variable: Sanitizer, list: String },
+    /// `__asan_default_suppressions` or `__tsan_default_suppressions` returns these rules.
+    BuiltInReportRules { rules: String },
+    /// ASan says that it does not look for a use after return.
+    NoUseAfterReturn,
+    /// This allocator does not take each of its blocks from the runtime.
+    OwnAllocator(Allocator),
+    /// The error that was planted for this sanitizer was not reported.
+    Unreported(Sanitizer),
+    /// The trial of this sanitizer or allocator had no result.
+    Untried { subject: String },
+    /// Standard error leads here, as `/proc` names it.
+    Output { target: String },
+    /// The runtime's reports go to a place outside the test's folder, which need not be a file.
     ForeignLog { path: String },
 
     /// This module is loaded. The same one may be recorded many times.
@@ -71,6 +88,13 @@ pub enum Event {
     Unknown(String),
 }
 
+/// `malloc` or `operator new`, and the name of the module that defines it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Allocator {
+    pub function: String,
+    pub module: String,
+}
+
 /// A step in the life of a tool's attach hooks. The probe watches them only in an `attach:` test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookEvent {
@@ -87,7 +111,7 @@ pub enum HookEvent {
 /// One record of the event file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct EventRecord {
-    /// The process that the event is about. Only an `Unknown` event can lack one.
+    /// The process that the event is about, by its pid or its alias. Only an `Unknown` event can lack one.
     pub pid: Option<u32>,
     pub event: Event,
 }
@@ -124,6 +148,9 @@ fn parse_event(text: &str) -> Option<Event> {
     let (word, raw_detail) = text.split_once('\t')?;
     let detail = raw_detail.to_owned();
     let event = match name_for(word)? {
+        EventName::Alias => Event::Alias {
+            pid: detail.parse().ok()?,
+        },
         EventName::Start => Event::Start { program: detail },
         EventName::Fork => Event::Fork {
             parent: detail.parse().ok()?,
@@ -141,6 +168,26 @@ fn parse_event(text: &str) -> Option<Event> {
         EventName::Preloaded => without_detail(Event::Preloaded, &detail)?,
         EventName::MixedRuntimes => without_detail(Event::MixedRuntimes, &detail)?,
         EventName::OptionsChanged => Event::OptionsChanged { variable: detail },
+        EventName::Options => {
+            let (name, list) = detail.split_once('\t')?;
+            let mut variables = Sanitizer::ALL.into_iter();
+            Event::Options {
+                variable: variables.find(|variable| variable.options_variable() == name)?,
+                list: list.into(),
+            }
+        }
+        EventName::BuiltInReportRules => Event::BuiltInReportRules { rules: detail },
+        EventName::NoUseAfterReturn => without_detail(Event::NoUseAfterReturn, &detail)?,
+        EventName::OwnAllocator => {
+            let (function, module) = detail.split_once('\t')?;
+            Event::OwnAllocator(Allocator {
+                function: function.into(),
+                module: module.into(),
+            })
+        }
+        EventName::Unreported => Event::Unreported(detail.parse().ok()?),
+        EventName::Untried => Event::Untried { subject: detail },
+        EventName::Output => Event::Output { target: detail },
         EventName::ForeignLog => Event::ForeignLog { path: detail },
         EventName::Module => Event::Module { path: detail },
         EventName::Dlopen => Event::Dlopen {
@@ -241,7 +288,14 @@ mod tests {
 
     #[test]
     fn every_word_gives_an_event_of_its_own() {
-        let details = ["", "1", "planted", "cycle-ended\t1"];
+        let details = [
+            "",
+            "1",
+            "planted",
+            "asan",
+            "cycle-ended\t1",
+            "ASAN_OPTIONS\ta=1",
+        ];
         let mut seen = Vec::new();
         for name in EventName::ALL {
             let event = details

@@ -13,6 +13,8 @@ pub const EVENTS_FILE: &str = "probe-events";
 pub const REPORT_LOG_PREFIX: &str = "report";
 /// This and the number of an attach cycle name the log of the heap snapshot after that cycle.
 pub const SNAPSHOT_LOG_PREFIX: &str = "after-cycle.";
+/// This and a pid name the link by which the first process with that pid claims it.
+pub const PID_CLAIM_PREFIX: &str = ".pid-";
 /// What precedes this mark in `LD_PRELOAD` is meant for one process, and not for its children.
 /// The loader takes the mark for an ordinary separator.
 pub const RELAUNCH_MARK: &str = ": :";
@@ -51,6 +53,7 @@ macro_rules! names {
 names! {
     /// The words of the event file. `Event` says what each one means.
     EventName {
+        Alias = "alias",
         Start = "start",
         Fork = "fork",
         Exec = "exec",
@@ -66,6 +69,13 @@ names! {
         Preloaded = "preloaded",
         MixedRuntimes = "mixed-runtimes",
         OptionsChanged = "options-changed",
+        Options = "options",
+        BuiltInReportRules = "built-in-report-rules",
+        NoUseAfterReturn = "no-use-after-return",
+        OwnAllocator = "own-allocator",
+        Unreported = "unreported",
+        Untried = "untried",
+        Output = "output",
         ForeignLog = "foreign-log",
         Module = "module",
         Dlopen = "dlopen",

@@ -1,5 +1,6 @@
 //! The sanitizers that a run can ask for, and the options that their runtimes take.
 
+mod effect;
 pub mod option_list;
 mod user_options;
 
@@ -10,6 +11,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use effect::Effect;
 pub use user_options::{UserOption, UserOptions};
 
 use crate::text;

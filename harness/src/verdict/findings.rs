@@ -221,14 +221,18 @@ fn counted_rules(case: &Case<'_>) -> Vec<RuleId> {
 /// The rule that excuses an error which a runtime printed. `leaks` has decided on the leaks.
 ///
 /// The runtimes apply their rules before they print, so what they print stands. The exceptions are
-/// UBSan, which ignores rules in a fatal build, and a process that has lost our options.
+/// UBSan, which ignores rules in a fatal build, a process that has lost our options, and one whose
+/// runtime had no names to match.
 pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId, &'a Rule)> {
     if sighting.block.is_leak() {
         return None;
     }
     let mut pids = sighting.shares.keys();
-    let had_our_rules = pids.all(|pid| pid.is_some_and(|pid| case.evidence.pids.contains(&pid)));
-    if had_our_rules && sighting.block.reporter != Reporter::Ubsan {
+    let evidence = case.evidence;
+    let could_match =
+        |pid| evidence.pids.contains(&pid) && !evidence.pids_without_names.contains(&pid);
+    let has_applied_our_rules = pids.all(|pid| pid.is_some_and(could_match));
+    if has_applied_our_rules && sighting.block.reporter != Reporter::Ubsan {
         return None;
     }
     case.rules.covering(&sighting.block)

@@ -16,6 +16,7 @@ pub fn of_launch(case: &Case<'_>, tally: &Tally) -> Vec<String> {
     notices.extend(of_stripped_modules(case.rules, tally));
     notices.extend(of_unknown_module(case.rules, tally));
     notices.extend(of_own_checks(case));
+    notices.extend(super::blindness::reports::notices(case));
     let mut rows = case
         .evidence
         .images

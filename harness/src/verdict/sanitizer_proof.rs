@@ -89,6 +89,7 @@ fn hindrances_to_all(case: &Case<'_>) -> Vec<Cause> {
             );
         }
     }
+    causes.extend(super::blindness::reports::hindrances(case));
     causes
 }
 

@@ -1,6 +1,7 @@
 //! Why a check that ran could not have seen.
 
 use super::row::{CauseInfo, unchecked};
+use crate::sanitizer::Sanitizer;
 
 const NARROW_THE_RULE: &str = "remove the rule, or make it narrower";
 
@@ -9,6 +10,19 @@ const NARROW_THE_RULE: &str = "remove the rule, or make it narrower";
 pub enum BlindCause {
     OwnAllocator {
         program: String,
+        allocator: String,
+    },
+    ErrorUnreported {
+        program: String,
+        sanitizer: Sanitizer,
+    },
+    OptionBlinds {
+        program: String,
+        option: String,
+    },
+    ReportsDiverted {
+        program: String,
+        place: String,
     },
     TrackingDisabled {
         program: String,
@@ -57,11 +71,35 @@ pub enum BlindCause {
 impl BlindCause {
     pub(super) fn info(&self) -> CauseInfo {
         match self {
-            Self::OwnAllocator { program } => unchecked(
+            Self::OwnAllocator { program, allocator } => unchecked(
                 "own-allocator",
-                format!("the runtime does not see the allocations of `{program}`"),
-                "build it without its own malloc",
+                format!(
+                    "the runtime does not see the allocations of `{program}`, which uses {allocator}"
+                ),
+                "leave that allocator out of sanitizer builds",
             ),
+            Self::ErrorUnreported { program, sanitizer } => unchecked(
+                "error-unreported",
+                format!(
+                    "{sanitizer} did not report an error that was planted in a copy of `{program}`"
+                ),
+                "look for a rule that matches too much, and for options, rules or hooks that are \
+                 compiled into the program",
+            ),
+            Self::OptionBlinds { program, option } => unchecked(
+                "option-blinds",
+                format!("`{program}` runs with `{option}`, which hides errors"),
+                "take it out of the program's default options, or of the wrapper that sets it",
+            ),
+            Self::ReportsDiverted { program, place } => unchecked(
+                "reports-diverted",
+                format!(
+                    "`{program}` sends its runtime's reports to {place}, where they cannot be read"
+                ),
+                "do not call __sanitizer_set_report_fd or __sanitizer_set_report_path, or name a \
+                 file that stays",
+            )
+            .into_gap(),
             Self::TrackingDisabled { program } => unchecked(
                 "tracking-disabled",
                 format!("`{program}` left __lsan_disable on"),
@@ -147,7 +185,10 @@ impl BlindCause {
 #[cfg(test)]
 super::manual::examples! {
     BlindCause;
-    own_allocator: Unchecked, OwnAllocator { program: "PROGRAM".into() };
+    own_allocator: Unchecked, OwnAllocator { program: "PROGRAM".into(), allocator: "ALLOCATOR".into() };
+    error_unreported: Unchecked, ErrorUnreported { program: "PROGRAM".into(), sanitizer: Sanitizer::Tsan };
+    option_blinds: Unchecked, OptionBlinds { program: "PROGRAM".into(), option: "OPTION".into() };
+    reports_diverted: Unchecked, ReportsDiverted { program: "PROGRAM".into(), place: "PLACE".into() };
     tracking_disabled: Unchecked, TrackingDisabled { program: "PROGRAM".into() };
     stack_cap_reached: Unchecked, StackCapReached { program: "PROGRAM".into() };
     deep_bind: Unchecked, DeepBind { program: "PROGRAM".into(), library: "LIBRARY".into() };

@@ -1,5 +1,7 @@
 //! Why a leak check that ran to its end could not have seen a leak.
 
+pub mod reports;
+
 use super::{BlindCause, Case, Cause};
 use crate::evidence::{CanaryFate, Image};
 use crate::leaks::Basis;
@@ -19,8 +21,8 @@ struct Suspect<'a> {
 
 pub fn of(case: &Case<'_>, image: &Image) -> Option<Cause> {
     let program = image.name().to_owned();
-    if image.checks.not_intercepted {
-        Some(BlindCause::OwnAllocator { program }.into())
+    if image.checks.not_intercepted || image.setup.own_allocator.is_some() {
+        Some(reports::own_allocator(image))
     } else if image.checks.untracked {
         Some(BlindCause::TrackingDisabled { program }.into())
     } else if image.checks.capped {
