@@ -29,7 +29,7 @@ static const short needed_calls[] = {
     SYS_tgkill,      SYS_futex,      SYS_ppoll,         SYS_socket,
     SYS_connect,     SYS_sendto,     SYS_shutdown,      SYS_ptrace,
     SYS_prctl,       SYS_getdents64, SYS_clock_gettime, SYS_nanosleep,
-    SYS_symlinkat,
+    SYS_symlinkat,   SYS_unlinkat,
 };
 
 /* The first three arguments say all that there is to say about a filter. */
