@@ -30,6 +30,9 @@ struct LiveArgs {
     /// Exit 3 if no GPU is found, so that a dead driver is not a green night
     #[arg(long)]
     require_gpu: bool,
+    /// Report each HIP, HSA, comgr or hiprtc resource that was never released
+    #[arg(long)]
+    track_handles: bool,
     /// Exit 3 if any test is skipped
     #[arg(long)]
     fail_on_skip: bool,
@@ -126,6 +129,7 @@ impl LiveArgs {
             no_leak_check: self.no_leak_check,
             count_ubsan_rules: self.count_ubsan_rules,
             require_gpu: self.require_gpu,
+            track_handles: self.track_handles,
             fail_on_skip: self.fail_on_skip,
             coverage: self.coverage,
             timeout_multiplier: self.timeout_multiplier,

@@ -11,7 +11,8 @@ use crate::record::{RunRequest, Source, StandardInput};
 
 const COMMON: &str = "--sanitizer asan,ubsan --suppressions a.supp --suppressions=-b.supp \
     --samples s.prof --rocm-version 7.0.2 --out 'o u t' --baseline old --findings-only";
-const LIVE: &str = "--no-leak-check --count-ubsan-rules --require-gpu --fail-on-skip --coverage \
+const LIVE: &str = "--no-leak-check --count-ubsan-rules --require-gpu --track-handles \
+    --fail-on-skip --coverage \
     --timeout-multiplier 2.5 --unwinder slow --cc 'ccache clang'";
 const RUN: &str = "--cxx c++ --runtime-linkage static --cache-dir cache --jobs 3 --retries 2 \
     --filter=-a --exclude b --label c --exclude-label d --shard 2/4 --balance last \

@@ -155,6 +155,7 @@ impl CommandLine {
             no_leak_check,
             count_ubsan_rules,
             require_gpu,
+            track_handles,
             fail_on_skip,
             coverage,
             timeout_multiplier,
@@ -171,6 +172,7 @@ impl CommandLine {
         self.switch("--no-leak-check", *no_leak_check);
         self.switch("--count-ubsan-rules", *count_ubsan_rules);
         self.switch("--require-gpu", *require_gpu);
+        self.switch("--track-handles", *track_handles);
         self.switch("--fail-on-skip", *fail_on_skip);
         self.switch("--coverage", *coverage);
         if *timeout_multiplier != 1.0 {

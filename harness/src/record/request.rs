@@ -103,6 +103,8 @@ pub struct LiveOptions {
     pub no_leak_check: bool,
     pub count_ubsan_rules: bool,
     pub require_gpu: bool,
+    /// True if every test's handles are tracked, and not only those of tests that ask for it.
+    pub track_handles: bool,
     pub fail_on_skip: bool,
     /// True if every test's coverage is measured, and not only that of those with `must_run`.
     pub coverage: bool,
@@ -127,6 +129,7 @@ impl Default for LiveOptions {
             no_leak_check: false,
             count_ubsan_rules: false,
             require_gpu: false,
+            track_handles: false,
             fail_on_skip: false,
             coverage: false,
             timeout_multiplier: 1.0,

@@ -47,6 +47,9 @@ impl Prepared {
         let (mut suite, selected) = select_tests(&request.source, request.folder.as_path())?;
         ask_for_inherited_tools(&request, &mut suite.tests);
         let options = &request.live;
+        for test in &mut suite.tests {
+            test.track_handles |= options.track_handles;
+        }
         let sanitizers = request
             .sanitizers
             .as_ref()

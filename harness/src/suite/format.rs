@@ -72,6 +72,8 @@ pub struct TestEntry {
     pub requires: Option<RequiresEntry>,
     pub suppressions: Option<Words>,
     pub leak_check: Option<bool>,
+    /// Reports each HIP, HSA, comgr or hiprtc resource that was acquired and never released.
+    pub track_handles: Option<bool>,
     pub preload_runtime: Option<Text>,
     pub allow_unchecked: Option<Words>,
     /// Libraries that must be loaded, and have the checks of the run's sanitizers.

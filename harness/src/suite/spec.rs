@@ -73,6 +73,7 @@ pub struct Test {
     pub requires: Vec<Requirement>,
     pub suppressions: Vec<PathBuf>,
     pub leak_check: bool,
+    pub track_handles: bool,
     pub preload_runtime: PreloadRuntime,
     /// The names of programs that may end without a leak check, or `*` for all.
     pub allow_unchecked: Vec<String>,
@@ -178,6 +179,7 @@ impl Test {
             requires: Vec::new(),
             suppressions: Vec::new(),
             leak_check: true,
+            track_handles: false,
             preload_runtime: PreloadRuntime::IntoWorkloads,
             allow_unchecked: Vec::new(),
             instrumented: Vec::new(),

@@ -91,6 +91,7 @@ impl Resolver<'_> {
         let rule_paths = self.rule_paths(entry.suppressions.as_ref());
         test.suppressions.extend(rule_paths);
         test.leak_check = entry.leak_check.unwrap_or(test.leak_check);
+        test.track_handles = entry.track_handles.unwrap_or(test.track_handles);
         test.unwinder = entry.unwinder.unwrap_or(test.unwinder);
         test.helper = entry.helper.unwrap_or(test.helper);
     }
