@@ -1,5 +1,5 @@
-//! Writes the probe's header `protocol.h`, and compiles the probe into a shared library, which the
-//! binary embeds.
+//! Writes the probe's header `protocol.h`, and compiles the probe and the shim into shared
+//! libraries, which the binary embeds.
 
 #[path = "src/protocol/names.rs"]
 mod names;
@@ -14,6 +14,8 @@ use names::Name;
 const PROBE_FOLDER: &str = "harness/probe";
 /// The folders of the probe whose C files go into the library.
 const LAYERS: &[&str] = &["base", "leak", "hooks"];
+
+const SHIM_FOLDER: &str = "harness/shim";
 
 const COMPILE_FLAGS: &[&str] = &[
     "-std=gnu11",
@@ -34,15 +36,22 @@ const LINK_FLAGS: &[&str] = &[
     "-shared",
     // The probe's frames lie in every stack. Without names, no user's rule can match them.
     "-s",
-    "-Wl,-z,initfirst,-z,now,-Bsymbolic-functions",
-    "-ldl",
-    "-lpthread",
+    "-Wl,-z,now,-Bsymbolic-functions",
+];
+const PROBE_FLAGS: &[&str] = &["-Wl,-z,initfirst", "-ldl", "-lpthread"];
+const SHIM_FLAGS: &[&str] = &[
+    // Its hash tables take the start of any entry for a node.
+    "-fno-strict-aliasing",
+    // It needs only some of the probe's base.
+    "-ffunction-sections",
+    "-Wl,--gc-sections",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {
     for layer in LAYERS {
         println!("cargo::rerun-if-changed={PROBE_FOLDER}/{layer}");
     }
+    println!("cargo::rerun-if-changed={SHIM_FOLDER}");
     // `init` embeds these, and cargo would not notice a new file in them.
     println!("cargo::rerun-if-changed=suites");
     println!("cargo::rerun-if-changed=suppressions");
@@ -51,24 +60,42 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or("cargo did not set OUT_DIR")?);
     fs::write(out_dir.join("protocol.h"), protocol_header())?;
-    compile_probe(&out_dir)
+    let mut probe = Vec::new();
+    for layer in LAYERS {
+        probe.extend(sources_in(&Path::new(PROBE_FOLDER).join(layer))?);
+    }
+    compile(&out_dir, "probe.so", &probe, PROBE_FLAGS)?;
+
+    if env::var("CARGO_CFG_TARGET_ARCH")? != "x86_64" {
+        // The shim's wrappers and its unwinder know no other processor.
+        return Ok(fs::write(out_dir.join("shim.so"), "")?);
+    }
+    let mut shim = sources_in(Path::new(SHIM_FOLDER))?;
+    shim.extend(sources_in(&Path::new(PROBE_FOLDER).join("base"))?);
+    compile(&out_dir, "shim.so", &shim, SHIM_FLAGS)
 }
 
-fn compile_probe(out_dir: &Path) -> Result<(), Box<dyn Error>> {
+fn compile(
+    out_dir: &Path,
+    name: &str,
+    sources: &[PathBuf],
+    flags: &[&str],
+) -> Result<(), Box<dyn Error>> {
     // Only the compiler's path is taken: CFLAGS in a sanitizer job would instrument the probe.
     let compiler = cc::Build::new().try_get_compiler()?;
     let output = Command::new(compiler.path())
         .args(COMPILE_FLAGS)
         .args(["-I", PROBE_FOLDER, "-I"])
         .arg(out_dir)
-        .args(probe_sources()?)
+        .args(sources)
         .arg("-o")
-        .arg(out_dir.join("probe.so"))
+        .arg(out_dir.join(name))
         .args(LINK_FLAGS)
+        .args(flags)
         .output()?;
     let messages = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
-        return Err(format!("the probe does not compile:\n{messages}").into());
+        return Err(format!("{name} does not compile:\n{messages}").into());
     }
     for line in messages.lines() {
         println!("cargo::warning={line}");
@@ -76,15 +103,16 @@ fn compile_probe(out_dir: &Path) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// The C files of all layers, sorted so that every build gives the same library.
-fn probe_sources() -> io::Result<Vec<PathBuf>> {
+/// A folder's C and assembly files, sorted so that every build gives the same library.
+fn sources_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut sources = Vec::new();
-    for layer in LAYERS {
-        for entry in fs::read_dir(Path::new(PROBE_FOLDER).join(layer))? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "c") {
-                sources.push(path);
-            }
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "c" || extension == "S")
+        {
+            sources.push(path);
         }
     }
     sources.sort();
@@ -102,6 +130,7 @@ fn protocol_header() -> String {
         c_string("REPORT_LOG_PREFIX", names::REPORT_LOG_PREFIX),
         c_string("SNAPSHOT_LOG_PREFIX", names::SNAPSHOT_LOG_PREFIX),
         c_string("PID_CLAIM_PREFIX", names::PID_CLAIM_PREFIX),
+        c_string("HANDLE_LIST_PREFIX", names::HANDLE_LIST_PREFIX),
         c_string("RELAUNCH_MARK", names::RELAUNCH_MARK),
         format!("#define CANARY_BLOCK_BYTES {}\n", names::CANARY_BLOCK_BYTES),
         c_enum::<names::EventName>("event"),

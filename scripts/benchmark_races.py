@@ -11,6 +11,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parent.parent
 STEPS = REPOSITORY / "harness/tests/programs/steps.c"
 MOCK_HIP = REPOSITORY / "harness/tests/programs/mock_hip.c"
+PROGRAMS = REPOSITORY / "harness/tests/programs"
 COMGR = REPOSITORY / "suites/workloads/rocm/comgr_compile.c"
 SHIPPED_RULES = REPOSITORY / "suppressions/rocprofiler/v3/lsan.supp"
 CLANG = shutil.which("clang-19") or "clang"
@@ -140,6 +141,19 @@ def comgr(compiler: str, harness: str, folder: Path) -> Race:
     return suite_race(work, harness, folder, [["./app", "--keep-handles"]] * 20)
 
 
+def handle_pairs(threads: int, harness: str, folder: Path) -> Race:
+    """The mock's own calls cost next to nothing, so the time is that of tracking them."""
+    hsa, hip = folder / "libhsa-runtime64.so", folder / "libamdhip64.so"
+    compile_program("gcc", PROGRAMS / "mock_handles.c", hsa, "-shared", "-fPIC", "-DMOCK_HSA")
+    compile_program("gcc", PROGRAMS / "mock_handles.c", hip, "-shared", "-fPIC", str(hsa))
+    compile_program("gcc", PROGRAMS / "handle_pairs.c", folder / "app", "-fsanitize=address", str(hip))
+    command = ["./app", str(threads), "5000000"]
+    baseline = Runner("`malloc` and `free` under ASan", [*command, "malloc"])
+    ours = Runner("harness", [harness, "exec", "--track-handles", "--", *command, "hip"])
+    where = "one thread" if threads == 1 else f"{threads} threads"
+    return Race(f"5,000,000 tracked pairs of `hipMalloc` and `hipFree`, in {where}", baseline, ours)
+
+
 def long_log(megabytes: int, harness: str, folder: Path) -> Race:
     compile_program("gcc", STEPS, folder / "app", "-fsanitize=address,undefined")
     environment = {"UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -182,6 +196,8 @@ RACES: dict[str, Callable[[str, Path], Race]] = {
     "blocks-clang": partial(many_excused_blocks, CLANG),
     "comgr-gcc": partial(comgr, "gcc"),
     "comgr-clang": partial(comgr, CLANG),
+    "handles": partial(handle_pairs, 1),
+    "handles-threads": partial(handle_pairs, 8),
     "triage": partial(long_log, 500),
     "triage-short": short_log,
     "flood": flood,

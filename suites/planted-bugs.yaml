@@ -3,6 +3,9 @@ name: planted-bugs
 sanitizer: asan,ubsan
 suppressions: [../suppressions/rocprofiler/v3]
 
+defaults:
+  track_handles: true
+
 builds:
   - name: bugs
     sources: [workloads/planted/bugs.c]
@@ -25,6 +28,9 @@ builds:
     flags: [-fno-omit-frame-pointer]
   - name: hip-callback
     sources: [workloads/planted/hip_callback.c]
+    link: ["${build.mock-hip}"]
+  - name: hip-handles
+    sources: [workloads/planted/hip_handles.c]
     link: ["${build.mock-hip}"]
   - name: comgr-callback
     sources: [workloads/planted/comgr_callback.c]
@@ -78,6 +84,10 @@ tests:
     tools: ["${build.buggy-tool}"]
     env: {PLANTED_BUG: dead-static}
     requires: {sanitizer: asan}
+
+  # No leak check can see device memory. Tracking the calls does, under every sanitizer.
+  - name: forgotten-mock-hipFree
+    command: ["${build.hip-handles}"]
 
   # The rules excuse what HIP and comgr leak. These leaks have those libraries on their stacks, but
   # are the program's own. Without harness, the same rules hide both.

@@ -65,6 +65,7 @@ builds:
 
 defaults:
   timeout: 60s
+  track_handles: true
   env:
     TRACE_OUTPUT: ${test_dir}/trace.csv
 

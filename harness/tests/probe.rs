@@ -226,7 +226,8 @@ fn the_probe_uses_every_name_of_the_protocol() {
     assert!(unused.contains("EVENT_START") && unused.contains("EVENTS_FILE"));
 
     let constants = Regex::new("[A-Z_]+").unwrap();
-    for file in sources_and_headers() {
+    let shims_side = PathBuf::from("../shim/list.c");
+    for file in sources_and_headers().into_iter().chain([shims_side]) {
         for found in constants.find_iter(&read_source(&file)) {
             unused.remove(found.as_str());
         }

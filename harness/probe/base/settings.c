@@ -48,6 +48,7 @@ static void read_settings(struct mapped_file file) {
   settings.folder = read_string(file, SETTING_FOLDER);
   settings.real_folder = read_string(file, SETTING_REAL_FOLDER);
   settings.library = read_string(file, SETTING_LIBRARY);
+  settings.shim = read_string(file, SETTING_SHIM);
   settings.runtime = read_string(file, SETTING_RUNTIME);
   settings.subject = read_string(file, SETTING_SUBJECT);
   settings.proof_prefix = read_string(file, SETTING_PROOF_PREFIX);

@@ -17,6 +17,7 @@ struct settings {
   const char *folder;
   const char *real_folder;
   const char *library;
+  const char *shim;
   const char *runtime;
   const char *subject;
   const char *proof_prefix;

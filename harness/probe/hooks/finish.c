@@ -5,6 +5,7 @@
 #include "base/programs.h"
 #include "base/record.h"
 #include "base/text.h"
+#include "hooks/handles.h"
 #include "hooks/profiles.h"
 #include "hooks/relaunch.h"
 #include "leak/checker.h"
@@ -37,7 +38,8 @@ static int is_foreign_to_system(struct dl_phdr_info *module, size_t size,
   (void)unused;
   const char *path = module->dlpi_name;
   return has_slash(path) && path != runtime.module->l_name &&
-         !same_text(path, settings.library) && !is_utility(path);
+         !same_text(path, settings.library) &&
+         !same_text(path, settings.shim) && !is_utility(path);
 }
 
 /* A script that exports a runtime for its own program gives it to every utility
@@ -76,6 +78,16 @@ IN_CALLERS_FRAME bool check_with_signals_blocked(enum ending ending) {
   return has_returned;
 }
 
+IN_CALLERS_FRAME void hand_over_handles(enum ending ending) {
+  if (ending == BY_DAEMON) {
+    handles_hand_over(HANDLES_GO_TO_CHILD);
+  } else if (ending == BY_SIGNAL) {
+    handles_hand_over(HANDLES_ARE_IN_USE);
+  } else {
+    handles_hand_over(HANDLES_ARE_LEFT);
+  }
+}
+
 IN_CALLERS_FRAME void write_profiles(enum ending ending) {
   if (ending != BY_EXIT) {
     profiles_flush();
@@ -93,6 +105,7 @@ void finish_image(enum ending ending) {
   bool may_allocate = process.lineage != FORKED || threads_are_absent();
   record_modules();
   logs_notice_diversion();
+  hand_over_handles(ending);
   if (process_checks_leaks() && is_checked_at(ending) && !is_bystander()) {
     if (!check_with_signals_blocked(ending)) {
       may_allocate = false;

@@ -12,6 +12,6 @@ enum ending {
   BY_DAEMON,
 };
 
-/* Runs the leak check, writes the profiles, and records that this image has
- * nothing more to run. It leaves errno as it was. */
+/* Lists the live handles, runs the leak check, writes the profiles, and records
+ * that this image has nothing more to run. It leaves errno as it was. */
 void finish_image(enum ending ending);

@@ -4,6 +4,7 @@
 #include "base/record.h"
 #include "base/text.h"
 #include "hooks/fibers.h"
+#include "hooks/handles.h"
 #include "hooks/profiles.h"
 #include "leak/checker.h"
 #include "leak/logs.h"
@@ -47,15 +48,19 @@ static void after_fork_in_child(void) {
     enter_child();
   }
   is_entered_early = false;
+  handles_after_fork(true);
 }
+
+static void after_fork_in_parent(void) { handles_after_fork(false); }
 
 static void before_fork(void) {
   is_entered_early = false;
   if (settings.active) {
     threads_before_fork();
   }
+  handles_before_fork();
 }
 
 void fork_prepare(void) {
-  pthread_atfork(before_fork, NULL, after_fork_in_child);
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -41,17 +41,17 @@ static const char *next_library(const char *list) {
   return *separator ? separator + 1 : separator;
 }
 
-static bool starts_with_probe(const char *list) {
-  return after_prefix(list, settings.library) == list + library_length(list);
+static bool starts_with(const char *list, const char *library) {
+  return *library && after_prefix(list, library) == list + library_length(list);
 }
 
 static bool starts_with_runtime(const char *list) {
   return is_runtime_name(list, library_length(list));
 }
 
-static bool holds_probe(const char *list) {
+static bool holds(const char *list, const char *library) {
   for (; *list; list = next_library(list)) {
-    if (starts_with_probe(list)) {
+    if (starts_with(list, library)) {
       return true;
     }
   }
@@ -74,7 +74,8 @@ static bool has_forced_options(const char *value, size_t variable) {
 
 static bool is_intact(char *const *envp) {
   if (!environment_get(envp, SETTINGS_VARIABLE) ||
-      !holds_probe(preload_list(envp))) {
+      !holds(preload_list(envp), settings.library) ||
+      (*settings.shim && !holds(preload_list(envp), settings.shim))) {
     return false;
   }
   for (size_t i = 0; i < OPTION_VARIABLES; i++) {
@@ -102,7 +103,7 @@ size_t environment_repair_size(char *const *envp, const char *first_runtime) {
 
   size_t size = NAME_AND_SEPARATORS + length_of(settings.folder);
   size += NAME_AND_SEPARATORS + length_of(preload_list(envp)) +
-          length_of(settings.library);
+          length_of(settings.library) + length_of(settings.shim);
   if (first_runtime) {
     size += length_of(first_runtime);
   }
@@ -146,8 +147,13 @@ static void add_preload_list(struct text *strings, const char *list,
     text_add(strings, RELAUNCH_MARK);
   }
   text_add(strings, settings.library);
+  if (*settings.shim) {
+    text_add(strings, ":");
+    text_add(strings, settings.shim);
+  }
   for (; *list; list = next_library(list)) {
-    if (starts_with_probe(list) ||
+    if (starts_with(list, settings.library) ||
+        starts_with(list, settings.shim) ||
         (first_runtime && starts_with_runtime(list))) {
       continue;
     }

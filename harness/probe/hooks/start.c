@@ -15,6 +15,7 @@
 #include "hooks/exec.h"
 #include "hooks/fibers.h"
 #include "hooks/fork.h"
+#include "hooks/handles.h"
 #include "hooks/loader.h"
 #include "hooks/overrides.h"
 #include "hooks/profiles.h"
@@ -125,6 +126,7 @@ __attribute__((constructor)) static void construct(int argc, char **argv,
   (void)argc;
   int saved_errno = errno;
   begin_unless_begun(argv, envp);
+  handles_start(envp);
   /* A preloaded LSan starts only at the first malloc, and crashes if `signal`
    * is called before that. */
   if (runtime.lsan_init && !runtime.asan_init) {

@@ -6,7 +6,7 @@ use super::device::DeviceEvidence;
 use super::exchange::Exchange;
 use super::process_modules::lacks_name;
 use super::tools::ToolEvidence;
-use super::{Evidence, Launched, ProcessModules, attach, events, logs, modules};
+use super::{Evidence, Launched, ProcessModules, attach, events, handles, logs, modules};
 use crate::finding::Sighting;
 use crate::leaks::{Excusal, LeakOwner};
 use crate::process::Outcome;
@@ -51,11 +51,13 @@ impl<'a> Collector<'a> {
         self.evidence.lost_writes |= outcome.lacked_disk_space;
         self.evidence.outcome = outcome;
         events::read(launched, &mut self.evidence);
+        handles::note_shims(launched, &mut self.evidence);
         modules::inspect(launched, &mut self.evidence);
         self.read_lists_that_never_arrived();
         logs::read(launched.folder, &self.exchange.rounds, &mut self.evidence);
         self.decide_printed_leaks();
         self.note_excusals();
+        handles::read(launched, &mut self.exchange.referee, &mut self.evidence);
         self.evidence.tools = ToolEvidence::of(launched, &self.evidence.images);
         self.evidence.attached_tools = attach::tools_of(
             &self.evidence.outcome,

@@ -9,6 +9,7 @@ mod collector;
 pub mod device;
 mod events;
 mod exchange;
+pub mod handles;
 mod image;
 mod listing;
 mod logs;
@@ -33,6 +34,7 @@ pub use process_modules::ProcessModules;
 
 use self::attach::AttachedTool;
 use self::device::DeviceEvidence;
+use self::handles::HandleEvidence;
 use self::tools::ToolEvidence;
 use crate::binary::Binaries;
 use crate::finding::Sightings;
@@ -77,6 +79,7 @@ pub struct Evidence {
     /// The tools that entered the target of an `attach:` test.
     pub attached_tools: Vec<AttachedTool>,
     pub device: DeviceEvidence,
+    pub handles: HandleEvidence,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -107,6 +110,7 @@ pub struct Launched<'a> {
     pub cwd: &'a Path,
     pub gpus: &'a [Gpu],
     pub has_slow_unwinder: bool,
+    pub tracks_handles: bool,
     /// How the files begin that say a canary was seen.
     pub proof_prefix: &'a OsStr,
     pub rules: &'a RuleSet,

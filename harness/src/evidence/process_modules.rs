@@ -75,6 +75,11 @@ impl<'a> ProcessModules<'a> {
         }
     }
 
+    pub fn is_tool(&self, frame: &Frame) -> bool {
+        let binary = self.launched.binaries.get(&self.file(&frame.module).path);
+        binary.is_some_and(|binary| binary.is_tool && binary.is_library)
+    }
+
     /// A shared runtime has its compiler in its name, and a static one lies in the first frame's file.
     fn spelling_of(&self, block: &Block) -> Spelling {
         let mut modules = block.frames().iter().map(|frame| frame.module.as_str());
@@ -174,7 +179,7 @@ impl Modules for ProcessModules<'_> {
 }
 
 pub fn lacks_name(frame: &Frame) -> bool {
-    frame.is_nameless() && !frame.module.is_empty() && !frame.is_probe()
+    frame.is_nameless() && !frame.module.is_empty() && !frame.is_ours()
 }
 
 fn with_names(

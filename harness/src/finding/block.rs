@@ -8,6 +8,8 @@ pub const DIRECT_LEAK: &str = "direct-leak";
 pub const INDIRECT_LEAK: &str = "indirect-leak";
 /// A block from a kernel's own `malloc` that was never freed. ASan reports it, and not LSan.
 pub const DEVICE_LEAK: &str = "device-leak";
+/// A GPU resource that was acquired and never released. The shim reports it.
+pub const HANDLE_LEAK: &str = "handle-leak";
 
 /// Who reported it.
 #[derive(
@@ -29,6 +31,8 @@ pub enum Reporter {
     Lsan,
     Ubsan,
     Tsan,
+    /// harness's own tracking of GPU handles.
+    Handles,
     /// The GPU driver or runtime.
     Gpu,
     /// A sanitizer that harness does not run, such as MSan.
@@ -90,14 +94,19 @@ impl Block {
         }
     }
 
-    /// True for what a leak check lists, which is all that leak rules and second looks are about.
+    /// True for what a leak check lists, which is all that second looks are about.
     pub fn is_leak(&self) -> bool {
         is_leak(&self.kind)
     }
 
+    /// True for what leak rules are about.
+    pub fn obeys_leak_rules(&self) -> bool {
+        obeys_leak_rules(&self.kind)
+    }
+
     /// True for a leak on the host or on a GPU.
     pub fn is_any_leak(&self) -> bool {
-        self.is_leak() || self.kind == DEVICE_LEAK
+        self.obeys_leak_rules() || self.kind == DEVICE_LEAK
     }
 
     /// The stack at which it happened, or at which the leaked memory was allocated.
@@ -111,6 +120,10 @@ impl Block {
 
 pub(super) fn is_leak(kind: &str) -> bool {
     kind == DIRECT_LEAK || kind == INDIRECT_LEAK
+}
+
+pub(super) fn obeys_leak_rules(kind: &str) -> bool {
+    is_leak(kind) || kind == HANDLE_LEAK
 }
 
 /// A data race has two stacks of equal standing, and which of them comes first is chance.

@@ -66,6 +66,11 @@ fn hashed_kind(block: &Block) -> String {
             return in_first_line;
         }
     }
+    if block.reporter == Reporter::Handles {
+        // One function may forget both a stream and memory. The last word is what acquired it.
+        let function = block.message.rsplit(' ').next().unwrap_or_default();
+        return format!("{} {function}", block.kind);
+    }
     block.kind.clone()
 }
 

@@ -10,6 +10,8 @@ use crate::text::base_name;
 
 /// The probe's frames lie below `main`, so its name is chosen to match no plausible rule.
 pub const PROBE_FILE_NAME: &str = "hrn-q7.so";
+/// The shim's frames lie below each call that it tracks.
+pub const SHIM_FILE_NAME: &str = "hrn-q8.so";
 
 /// What the runtimes print, and match rules with, for an address that lies in no module.
 pub const UNKNOWN_MODULE: &str = "<unknown module>";
@@ -54,6 +56,15 @@ impl Frame {
 
     pub fn is_probe(&self) -> bool {
         base_name(&self.module) == PROBE_FILE_NAME
+    }
+
+    pub fn is_shim(&self) -> bool {
+        base_name(&self.module) == SHIM_FILE_NAME
+    }
+
+    /// True for a frame that is there only because harness ran the program.
+    pub fn is_ours(&self) -> bool {
+        self.is_probe() || self.is_shim()
     }
 
     /// True if the two frames stand for one address, because a function was inlined there.

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use indexmap::Equivalent;
 
 use super::origin::objects_named_in;
-use super::{Block, Frame};
+use super::{Block, Frame, Reporter};
 
 /// Compares all that a rule, a fingerprint or a baseline looks at, so that one verdict holds for
 /// every repeat.
@@ -30,6 +30,7 @@ impl<'a> Identity<'a> {
 impl PartialEq for Identity<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.0.kind == other.0.kind
+            && (self.0.reporter != Reporter::Handles || self.0.message == other.0.message)
             && self.frames().eq(other.frames())
             && self.quoted_names().eq(other.quoted_names())
             // Two reports may quote the same variables, and blame different ones of them.

@@ -5,7 +5,7 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use super::block::is_leak;
+use super::block::{is_leak, obeys_leak_rules};
 use super::variant::Example;
 use super::{
     Block, DeviceAccess, Fingerprint, Frame, Origin, Reporter, Sighting, Stack, Variant,
@@ -81,7 +81,7 @@ impl Finding {
             });
         }
         for stack in &mut block.stacks {
-            stack.frames.retain(|frame| !frame.is_probe());
+            stack.frames.retain(|frame| !frame.is_ours());
         }
         Self {
             fingerprint,
@@ -133,6 +133,10 @@ impl Finding {
 
     pub fn is_leak(&self) -> bool {
         is_leak(&self.kind)
+    }
+
+    pub fn obeys_leak_rules(&self) -> bool {
+        obeys_leak_rules(&self.kind)
     }
 
     pub fn is_suppressed(&self) -> bool {

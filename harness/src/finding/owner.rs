@@ -4,12 +4,12 @@
 //! must not change. It takes a project's own `bits/` folder or `clone` function for the system's,
 //! so everything else uses [`Frame::owner`], which wants the guess confirmed.
 
-use super::{Frame, PROBE_FILE_NAME, qualified_name};
+use super::{Frame, PROBE_FILE_NAME, SHIM_FILE_NAME, qualified_name};
 use crate::text::base_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
-    /// A sanitizer runtime, or the probe.
+    /// A sanitizer runtime, the probe or the shim.
     Runtime,
     /// libc, the loader, or the C++ standard library.
     System,
@@ -24,6 +24,7 @@ const RUNTIME_MODULES: &[&str] = &[
     "libubsan.so",
     "libclang_rt.",
     PROBE_FILE_NAME,
+    SHIM_FILE_NAME,
 ];
 const RUNTIME_FOLDERS: &[&str] = &["libsanitizer/", "compiler-rt/"];
 const RUNTIME_PREFIXES: &[&str] = &["interceptor_", "asan", "lsan", "tsan", "ubsan", "sanitizer"];

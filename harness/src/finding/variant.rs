@@ -53,7 +53,7 @@ impl Variant {
                 .insert(unversioned_name(&frame.module).into());
         }
         // For any finding but a leak, the faulty line is the leading frame's.
-        if block.is_leak()
+        if block.obeys_leak_rules()
             && let Some(path) = call_path(block.frames())
         {
             variant.call_paths.insert(path);

@@ -273,6 +273,10 @@ impl Draft<'_> {
             folder: folder.into(),
             real_folder: self.launch.folder.into(),
             library: scratch.probe().into(),
+            shim: scratch
+                .shim()
+                .filter(|_| self.test.track_handles)
+                .map(OsString::from),
             runtime: None,
             subject: runtime.subject.clone(),
             preload_interpreters: runtime.is_asked,

@@ -1,6 +1,6 @@
 //! A temporary folder with a plain name.
 //!
-//! It holds the probe, the canaries' proofs, the checkpoint sockets, and links for paths which
+//! It holds the probe, the shim, the canaries' proofs, the checkpoint sockets, and links for paths which
 //! `LD_PRELOAD` or the options cannot spell.
 
 use std::fs::{self, Permissions};
@@ -14,11 +14,13 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use tempfile::TempDir;
 
 use crate::error::{Error, Result};
-use crate::finding::PROBE_FILE_NAME;
+use crate::finding::{PROBE_FILE_NAME, SHIM_FILE_NAME};
 use crate::sys::guard;
 use crate::text;
 
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
+/// This is empty on a processor for which there is no shim.
+const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 /// This leaves space for a test's folder and a log's name within the probe's LOG_PATH_MAX.
 const MAX_OPTION_PATH_BYTES: usize = 400;
 
@@ -62,6 +64,7 @@ impl Scratch {
             .tempdir_in(place)?;
         guard::remove_if_killed(&std::path::absolute(folder.path())?);
         fs::write(folder.path().join(PROBE_FILE_NAME), PROBE)?;
+        fs::write(folder.path().join(SHIM_FILE_NAME), SHIM)?;
         Ok(Self(folder))
     }
 
@@ -71,6 +74,10 @@ impl Scratch {
 
     pub fn probe(&self) -> PathBuf {
         self.path().join(PROBE_FILE_NAME)
+    }
+
+    pub fn shim(&self) -> Option<PathBuf> {
+        cfg!(target_arch = "x86_64").then(|| self.path().join(SHIM_FILE_NAME))
     }
 
     /// How the files begin by which tests with one `setup` rely on each other's canaries.

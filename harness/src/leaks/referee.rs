@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::stack::Party;
+use super::stack::{Party, WithWholeStacks};
 use super::{Basis, Excusal, Modules, View, allocator_length};
-use crate::finding::{Frame, Owner};
+use crate::finding::{Frame, Owner, SHIM_FILE_NAME};
 use crate::suppressions::{RuleId, RuleSet};
 
 /// A saved log may hold any number of different frames.
@@ -94,6 +94,19 @@ impl<'a> Referee<'a> {
         LeakOwner::Program
     }
 
+    /// A handle's stack starts at the caller, and is whole whatever the runtime's unwinder is.
+    pub fn owner_of_handle(&mut self, callers: &[Frame], modules: &impl Modules) -> LeakOwner {
+        let allocator = Frame {
+            module: SHIM_FILE_NAME.into(),
+            ..Frame::default()
+        };
+        let frames = [&[allocator], callers].concat();
+        match self.owner_of(&frames, &WithWholeStacks(modules)) {
+            LeakOwner::Glibc => LeakOwner::Program,
+            owner => owner,
+        }
+    }
+
     fn walk<'f>(&mut self, frames: &'f [Frame], modules: &impl Modules) -> Vec<Step<'f>> {
         let allocator_length = allocator_length(frames);
         let mut steps = Vec::new();
@@ -122,8 +135,8 @@ impl<'a> Referee<'a> {
             any_rule: None,
             plain_rule: None,
         };
-        // The probe's frames are not the program's doing, so they match nothing.
-        if !frame.is_probe()
+        // harness's own frames are not the program's doing, so they match nothing.
+        if !frame.is_ours()
             && let Some((id, _)) = self.rules.leak_rule_for(frame, |_| true)
         {
             let plain = self

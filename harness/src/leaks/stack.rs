@@ -43,6 +43,23 @@ pub trait Modules {
     }
 }
 
+/// The same modules, for a stack that was taken with the unwind tables.
+pub(super) struct WithWholeStacks<'a, M>(pub &'a M);
+
+impl<M: Modules> Modules for WithWholeStacks<'_, M> {
+    fn is_under_test(&self, module: &str) -> bool {
+        self.0.is_under_test(module)
+    }
+
+    fn shows_caller(&self, _frame: &Frame) -> bool {
+        true
+    }
+
+    fn is_interceptor(&self, frame: &Frame) -> bool {
+        self.0.is_interceptor(frame)
+    }
+}
+
 /// Whose code a frame is, as far as `match=owner` goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Party {
@@ -218,7 +235,7 @@ impl<'a> View<'a> {
             .frames
             .get(index + 1)
             .is_some_and(|caller| caller.owner() == Owner::System);
-        (frame.owner() == Owner::Runtime && is_near_bottom)
+        (frame.owner() == Owner::Runtime && !frame.is_shim() && is_near_bottom)
             || (frame.is_probe() && is_called_by_system)
     }
 }

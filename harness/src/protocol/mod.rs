@@ -12,8 +12,8 @@ mod settings;
 pub use checkpoint::{Canary, Checkpoint, LeakList, Reply};
 pub use event::{Allocator, Event, EventRecord, HookEvent};
 pub use names::{
-    CANARY_BLOCK_BYTES, CanaryState, EVENTS_FILE, PID_CLAIM_PREFIX, REPORT_LOG_PREFIX,
-    SETTINGS_FILE, SETTINGS_VARIABLE, SNAPSHOT_LOG_PREFIX,
+    CANARY_BLOCK_BYTES, CanaryState, EVENTS_FILE, HANDLE_LIST_PREFIX, PID_CLAIM_PREFIX,
+    REPORT_LOG_PREFIX, SETTINGS_FILE, SETTINGS_VARIABLE, SNAPSHOT_LOG_PREFIX,
 };
 
 pub use settings::{Settings, split_preload};

@@ -15,6 +15,8 @@ pub const REPORT_LOG_PREFIX: &str = "report";
 pub const SNAPSHOT_LOG_PREFIX: &str = "after-cycle.";
 /// This and a pid name the link by which the first process with that pid claims it.
 pub const PID_CLAIM_PREFIX: &str = ".pid-";
+/// This, a process's id and a time name the list of the handles that the process left.
+pub const HANDLE_LIST_PREFIX: &str = "handles";
 /// What precedes this mark in `LD_PRELOAD` is meant for one process, and not for its children.
 /// The loader takes the mark for an ordinary separator.
 pub const RELAUNCH_MARK: &str = ": :";
@@ -114,6 +116,7 @@ names! {
         Folder = "folder",
         RealFolder = "real_folder",
         Library = "library",
+        Shim = "shim",
         Runtime = "runtime",
         Subject = "subject",
         ProofPrefix = "proof_prefix",

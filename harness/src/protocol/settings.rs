@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::{Name, OptionGroup, RELAUNCH_MARK, SettingKey};
 use crate::binary::runtime_kind;
-use crate::finding::PROBE_FILE_NAME;
+use crate::finding::{PROBE_FILE_NAME, SHIM_FILE_NAME};
 use crate::sanitizer::{LeakCheck, Sanitizer};
 use crate::toolchain::programs;
 
@@ -23,6 +23,8 @@ pub struct Settings {
     pub real_folder: OsString,
     /// The probe itself.
     pub library: OsString,
+    /// The library that tracks GPU handles, if the test asks for that.
+    pub shim: Option<OsString>,
     /// The runtime to preload into workloads that have none.
     pub runtime: Option<OsString>,
     /// The test's own program, which is a workload even in a system folder.
@@ -49,7 +51,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The command's `LD_PRELOAD`: the probe, and then the libraries in the test's `own` list.
+    /// The command's `LD_PRELOAD`: the probe, the shim, and then the libraries in the test's `own` list.
     ///
     /// With `runtime_first`, the runtime comes before them, for the command's process alone.
     pub fn preload_list(&self, own: &OsStr, runtime_first: bool) -> OsString {
@@ -59,6 +61,10 @@ impl Settings {
             list.push(RELAUNCH_MARK);
         }
         list.push(&self.library);
+        if let Some(shim) = &self.shim {
+            list.push(":");
+            list.push(shim);
+        }
         let (_, libraries) = split_preload(own);
         for library in libraries {
             list.push(":");
@@ -90,6 +96,7 @@ impl Settings {
             SettingKey::Folder => self.folder.clone(),
             SettingKey::RealFolder => self.real_folder.clone(),
             SettingKey::Library => self.library.clone(),
+            SettingKey::Shim => self.shim.clone().unwrap_or_default(),
             SettingKey::Runtime => self.runtime.clone().unwrap_or_default(),
             SettingKey::Subject => self.subject.clone().unwrap_or_default(),
             SettingKey::ProofPrefix => self.proof_prefix.clone(),
@@ -139,12 +146,13 @@ fn word_list(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> OsString {
 /// Parts a test's `LD_PRELOAD` into the runtime that it asks for and the other libraries.
 ///
 /// The probe gives that runtime only to processes that have none, so that two never meet. The
-/// probe of an outer harness is left out.
+/// probe and the shim of an outer harness are left out.
 pub fn split_preload(list: &OsStr) -> (Option<&OsStr>, Vec<&OsStr>) {
     let mut runtime = None;
     let mut libraries = Vec::new();
     for bytes in list.as_bytes().split(|byte| b": ".contains(byte)) {
-        if bytes.is_empty() || bytes.ends_with(PROBE_FILE_NAME.as_bytes()) {
+        let is_named = |name: &str| bytes.ends_with(name.as_bytes());
+        if bytes.is_empty() || is_named(PROBE_FILE_NAME) || is_named(SHIM_FILE_NAME) {
             continue;
         }
         let entry = OsStr::from_bytes(bytes);
@@ -176,6 +184,7 @@ mod tests {
             folder: "/link".into(),
             real_folder: OsStr::from_bytes(b"/logs/\xff").into(),
             library: "/probe.so".into(),
+            shim: None,
             runtime: Some("/liblsan.so.0".into()),
             subject: None,
             preload_interpreters: false,

@@ -62,6 +62,9 @@ pub struct TestDetails {
     pub runtimes: Vec<String>,
     pub instrumented_modules: BTreeMap<String, Sanitizers>,
     pub coverage: Option<TestCoverage>,
+    /// The acquires and releases of GPU handles that were seen, if those were tracked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracked_calls: Option<u64>,
     /// Its `*SAN_OPTIONS`, only where they differ from the run's.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub options: BTreeMap<String, String>,

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::outline::{self, BRIEF_FRAMES, Row};
 use super::{Report, RuleResult, RunInfo, Summary, TestResult};
-use crate::finding::{Disposition, Finding, Stack};
+use crate::finding::{Disposition, Finding, HANDLE_LEAK, Stack};
 use crate::text;
 use crate::verdict::Status;
 
@@ -50,6 +50,12 @@ pub fn tests_by_notice(report: &Report) -> IndexMap<&str, Vec<&str>> {
 pub fn what_happened(finding: &Finding) -> String {
     if finding.message.is_empty() {
         leaked(finding.bytes, finding.objects)
+    } else if finding.kind == HANDLE_LEAK {
+        let mut amount = text::count(finding.objects, "handle");
+        if finding.bytes > 0 {
+            amount = format!("{} in {amount}", text::count(finding.bytes, "byte"));
+        }
+        format!("{} was never released: {amount}", finding.message)
     } else {
         finding.message.clone()
     }
@@ -205,6 +211,12 @@ pub fn under_sanitizers(run: &RunInfo) -> String {
     } else {
         format!(" under {}", run.sanitizers)
     }
+}
+
+/// Tells "no handle leaked" from "no handle was seen", in a run that tracked them.
+pub fn tracked_calls(summary: &Summary) -> Option<String> {
+    let calls = text::count(summary.tracked_calls?, "call");
+    Some(format!("GPU handles: {calls} tracked"))
 }
 
 /// One part of a run's tally, such as "3 passed".

@@ -230,6 +230,7 @@ impl<'a> Comparison<'a> {
 fn needed_proof(reporter: Reporter) -> Option<Proof> {
     match reporter {
         Reporter::Lsan => Some(Proof::LeakCheck),
+        Reporter::Handles => Some(Proof::Handles),
         Reporter::Asan => Some(Proof::Instrumented(Sanitizer::Asan)),
         Reporter::Ubsan => Some(Proof::Instrumented(Sanitizer::Ubsan)),
         Reporter::Tsan => Some(Proof::Instrumented(Sanitizer::Tsan)),

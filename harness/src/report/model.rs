@@ -73,6 +73,9 @@ pub struct Summary {
     pub checked: usize,
     /// Those of `passed` that were broken at first.
     pub flaky: usize,
+    /// The acquires and releases of GPU handles that were seen, if any test tracked those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tracked_calls: Option<u64>,
 }
 
 impl Summary {
@@ -93,6 +96,10 @@ impl Summary {
                 summary.checked += 1;
             } else if test.status == Status::Passed {
                 summary.passed_without_check += 1;
+            }
+            if let Some(calls) = test.details.tracked_calls {
+                summary.tracked_calls =
+                    Some(calls.saturating_add(summary.tracked_calls.unwrap_or(0)));
             }
             if test.is_flaky() {
                 summary.flaky += 1;

@@ -327,6 +327,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         } = finished;
         let details = &mut self.details;
         details.command = text::shell_line(&plan.job.command.argv);
+        details.tracked_calls = self.test.track_handles.then_some(evidence.handles.calls);
         details.exit = Some(evidence.outcome.exit);
         if let Ok(relative) = plan.folder().strip_prefix(self.context.out.path()) {
             details.logs = Some(relative.to_string_lossy().into_owned());

@@ -84,6 +84,7 @@ pub fn launched<'a>(
         cwd,
         gpus: &plan.gpus,
         has_slow_unwinder: plan.has_slow_unwinder,
+        tracks_handles: context.planner.suite.tests[position].track_handles,
         proof_prefix: &plan.probe.proof_prefix,
         rules: context.planner.rules.of_test(position),
         installations: Installations {

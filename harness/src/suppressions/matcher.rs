@@ -36,6 +36,7 @@ impl RuleSet {
     pub fn covering(&self, block: &Block) -> Covering<'_> {
         match block.reporter {
             Reporter::Lsan if block.is_leak() => self.covering_leak(block.frames()),
+            Reporter::Handles => self.covering_leak(block.frames()),
             Reporter::Ubsan => self.covering_undefined_behavior(block),
             Reporter::Tsan => self.covering_thread_error(block),
             // The runtime consults no rule about a leak on a GPU.

@@ -10,7 +10,7 @@ use super::blinding::Blinding;
 use super::matcher::{odr_globals, thread_rule_type};
 use super::spellings::{function_patterns, is_lambda};
 use super::{Rule, RuleId, RuleSet, file};
-use crate::finding::{Block, Finding, Fingerprint, Frame, Owner, Reporter};
+use crate::finding::{Block, Finding, Fingerprint, Frame, HANDLE_LEAK, Owner, Reporter};
 use crate::parse::ubsan;
 use crate::text;
 
@@ -57,8 +57,9 @@ pub fn suggest<'a>(
             continue;
         }
         let charged = rules.iter().filter_map(|rule| charges.get(&key(rule)));
-        let leaked = charged.map(|leaks| most_leaked(leaks, tests)).max();
-        file += &paragraph(&about, &rules, leaked, until);
+        let leaked = charged.clone().map(|leaks| most_leaked(leaks, tests)).max();
+        let objects = charged.filter_map(objects_if_any_is_handle).max();
+        file += &paragraph(&about, &rules, leaked, objects, until);
     }
     file
 }
@@ -95,20 +96,32 @@ fn describe(finding: &Finding) -> String {
 }
 
 fn refusal(finding: &Finding, about: &str) -> String {
-    if finding.is_leak() {
+    if finding.obeys_leak_rules() {
         format!("# No rule for {about}: any that covers it would hide every leak.\n\n")
     } else {
         format!("# No rule can suppress {about}\n\n")
     }
 }
 
-fn paragraph(about: &str, rules: &[&Rule], leaked: Option<u64>, until: Date) -> String {
+fn paragraph(
+    about: &str,
+    rules: &[&Rule],
+    leaked: Option<u64>,
+    objects: Option<u64>,
+    until: Date,
+) -> String {
     let mut paragraph = format!("# Covers {about}\n");
     if rules.len() > 1 {
         paragraph += "# There is a rule for each name that gcc or clang may give the function.\n";
     }
     let mut limits = format!("until={until}");
-    if let Some(bytes) = leaked {
+    if let Some(objects) = objects {
+        paragraph += &format!(
+            "# Most handles have no size, so their number is bounded too. The run leaked {objects}.\n"
+        );
+        limits = format!("max-objects={} {limits}", objects.saturating_mul(HEADROOM));
+    }
+    if let Some(bytes) = leaked.filter(|&bytes| bytes > 0 || objects.is_none()) {
         paragraph += &format!(
             "# The budget is {HEADROOM} times the most that one test leaked here, which was {bytes}.\n"
         );
@@ -130,7 +143,9 @@ type Charged<'a> = HashMap<&'a Fingerprint, &'a Finding>;
 
 /// The leaks of each leak rule, by its [`key`]: those that it is for, and others that it takes.
 fn charges<'a>(suggestions: &[Suggestion<'a>]) -> HashMap<String, Charged<'a>> {
-    let leaks = suggestions.iter().filter(|one| one.finding.is_leak());
+    let leaks = suggestions
+        .iter()
+        .filter(|one| one.finding.obeys_leak_rules());
     let mut distinct = IndexMap::new();
     for leak in leaks.clone() {
         for rule in &leak.rules {
@@ -187,6 +202,14 @@ fn most_leaked(leaks: &Charged<'_>, tests: &[TestLeaks<'_>]) -> u64 {
     totals.fold(0, u64::saturating_add)
 }
 
+fn objects_if_any_is_handle(leaks: &Charged<'_>) -> Option<u64> {
+    if leaks.values().all(|finding| finding.kind != HANDLE_LEAK) {
+        return None;
+    }
+    let counts = leaks.values().map(|finding| finding.objects);
+    Some(counts.fold(0, u64::saturating_add))
+}
+
 /// The rules of the first candidate that covers the block.
 fn narrowest(block: &Block) -> Vec<Rule> {
     let rule_types = rule_types(block);
@@ -209,7 +232,7 @@ fn covers(rule: &Rule, block: &Block) -> bool {
 /// The types of rule that can suppress such a block, narrowest first.
 fn rule_types(block: &Block) -> Vec<&'static str> {
     match block.reporter {
-        Reporter::Lsan => vec!["leak"],
+        Reporter::Lsan | Reporter::Handles => vec!["leak"],
         Reporter::Ubsan => Vec::from_iter(ubsan::rule_type_of_kind(&block.kind)),
         Reporter::Tsan => match thread_rule_type(&block.kind) {
             Some(rule_type) => vec!["race_top", rule_type],
@@ -271,7 +294,7 @@ fn own_frames(block: &Block) -> impl Iterator<Item = &Frame> {
 /// What to try, narrowest first: a leak's owner, a global, a function, the source file, a library.
 fn candidates(block: &Block) -> Vec<Candidate> {
     let mut candidates = Vec::new();
-    if block.is_leak()
+    if block.obeys_leak_rules()
         && let Some(owner) = own_frames(block).next()
     {
         candidates.extend(owner_candidates(owner));

@@ -35,6 +35,9 @@ impl Case<'_> {
         if self.test.host.is_some() || self.evidence.tools.is_expected {
             owed.push(Proof::ToolLoaded);
         }
+        if self.test.track_handles {
+            owed.push(Proof::Handles);
+        }
         if self.test.attach.is_some() {
             owed.push(Proof::Attached);
         }

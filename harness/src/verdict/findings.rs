@@ -224,7 +224,7 @@ fn counted_rules(case: &Case<'_>) -> Vec<RuleId> {
 /// UBSan, which ignores rules in a fatal build, a process that has lost our options, and one whose
 /// runtime had no names to match.
 pub fn excusing_rule<'a>(case: &Case<'a>, sighting: &Sighting) -> Option<(RuleId, &'a Rule)> {
-    if sighting.block.is_leak() {
+    if sighting.block.obeys_leak_rules() {
         return None;
     }
     let mut pids = sighting.shares.keys();

@@ -40,7 +40,7 @@ fn failing_leaks(tally: &Tally) -> impl Iterator<Item = &Finding> {
     tally
         .findings
         .iter()
-        .filter(|finding| finding.is_leak() && !finding.is_suppressed())
+        .filter(|finding| finding.obeys_leak_rules() && !finding.is_suppressed())
 }
 
 fn unused_leak_rules<'a>(rules: &'a RuleSet, tally: &Tally) -> Vec<&'a Rule> {

@@ -105,7 +105,7 @@ fn is_bystander(image: &Image) -> bool {
 }
 
 /// True if `allow_unchecked` names it, or if it is the command and died as `expect_exit` says.
-fn is_declared(case: &Case<'_>, image: &Image) -> bool {
+pub(super) fn is_declared(case: &Case<'_>, image: &Image) -> bool {
     if case.allows_unchecked(&image.executable) {
         return true;
     }

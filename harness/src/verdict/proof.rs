@@ -27,6 +27,8 @@ pub enum Proof {
     Attached,
     /// An instrumented module has code that checks on the GPU.
     DeviceCode,
+    /// Every process had its GPU handles tracked, and listed those that it left.
+    Handles,
     /// This library of `instrumented` was loaded, and has the checks of each sanitizer.
     Library(String),
     /// This function of `must_run` ran.
@@ -58,6 +60,7 @@ impl fmt::Display for Proof {
             Self::AnySanitizer => f.write_str("any-sanitizer"),
             Self::ToolLoaded => f.write_str("tool-loaded"),
             Self::Attached => f.write_str("attached"),
+            Self::Handles => f.write_str("handles"),
             Self::DeviceCode => f.write_str("device-code"),
             Self::Library(name) => write!(f, "{LIBRARY_PREFIX}{name}"),
             Self::Ran(function) => write!(f, "{FUNCTION_PREFIX}{function}"),
@@ -84,6 +87,7 @@ impl From<String> for Proof {
             "any-sanitizer" => Self::AnySanitizer,
             "tool-loaded" => Self::ToolLoaded,
             "attached" => Self::Attached,
+            "handles" => Self::Handles,
             "device-code" => Self::DeviceCode,
             _ => {
                 if let Some(function) = word.strip_prefix(FUNCTION_PREFIX) {
@@ -186,6 +190,7 @@ mod tests {
             Proof::ToolLoaded,
             Proof::Attached,
             Proof::DeviceCode,
+            Proof::Handles,
             Proof::Library("liba.so".into()),
             Proof::Ran("ns::f".into()),
         ]);

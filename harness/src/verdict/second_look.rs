@@ -11,7 +11,8 @@ use indexmap::IndexMap;
 
 use crate::evidence::Evidence;
 use crate::finding::{
-    Block, Fingerprint, Frame, INDIRECT_LEAK, PROBE_FILE_NAME, Share, Sighting, Sightings, Stack,
+    Block, Fingerprint, Frame, INDIRECT_LEAK, PROBE_FILE_NAME, SHIM_FILE_NAME, Share, Sighting,
+    Sightings, Stack,
 };
 use crate::leaks::{Basis, Excusal, allocator_length};
 use crate::text::base_name;
@@ -56,7 +57,9 @@ impl<'a> RerunLeaks<'a> {
             leaks.add(sighting, None);
         }
         for (excusal, sighting) in rerun.excused.listed() {
-            leaks.add(sighting, Some(excusal));
+            if sighting.block.is_leak() {
+                leaks.add(sighting, Some(excusal));
+            }
         }
         leaks
     }
@@ -97,6 +100,7 @@ impl<'a> RerunLeaks<'a> {
     fn set_aside(&mut self, first: &Evidence, callers_of: &impl Fn(&Sighting) -> Callers) {
         let listed = first.excused.listed();
         let mut excused: Vec<_> = listed
+            .filter(|(_, sighting)| sighting.block.is_leak())
             .map(|(_, sighting)| (callers_of(sighting), sighting))
             .collect();
         excused.sort_by_key(|(callers, _)| Reverse(callers.0.len()));
@@ -235,13 +239,13 @@ fn what_the_rerun_did(
     if !has_gone_alike(first, rerun) {
         return "went otherwise, so it shows nothing: see that the test can run twice".into();
     }
-    let mut loaded = HashSet::new();
+    let mut loaded = HashSet::from([PROBE_FILE_NAME, SHIM_FILE_NAME]);
     for image in &rerun.images {
         loaded.insert(image.name());
         loaded.extend(image.modules.iter().map(|path| base_name(path)));
     }
     let mut modules = callers.0.iter().map(|(module, _)| module.as_str());
-    match modules.find(|module| !loaded.contains(module) && *module != PROBE_FILE_NAME) {
+    match modules.find(|module| !loaded.contains(module)) {
         Some("") => "has no address in common with it: use `--unwinder slow`".into(),
         Some(module) => format!("had no module named {module} to compare: use `--unwinder slow`"),
         None => "did not leak here".into(),

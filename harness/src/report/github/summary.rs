@@ -54,6 +54,9 @@ fn introduction(report: &Report) -> String {
         describe::under_sanitizers(run),
         run.seconds
     );
+    if let Some(calls) = describe::tracked_calls(&report.summary) {
+        markdown += &format!("\n{calls}\n");
+    }
     for gap in run.gaps.iter().take(MAX_GAPS) {
         markdown += &format!("\n**Incomplete:** {}\n", literal(gap));
     }

@@ -31,6 +31,7 @@ pub struct Page<'a> {
     sanitizers: String,
     seconds: String,
     tally: Vec<TallyPart>,
+    tracked_calls: Option<String>,
     findings: Vec<findings::Group<'a>>,
     unconfirmed: Capped<&'a Unconfirmed>,
     problems: Capped<ProblemCard<'a>>,
@@ -51,6 +52,7 @@ impl<'a> Page<'a> {
             sanitizers: report.run.sanitizers.to_string(),
             seconds: format!("{:.1}", report.run.seconds),
             tally: describe::tally(&report.summary),
+            tracked_calls: describe::tracked_calls(&report.summary),
             findings: findings::groups(report, &excused, snippets, here),
             unconfirmed: Capped::of(&report.unconfirmed, MAX_ROWS, |finding| finding),
             problems: Capped::of(problems::grouped(report), MAX_PROBLEMS, problem_card),
@@ -197,7 +199,7 @@ struct FindingLink<'a> {
 fn finding_link(finding: &Finding) -> FindingLink<'_> {
     let amount = if !finding.is_suppressed() {
         "also met where no rule excuses it".into()
-    } else if finding.is_leak() {
+    } else if finding.obeys_leak_rules() {
         describe::leaked(finding.bytes, finding.objects)
     } else {
         text::count(finding.occurrences, "report")

@@ -107,7 +107,7 @@ fn findings_with_results(report: &Report) -> Vec<&Finding> {
             .filter_map(|name| tests.get(name.as_str()));
         let is_live =
             !report.run.from_saved_logs && its_tests.all(|test| !test.details.command.is_empty());
-        if !(is_live && finding.is_suppressed() && finding.is_leak()) {
+        if !(is_live && finding.is_suppressed() && finding.obeys_leak_rules()) {
             findings.push(finding);
         }
     }

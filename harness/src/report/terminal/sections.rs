@@ -119,6 +119,9 @@ pub fn totals(page: &mut Page<'_>, report: &Report) {
         line += &format!(": {}", tally.join(", "));
     }
     page.line("");
+    if let Some(calls) = describe::tracked_calls(&report.summary) {
+        page.line(&calls);
+    }
     page.line(&line);
     let out = one_line(page.out, 1000);
     page.line(&format!(

@@ -9,6 +9,7 @@ mod blind;
 mod conduct;
 mod coverage;
 mod device;
+mod handles;
 mod leak_check;
 mod log;
 #[cfg(test)]
@@ -24,6 +25,7 @@ pub use blind::BlindCause;
 pub use conduct::ConductCause;
 pub use coverage::CoverageCause;
 pub use device::DeviceCause;
+pub use handles::HandleCause;
 pub use leak_check::LeakCheckCause;
 pub use log::LogCause;
 pub use runtime::RuntimeCause;
@@ -74,6 +76,7 @@ subjects! {
     Runtime(runtime::RuntimeCause),
     Sanitizer(sanitizer::SanitizerCause),
     LeakCheck(leak_check::LeakCheckCause),
+    Handles(handles::HandleCause),
     Blind(blind::BlindCause),
     Coverage(coverage::CoverageCause),
 }
