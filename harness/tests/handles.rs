@@ -196,6 +196,14 @@ fn calls_that_escape_leave_the_test_unchecked_and_give_no_leak() {
 }
 
 #[test]
+fn memory_follows_the_live_handles_and_not_the_calls() {
+    with_mocks(&Cc::gcc(), "")
+        .harness("exec --sanitizer lsan --track-handles -- ./app churn_in_little_memory")
+        .exits(0)
+        .says("799996 calls tracked");
+}
+
+#[test]
 fn a_target_that_is_stopped_owes_only_the_handles_of_its_tools() {
     let sandbox = with_mocks(&Cc::gcc(), "");
     let tool = "handle_steps.c -shared -fPIC -DIS_TOOL";

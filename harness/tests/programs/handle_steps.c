@@ -120,6 +120,34 @@ void churn_in_threads(void) {
   }
 }
 
+static long peak_kibibytes(void) {
+  struct rusage usage;
+  CHECK(getrusage(RUSAGE_SELF, &usage));
+  return usage.ru_maxrss;
+}
+
+/* Each path gives another stack, and each round new addresses. */
+NOINLINE static void use_two_handles(unsigned path) {
+  if (path == 1) {
+    CHECK(hipMalloc(&memory, 1) || hipMalloc(&other, 1));
+    CHECK(hipFree(memory) || hipFree(other));
+  } else if (path % 2) {
+    use_two_handles(path / 2);
+    __asm__ volatile("nop");
+  } else {
+    use_two_handles(path / 2);
+    __asm__ volatile("");
+  }
+}
+
+void churn_in_little_memory(void) {
+  long before = peak_kibibytes();
+  for (unsigned path = 1; path < 200000; path++) {
+    use_two_handles(path);
+  }
+  CHECK(peak_kibibytes() - before > 4096);
+}
+
 /* No new mapping succeeds while the handles pile up. */
 void fill_table(void) {
   struct rlimit before;
