@@ -89,6 +89,12 @@ tests:
   - name: forgotten-mock-hipFree
     command: ["${build.hip-handles}"]
 
+  # The tool keeps a record of every attach. All are reachable, so the leak check passes.
+  - name: growth-with-each-attach
+    tool: {library: "${build.buggy-tool}", attach_cycles: 6, max_growth: 1KiB}
+    env: {PLANTED_BUG: growth}
+    requires: {sanitizer: [lsan, asan]}
+
   # The rules excuse what HIP and comgr leak. These leaks have those libraries on their stacks, but
   # are the program's own. Without harness, the same rules hide both.
   - name: leak-in-mock-hip-callback

@@ -5,6 +5,7 @@ mod shell;
 use std::borrow::Cow;
 use std::time::Duration;
 
+use bytesize::Unit;
 use sha2::{Digest, Sha256};
 
 pub use shell::{is_plain_shell_word, shell_line};
@@ -163,6 +164,24 @@ fn skip_sequence(bytes: &[u8]) -> &[u8] {
         },
         [b'(', character_set, rest @ ..] if character_set.is_ascii() => rest,
         _ => bytes,
+    }
+}
+
+/// Reads a whole number of bytes, KiB, MiB or GiB.
+///
+/// `K` and `KB` mean 1000 to some people and 1024 to others, and `1.024` may be a fraction or hold
+/// a thousands separator, so neither is taken.
+pub fn byte_count(text: &str) -> Option<u64> {
+    let unit_start = text.find(|c: char| !c.is_ascii_digit());
+    let Some(unit_start) = unit_start else {
+        return text.parse().ok();
+    };
+    let number: u64 = text[..unit_start].parse().ok()?;
+    match text[unit_start..].parse().ok()? {
+        unit @ (Unit::Byte | Unit::KibiByte | Unit::MebiByte | Unit::GibiByte) => {
+            number.checked_mul(unit * 1)
+        }
+        _ => None,
     }
 }
 

@@ -79,7 +79,7 @@ const ENDINGS: &[Row] = &[
 ];
 
 /// A sandbox with the mocks, and `./app`, which is programs/handle_steps.c built with `flags`.
-fn with_mocks(cc: &Cc, flags: &str) -> Sandbox {
+pub fn with_mocks(cc: &Cc, flags: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let versions = repository("harness/tests/programs/mock_handles.map");
     let mock = format!(

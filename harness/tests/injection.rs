@@ -19,7 +19,7 @@ fn standin_sources(names: &[&str]) -> String {
 
 /// A sandbox with `./target`, `./attacher` and `./libtool.so`. If the attacher cannot work here the
 /// test is skipped, and should return.
-fn with_standin(cc: &Cc, sanitizers: &str) -> Option<Sandbox> {
+pub fn with_standin(cc: &Cc, sanitizers: &str) -> Option<Sandbox> {
     if std::env::consts::ARCH != "x86_64" {
         skip("x86-64");
         return None;

@@ -13,6 +13,7 @@ mod floods;
 mod forks;
 mod full_disk;
 mod gpus;
+mod growth;
 mod handles;
 mod harmless;
 mod injection;

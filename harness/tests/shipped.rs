@@ -177,14 +177,16 @@ fn the_planted_bugs_are_found() {
             "failed",
             "failed",
             "failed",
+            "failed",
         ]);
-    assert_eq!(run.list("findings").len(), 6, "{run}");
+    assert_eq!(run.list("findings").len(), 7, "{run}");
     run.says("direct-leak in new_record")
         .says("heap-use-after-free in read_flushed_record")
         .says("signed-integer-overflow in sum_durations")
         .says("direct-leak in standin_on_buffer")
         .says("handle-leak in main at hip_handles.c:9")
-        .says("heap-use-after-free in tool_finalize");
+        .says("heap-use-after-free in tool_finalize")
+        .says("growth in tool_attach");
 }
 
 #[rstest]

@@ -8,6 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* With no flags, the copy sends no signal when it ends. Only a wait with __WALL
+ * sees such a child. */
+IN_CALLERS_FRAME long make_copy(void) {
+  return syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+}
+
 /* Returns false if the copy is still running after `patience_ms`. */
 IN_CALLERS_FRAME bool wait_with_limit(long copy, int *status, int patience_ms) {
   for (int waited = 0; waited < patience_ms; waited++) {
@@ -28,9 +34,7 @@ IN_CALLERS_FRAME void wait_without_limit(long copy, int *status) {
 
 bool run_in_copy(bool (*run)(void *), void *argument, int patience_ms) {
   int status = -1;
-  /* With no flags, the copy sends no signal when it ends. Only a wait with
-   * __WALL sees such a child. */
-  long copy = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+  long copy = make_copy();
   if (copy < 0) {
     return false;
   }
@@ -45,4 +49,27 @@ bool run_in_copy(bool (*run)(void *), void *argument, int patience_ms) {
     wait_without_limit(copy, &status);
   }
   return status == 0;
+}
+
+int run_in_watched_copy(int (*run)(void *), bool (*is_stuck)(void *, int),
+                        void *argument) {
+  enum { STEP_MS = 10 };
+  int status = -1;
+  long copy = make_copy();
+  if (copy < 0) {
+    return COPY_DIED;
+  }
+  if (copy == 0) {
+    syscall(SYS_exit_group, run(argument));
+  }
+
+  for (int waited = STEP_MS; !wait_with_limit(copy, &status, STEP_MS);
+       waited += STEP_MS) {
+    if (is_stuck(argument, waited)) {
+      syscall(SYS_kill, copy, SIGKILL);
+      wait_without_limit(copy, &status);
+      return COPY_WAS_STUCK;
+    }
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : COPY_DIED;
 }

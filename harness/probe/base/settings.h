@@ -33,6 +33,7 @@ struct settings {
   bool prove_leak_check;
   bool runtime_has_leak_rules;
   bool coverage;
+  bool lists_heap;
 
   /* This is 0 unless the test is an `attach:` test. */
   int stop_signal;

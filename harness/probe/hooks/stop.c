@@ -5,10 +5,12 @@
 #include "base/next.h"
 #include "base/process.h"
 #include "hooks/finish.h"
+#include "hooks/growth.h"
 #include "leak/check.h"
 #include "leak/checker.h"
 #include "leak/runtime.h"
 #include "leak/wipe.h"
+#include "protocol.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -61,12 +63,27 @@ static void die_of_stop_signal(void) {
   syscall(SYS_tgkill, current_pid(), current_tid(), settings.stop_signal);
 }
 
-static void *finish_on_request(void *unused) {
-  prctl(PR_SET_NAME, "harness-probe");
-  stop_thread_is_idle = true;
-  while (sem_wait(&stop_request) != 0) {
-    /* The wait was interrupted. */
+/* No signal announces a request to list the heap, since the program may have a
+ * use for each. So this looks for one every so often. */
+IN_CALLERS_FRAME void wait_for_stop_request(void) {
+  enum { BETWEEN_LOOKS_MS = 10 };
+  if (!settings.lists_heap) {
+    while (sem_wait(&stop_request) != 0) {
+      /* The wait was interrupted. */
+    }
+    return;
   }
+  while (sem_trywait(&stop_request) != 0) {
+    growth_serve_request();
+    struct timespec pause = {0, BETWEEN_LOOKS_MS * NANOSECONDS_PER_MILLISECOND};
+    syscall(SYS_nanosleep, &pause, NULL);
+  }
+}
+
+static void *finish_on_request(void *unused) {
+  prctl(PR_SET_NAME, PROBE_THREAD_NAME);
+  stop_thread_is_idle = true;
+  wait_for_stop_request();
   finish_image(BY_SIGNAL);
   die_of_stop_signal();
   return unused;

@@ -7,9 +7,9 @@
 #include "base/record.h"
 #include "leak/canary.h"
 #include "leak/check_log.h"
+#include "leak/flags.h"
 #include "leak/logs.h"
 #include "leak/modules.h"
-#include "leak/objects.h"
 #include "leak/print_buffer.h"
 #include "leak/runtime.h"
 #include "leak/symbolizer.h"
@@ -76,7 +76,7 @@ static enum round_result run_round(unsigned round) {
   if (round == 0) {
     /* Two of these search the pages that were touched. The last maps them all.
      */
-    objects_are_wanted(false);
+    flags_want_objects(false);
     print_buffer_widen();
     modules_map_globals();
   }
@@ -113,7 +113,7 @@ IN_CALLERS_FRAME void check_and_record(void) {
   enum round_result result = ANOTHER_ROUND_IS_DUE;
   for (unsigned round = 0; result == ANOTHER_ROUND_IS_DUE; round++) {
     result = run_round(round);
-    objects_are_wanted(true);
+    flags_want_objects(true);
   }
   if (result == CHECK_IS_COMPLETE) {
     record(EVENT_CHECKED, "");

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::device::DeviceEvidence;
 use super::exchange::Exchange;
+use super::heap::HeapLists;
 use super::process_modules::lacks_name;
 use super::tools::ToolEvidence;
 use super::{Evidence, Launched, ProcessModules, attach, events, handles, logs, modules};
@@ -15,6 +16,7 @@ use crate::protocol::{Checkpoint, Reply};
 pub struct Collector<'a> {
     launched: &'a Launched<'a>,
     exchange: Exchange<'a>,
+    heap_lists: HeapLists<'a>,
     evidence: Evidence,
 }
 
@@ -27,6 +29,7 @@ impl<'a> Collector<'a> {
         Self {
             launched,
             exchange: Exchange::new(launched),
+            heap_lists: HeapLists::new(launched),
             evidence,
         }
     }
@@ -38,6 +41,10 @@ impl<'a> Collector<'a> {
                 self.evidence
                     .snapshots
                     .extend(self.exchange.read_snapshot(pid, *cycle));
+                Some(Reply::Continue)
+            }
+            Checkpoint::HeapListed(list) => {
+                self.heap_lists.add(pid, *list);
                 Some(Reply::Continue)
             }
             Checkpoint::LeaksListed(list) => self.exchange.answer(pid, list, &mut self.evidence),
@@ -65,6 +72,7 @@ impl<'a> Collector<'a> {
             launched.binaries,
         );
         self.evidence.device = DeviceEvidence::of(launched, &self.evidence.images);
+        self.evidence.heap = self.heap_lists.finish();
         self.evidence
     }
 

@@ -10,6 +10,7 @@ pub mod device;
 mod events;
 mod exchange;
 pub mod handles;
+mod heap;
 mod image;
 mod listing;
 mod logs;
@@ -27,6 +28,7 @@ use std::{io, mem};
 use indexmap::IndexSet;
 
 pub use collector::Collector;
+pub use heap::{HeapEvidence, HeapFault};
 pub use image::{CanaryFate, Image, Lineage, Unentered};
 #[cfg(test)]
 pub use image::{InstrumentedModule, LibraryWithoutRuntime, Runtime};
@@ -75,6 +77,8 @@ pub struct Evidence {
     pub lost_writes: bool,
     /// The heap snapshots, in the order of their cycles.
     pub snapshots: Vec<Snapshot>,
+    /// What the lists of all live blocks show, in a test with `max_growth`.
+    pub heap: HeapEvidence,
     pub tools: ToolEvidence,
     /// The tools that entered the target of an `attach:` test.
     pub attached_tools: Vec<AttachedTool>,

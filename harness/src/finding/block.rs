@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Frame;
+use super::{Frame, GROWTH};
 
 pub const DIRECT_LEAK: &str = "direct-leak";
 pub const INDIRECT_LEAK: &str = "indirect-leak";
@@ -94,7 +94,7 @@ impl Block {
         }
     }
 
-    /// True for what a leak check lists, which is all that second looks are about.
+    /// True for what a leak check lists, and for growth, which is all that second looks are about.
     pub fn is_leak(&self) -> bool {
         is_leak(&self.kind)
     }
@@ -119,7 +119,7 @@ impl Block {
 }
 
 pub(super) fn is_leak(kind: &str) -> bool {
-    kind == DIRECT_LEAK || kind == INDIRECT_LEAK
+    kind == DIRECT_LEAK || kind == INDIRECT_LEAK || kind == GROWTH
 }
 
 pub(super) fn obeys_leak_rules(kind: &str) -> bool {

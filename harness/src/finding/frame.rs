@@ -111,7 +111,7 @@ pub fn leading_frame(frames: &[Frame]) -> Option<&Frame> {
 ///
 /// The host is harness itself, whose functions' names hold a hash that each build changes. So its
 /// frames can be no part of what identifies a finding.
-pub(super) fn above_host(frames: &[Frame]) -> &[Frame] {
+pub fn above_host(frames: &[Frame]) -> &[Frame] {
     let Some(index) = frames.iter().position(is_of_host) else {
         return frames;
     };

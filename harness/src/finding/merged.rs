@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::block::{is_leak, obeys_leak_rules};
 use super::variant::Example;
 use super::{
-    Block, DeviceAccess, Fingerprint, Frame, Origin, Reporter, Sighting, Stack, Variant,
+    Block, Curve, DeviceAccess, Fingerprint, Frame, Origin, Reporter, Sighting, Stack, Variant,
     leading_frame, qualified_name,
 };
 use crate::text::base_name;
@@ -66,6 +66,9 @@ pub struct Finding {
     /// With `--samples`: how hot its code is in production.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub samples: Option<u64>,
+    /// For growth: what each of its stacks held after each cycle.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub curves: Vec<Curve>,
 }
 
 impl Finding {
@@ -105,6 +108,7 @@ impl Finding {
             suppressed_by,
             device: block.device,
             samples: None,
+            curves: Vec::new(),
         }
     }
 
@@ -241,6 +245,7 @@ impl Finding {
         self.locations.extend(other.locations);
         self.call_paths.extend(other.call_paths);
         self.tests.extend(other.tests);
+        self.curves.extend(other.curves);
 
         let mut variants = other.variants;
         if let Some(first) = variants.first_mut() {

@@ -5,6 +5,7 @@
 //! therefore lists a [`Variant`] for each different bug that it holds.
 
 mod block;
+mod curve;
 mod findings;
 mod fingerprint;
 mod frame;
@@ -22,9 +23,12 @@ mod variant;
 pub use block::{
     Block, DEVICE_LEAK, DIRECT_LEAK, DeviceAccess, HANDLE_LEAK, INDIRECT_LEAK, Reporter, Stack,
 };
+pub use curve::{Curve, GROWTH};
 pub use findings::{Findings, MAX_PER_RUN, MAX_PER_TEST};
 pub use fingerprint::{FINGERPRINT_VERSION, Fingerprint};
-pub use frame::{Frame, PROBE_FILE_NAME, SHIM_FILE_NAME, UNKNOWN_MODULE, leading_frame};
+pub use frame::{
+    Frame, PROBE_FILE_NAME, SHIM_FILE_NAME, UNKNOWN_MODULE, above_host, leading_frame,
+};
 pub use function_name::qualified_name;
 pub use identity::{ByIdentity, Identity};
 pub use kind::{MAX_KIND_CHARACTERS, error_kind, is_stray_word};

@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 
 use super::planner::Draft;
 use super::{PlanError, Purpose, RuntimeChoice};
-use crate::process::{AttachJob, PID_PLACEHOLDER};
-use crate::protocol::split_preload;
+use crate::process::{AttachJob, HeapRequests, PID_PLACEHOLDER};
+use crate::protocol::{HEAP_REQUEST_PREFIX, PROBE_THREAD_NAME, split_preload};
 use crate::sanitizer::{Options, Sanitizer};
 use crate::suite::Late;
 use crate::suppressions::Rule;
@@ -42,6 +42,10 @@ impl Draft<'_> {
                 .map(ToString::to_string)
                 .collect(),
             cycles: attach.cycles,
+            heap_requests: self.test.max_growth.map(|_| HeapRequests {
+                prefix: self.launch.folder.join(HEAP_REQUEST_PREFIX).into(),
+                thread: PROBE_THREAD_NAME.into(),
+            }),
             hold: attach.hold,
             stop_signal: attach.stop_signal as i32,
         }))

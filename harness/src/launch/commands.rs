@@ -121,6 +121,9 @@ impl Draft<'_> {
         if self.takes_snapshots() {
             argv.push("--measure".into());
         }
+        if self.test.max_growth.is_some() {
+            argv.push("--list-heap".into());
+        }
         argv.push("--".into());
         argv.extend(libraries.iter().map(|name| self.library(name).into()));
         Ok(argv)

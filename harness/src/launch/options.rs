@@ -59,7 +59,7 @@ fn own_options(variable: Sanitizer) -> &'static [(&'static str, &'static str)] {
             ("log_pointers", "0"),
             // harness answers with the addresses of the blocks that are excused.
             ("report_objects", "1"),
-            // No list is that long. The probe's leak/objects.c finds the runtime's options by this value.
+            // No list is that long. The probe's leak/flags.c finds the runtime's options by this value.
             ("max_leaks", "1900070013"),
             ("use_poisoned", "0"),
             ("use_unaligned", "0"),

@@ -288,6 +288,7 @@ impl Draft<'_> {
             whole: options.whole,
             forced: options.forced,
             runtime_has_leak_rules: self.launch.purpose == Purpose::OwnChecks,
+            lists_heap: self.test.max_growth.is_some(),
             stop_signal: self
                 .test
                 .attach

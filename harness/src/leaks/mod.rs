@@ -7,6 +7,7 @@
 
 mod check;
 mod excused;
+pub mod growth;
 mod installations;
 mod referee;
 mod stack;

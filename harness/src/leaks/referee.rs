@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::stack::{Party, WithWholeStacks};
 use super::{Basis, Excusal, Modules, View, allocator_length};
 use crate::finding::{Frame, Owner, SHIM_FILE_NAME};
-use crate::suppressions::{RuleId, RuleSet};
+use crate::suppressions::{Rule, RuleId, RuleSet};
 
 /// A saved log may hold any number of different frames.
 const MAX_KNOWN_FRAMES: usize = 4096;
@@ -44,6 +44,7 @@ struct Step<'a> {
 pub struct Referee<'a> {
     rules: &'a RuleSet,
     known: HashMap<Frame, Facts>,
+    has_window: bool,
 }
 
 impl<'a> Referee<'a> {
@@ -51,6 +52,15 @@ impl<'a> Referee<'a> {
         Self {
             rules,
             known: HashMap::new(),
+            has_window: true,
+        }
+    }
+
+    /// A referee to which the `window=shutdown` rules do not exist.
+    pub fn without_window(rules: &'a RuleSet) -> Self {
+        Self {
+            has_window: false,
+            ..Self::new(rules)
         }
     }
 
@@ -135,13 +145,14 @@ impl<'a> Referee<'a> {
             any_rule: None,
             plain_rule: None,
         };
+        let applies = |rule: &Rule| self.has_window || !rule.annotations.window;
         // harness's own frames are not the program's doing, so they match nothing.
         if !frame.is_ours()
-            && let Some((id, _)) = self.rules.leak_rule_for(frame, |_| true)
+            && let Some((id, _)) = self.rules.leak_rule_for(frame, applies)
         {
             let plain = self
                 .rules
-                .leak_rule_for(frame, |rule| !rule.annotations.match_owner);
+                .leak_rule_for(frame, |rule| applies(rule) && !rule.annotations.match_owner);
             facts.any_rule = Some(id);
             facts.plain_rule = plain.map(|(id, _)| id);
         }

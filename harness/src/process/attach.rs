@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, PipeWriter, Read, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
@@ -15,11 +15,13 @@ use super::children::Children;
 use super::clock::Deadline;
 use super::watch::{Waited, Watch};
 use super::{
-    AttachFailure, AttachJob, Hindrance, Invocation, Job, PID_PLACEHOLDER, attacher_runtime, maps,
+    AttachFailure, AttachJob, HeapRequests, Hindrance, Invocation, Job, PID_PLACEHOLDER,
+    attacher_runtime, maps,
 };
 use crate::output::{self, OutputPattern};
 use crate::sys::{Exit, tree};
 use crate::text;
+use crate::tool::Lull;
 use crate::toolchain::programs;
 
 /// Nothing announces a thread's name or a tracer's leaving, so those are looked for this often.
@@ -148,6 +150,7 @@ impl Driver<'_, '_> {
 
     fn run_cycles(&mut self, target: Pid) -> Result<(), StepError> {
         for cycle in 1..=self.attach.cycles {
+            let lull = Lull::before(cycle, target, self.job.shutdown_grace);
             let result = self.run_cycle(target, cycle);
             if let Err(StepError::Failed(AttachFailure::Attacher { hindrance, .. })) = &result
                 && *hindrance == Some(Hindrance::NoRuntime)
@@ -156,6 +159,43 @@ impl Driver<'_, '_> {
                 self.run_cycle(target, cycle)?;
             } else {
                 result?;
+            }
+            if let Some(requests) = &self.attach.heap_requests {
+                self.have_heap_listed(target, cycle, &lull, requests)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The probe has a child while it lists, so the next attacher must wait. The verdict notices a
+    /// list that is missing.
+    fn have_heap_listed(
+        &mut self,
+        target: Pid,
+        cycle: u32,
+        lull: &Lull,
+        requests: &HeapRequests,
+    ) -> Result<(), StepError> {
+        let can_answer = || tree::has_thread(target, &requests.thread);
+        if !can_answer() {
+            return Ok(());
+        }
+        let detached = Instant::now();
+        self.wait_until(|| lull.has_come(detached.elapsed()))?;
+        let mut request = PathBuf::from(&requests.prefix);
+        request.as_mut_os_string().push(target.to_string());
+        if std::os::unix::fs::symlink(cycle.to_string(), &request).is_ok() {
+            let result = self.wait_until(|| !request.is_symlink() || !can_answer());
+            let _ = fs::remove_file(&request);
+            result?;
+        }
+        Ok(())
+    }
+
+    fn wait_until(&mut self, is_done: impl Fn() -> bool) -> Result<(), StepError> {
+        while !is_done() {
+            if self.pause_between_looks(self.timeout) != Waited::Done {
+                return Err(StepError::CutShort);
             }
         }
         Ok(())

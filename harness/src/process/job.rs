@@ -79,8 +79,20 @@ pub struct AttachJob {
     pub expect_output: Vec<String>,
     /// How many times the attacher runs.
     pub cycles: u32,
+    /// It is `None` unless the target is to list its heap after each cycle.
+    pub heap_requests: Option<HeapRequests>,
     /// After this long, the attacher gets a line on stdin.
     pub hold: Duration,
     /// The signal that ends the target after the last cycle.
     pub stop_signal: i32,
+}
+
+/// How a target is asked to list its heap.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeapRequests {
+    /// This and the target's pid are the path of a link to the cycle's number, which the target
+    /// removes when it has finished.
+    pub prefix: OsString,
+    /// Only a target with a thread of this name does that.
+    pub thread: String,
 }

@@ -25,7 +25,7 @@ mod tests;
 mod watch;
 
 pub use capture::MAX_OUTPUT_GIB;
-pub use job::{AttachJob, Input, Invocation, Job, PID_PLACEHOLDER};
+pub use job::{AttachJob, HeapRequests, Input, Invocation, Job, PID_PLACEHOLDER};
 pub use outcome::{AttachFailure, Hindrance, LaunchFailure, Outcome, RunningProcess, Update};
 pub use slot::Slot;
 pub use supervisor::serve;

@@ -259,6 +259,7 @@ fn the_wait_for_an_attach_target_stands_still_too() {
         expect_output: Vec::new(),
         cycles: 1,
         hold: LONG,
+        heap_requests: None,
         stop_signal: Signal::SIGTERM as i32,
     });
     let client = bench.client(|folder| ask(folder, b"wait"));

@@ -4,7 +4,7 @@
 //! request, shuts down its writing side, and reads one reply until the connection closes.
 
 use super::name_for;
-use super::names::{CheckpointName, Name, ReplyName};
+use super::names::{CheckpointName, HeapState, Name, ReplyName};
 use crate::text;
 
 /// A place at which a process waits until harness has answered.
@@ -12,8 +12,17 @@ use crate::text;
 pub enum Checkpoint {
     /// The heap snapshot after the attach cycle with this number has been written in full.
     CycleEnded(u32),
+    /// The probe has listed all live blocks after an attach cycle, or has failed to.
+    HeapListed(HeapList),
     /// One round of a leak check has been written in full.
     LeaksListed(LeakList),
+}
+
+/// The list of all live blocks after one attach cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeapList {
+    pub cycle: u32,
+    pub state: HeapState,
 }
 
 /// One round of a leak check.
@@ -69,6 +78,13 @@ impl Checkpoint {
         let (word, detail) = description.split_once('\t')?;
         match name_for(word)? {
             CheckpointName::CycleEnded => Some(Self::CycleEnded(detail.parse().ok()?)),
+            CheckpointName::HeapListed => {
+                let (cycle, state) = detail.split_once(' ')?;
+                Some(Self::HeapListed(HeapList {
+                    cycle: cycle.parse().ok()?,
+                    state: name_for(state)?,
+                }))
+            }
             CheckpointName::LeaksListed => Some(Self::LeaksListed(LeakList::parse(detail)?)),
         }
     }
@@ -152,6 +168,7 @@ mod tests {
     #[rstest]
     #[case::no_round(b"41\tleaks-listed\tlog\n")]
     #[case::no_offset(b"41\tleaks-listed\tlog 0 - x\n")]
+    #[case::unknown_state(b"41\theap-listed\t3 novel\n")]
     #[case::empty(b"")]
     #[case::cut_short(b"41\tcycle-ended\t3")]
     #[case::unknown(b"41\tnovel\t3\n")]

@@ -9,10 +9,11 @@ mod event;
 mod names;
 mod settings;
 
-pub use checkpoint::{Canary, Checkpoint, LeakList, Reply};
+pub use checkpoint::{Canary, Checkpoint, HeapList, LeakList, Reply};
 pub use event::{Allocator, Event, EventRecord, HookEvent};
 pub use names::{
-    CANARY_BLOCK_BYTES, CanaryState, EVENTS_FILE, HANDLE_LIST_PREFIX, PID_CLAIM_PREFIX,
+    CANARY_BLOCK_BYTES, CanaryState, EVENTS_FILE, HANDLE_LIST_PREFIX, HEAP_LOG_PREFIX,
+    HEAP_REQUEST_PREFIX, HeapState, LIVE_HANDLES_PREFIX, PID_CLAIM_PREFIX, PROBE_THREAD_NAME,
     REPORT_LOG_PREFIX, SETTINGS_FILE, SETTINGS_VARIABLE, SNAPSHOT_LOG_PREFIX,
 };
 

@@ -13,6 +13,14 @@ pub const EVENTS_FILE: &str = "probe-events";
 pub const REPORT_LOG_PREFIX: &str = "report";
 /// This and the number of an attach cycle name the log of the heap snapshot after that cycle.
 pub const SNAPSHOT_LOG_PREFIX: &str = "after-cycle.";
+/// This and the number of an attach cycle name the list of all live blocks after that cycle.
+pub const HEAP_LOG_PREFIX: &str = "live-heap.";
+/// This and the same number name the list of the GPU handles that were live then.
+pub const LIVE_HANDLES_PREFIX: &str = "live-handles.";
+/// This and a pid name the link by which the supervisor asks that process for such a list.
+pub const HEAP_REQUEST_PREFIX: &str = "list-heap.";
+/// The name of the probe's own thread in the target of an `attach:` test.
+pub const PROBE_THREAD_NAME: &str = "harness-probe";
 /// This and a pid name the link by which the first process with that pid claims it.
 pub const PID_CLAIM_PREFIX: &str = ".pid-";
 /// This, a process's id and a time name the list of the handles that the process left.
@@ -111,6 +119,19 @@ names! {
 }
 
 names! {
+    /// How the listing of all live blocks went. With `UnknownRuntime` the runtime's options were
+    /// not found, and with `Locked` no copy of the process got its locks. `CopyFailed` stays last.
+    HeapState {
+        Listed = "listed",
+        UnknownRuntime = "unknown-runtime",
+        Locked = "locked",
+        NotWritten = "not-written",
+        TooManyStacks = "too-many-stacks",
+        CopyFailed = "copy-failed",
+    }
+}
+
+names! {
     /// The keys of the settings file that have one value. `Settings` says what each one means.
     SettingKey {
         Folder = "folder",
@@ -125,6 +146,7 @@ names! {
         HarnessPid = "harness_pid",
         PreloadInterpreters = "preload_interpreters",
         Coverage = "coverage",
+        ListsHeap = "lists_heap",
         CheckLeaks = "check_leaks",
         ProveLeakCheck = "prove_leak_check",
         RuntimeHasLeakRules = "runtime_has_leak_rules",
@@ -146,6 +168,7 @@ names! {
     /// The places at which the probe stops and asks. `Checkpoint` says what each one means.
     CheckpointName {
         CycleEnded = "cycle-ended",
+        HeapListed = "heap-listed",
         LeaksListed = "leaks-listed",
     }
 }

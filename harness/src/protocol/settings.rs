@@ -36,6 +36,8 @@ pub struct Settings {
     pub runtime_has_leak_rules: bool,
     /// Whether the probe writes LLVM profiles where their runtime does not.
     pub coverage: bool,
+    /// Whether the target of an `attach:` test looks for requests to list its heap.
+    pub lists_heap: bool,
     /// How the files begin that say a canary was seen. Tests that share it may rely on each
     /// other's canaries.
     pub proof_prefix: OsString,
@@ -105,6 +107,7 @@ impl Settings {
             SettingKey::HarnessPid => std::process::id().to_string().into(),
             SettingKey::PreloadInterpreters => flag(self.preload_interpreters),
             SettingKey::Coverage => flag(self.coverage),
+            SettingKey::ListsHeap => flag(self.lists_heap),
             SettingKey::CheckLeaks => flag(self.leak_check != LeakCheck::Off),
             SettingKey::ProveLeakCheck => flag(self.leak_check == LeakCheck::Owed),
             SettingKey::RuntimeHasLeakRules => flag(self.runtime_has_leak_rules),
@@ -190,6 +193,7 @@ mod tests {
             preload_interpreters: false,
             leak_check: LeakCheck::Incidental,
             coverage: true,
+            lists_heap: false,
             proof_prefix: "/proof-".into(),
             whole: BTreeMap::from([(Sanitizer::Asan, "a=1:b=2".into())]),
             forced: BTreeMap::from([(Sanitizer::Asan, "b=2".into())]),

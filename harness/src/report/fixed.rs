@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::excused::Excused;
 use super::reach::Reach;
 use super::{Baseline, Report, TestResult, Unconfirmed};
-use crate::finding::{Finding, Frame, INDIRECT_LEAK, Reporter};
+use crate::finding::{Finding, Frame, GROWTH, INDIRECT_LEAK, Reporter};
 use crate::sanitizer::Sanitizer;
 use crate::suppressions::{Rule, RuleId, RuleSet};
 use crate::text::{self, base_name};
@@ -164,7 +164,7 @@ impl<'a> Comparison<'a> {
         if !proofs.shows(&Proof::RanToEnd) {
             return Err(Doubt::NotEnded(test.name.clone()));
         }
-        let has_proof = needed_proof(finding.sanitizer).is_none_or(|proof| proofs.shows(&proof));
+        let has_proof = needed_proof(finding).is_none_or(|proof| proofs.shows(&proof));
         let has_device_proof = finding.device.is_none() || proofs.shows(&Proof::DeviceCode);
         if !test.checked || !has_proof || !has_device_proof {
             return Err(Doubt::NotChecked(
@@ -227,8 +227,9 @@ impl<'a> Comparison<'a> {
 }
 
 /// `None` for a report that no sanitizer of ours makes, which any checked test would have met.
-fn needed_proof(reporter: Reporter) -> Option<Proof> {
-    match reporter {
+fn needed_proof(finding: &Finding) -> Option<Proof> {
+    match finding.sanitizer {
+        Reporter::Lsan if finding.kind == GROWTH => Some(Proof::GrowthMeasured),
         Reporter::Lsan => Some(Proof::LeakCheck),
         Reporter::Handles => Some(Proof::Handles),
         Reporter::Asan => Some(Proof::Instrumented(Sanitizer::Asan)),
@@ -244,7 +245,7 @@ fn module_without_checks<'f>(
     old: &TestResult,
     test: &TestResult,
 ) -> Option<&'f str> {
-    let Some(Proof::Instrumented(sanitizer)) = needed_proof(finding.sanitizer) else {
+    let Some(Proof::Instrumented(sanitizer)) = needed_proof(finding) else {
         return None;
     };
     let has_checks = |result: &TestResult, name: &str| {

@@ -247,7 +247,8 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
             .sightings
             .iter()
             .any(|sighting| sighting.block.is_leak());
-        if plan.has_slow_unwinder || !(has_leaks || has_fibers) {
+        let has_growth = verdict::growth::is_over_limit(self.test, &evidence.heap);
+        if plan.has_slow_unwinder || !(has_leaks || has_growth || has_fibers) {
             return;
         }
         let launched = launching::launched(plan, self.assignment.position, self.context);
@@ -262,11 +263,12 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
             is_rerun_due: has_fibers,
         };
         let cut_off = CutOffLeaks::find(&launched, evidence, &prospects);
+        let is_growth_in_question = has_growth && cut_off.has_growth(evidence, prospects.host);
 
         let mut rerun = None;
         if plan.allows_second_look
             && !evidence.was_cut_short()
-            && (has_fibers || cut_off.is_any_in_question())
+            && (has_fibers || is_growth_in_question || cut_off.is_any_in_question())
         {
             // Without the rerun the leaks stand as they are, which is the safe side.
             let folder = folder.join("second-look");
@@ -286,6 +288,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
                 .proofs()
                 .shows(&Proof::LeakCheck);
             second_look::add_leaks_on_fibers(evidence, &rerun.evidence, is_checked);
+            verdict::growth::add_growth_on_fibers(&mut evidence.heap, &rerun.evidence.heap);
             "it runs code on fibers"
         } else {
             "a leak's stack was cut off"

@@ -10,6 +10,7 @@ use crate::finding::{Finding, Sighting, Sightings};
 use crate::leaks::View;
 use crate::report::{Baseline, CutOffLeak};
 use crate::suppressions::Rule;
+use crate::verdict::growth;
 use crate::verdict::second_look::{self, Callers, Questions};
 
 /// The name of a function in libc that calls nothing but the allocator, so that no stack can end
@@ -85,11 +86,30 @@ impl<'a> CutOffLeaks<'a> {
         self.questions.leaks.iter().next().is_some()
     }
 
+    /// True if a stack that keeps growing is cut off, and a rule may match the rest of it.
+    pub fn has_growth(&self, evidence: &Evidence, host: Option<&str>) -> bool {
+        let modules = ProcessModules::new(self.launched, evidence.heap.pid);
+        let (mut is_cut_off, mut lacks_owner) = (false, false);
+        for track in &evidence.heap.growing {
+            let view = View::of(track.block.frames(), &modules);
+            if track.excusal.is_none() && !track.is_of_handles() && view.is_cut_off(host) {
+                is_cut_off = true;
+                lacks_owner |= !view.has_owner(&modules);
+            }
+        }
+        (is_cut_off && some_rule_may_match(self.launched, evidence, false))
+            || (lacks_owner && some_rule_may_match(self.launched, evidence, true))
+    }
+
     /// Replaces each leak in question by what the `rerun` shows of it.
     pub fn resolve(&self, first: &mut Evidence, rerun: &Evidence) {
         second_look::resolve(first, rerun, &self.questions, |sighting| {
             let modules = self.modules_of(sighting);
             Callers::of(View::of(sighting.block.frames(), &modules).callers())
+        });
+        let modules = ProcessModules::new(self.launched, first.heap.pid);
+        growth::resolve(&mut first.heap, &rerun.heap, |track| {
+            Callers::of(View::of(track.block.frames(), &modules).callers())
         });
     }
 
@@ -120,6 +140,7 @@ fn some_rule_may_match(launched: &Launched<'_>, evidence: &Evidence, match_owner
         .sightings
         .iter()
         .flat_map(|sighting| sighting.shares.keys().flatten().copied())
+        .chain(evidence.heap.pid)
         .collect();
     // A child that only forked has the modules of an image with the same program.
     let programs: HashSet<&str> = evidence

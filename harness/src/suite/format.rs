@@ -99,6 +99,8 @@ pub struct TestEntry {
 pub struct ToolEntry {
     pub library: Text,
     pub attach_cycles: Option<u32>,
+    /// How many bytes the live heap may grow by per cycle, such as `1KiB`.
+    pub max_growth: Option<Text>,
 }
 
 /// A command that attaches to the test while it runs.
@@ -112,6 +114,8 @@ pub struct AttachEntry {
     /// False waives the proof that a tool entered the target, and that each detach ran.
     pub expect_tool: Option<bool>,
     pub cycles: Option<u32>,
+    /// How many bytes the live heap may grow by per cycle, such as `1KiB`.
+    pub max_growth: Option<Text>,
     pub hold: Option<Text>,
     pub stop_signal: Option<Text>,
 }

@@ -74,6 +74,8 @@ pub struct Test {
     pub suppressions: Vec<PathBuf>,
     pub leak_check: bool,
     pub track_handles: bool,
+    /// How many bytes the live heap may grow by per attach cycle.
+    pub max_growth: Option<u64>,
     pub preload_runtime: PreloadRuntime,
     /// The names of programs that may end without a leak check, or `*` for all.
     pub allow_unchecked: Vec<String>,
@@ -162,6 +164,15 @@ pub enum Unwinder {
 }
 
 impl Test {
+    /// How often the test says that its tool is attached.
+    pub fn attach_cycles(&self) -> u32 {
+        match (&self.host, &self.attach) {
+            (Some(host), _) => host.attach_cycles.unwrap_or(1),
+            (None, Some(attach)) => attach.cycles,
+            (None, None) => 0,
+        }
+    }
+
     /// A test with every default.
     pub fn new(name: String, command: CommandLine) -> Self {
         Self {
@@ -180,6 +191,7 @@ impl Test {
             suppressions: Vec::new(),
             leak_check: true,
             track_handles: false,
+            max_growth: None,
             preload_runtime: PreloadRuntime::IntoWorkloads,
             allow_unchecked: Vec::new(),
             instrumented: Vec::new(),

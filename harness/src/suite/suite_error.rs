@@ -73,6 +73,14 @@ pub enum SuiteError {
     StopSignal(String),
     #[error("with `cycles: 0` nothing would attach")]
     ZeroCycles,
+    #[error("`{0}` is not a number of bytes")]
+    ByteCount(String),
+    #[error("`max_growth` needs at least {least} cycles, and this test has {cycles}")]
+    TooFewCycles {
+        cycles: u32,
+        least: u32,
+        key: &'static str,
+    },
 
     // These are about tests.
     #[error("this test has no name")]
@@ -155,6 +163,10 @@ impl Advice for SuiteError {
             GfxTarget(_) => "write such as `gfx90a`, or `gfx94*`".into(),
             StopSignal(_) => "write `INT` or `TERM`, say".into(),
             ZeroCycles => "write 1 or more".into(),
+            ByteCount(_) => "write such as `0`, `4096` or `1KiB`".into(),
+            TooFewCycles { key, .. } => format!(
+                "write `{key}: 6`: the first is a warm-up, and one rise may be a cache that is filled"
+            ),
 
             NoName => "add `name:`".into(),
             NoCommand(_) => "add `command: [./program, argument]`, or `tool:`".into(),

@@ -1,6 +1,5 @@
 //! The `key=value` words after a `#:`, which limit a rule or say more about it.
 
-use bytesize::Unit;
 use jiff::civil::Date;
 use strum::VariantNames;
 
@@ -102,7 +101,7 @@ impl Annotation {
         let annotation = match key {
             Key::Window if value.eq_ignore_ascii_case("shutdown") => Some(Self::Window),
             Key::Match if value.eq_ignore_ascii_case("owner") => Some(Self::MatchOwner),
-            Key::MaxBytes => byte_count(value).map(Self::MaxBytes),
+            Key::MaxBytes => text::byte_count(value).map(Self::MaxBytes),
             Key::MaxObjects => value.parse().ok().map(Self::MaxObjects),
             Key::Until => value.parse().ok().map(Self::Until),
             Key::Rocm => value.parse().ok().map(Self::Rocm),
@@ -190,24 +189,6 @@ fn split_word(word: &str) -> (&str, &str) {
     word.split_once('=').unwrap_or((word, ""))
 }
 
-/// A whole number of bytes, KiB, MiB or GiB.
-///
-/// `K` and `KB` mean 1000 to some people and 1024 to others, and `1.024` may be a fraction or hold
-/// a thousands separator, so neither is taken.
-fn byte_count(text: &str) -> Option<u64> {
-    let unit_start = text.find(|c: char| !c.is_ascii_digit());
-    let Some(unit_start) = unit_start else {
-        return text.parse().ok();
-    };
-    let number: u64 = text[..unit_start].parse().ok()?;
-    match text[unit_start..].parse().ok()? {
-        unit @ (Unit::Byte | Unit::KibiByte | Unit::MebiByte | Unit::GibiByte) => {
-            number.checked_mul(unit * 1)
-        }
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use rstest::rstest;
@@ -247,6 +228,6 @@ mod tests {
     #[case("", None)]
     #[case("18446744073709551615KiB", None)]
     fn a_size_is_exact_or_refused(#[case] text: &str, #[case] bytes: Option<u64>) {
-        assert_eq!(byte_count(text), bytes);
+        assert_eq!(text::byte_count(text), bytes);
     }
 }

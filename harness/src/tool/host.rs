@@ -15,13 +15,13 @@ use libloading::os::unix::Library;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{self, ForkResult};
 
-use super::HostReport;
 use super::abi::{
     Attachment, ClientId, Configure, DataCallback, ForceConfigure, IsInitialized, Lifecycle,
 };
 use super::library::{function, load, loaders_message};
 use super::roctx::{self, Roctx};
 use super::window::Window;
+use super::{HostReport, Lull};
 use crate::sys::sync::lock;
 
 /// The version of the SDK that the host claims to be, as a number and as text.
@@ -58,6 +58,9 @@ pub struct HostArgs {
     /// Check for leaks after the first cycle and after the last.
     #[arg(long)]
     measure: bool,
+    /// List all live blocks after each cycle.
+    #[arg(long)]
+    list_heap: bool,
 }
 
 impl HostArgs {
@@ -209,6 +212,10 @@ fn run_cycles(args: &HostArgs, hooks: &Attachment, window: &mut Window) -> u32 {
         if IS_FINALIZED.load(Ordering::SeqCst) {
             return cycle - 1;
         }
+        let grace = Duration::from_millis(args.grace_ms);
+        let lull = args
+            .list_heap
+            .then(|| Lull::before(cycle, unistd::getpid(), grace));
         args.enter("tool_attach");
         if let Some(attach) = hooks.attach {
             let no_contexts = ptr::NonNull::dangling().as_ptr();
@@ -222,7 +229,12 @@ fn run_cycles(args: &HostArgs, hooks: &Attachment, window: &mut Window) -> u32 {
         }
         if args.measure && cycles > 1 && (cycle == 1 || cycle == cycles) {
             window.wait_for_threads(MEASURING_PATIENCE);
-            snapshot(cycle);
+            tell_probe("hrn_q7_snapshot", cycle);
+        }
+        if let Some(lull) = lull {
+            lull.wait();
+            drop(lull);
+            tell_probe("hrn_q7_list_heap", cycle);
         }
     }
     cycles
@@ -339,9 +351,9 @@ fn discard_output() {
     }
 }
 
-/// Has the probe, if it is loaded, list the leaks so far in a log of their own.
-fn snapshot(cycle: u32) {
-    if let Ok(take) = function::<extern "C" fn(u32)>(&Library::this(), "hrn_q7_snapshot") {
+/// Calls one of the functions that the probe, if it is loaded, has for the end of a cycle.
+fn tell_probe(name: &str, cycle: u32) {
+    if let Ok(take) = function::<extern "C" fn(u32)>(&Library::this(), name) {
         take(cycle);
     }
 }

@@ -4,11 +4,14 @@
 mod abi;
 pub mod host;
 mod library;
+mod lull;
 pub mod rocprofv3;
 mod roctx;
 mod window;
 
 use serde::{Deserialize, Serialize};
+
+pub use lull::Lull;
 
 /// The variable that lists the tool libraries for the SDK to load.
 pub const TOOL_LIST: &str = "ROCP_TOOL_LIBRARIES";

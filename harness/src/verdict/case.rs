@@ -41,6 +41,9 @@ impl Case<'_> {
         if self.test.attach.is_some() {
             owed.push(Proof::Attached);
         }
+        if self.test.max_growth.is_some() {
+            owed.push(Proof::GrowthMeasured);
+        }
         if self.test.gpus.device_asan && self.asked.contains(Sanitizer::Asan) {
             owed.push(Proof::DeviceCode);
         }

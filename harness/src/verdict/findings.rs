@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::budgets::{self, Account, Charges};
-use super::{Case, blindness};
+use super::{Case, blindness, growth};
 use crate::finding::{Finding, Findings, Fingerprint, Reporter, Share, Sighting};
 use crate::leaks::{Basis, Excusal};
 use crate::parse::RuleRow;
@@ -119,6 +119,7 @@ pub fn gather(case: &Case<'_>) -> Tally {
     add_sightings(case, &mut tally, &mut charges);
     add_excused_leaks(case, &mut tally, &mut charges);
     add_runtimes_leak_rows(case, &mut tally, &mut charges);
+    growth::add_findings(case, &mut tally, &mut charges);
     tally.settle(case.rules, &charges);
 
     for row in &case.evidence.race_rule_rows {

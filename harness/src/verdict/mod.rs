@@ -17,6 +17,7 @@ mod device;
 mod diagnostic;
 mod findings;
 mod framework;
+pub mod growth;
 mod handles;
 mod hints;
 mod leak_check;
@@ -39,8 +40,8 @@ use serde::{Deserialize, Serialize};
 pub use builds::Builds;
 pub use case::Case;
 pub use causes::{
-    AttachCause, BlindCause, Cause, ConductCause, CoverageCause, DeviceCause, HandleCause,
-    LeakCheckCause, LogCause, RuntimeCause, SanitizerCause, StartCause, ToolCause,
+    AttachCause, BlindCause, Cause, ConductCause, CoverageCause, DeviceCause, GrowthCause,
+    HandleCause, LeakCheckCause, LogCause, RuntimeCause, SanitizerCause, StartCause, ToolCause,
 };
 pub use findings::RuleUse;
 pub use libraries::RequiredLibrary;
@@ -152,6 +153,7 @@ pub fn judge(case: &Case<'_>) -> Judgement {
     sanitizer_proof::review(case, &mut review);
     libraries::review(case, &mut review);
     handles::review(case, &mut review);
+    growth::review(case, &mut review);
     must_run::review(case, &mut review);
     review.notices.extend(builds::notices(case));
     review.notices.extend(hints::of_launch(case, &tally));

@@ -25,6 +25,8 @@ pub enum Proof {
     ToolLoaded,
     /// A tool entered the target of an `attach:` test, and its detach hook ran in each cycle.
     Attached,
+    /// The live heap was listed in full after each attach cycle.
+    GrowthMeasured,
     /// An instrumented module has code that checks on the GPU.
     DeviceCode,
     /// Every process had its GPU handles tracked, and listed those that it left.
@@ -61,6 +63,7 @@ impl fmt::Display for Proof {
             Self::ToolLoaded => f.write_str("tool-loaded"),
             Self::Attached => f.write_str("attached"),
             Self::Handles => f.write_str("handles"),
+            Self::GrowthMeasured => f.write_str("growth-measured"),
             Self::DeviceCode => f.write_str("device-code"),
             Self::Library(name) => write!(f, "{LIBRARY_PREFIX}{name}"),
             Self::Ran(function) => write!(f, "{FUNCTION_PREFIX}{function}"),
@@ -88,6 +91,7 @@ impl From<String> for Proof {
             "tool-loaded" => Self::ToolLoaded,
             "attached" => Self::Attached,
             "handles" => Self::Handles,
+            "growth-measured" => Self::GrowthMeasured,
             "device-code" => Self::DeviceCode,
             _ => {
                 if let Some(function) = word.strip_prefix(FUNCTION_PREFIX) {
@@ -189,6 +193,7 @@ mod tests {
             Proof::AnySanitizer,
             Proof::ToolLoaded,
             Proof::Attached,
+            Proof::GrowthMeasured,
             Proof::DeviceCode,
             Proof::Handles,
             Proof::Library("liba.so".into()),

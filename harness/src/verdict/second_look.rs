@@ -32,6 +32,14 @@ impl Callers {
         sites.dedup();
         Self(sites)
     }
+
+    pub fn depth(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn starts_with(&self, innermost: &Self) -> bool {
+        self.0.starts_with(&innermost.0)
+    }
 }
 
 /// A leak from the slow-unwinder rerun, with the bytes not yet matched to a first-run leak.

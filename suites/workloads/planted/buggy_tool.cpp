@@ -1,5 +1,5 @@
 // A tool for the stand-in, with bugs planted on purpose. PLANTED_BUG chooses
-// one: leak-in-buffer or dead-static.
+// one: leak-in-buffer, dead-static or growth.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -23,9 +23,23 @@ std::vector<const char *> &launched_kernels() {
 }
 
 void tool_finalize(void *) {
-  standin_flush();
+  if (standin_flush)
+    standin_flush();
   if (is_planted("dead-static"))
     std::printf("first kernel: %s\n", launched_kernels().front());
+}
+
+// Every session stays in this list, so no leak check finds it.
+struct session {
+  char name[4096];
+  session *earlier;
+} *latest_session;
+
+int tool_attach(rocprofiler_client_callback_t, rocprofiler_context_id_t *,
+                uint64_t, void *) {
+  latest_session = new session{"attached", latest_session};
+  std::puts(latest_session->name);
+  return 0;
 }
 
 } // namespace
@@ -51,4 +65,12 @@ rocprofiler_configure(uint32_t, const char *, uint32_t,
                                                     tool_finalize, nullptr};
   client->name = "buggy-tool";
   return &result;
+}
+
+rocprofiler_tool_configure_attach_result_t *
+rocprofiler_configure_attach(uint32_t, const char *, uint32_t,
+                             rocprofiler_client_id_t *) {
+  static rocprofiler_tool_configure_attach_result_t result{
+      sizeof result, tool_attach, nullptr, nullptr};
+  return is_planted("growth") ? &result : nullptr;
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::MAX_NAMES;
 use super::capped::Capped;
+use super::plot::Plot;
 use super::snippets::Snippets;
 use super::stacks::{self, Depth, FrameRow, StackView};
 use crate::finding::{Disposition, Finding, Fingerprint, Frame, Stack, leading_frame};
@@ -109,6 +110,7 @@ struct Card<'a> {
     occurrences: u64,
     unfolded: bool,
     details: Capped<String>,
+    plot: Option<Plot<'a>>,
     stacks: Capped<StackView<'a>>,
     locations: String,
     tests: String,
@@ -199,6 +201,7 @@ impl<'a> CardMaker<'a, '_> {
             occurrences: finding.occurrences,
             unfolded: category == Category::New && index < MAX_UNFOLDED_CARDS,
             details: details(finding),
+            plot: Plot::of(&finding.curves),
             stacks,
             locations: text::listing(locations, MAX_NAMES),
             tests: text::listing(&finding.tests, MAX_NAMES),

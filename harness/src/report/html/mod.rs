@@ -5,6 +5,7 @@
 
 mod capped;
 mod findings;
+mod plot;
 mod snippets;
 mod stacks;
 mod view;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::capped::Capped;
 use super::{MAX_NAMES, Snippets, findings};
 use crate::coverage::shown_name;
-use crate::finding::{Finding, Fingerprint};
+use crate::finding::{Finding, Fingerprint, GROWTH};
 use crate::report::describe::{self, TallyPart};
 use crate::report::excused::Excused;
 use crate::report::problems::{self, ProblemGroup};
@@ -199,6 +199,8 @@ struct FindingLink<'a> {
 fn finding_link(finding: &Finding) -> FindingLink<'_> {
     let amount = if !finding.is_suppressed() {
         "also met where no rule excuses it".into()
+    } else if finding.kind == GROWTH {
+        format!("{} per cycle", text::count(finding.bytes, "byte"))
     } else if finding.obeys_leak_rules() {
         describe::leaked(finding.bytes, finding.objects)
     } else {

@@ -138,6 +138,9 @@ impl Resolver<'_> {
         test.command = self.command(command, Place::Test)?;
         if let Some(attach) = &keys.attach {
             test.attach = self.attach(attach);
+            if test.attach.is_some() {
+                test.max_growth = self.max_growth(attach.value.max_growth.as_ref(), &test);
+            }
         }
         Some(test)
     }

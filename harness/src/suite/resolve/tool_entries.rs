@@ -11,10 +11,13 @@ use crate::suite::spanned::Spanned;
 use crate::suite::suite_error::SuiteError;
 use crate::suite::{Attach, CommandLine, Host, Test};
 use crate::sys::parse_signal;
+use crate::text;
 
 /// The thread through which the SDK takes attach requests.
 const SDK_ATTACH_THREAD: &str = "rocp-bg-attach";
 const DEFAULT_HOLD: Duration = Duration::from_secs(1);
+/// Growth shows in two rises after the warm-up.
+const MIN_CYCLES_FOR_GROWTH: u32 = 3;
 /// None of these signals lets a process end in good order.
 const UNFIT_TO_STOP: [Signal; 4] = [
     Signal::SIGKILL,
@@ -31,7 +34,30 @@ impl Resolver<'_> {
         test.host = Some(Host {
             attach_cycles: entry.attach_cycles,
         });
+        test.max_growth = self.max_growth(entry.max_growth.as_ref(), &test);
         Some(test)
+    }
+
+    /// Reads the limit of a `test` whose cycles are known already.
+    pub fn max_growth(&mut self, limit: Option<&Text>, test: &Test) -> Option<u64> {
+        let limit = limit?;
+        let Some(bytes) = text::byte_count(&limit.value) else {
+            return self.refuse(limit.referenced, SuiteError::ByteCount(limit.value.clone()));
+        };
+        let cycles = test.attach_cycles();
+        if cycles < MIN_CYCLES_FOR_GROWTH {
+            let key = if test.host.is_some() {
+                "attach_cycles"
+            } else {
+                "cycles"
+            };
+            let least = MIN_CYCLES_FOR_GROWTH;
+            return self.refuse(
+                limit.referenced,
+                SuiteError::TooFewCycles { cycles, least, key },
+            );
+        }
+        Some(bytes)
     }
 
     pub fn attach(&mut self, entry: &Spanned<AttachEntry>) -> Option<Attach> {

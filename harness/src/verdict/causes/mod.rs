@@ -9,6 +9,7 @@ mod blind;
 mod conduct;
 mod coverage;
 mod device;
+mod growth;
 mod handles;
 mod leak_check;
 mod log;
@@ -25,6 +26,7 @@ pub use blind::BlindCause;
 pub use conduct::ConductCause;
 pub use coverage::CoverageCause;
 pub use device::DeviceCause;
+pub use growth::GrowthCause;
 pub use handles::HandleCause;
 pub use leak_check::LeakCheckCause;
 pub use log::LogCause;
@@ -78,6 +80,7 @@ subjects! {
     LeakCheck(leak_check::LeakCheckCause),
     Handles(handles::HandleCause),
     Blind(blind::BlindCause),
+    Growth(growth::GrowthCause),
     Coverage(coverage::CoverageCause),
 }
 
