@@ -3,6 +3,7 @@
 //! A run appends a [`RunStart`], a [`TestRecord`] per test and a [`RunEnd`] to its journal. Every
 //! report is a fold over those, so a run that was killed can still be reported.
 
+mod commit;
 mod journal;
 mod os_text;
 pub mod out_dir;
@@ -12,6 +13,7 @@ mod run_info;
 mod shared_stacks;
 mod test_record;
 
+pub use commit::Commit;
 pub use journal::{Journal, RunEnd, RunStart, StoredRun};
 pub use os_text::OsText;
 pub use out_dir::OutDir;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Commit;
 use crate::finding::Fingerprint;
 use crate::gpu::Gpu;
 use crate::sanitizer::{Sanitizer, Sanitizers};
@@ -27,6 +28,13 @@ pub struct RunInfo {
     pub host: String,
     /// The time of its start, in RFC 3339.
     pub started: String,
+    /// The nanoseconds past `started`, which order the runs of one second.
+    pub started_nanos: Option<i32>,
+    /// The commit of the code under test, where git or CI's variables told it.
+    pub commit: Option<Commit>,
+    /// For a merged report: the host and exact start of each run that it holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub merged_from: Vec<String>,
     pub seconds: f64,
     pub sanitizers: Sanitizers,
     /// The `*SAN_OPTIONS` of a test that sets none, with `LOGS` for its log folder.
@@ -44,14 +52,26 @@ impl RunInfo {
     /// The facts of a run that starts now, on this machine.
     pub fn starting_now(name: &str, sanitizers: &Sanitizers, catalog: &Catalog) -> Self {
         let host = nix::unistd::gethostname().unwrap_or_default();
+        let now = jiff::Timestamp::now();
         Self {
             name: name.into(),
             harness_version: env!("CARGO_PKG_VERSION").into(),
             host: host.to_string_lossy().into_owned(),
-            started: format!("{:.0}", jiff::Timestamp::now()),
+            started: format!("{now:.0}"),
+            started_nanos: Some(now.subsec_nanosecond()),
             sanitizers: sanitizers.clone(),
             notices: catalog.warnings(),
             ..Self::default()
+        }
+    }
+
+    /// Names each single run that this one consists of. An older report names none.
+    pub fn parts(&self) -> Vec<String> {
+        match self.started_nanos {
+            Some(nanos) if self.merged_from.is_empty() => {
+                vec![format!("{} {} {nanos}", self.host, self.started)]
+            }
+            _ => self.merged_from.clone(),
         }
     }
 }

@@ -10,6 +10,7 @@ use super::rule_keys::{RuleKey, rule_keys};
 use super::settle::settle;
 use super::{Baseline, Report, RuleResult, RunInfo, TestResult, Unconfirmed};
 use crate::finding::{Finding, Findings, Fingerprint};
+use crate::record::Commit;
 use crate::suppressions::{RuleFile, RuleId};
 use crate::text;
 
@@ -177,15 +178,17 @@ fn joint_run(runs: &[&RunInfo], gaps: Vec<String>) -> RunInfo {
     // Every shard is partial, and all of them together need not be.
     let is_filtered = runs.iter().any(|run| run.is_filtered);
     let has_partial_run = runs.iter().any(|run| run.is_partial && run.shard.is_none());
+    let earliest = runs
+        .iter()
+        .min_by_key(|run| (&run.started, run.started_nanos));
     RunInfo {
         name: text::listing(names, 8),
         host: text::listing(hosts, 8),
         harness_version: env!("CARGO_PKG_VERSION").into(),
-        started: runs
-            .iter()
-            .map(|run| run.started.clone())
-            .min()
-            .unwrap_or_default(),
+        started: earliest.map(|run| run.started.clone()).unwrap_or_default(),
+        started_nanos: earliest.and_then(|run| run.started_nanos),
+        commit: joint_commit(runs),
+        merged_from: runs.iter().flat_map(|run| run.parts()).collect(),
         seconds: runs.iter().map(|run| run.seconds).fold(0.0, f64::max),
         sanitizers: runs.iter().flat_map(|run| run.sanitizers.iter()).collect(),
         from_saved_logs: runs.iter().all(|run| run.from_saved_logs),
@@ -201,6 +204,19 @@ fn joint_run(runs: &[&RunInfo], gaps: Vec<String>) -> RunInfo {
         gaps,
         ..RunInfo::default()
     }
+}
+
+/// The commit of the runs that know theirs, unless those disagree.
+fn joint_commit(runs: &[&RunInfo]) -> Option<Commit> {
+    let mut commits = runs.iter().filter_map(|run| run.commit.as_ref());
+    let mut joint = commits.next()?.clone();
+    for commit in commits {
+        if commit.id != joint.id {
+            return None;
+        }
+        joint.is_dirty = joint.is_dirty.max(commit.is_dirty);
+    }
+    Some(joint)
 }
 
 /// Why some of the runs are incomplete in themselves.

@@ -31,7 +31,7 @@ use crate::gpu::{self, Discovery};
 use crate::launch::{LaunchSettings, Planner, RuleFiles, Runtimes, Scratch, TestRules};
 use crate::names::Names;
 use crate::process::Input;
-use crate::record::{OutDir, RunInfo, RunRequest, RunStart, StandardInput};
+use crate::record::{Commit, OutDir, RunInfo, RunRequest, RunStart, StandardInput};
 use crate::report::{self, Baseline, Recorder, Report};
 use crate::sys::console::Console;
 use crate::text;
@@ -65,6 +65,7 @@ pub fn run(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report
         ..
     } = &prepared;
     let mut info = RunInfo::starting_now(&suite.name, sanitizers, catalog);
+    info.commit = Commit::of_folder(&suite.folder);
 
     let scratch = Scratch::create()?;
     let gpus = gpu::discover();
