@@ -95,6 +95,13 @@ tests:
     env: {PLANTED_BUG: growth}
     requires: {sanitizer: [lsan, asan]}
 
+  # The tool's detach waits for a thread, and holds the lock that this thread needs. The stacks that
+  # are taken at the timeout show both.
+  - name: deadlock-in-detach
+    tool: {library: "${build.buggy-tool}", attach_cycles: 1}
+    env: {PLANTED_BUG: deadlock}
+    timeout: 3s
+
   # The rules excuse what HIP and comgr leak. These leaks have those libraries on their stacks, but
   # are the program's own. Without harness, the same rules hide both.
   - name: leak-in-mock-hip-callback

@@ -11,6 +11,7 @@ pub mod error;
 mod evidence;
 pub mod finding;
 mod gpu;
+mod hang;
 mod history;
 mod id;
 mod launch;

@@ -15,7 +15,7 @@ const RUST_LAYERS: &[&[&str]] = &[
     &["error", "id"],
     &["sys"],
     &["finding", "output", "sanitizer"],
-    &["binary", "parse", "tool", "toolchain"],
+    &["binary", "hang", "parse", "tool", "toolchain"],
     &[
         "coverage",
         "gpu",

@@ -178,6 +178,7 @@ fn the_planted_bugs_are_found() {
             "failed",
             "failed",
             "failed",
+            "broken",
         ]);
     assert_eq!(run.list("findings").len(), 7, "{run}");
     run.says("direct-leak in new_record")
@@ -186,7 +187,8 @@ fn the_planted_bugs_are_found() {
         .says("direct-leak in standin_on_buffer")
         .says("handle-leak in main at hip_handles.c:9")
         .says("heap-use-after-free in tool_finalize")
-        .says("growth in tool_attach");
+        .says("growth in tool_attach")
+        .says("it deadlocked in detach");
 }
 
 #[rstest]

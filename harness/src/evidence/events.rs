@@ -88,7 +88,7 @@ pub fn loads_of(folder: &Path, name: &str) -> Vec<(u32, PathBuf)> {
 impl Replay {
     /// The probe tells of a failed write by the file's sticky bit or, where it cannot set that, by
     /// a hole, which reads as empty records.
-    fn read_file(&mut self, path: &Path) -> io::Result<()> {
+    pub fn read_file(&mut self, path: &Path) -> io::Result<()> {
         let file = File::open(path)?;
         self.lost_writes |= file.metadata()?.mode() & nix::libc::S_ISVTX != 0;
         for record in BufReader::new(file).split(0) {
@@ -250,11 +250,15 @@ fn apply(image: &mut Image, event: Event) {
         Event::Canary(state) => checks.has_canary = state == CanaryState::Planted,
         Event::Checking { log } => {
             checks.logs.push(text::base_name(&log).into());
+            checks.is_under_way = true;
             checks.returned = false;
         }
         Event::Fiber => image.has_switched_stacks = true,
         Event::Stuck => checks.stuck = true,
-        Event::Checked => checks.returned = true,
+        Event::Checked => {
+            checks.is_under_way = false;
+            checks.returned = true;
+        }
 
         Event::CheckpointReached(checkpoint) => image.unanswered_checkpoints.push(checkpoint),
         Event::CheckpointAnswered(checkpoint) => image

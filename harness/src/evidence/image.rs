@@ -145,6 +145,8 @@ pub struct Setup {
 pub struct LeakChecks {
     /// The name of each round's log.
     pub logs: Vec<String>,
+    /// True if a check has begun, and has not returned.
+    pub is_under_way: bool,
     /// True if the latest check ran all its rounds.
     pub returned: bool,
     /// True if the latest round really scanned. One that is switched off returns too.

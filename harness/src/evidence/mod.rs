@@ -10,6 +10,7 @@ pub mod device;
 mod events;
 mod exchange;
 pub mod handles;
+pub mod hang;
 mod heap;
 mod image;
 mod listing;
@@ -41,6 +42,7 @@ use self::tools::ToolEvidence;
 use crate::binary::Binaries;
 use crate::finding::Sightings;
 use crate::gpu::Gpu;
+use crate::hang::{Diagnosis, Hang};
 use crate::leaks::{Excused, Installations};
 use crate::names::Names;
 use crate::parse::{Diagnostic, DiagnosticKind, RuleRow};
@@ -84,6 +86,8 @@ pub struct Evidence {
     pub attached_tools: Vec<AttachedTool>,
     pub device: DeviceEvidence,
     pub handles: HandleEvidence,
+    /// The stacks of what harness had to stop for taking too long.
+    pub hang: Option<Hang>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -144,6 +148,11 @@ impl Evidence {
         self.outcome.failure.is_some()
             || self.outcome.timed_out.is_some()
             || self.outcome.interrupted
+    }
+
+    /// What the stacks say about why the test had to be stopped.
+    pub fn diagnosis(&self) -> Diagnosis {
+        self.hang.as_ref().map(Hang::diagnosis).unwrap_or_default()
     }
 
     /// True if a runtime said that it failed. That alone keeps a test from passing.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::hang::Hang;
 use crate::id::TestId;
 use crate::sanitizer::Sanitizers;
 use crate::sys::Exit;
@@ -59,6 +60,9 @@ pub struct TestDetails {
     pub logs: Option<String>,
     /// The start and end of what it printed.
     pub output: String,
+    /// The stacks of what harness had to stop, at the timeout or at the end of the grace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hang: Option<Hang>,
     pub runtimes: Vec<String>,
     pub instrumented_modules: BTreeMap<String, Sanitizers>,
     pub coverage: Option<TestCoverage>,

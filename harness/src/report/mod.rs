@@ -14,6 +14,7 @@ pub mod exit;
 mod fixed;
 mod fold;
 pub mod github;
+mod hangs;
 mod html;
 mod junit;
 mod known;

@@ -2,7 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::{Report, TestResult};
+use super::{Report, TestResult, hangs};
+use crate::finding::Frame;
+use crate::hang::Hang;
 use crate::text;
 use crate::verdict::{Problem, Status};
 
@@ -31,6 +33,8 @@ pub struct ProblemGroup<'a> {
     pub problem: &'a Problem,
     /// The output, logs and command of this test stand for those of the whole group.
     pub first_test: &'a TestResult,
+    /// The stacks of that test, if they explain the problem.
+    pub hang: Option<&'a Hang>,
     test_names: Vec<&'a str>,
 }
 
@@ -42,15 +46,21 @@ impl ProblemGroup<'_> {
 }
 
 /// Groups the tests by the wording of their problems, in the order in which those first occur.
+/// Tests that hung in different places stay apart, since each group shows the stacks of one.
 pub fn grouped(report: &Report) -> Vec<ProblemGroup<'_>> {
-    let mut groups: IndexMap<&str, ProblemGroup<'_>> = IndexMap::new();
+    let mut groups: IndexMap<(&str, Option<String>), ProblemGroup<'_>> = IndexMap::new();
     for test in &report.tests {
         for problem in worth_showing(test) {
-            let group = groups.entry(&problem.cause).or_insert(ProblemGroup {
-                problem,
-                first_test: test,
-                test_names: Vec::new(),
-            });
+            let hang = hangs::behind(problem, test);
+            let place = hang.and_then(Hang::leading_frame).map(Frame::place);
+            let group = groups
+                .entry((&problem.cause, place))
+                .or_insert(ProblemGroup {
+                    hang,
+                    problem,
+                    first_test: test,
+                    test_names: Vec::new(),
+                });
             group.test_names.push(&test.name);
         }
     }

@@ -332,6 +332,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         details.command = text::shell_line(&plan.job.command.argv);
         details.tracked_calls = self.test.track_handles.then_some(evidence.handles.calls);
         details.exit = Some(evidence.outcome.exit);
+        details.hang = evidence.hang;
         if let Ok(relative) = plan.folder().strip_prefix(self.context.out.path()) {
             details.logs = Some(relative.to_string_lossy().into_owned());
         }

@@ -2,23 +2,28 @@
 
 use indexmap::IndexSet;
 
-use crate::evidence::{Collector, Evidence, Launched};
+use crate::evidence::{self, Collector, Evidence, Launched};
+use crate::hang::Hang;
 use crate::process::{Outcome, RunningProcess, Update};
 use crate::protocol::Checkpoint;
 use crate::text;
 
 /// What harness has learnt at the stops of one launch.
 pub struct Checkpoints<'a> {
+    launched: &'a Launched<'a>,
     collector: Collector<'a>,
     /// The processes that were about to be stopped for taking too long.
     overdue: Vec<RunningProcess>,
+    hang: Option<Hang>,
 }
 
 impl<'a> Checkpoints<'a> {
     pub fn new(launched: &'a Launched<'a>) -> Self {
         Self {
+            launched,
             collector: Collector::new(launched),
             overdue: Vec::new(),
+            hang: None,
         }
     }
 
@@ -31,6 +36,7 @@ impl<'a> Checkpoints<'a> {
                 .map(|reply| reply.encode())
                 .unwrap_or_default(),
             Update::TimingOut { processes } => {
+                self.hang = Some(evidence::hang::take(self.launched, &processes));
                 self.overdue = processes;
                 Vec::new()
             }
@@ -51,6 +57,8 @@ impl<'a> Checkpoints<'a> {
                 text::listing(names, 5)
             ));
         }
-        (self.collector.finish(outcome), notices)
+        let mut evidence = self.collector.finish(outcome);
+        evidence.hang = self.hang;
+        (evidence, notices)
     }
 }

@@ -69,6 +69,7 @@ pub fn cause_of_failure(case: &Case<'_>, failure: &AttachFailure) -> Cause {
         .into(),
         AttachFailure::NeverReady => AttachCause::TargetNeverReady {
             sign: sign_of_readiness(case),
+            hang: case.evidence.diagnosis(),
         }
         .into(),
         AttachFailure::Attacher {
@@ -92,10 +93,13 @@ pub fn cause_of_failure(case: &Case<'_>, failure: &AttachFailure) -> Cause {
         AttachFailure::AttacherDidNotEnd { cycle } => AttachCause::AttacherDidNotEnd {
             cycle,
             limit: case.evidence.outcome.timed_out.unwrap_or(case.test.timeout),
+            hang: case.evidence.diagnosis(),
         }
         .into(),
         AttachFailure::StillTraced => AttachCause::TargetStillTraced.into(),
-        AttachFailure::DidNotStop => AttachCause::TargetDidNotStop.into(),
+        AttachFailure::DidNotStop => {
+            AttachCause::TargetDidNotStop(case.evidence.diagnosis()).into()
+        }
     }
 }
 

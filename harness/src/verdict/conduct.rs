@@ -138,7 +138,8 @@ fn early_end(case: &Case<'_>) -> Option<Cause> {
         return Some(attach::cause_of_failure(case, failure));
     }
     if let Some(limit) = outcome.timed_out {
-        return Some(ConductCause::TimedOut { limit }.into());
+        let hang = case.evidence.diagnosis();
+        return Some(ConductCause::TimedOut { limit, hang }.into());
     }
     if case.output_matches.is_none() {
         return Some(ConductCause::OutputNotSearched.into());

@@ -134,7 +134,8 @@ fn why_unfinished(case: &Case<'_>, image: &Image) -> Option<Cause> {
         .iter()
         .any(|process| process.pid == image.pid)
     {
-        LeakCheckCause::OutlivedGrace { program }.into()
+        let hang = case.evidence.diagnosis();
+        LeakCheckCause::OutlivedGrace { program, hang }.into()
     } else if case.is_command(image) && matches!(outcome.exit, Exit::Signal(_)) {
         LeakCheckCause::KilledBeforeLeakCheck {
             program,

@@ -1,8 +1,10 @@
 // A tool for the stand-in, with bugs planted on purpose. PLANTED_BUG chooses
-// one: leak-in-buffer, dead-static or growth.
+// one: leak-in-buffer, dead-static, growth or deadlock.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <thread>
 #include <vector>
 
 #include "../rocprofiler_abi.h"
@@ -42,6 +44,22 @@ int tool_attach(rocprofiler_client_callback_t, rocprofiler_context_id_t *,
   return 0;
 }
 
+std::mutex output_lock;
+
+void write_output() {
+  std::lock_guard<std::mutex> guard(output_lock);
+  std::puts("output written");
+}
+
+// The writer needs the lock, so it must be released before the join.
+void tool_detach(void *) {
+  std::unique_lock<std::mutex> guard(output_lock);
+  std::thread writer(write_output);
+  if (!is_planted("deadlock"))
+    guard.unlock();
+  writer.join();
+}
+
 } // namespace
 
 void standin_on_dispatch(const char *kernel, standin_phase phase) {
@@ -71,6 +89,6 @@ rocprofiler_tool_configure_attach_result_t *
 rocprofiler_configure_attach(uint32_t, const char *, uint32_t,
                              rocprofiler_client_id_t *) {
   static rocprofiler_tool_configure_attach_result_t result{
-      sizeof result, tool_attach, nullptr, nullptr};
-  return is_planted("growth") ? &result : nullptr;
+      sizeof result, tool_attach, tool_detach, nullptr};
+  return &result;
 }

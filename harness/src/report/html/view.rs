@@ -6,13 +6,15 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::capped::Capped;
+use super::stacks::{self, Depth, StackRow};
 use super::{MAX_NAMES, Snippets, findings};
 use crate::coverage::shown_name;
 use crate::finding::{Finding, Fingerprint, GROWTH};
+use crate::hang::Hang;
 use crate::report::describe::{self, TallyPart};
 use crate::report::excused::Excused;
 use crate::report::problems::{self, ProblemGroup};
-use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult, Unconfirmed};
+use crate::report::{Coverage, Report, RuleResult, RunInfo, TestResult, Unconfirmed, hangs};
 use crate::suppressions::{RuleFile, RuleId};
 use crate::text;
 use crate::verdict::Status;
@@ -22,6 +24,7 @@ const MAX_TESTS: usize = 10_000;
 /// rows.
 const MAX_ROWS: usize = 2000;
 const MAX_PROBLEMS: usize = 300;
+const MAX_HUNG_STACKS: usize = 12;
 const MAX_NOTICES: usize = 300;
 
 /// Everything that `page.html` shows.
@@ -55,7 +58,9 @@ impl<'a> Page<'a> {
             tracked_calls: describe::tracked_calls(&report.summary),
             findings: findings::groups(report, &excused, snippets, here),
             unconfirmed: Capped::of(&report.unconfirmed, MAX_ROWS, |finding| finding),
-            problems: Capped::of(problems::grouped(report), MAX_PROBLEMS, problem_card),
+            problems: Capped::of(problems::grouped(report), MAX_PROBLEMS, |group| {
+                problem_card(group, here)
+            }),
             window: window_rows(report),
             coverage: report.coverage.as_ref().map(coverage_view),
             rules: rule_rows(report, &excused),
@@ -89,11 +94,41 @@ struct ProblemCard<'a> {
     tests: String,
     /// The end of the first test's output. It is empty unless that test is broken.
     output: String,
+    hang: Option<HangView>,
     logs: Option<&'a str>,
     reproduce: &'a str,
 }
 
-fn problem_card(group: ProblemGroup<'_>) -> ProblemCard<'_> {
+#[derive(Serialize)]
+struct HangView {
+    stacks: Vec<HungStackView>,
+    remarks: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct HungStackView {
+    title: String,
+    rows: Vec<StackRow>,
+    /// The macro for stacks asks for source lines, which only findings have.
+    source: (),
+}
+
+fn hang_view(hang: &Hang, here: &str) -> HangView {
+    let mut shown = Vec::new();
+    for stack in hang.stacks.iter().take(MAX_HUNG_STACKS) {
+        shown.push(HungStackView {
+            title: stack.title(),
+            rows: stacks::rows(&stack.frames, Depth::Whole, here),
+            source: (),
+        });
+    }
+    HangView {
+        stacks: shown,
+        remarks: hangs::remarks(hang, MAX_HUNG_STACKS),
+    }
+}
+
+fn problem_card<'a>(group: ProblemGroup<'a>, here: &str) -> ProblemCard<'a> {
     let problem = group.problem;
     let output = if problem.status == Status::Broken {
         describe::end_of_output(group.first_test).join("\n")
@@ -106,6 +141,7 @@ fn problem_card(group: ProblemGroup<'_>) -> ProblemCard<'_> {
         cure: problem.cure.as_deref(),
         tests: group.list_tests(MAX_NAMES),
         output,
+        hang: group.hang.map(|hang| hang_view(hang, here)),
         logs: group.first_test.details.logs.as_deref(),
         reproduce: &group.first_test.details.reproduce,
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use super::xml::Xml;
 use crate::finding::{Disposition, Finding, Fingerprint};
-use crate::report::{FindingShare, RuleResult, TestResult, describe};
+use crate::report::{FindingShare, RuleResult, TestResult, describe, hangs};
 use crate::text;
 use crate::verdict::Status;
 
@@ -94,6 +94,9 @@ impl<'a> TestCase<'a> {
             if let Some(cure) = &problem.cure {
                 lines += &format!("  cure: {cure}\n");
             }
+        }
+        if let Some(hang) = &details.hang {
+            lines += &format!("stacks:\n{}", hangs::as_text(hang));
         }
         if let Some(logs) = &details.logs {
             lines += &format!("logs: {logs}\n");

@@ -116,11 +116,16 @@ fn stack(page: &mut Page<'_>, finding: &Finding, stack: &Stack, here: &str) {
     if !title.is_empty() {
         page.indented(&one_line(title, MAX_LINE_CHARACTERS));
     }
-    let leader = outline::leader_number(&stack.frames).unwrap_or(0);
-    for row in outline::outline(&stack.frames, BRIEF_FRAMES) {
+    frames(page, &stack.frames, here);
+}
+
+/// Shows the frames that explain a stack, and folds the others.
+pub fn frames(page: &mut Page<'_>, frames: &[Frame], here: &str) {
+    let leader = outline::leader_number(frames).unwrap_or(0);
+    for row in outline::outline(frames, BRIEF_FRAMES) {
         match row {
             Row::Frame(number) => {
-                let frame = &stack.frames[number];
+                let frame = &frames[number];
                 let style = if number == leader {
                     BOLD
                 } else if frame.owner() == Owner::Program {

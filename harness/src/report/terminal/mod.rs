@@ -4,6 +4,7 @@
 //! Text from a workload is made printable on its way to the page, so it cannot steer the terminal.
 
 mod findings;
+mod hangs;
 mod page;
 mod sections;
 #[cfg(test)]
@@ -61,7 +62,7 @@ fn remark(test: &TestResult) -> String {
 pub fn conclusion(report: &Report, out: &str, here: &str) -> String {
     let mut page = Page::new(out);
     findings::unsuppressed(&mut page, report, here);
-    sections::problems(&mut page, report);
+    sections::problems(&mut page, report, here);
     findings::known_and_fixed(&mut page, report);
     sections::shutdown_window(&mut page, report);
     sections::suppressed(&mut page, report);

@@ -1,13 +1,13 @@
 //! Shows the parts of the conclusion that are not findings. An empty part is left out.
 
-use super::{BOLD, DIM, MAX_ENTRIES, MAX_NAMES, Page, paint, style_of};
+use super::{BOLD, DIM, MAX_ENTRIES, MAX_NAMES, Page, hangs, paint, style_of};
 use crate::coverage::shown_name;
 use crate::report::{Report, RuleResult, describe, problems};
 use crate::text::{self, one_line};
 use crate::verdict::Status;
 
 /// Shows why tests are broken or unchecked, once for all those that went wrong in the same way.
-pub fn problems(page: &mut Page<'_>, report: &Report) {
+pub fn problems(page: &mut Page<'_>, report: &Report, here: &str) {
     for group in problems::grouped(report).iter().take(MAX_ENTRIES) {
         let problem = group.problem;
         let heading = format!("{}: {}", problem.status.name(), problem.cause);
@@ -19,6 +19,9 @@ pub fn problems(page: &mut Page<'_>, report: &Report) {
             for line in describe::end_of_output(group.first_test) {
                 page.indented(&format!("{} {line}", paint(DIM, "|")));
             }
+        }
+        if let Some(hang) = group.hang {
+            hangs::stacks(page, hang, here);
         }
         page.field("tests", &group.list_tests(MAX_NAMES));
         page.next_steps(group.first_test);

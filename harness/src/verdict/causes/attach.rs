@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::row::{CauseInfo, broken, unchecked};
+use crate::hang::Diagnosis;
 use crate::sys::Exit;
 use crate::text;
 
@@ -11,19 +12,49 @@ const WAIVER: &str = "if this is expected, say `expect_tool: false` under `attac
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(test, derive(strum::EnumCount))]
 pub enum AttachCause {
-    TargetEndedEarly { exit: Exit, sign: String },
-    TargetNeverReady { sign: String },
-    AttacherFailed { cycle: u32, how: String },
-    AttacherLacksRights { cycle: u32, how: String },
-    AttacherLacksRuntime { cycle: u32, how: String },
-    AttacherMetSymbolizer { cycle: u32, how: String },
-    AttacherDidNotEnd { cycle: u32, limit: Duration },
+    TargetEndedEarly {
+        exit: Exit,
+        sign: String,
+    },
+    TargetNeverReady {
+        sign: String,
+        hang: Diagnosis,
+    },
+    AttacherFailed {
+        cycle: u32,
+        how: String,
+    },
+    AttacherLacksRights {
+        cycle: u32,
+        how: String,
+    },
+    AttacherLacksRuntime {
+        cycle: u32,
+        how: String,
+    },
+    AttacherMetSymbolizer {
+        cycle: u32,
+        how: String,
+    },
+    AttacherDidNotEnd {
+        cycle: u32,
+        limit: Duration,
+        hang: Diagnosis,
+    },
     TargetStillTraced,
-    TargetDidNotStop,
+    TargetDidNotStop(Diagnosis),
     NoToolEntered,
-    HooksNotAskedFor { tool: String },
-    DetachDidNotRun { tool: String, ran: u32, due: u32 },
-    DetachDidNotReturn { tool: String },
+    HooksNotAskedFor {
+        tool: String,
+    },
+    DetachDidNotRun {
+        tool: String,
+        ran: u32,
+        due: u32,
+    },
+    DetachDidNotReturn {
+        tool: String,
+    },
 }
 
 impl AttachCause {
@@ -33,14 +64,15 @@ impl AttachCause {
                 "target-ended-early",
                 format!("the target {exit} before it had {sign}"),
             ),
-            Self::TargetNeverReady { sign } => broken(
+            Self::TargetNeverReady { sign, hang } => broken(
                 "target-never-ready",
                 format!("timed out waiting for the target to have {sign}"),
             )
             .with_cure(
                 "correct `ready_thread` or `ready_output`; the SDK starts no attach thread if a \
                    tool is active from the start",
-            ),
+            )
+            .with_hang(hang),
             Self::AttacherFailed { cycle, how } => broken(
                 "attacher-failed",
                 format!("in cycle {cycle} the attacher {how}"),
@@ -72,7 +104,7 @@ impl AttachCause {
                 "if it failed on that process, have it leave the target's children alone, or fix \
                    the report for which the runtime needed names",
             ),
-            Self::AttacherDidNotEnd { cycle, limit } => broken(
+            Self::AttacherDidNotEnd { cycle, limit, hang } => broken(
                 "attacher-did-not-end",
                 format!(
                     "timed out after {}, with the attacher of cycle {cycle} still running",
@@ -82,7 +114,8 @@ impl AttachCause {
             .with_cure(format!(
                 "see in attacher.{cycle}.log which call it waits for; raise `timeout` only if \
                    that call is slow, and not stuck"
-            )),
+            ))
+            .with_hang(hang),
             Self::NoToolEntered => unchecked(
                 "no-tool-entered",
                 "the attacher succeeded, but no tool library entered the target",
@@ -115,12 +148,13 @@ impl AttachCause {
                    attacher's end",
             )
             .with_cure("make the attacher detach before it exits"),
-            Self::TargetDidNotStop => broken(
+            Self::TargetDidNotStop(hang) => broken(
                 "target-did-not-stop",
                 "the target was still running when `shutdown_grace` had passed since its stop \
                    signal",
             )
-            .with_cure("raise `shutdown_grace`, or set `stop_signal`"),
+            .with_cure("raise `shutdown_grace`, or set `stop_signal`")
+            .with_hang(hang),
         }
     }
 }
@@ -129,16 +163,16 @@ impl AttachCause {
 super::manual::examples! {
     AttachCause;
     target_ended_early: Broken, TargetEndedEarly { exit: Exit::Code(1), sign: "SIGN".into() };
-    target_never_ready: Broken, TargetNeverReady { sign: "SIGN".into() };
+    target_never_ready: Broken, TargetNeverReady { sign: "SIGN".into(), hang: Diagnosis::default() };
     attacher_failed: Broken, AttacherFailed { cycle: 1, how: "HOW".into() };
     attacher_lacks_rights: Broken, AttacherLacksRights { cycle: 1, how: "HOW".into() };
     attacher_lacks_runtime: Broken, AttacherLacksRuntime { cycle: 1, how: "HOW".into() };
     attacher_met_symbolizer: Broken, AttacherMetSymbolizer { cycle: 1, how: "HOW".into() };
-    attacher_did_not_end: Broken, AttacherDidNotEnd { cycle: 1, limit: Duration::from_secs(60) };
+    attacher_did_not_end: Broken, AttacherDidNotEnd { cycle: 1, limit: Duration::from_secs(60), hang: Diagnosis::default() };
     no_tool_entered: Unchecked, NoToolEntered;
     hooks_not_asked_for: Unchecked, HooksNotAskedFor { tool: "TOOL".into() };
     detach_did_not_run: Unchecked, DetachDidNotRun { tool: "TOOL".into(), ran: 1, due: 2 };
     detach_did_not_return: Broken, DetachDidNotReturn { tool: "TOOL".into() };
     target_still_traced: Broken, TargetStillTraced;
-    target_did_not_stop: Broken, TargetDidNotStop;
+    target_did_not_stop: Broken, TargetDidNotStop(Diagnosis::default());
 }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::row::{CauseInfo, broken, skipped, unchecked};
+use super::row::{CauseInfo, NOTHING_WAKES_IT, broken, skipped, unchecked};
+use crate::hang::{Diagnosis, Outlook};
 use crate::process::MAX_OUTPUT_GIB;
 use crate::sys::Exit;
 use crate::text;
@@ -17,6 +18,7 @@ pub enum ConductCause {
     Interrupted,
     TimedOut {
         limit: Duration,
+        hang: Diagnosis,
     },
     SurvivedKill,
     FatalLogLine(String),
@@ -56,11 +58,17 @@ impl ConductCause {
                 format!("its output could not be saved: {error}"),
             ),
             Self::Interrupted => broken("interrupted", "was interrupted"),
-            Self::TimedOut { limit } => broken(
+            Self::TimedOut { limit, hang } => broken(
                 "timed-out",
                 format!("timed out after {}", text::duration(*limit)),
             )
-            .with_cure("raise `timeout`, or pass --timeout-multiplier"),
+            .with_cure(if hang.outlook == Outlook::Blocked {
+                NOTHING_WAKES_IT
+            } else {
+                "if the stacks show that it is slow and not stuck, raise `timeout`, or pass \
+                 --timeout-multiplier"
+            })
+            .with_hang(hang),
             Self::SurvivedKill => broken("survived-kill", "one of its processes survived SIGKILL")
                 .with_cure("look for a hung GPU in the kernel log"),
             Self::FatalLogLine(message) => {
@@ -127,7 +135,7 @@ super::manual::examples! {
     output_too_large: Broken, OutputTooLarge;
     output_not_saved: Broken, OutputNotSaved("ERROR".into());
     interrupted: Broken, Interrupted;
-    timed_out: Broken, TimedOut { limit: Duration::from_secs(600) };
+    timed_out: Broken, TimedOut { limit: Duration::from_secs(600), hang: Diagnosis::default() };
     survived_kill: Broken, SurvivedKill;
     fatal_log_line: Broken, FatalLogLine("MESSAGE".into());
     wrong_exit: Broken, WrongExit { exit: Exit::Code(1), expected: "EXPECTED".into() };

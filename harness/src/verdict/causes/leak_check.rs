@@ -1,6 +1,7 @@
 //! Why a process had no leak check.
 
 use super::row::{CauseInfo, or_allow, unchecked};
+use crate::hang::Diagnosis;
 use crate::sanitizer::Sanitizer;
 use crate::sys::Exit;
 
@@ -14,7 +15,7 @@ pub enum LeakCheckCause {
     EndedInsideMalloc { program: String },
     LeakCheckSwitchedOff { program: String },
     LeakLogNotOpened { program: String },
-    OutlivedGrace { program: String },
+    OutlivedGrace { program: String, hang: Diagnosis },
     KilledBeforeLeakCheck { program: String, exit: Exit },
     EndedWithoutLeakCheck { program: String },
 }
@@ -77,13 +78,14 @@ impl LeakCheckCause {
                 format!("the leak check in `{program}` could not open its log"),
                 "keep a descriptor free and the output folder writable",
             ),
-            Self::OutlivedGrace { program } => unchecked(
+            Self::OutlivedGrace { program, hang } => unchecked(
                 "outlived-grace",
                 format!(
                     "`{program}` outlived `shutdown_grace` and was stopped before its leak check"
                 ),
                 or_allow("make it exit, or raise `shutdown_grace`", program),
-            ),
+            )
+            .with_hang(hang),
             Self::KilledBeforeLeakCheck { program, exit } => unchecked(
                 "killed-before-leak-check",
                 format!("`{program}` {exit} before its leak check"),
@@ -115,7 +117,7 @@ super::manual::examples! {
     ended_inside_malloc: Unchecked, EndedInsideMalloc { program: "PROGRAM".into() };
     leak_check_switched_off: Unchecked, LeakCheckSwitchedOff { program: "PROGRAM".into() };
     leak_log_not_opened: Unchecked, LeakLogNotOpened { program: "PROGRAM".into() };
-    outlived_grace: Unchecked, OutlivedGrace { program: "PROGRAM".into() };
+    outlived_grace: Unchecked, OutlivedGrace { program: "PROGRAM".into(), hang: Diagnosis::default() };
     killed_before_leak_check: Unchecked, KilledBeforeLeakCheck { program: "PROGRAM".into(), exit: Exit::Signal(9) };
     ended_without_leak_check: Unchecked, EndedWithoutLeakCheck { program: "PROGRAM".into() };
 }

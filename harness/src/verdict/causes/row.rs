@@ -1,6 +1,10 @@
 //! The form of one row of the verdict table.
 
+use crate::hang::{Diagnosis, Outlook, Phase};
 use crate::verdict::Status;
+
+pub(super) const NOTHING_WAKES_IT: &str =
+    "its threads wait with no time limit, so see in the stacks what should have woken them";
 
 /// One row of the table.
 pub(in crate::verdict) struct CauseInfo {
@@ -27,6 +31,21 @@ impl CauseInfo {
         Self {
             cure: Some(cure.into()),
             ..self
+        }
+    }
+
+    /// Adds what the stacks of a hang show. Where more time cannot help, that replaces the cure.
+    pub(super) fn with_hang(mut self, hang: &Diagnosis) -> Self {
+        self.message += &hang.to_string();
+        match (hang.outlook, hang.phase) {
+            (Outlook::Deadlocked, _) => self.with_cure(
+                "break the circle of threads that wait for each other, which the stacks show",
+            ),
+            (Outlook::Blocked, Some(Phase::LeakCheck)) => self.with_cure(
+                "the check waits for a thread or a lock, so see in the stacks what holds that",
+            ),
+            (Outlook::Blocked, Some(_)) => self.with_cure(NOTHING_WAKES_IT),
+            _ => self,
         }
     }
 

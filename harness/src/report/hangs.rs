@@ -1,0 +1,54 @@
+//! Chooses what the renderings show of a hang.
+
+use super::TestResult;
+use super::outline::{self, BRIEF_FRAMES, Row};
+use crate::hang::{Hang, STACKS_FILE};
+use crate::text;
+use crate::verdict::Problem;
+
+/// The causes that say harness had to stop something.
+const CODES_OF_HANGS: [&str; 5] = [
+    "timed-out",
+    "outlived-grace",
+    "target-never-ready",
+    "attacher-did-not-end",
+    "target-did-not-stop",
+];
+
+/// The stacks of the test, if they explain this problem.
+pub fn behind<'a>(problem: &Problem, test: &'a TestResult) -> Option<&'a Hang> {
+    let is_hang = CODES_OF_HANGS.contains(&problem.code.as_str());
+    test.details.hang.as_ref().filter(|_| is_hang)
+}
+
+/// The lines that follow the first `shown` stacks: what is left out, and what could not be read.
+pub fn remarks(hang: &Hang, shown: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    let left_out = hang.stacks.len().saturating_sub(shown);
+    let left_out = left_out.saturating_add(hang.stacks_left_out);
+    if left_out > 0 {
+        let more = text::count(left_out, "more stack");
+        lines.push(format!("… and {more} in the logs' {STACKS_FILE}"));
+    }
+    for unread in &hang.unread {
+        lines.push(text::one_line(&unread.line(), 600));
+    }
+    lines
+}
+
+/// All the stacks in the report, folded, as plain text.
+pub fn as_text(hang: &Hang) -> String {
+    let mut lines = Vec::new();
+    for stack in &hang.stacks {
+        lines.push(stack.title());
+        for row in outline::outline(&stack.frames, BRIEF_FRAMES) {
+            let line = match row {
+                Row::Frame(number) => Some(format!("#{number} {}", stack.frames[number])),
+                Row::Fold(fold) => fold.line(),
+            };
+            lines.extend(line.map(|line| format!("    {}", text::one_line(&line, 600))));
+        }
+    }
+    lines.extend(remarks(hang, hang.stacks.len()));
+    lines.iter().map(|line| format!("  {line}\n")).collect()
+}
