@@ -15,6 +15,7 @@ mod full_disk;
 mod gpus;
 mod growth;
 mod handles;
+mod hangs;
 mod harmless;
 mod injection;
 mod layers;

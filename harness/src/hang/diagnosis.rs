@@ -63,9 +63,11 @@ impl Hang {
         }
     }
 
-    /// The innermost frame of the user's in the first stack.
-    pub fn leading_frame(&self) -> Option<&Frame> {
-        leading_frame(&self.stacks.first()?.frames)
+    /// Where it hung: the program's frames in the first stack. Equal hangs are shown once.
+    pub fn place(&self) -> String {
+        let frames = self.stacks.iter().take(1).flat_map(|stack| &stack.frames);
+        let own = frames.filter(|frame| frame.owner() == Owner::Program);
+        text::listing(own.map(Frame::place), usize::MAX)
     }
 
     pub fn diagnosis(&self) -> Diagnosis {

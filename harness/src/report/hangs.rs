@@ -1,7 +1,9 @@
 //! Chooses what the renderings show of a hang.
 
-use super::TestResult;
+use indexmap::IndexMap;
+
 use super::outline::{self, BRIEF_FRAMES, Row};
+use super::{Report, TestResult, problems};
 use crate::hang::{Hang, STACKS_FILE};
 use crate::text;
 use crate::verdict::Problem;
@@ -19,6 +21,38 @@ const CODES_OF_HANGS: [&str; 5] = [
 pub fn behind<'a>(problem: &Problem, test: &'a TestResult) -> Option<&'a Hang> {
     let is_hang = CODES_OF_HANGS.contains(&problem.code.as_str());
     test.details.hang.as_ref().filter(|_| is_hang)
+}
+
+/// Tests whose code outlived the grace in the same place, though that is not what went wrong.
+pub struct Lingering<'a> {
+    /// The stacks and logs of the first test stand for those of the others.
+    pub tests: Vec<&'a TestResult>,
+    pub hang: &'a Hang,
+}
+
+impl Lingering<'_> {
+    pub const HEADING: &'static str = "Stopped when `shutdown_grace` ended";
+
+    /// Names at most `limit` of the tests, and counts the others.
+    pub fn list_tests(&self, limit: usize) -> String {
+        text::listing(self.tests.iter().map(|test| &test.name), limit)
+    }
+}
+
+/// The hangs in the code under test that no problem shows.
+pub fn lingering(report: &Report) -> Vec<Lingering<'_>> {
+    let mut groups: IndexMap<String, Lingering<'_>> = IndexMap::new();
+    for test in &report.tests {
+        if let Some(hang) = &test.details.hang
+            && hang.stacks.iter().any(|stack| stack.under_test)
+            && !problems::worth_showing(test).any(|problem| behind(problem, test).is_some())
+        {
+            let tests = Vec::new();
+            let group = groups.entry(hang.place());
+            group.or_insert(Lingering { tests, hang }).tests.push(test);
+        }
+    }
+    groups.into_values().collect()
 }
 
 /// The lines that follow the first `shown` stacks: what is left out, and what could not be read.

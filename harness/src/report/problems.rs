@@ -3,7 +3,6 @@
 use indexmap::IndexMap;
 
 use super::{Report, TestResult, hangs};
-use crate::finding::Frame;
 use crate::hang::Hang;
 use crate::text;
 use crate::verdict::{Problem, Status};
@@ -52,7 +51,7 @@ pub fn grouped(report: &Report) -> Vec<ProblemGroup<'_>> {
     for test in &report.tests {
         for problem in worth_showing(test) {
             let hang = hangs::behind(problem, test);
-            let place = hang.and_then(Hang::leading_frame).map(Frame::place);
+            let place = hang.map(Hang::place);
             let group = groups
                 .entry((&problem.cause, place))
                 .or_insert(ProblemGroup {

@@ -82,6 +82,11 @@ static KEPT void *await_event(void *unused) {
   return unused;
 }
 
+static void end_in_order(int number) {
+  dprintf(1, "got signal %d\n", number);
+  exit(0);
+}
+
 /* The leak check needs the loader's lock, which this holds. */
 static int stay_in_loader(struct dl_phdr_info *info, size_t size, void *gate) {
   (void)info, (void)size;
@@ -122,7 +127,7 @@ int main(int argc, char **argv) {
     leak();
     start(fill_pipe, 1);
     start(await_event, 1);
-    signal(SIGTERM, exit);
+    signal(SIGTERM, end_in_order);
     wait_for_ever();
   } else if (!strcmp(way, "orphan")) {
     if (fork() == 0) {

@@ -38,6 +38,7 @@ pub struct Page<'a> {
     findings: Vec<findings::Group<'a>>,
     unconfirmed: Capped<&'a Unconfirmed>,
     problems: Capped<ProblemCard<'a>>,
+    lingering: Capped<LingeringCard<'a>>,
     window: Capped<WindowRow<'a>>,
     coverage: Option<CoverageView<'a>>,
     rules: Capped<RuleRow<'a>>,
@@ -60,6 +61,13 @@ impl<'a> Page<'a> {
             unconfirmed: Capped::of(&report.unconfirmed, MAX_ROWS, |finding| finding),
             problems: Capped::of(problems::grouped(report), MAX_PROBLEMS, |group| {
                 problem_card(group, here)
+            }),
+            lingering: Capped::of(hangs::lingering(report), MAX_PROBLEMS, |group| {
+                LingeringCard {
+                    hang: hang_view(group.hang, here),
+                    tests: group.list_tests(MAX_NAMES),
+                    logs: group.tests[0].details.logs.as_deref(),
+                }
             }),
             window: window_rows(report),
             coverage: report.coverage.as_ref().map(coverage_view),
@@ -97,6 +105,13 @@ struct ProblemCard<'a> {
     hang: Option<HangView>,
     logs: Option<&'a str>,
     reproduce: &'a str,
+}
+
+#[derive(Serialize)]
+struct LingeringCard<'a> {
+    hang: HangView,
+    tests: String,
+    logs: Option<&'a str>,
 }
 
 #[derive(Serialize)]

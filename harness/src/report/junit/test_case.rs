@@ -113,6 +113,11 @@ impl<'a> TestCase<'a> {
         for notice in &self.test.details.notices {
             lines += &format!("notice: {notice}\n");
         }
+        if let Some(hang) = &self.test.details.hang
+            && matches!(self.test.status, Status::Passed | Status::Skipped)
+        {
+            lines += &format!("stacks:\n{}", hangs::as_text(hang));
+        }
         lines
     }
 

@@ -63,6 +63,7 @@ pub fn conclusion(report: &Report, out: &str, here: &str) -> String {
     let mut page = Page::new(out);
     findings::unsuppressed(&mut page, report, here);
     sections::problems(&mut page, report, here);
+    hangs::lingering(&mut page, report, here);
     findings::known_and_fixed(&mut page, report);
     sections::shutdown_window(&mut page, report);
     sections::suppressed(&mut page, report);
