@@ -3,8 +3,10 @@
 import json
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -184,6 +186,28 @@ def flood(harness: str, folder: Path) -> Race:
     return Race("a test that prints 1 GB, then leaks", shell, ours)
 
 
+def many_nights(count: int, harness: str, folder: Path) -> Race:
+    """Each night is a copy of a real run's report, with its own date and commit. Leaks come and go by the week."""
+    compile_program("gcc", STEPS, folder / "app", "-fsanitize=address")
+    reports = []
+    for step in ("chdir", "leak"):
+        steps = [step if at % 100 == 0 else "vendor-leak" if at % 10 == 0 else "chdir" for at in range(1000)]
+        runner = suite_race("", harness, folder, [["./app", one] for one in steps]).ours
+        subprocess.run(runner.command, cwd=folder, stdout=subprocess.DEVNULL, check=False)
+        reports.append(json.loads((folder / "harness-out/report.json").read_text()))
+    nights = [f"night{night}" for night in range(count)]
+    for night, name in enumerate(nights):
+        report = reports[night // 7 % 2]
+        report["run"]["started"] = f"{date(2026, 1, 1) + timedelta(days=night)}T02:00:00Z"
+        report["run"]["commit"] = {"id": f"{night:040x}"}
+        (folder / name).mkdir()
+        (folder / name / "report.json").write_text(json.dumps(report, indent=2))
+    parse = "import json, sys\nfor night in sys.argv[1:]: json.load(open(night + '/report.json'))"
+    baseline = Runner("Python's `json.load` of each", [sys.executable, "-c", parse, *nights])
+    ours = Runner("harness", [harness, "history", *reversed(nights)])
+    return Race(f"history of {count} nights with 1,000 tests", baseline, ours)
+
+
 RACES: dict[str, Callable[[str, Path], Race]] = {
     "clean": partial(clean_tests, 500, True),
     "many": partial(clean_tests, 5000, False),
@@ -201,4 +225,5 @@ RACES: dict[str, Callable[[str, Path], Race]] = {
     "triage": partial(long_log, 500),
     "triage-short": short_log,
     "flood": flood,
+    "history": partial(many_nights, 365),
 }

@@ -17,6 +17,7 @@ mod growth;
 mod handles;
 mod hangs;
 mod harmless;
+mod history;
 mod injection;
 mod layers;
 mod limits;

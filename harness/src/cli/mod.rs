@@ -4,6 +4,7 @@ mod common;
 mod completions;
 mod coverage;
 mod doctor;
+mod history;
 mod init;
 mod list;
 mod live;
@@ -58,6 +59,8 @@ enum Command {
     Triage(triage::TriageArgs),
     /// Join the reports of shards, or of several runs
     Merge(merge::MergeArgs),
+    /// Show since when each finding has been there, over the runs of many nights
+    History(history::HistoryArgs),
     /// Check, audit and suggest suppression rules
     #[command(subcommand)]
     Suppressions(suppressions::Command),
@@ -124,6 +127,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         }
         Command::Triage(args) => triage::triage(&args.into_request()?, console),
         Command::Merge(args) => merge::merge(&args, console),
+        Command::History(args) => history::history(&args, console),
         Command::Suppressions(command) => suppressions::run(&command, console),
         Command::Coverage(args) => coverage::coverage(&args, console),
         Command::List(args) => list::list(args, console),

@@ -18,7 +18,7 @@ use crate::verdict::Proof;
 
 /// Why a finding's absence from a run does not show that it is gone.
 #[derive(Debug, thiserror::Error)]
-enum Doubt {
+pub enum Doubt {
     #[error("a saved log does not show that the code ran and was checked")]
     SavedLog,
     #[error("the baseline does not say which test had it")]
@@ -74,14 +74,9 @@ pub fn list(baseline: &Baseline, report: &mut Report) {
 /// A run, prepared for questions about the baseline's findings.
 struct Comparison<'a> {
     baseline: &'a Baseline,
-    report: &'a Report,
     /// The run's tests by the names in their ids.
     tests: HashMap<&'a str, Vec<&'a TestResult>>,
-    /// Each of the report's rules that was applied. They have no annotations, so a `match=owner`
-    /// rule matches by any frame, unless its reach shows better.
-    rules: Vec<Option<Arc<Rule>>>,
-    /// The reach of each rule, where the run shows it.
-    reaches: Vec<Option<Reach<'a>>>,
+    sight: Sight,
 }
 
 impl<'a> Comparison<'a> {
@@ -90,29 +85,15 @@ impl<'a> Comparison<'a> {
         for test in &report.tests {
             tests.entry(&test.id.name).or_default().push(test);
         }
-        let mut rules = Vec::new();
-        let mut reaches = Vec::new();
-        let excused = Excused::of(report);
-        for (index, result) in report.rules.iter().enumerate() {
-            reaches.push(Reach::of(RuleId(index), result, &excused));
-            let is_applied = result.inactive.is_none();
-            rules.push(if is_applied {
-                Rule::from_text(&result.rule).map(Arc::new)
-            } else {
-                None
-            });
-        }
         Self {
             baseline,
-            report,
             tests,
-            rules,
-            reaches,
+            sight: Sight::of(report),
         }
     }
 
     fn confirm(&self, finding: &Finding) -> Result<(), Doubt> {
-        if self.report.run.from_saved_logs {
+        if self.sight.is_of_saved_logs {
             return Err(Doubt::SavedLog);
         }
         if finding.tests.is_empty() {
@@ -160,6 +141,69 @@ impl<'a> Comparison<'a> {
         old: &TestResult,
         test: &TestResult,
     ) -> Result<(), Doubt> {
+        let earlier = Earlier { finding, test: old };
+        self.sight
+            .would_have_met(earlier, self.baseline.leaks_of(old), test)
+    }
+}
+
+/// A finding, and a test that had it in another run.
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    pub finding: &'a Finding,
+    pub test: &'a TestResult,
+}
+
+/// What a run could have met, apart from the proofs of its tests. It outlives the run's report.
+pub struct Sight {
+    is_of_saved_logs: bool,
+    rules: Vec<AppliedRule>,
+}
+
+struct AppliedRule {
+    id: RuleId,
+    /// It has no annotations, so a `match=owner` rule matches by any frame, unless its reach shows
+    /// better.
+    rule: Arc<Rule>,
+    /// True if each test says whether it hit the rule.
+    is_counted: bool,
+    reach: Option<Reach>,
+}
+
+impl Sight {
+    pub fn of(report: &Report) -> Self {
+        let mut rules = Vec::new();
+        let excused = Excused::of(report);
+        for (index, result) in report.rules.iter().enumerate() {
+            if result.inactive.is_none()
+                && let Some(rule) = Rule::from_text(&result.rule)
+            {
+                rules.push(AppliedRule {
+                    id: RuleId(index),
+                    rule: Arc::new(rule),
+                    is_counted: result.hits.is_some()
+                        && matches!(result.sanitizer, Sanitizer::Lsan | Sanitizer::Tsan),
+                    reach: Reach::of(RuleId(index), result, &excused),
+                });
+            }
+        }
+        Self {
+            is_of_saved_logs: report.run.from_saved_logs,
+            rules,
+        }
+    }
+
+    /// Succeeds if `test`, of this run, would have met the finding. `leaks` are the earlier test's.
+    pub fn would_have_met<'a>(
+        &self,
+        earlier: Earlier<'_>,
+        mut leaks: impl Iterator<Item = &'a Finding>,
+        test: &TestResult,
+    ) -> Result<(), Doubt> {
+        let Earlier { finding, test: old } = earlier;
+        if self.is_of_saved_logs {
+            return Err(Doubt::SavedLog);
+        }
         let proofs = test.verdict.proofs();
         if !proofs.shows(&Proof::RanToEnd) {
             return Err(Doubt::NotEnded(test.name.clone()));
@@ -179,10 +223,7 @@ impl<'a> Comparison<'a> {
         let mut hiding = self.rule_that_may_hide(finding, test);
         if hiding.is_none() && finding.kind == INDIRECT_LEAK {
             // A rule that excuses a block also excuses what that block holds.
-            hiding = self
-                .baseline
-                .leaks_of(old)
-                .find_map(|holder| self.rule_that_may_hide(holder, test));
+            hiding = leaks.find_map(|holder| self.rule_that_may_hide(holder, test));
         }
         match hiding {
             Some(rule) => Err(Doubt::MayBeHidden(rule)),
@@ -201,17 +242,13 @@ impl<'a> Comparison<'a> {
     /// shows that `finding` is out of their reach.
     fn rules_in_question(&self, finding: &Finding, test: &TestResult) -> RuleSet {
         let mut rules = Vec::new();
-        for (index, (result, rule)) in self.report.rules.iter().zip(&self.rules).enumerate() {
-            let id = RuleId(index);
-            let is_counted = result.hits.is_some()
-                && matches!(result.sanitizer, Sanitizer::Lsan | Sanitizer::Tsan);
-            if let Some(rule) = rule
-                && (!is_counted || test.rule_hits.iter().any(|hit| hit.rule == id))
-                && !self.reaches[index]
-                    .as_ref()
-                    .is_some_and(|reach| reach.excludes(finding))
+        for applied in &self.rules {
+            let is_hit = test.rule_hits.iter().any(|hit| hit.rule == applied.id);
+            let reach = applied.reach.as_ref();
+            if (is_hit || !applied.is_counted)
+                && !reach.is_some_and(|reach| reach.excludes(finding))
             {
-                rules.push((id, Arc::clone(rule)));
+                rules.push((applied.id, Arc::clone(&applied.rule)));
             }
         }
         // A compiled-in rule has no place in the report, so its id leads nowhere.

@@ -11,11 +11,11 @@ pub mod excused;
 #[cfg(test)]
 mod excused_tests;
 pub mod exit;
-mod fixed;
+pub mod fixed;
 mod fold;
 pub mod github;
 mod hangs;
-mod html;
+pub mod html;
 mod junit;
 mod known;
 mod merge;
@@ -42,7 +42,7 @@ pub use coverage::{Coverage, add_coverage, order_by_heat};
 pub use merge::merge;
 pub use model::{FindingShare, Report, RuleHit, SCHEMA_VERSION, Summary, TestResult, Unconfirmed};
 pub use recorder::Recorder;
-pub use stored::{load, load_run};
+pub use stored::{load, load_run, load_run_info};
 
 use crate::error::Result;
 use crate::record::{OutDir, out_dir};

@@ -13,14 +13,14 @@ use crate::suppressions::{Pattern, RuleId};
 use crate::text::base_name;
 
 /// The modules whose allocations a rule excused in one run.
-pub struct Reach<'a> {
+pub struct Reach {
     pattern: Pattern,
-    modules: HashSet<&'a str>,
+    modules: HashSet<String>,
 }
 
-impl<'a> Reach<'a> {
+impl Reach {
     /// Returns `None` unless it is a `match=owner` rule whose findings account for all its bytes.
-    pub fn of(id: RuleId, rule: &RuleResult, excused: &Excused<'a>) -> Option<Self> {
+    pub fn of(id: RuleId, rule: &RuleResult, excused: &Excused<'_>) -> Option<Self> {
         if !rule.match_owner {
             return None;
         }
@@ -46,11 +46,11 @@ impl<'a> Reach<'a> {
     }
 
     /// Adds the modules up to the frame that the rule names. Returns `None` if one is not known.
-    fn add(&mut self, frames: &'a [Frame]) -> Option<()> {
+    fn add(&mut self, frames: &[Frame]) -> Option<()> {
         let named = frames.iter().position(|frame| self.names(frame))?;
         for frame in &frames[..=named] {
             if frame.owner() == Owner::Program {
-                self.modules.insert(module_of(frame)?);
+                self.modules.insert(module_of(frame)?.into());
             }
         }
         Some(())

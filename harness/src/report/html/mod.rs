@@ -15,8 +15,10 @@ use std::io::{self, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::value::{Serde, Value};
 use minijinja::{Environment, HtmlEscape, UndefinedBehavior, context};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+pub use capped::Capped;
 pub use snippets::Snippets;
 
 use super::Report;
@@ -37,20 +39,23 @@ pub fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let page = view::Page::of(report, snippets, here);
-    let html = render(page).map_err(io::Error::other)?;
+    let html = render(include_str!("page.html"), page).map_err(io::Error::other)?;
     out.write_all(html.as_bytes())
 }
 
-fn render(page: view::Page<'_>) -> Result<String, minijinja::Error> {
-    templates()?.get_template("page.html")?.render(context! {
-        page => Value::from(Serde(page)),
-        policy => Value::from_safe_string(content_security_policy()),
-        style => Value::from_safe_string(STYLE.into()),
-        script => Value::from_safe_string(SCRIPT.into()),
-    })
+/// Fills a page's template, which also gets the style, the script and the policy that allows those.
+pub fn render(template: &'static str, page: impl Serialize) -> Result<String, minijinja::Error> {
+    templates(template)?
+        .get_template("page.html")?
+        .render(context! {
+            page => Value::from(Serde(page)),
+            policy => Value::from_safe_string(content_security_policy()),
+            style => Value::from_safe_string(STYLE.into()),
+            script => Value::from_safe_string(SCRIPT.into()),
+        })
 }
 
-fn templates() -> Result<Environment<'static>, minijinja::Error> {
+fn templates(page: &'static str) -> Result<Environment<'static>, minijinja::Error> {
     let mut templates = Environment::new();
     templates.set_undefined_behavior(UndefinedBehavior::Strict);
     // Text is made fit in the one place that all of it passes, so no field can be forgotten.
@@ -63,7 +68,7 @@ fn templates() -> Result<Environment<'static>, minijinja::Error> {
     templates.add_filter("counted", counted);
     templates.add_filter("whole", whole);
     // The `.html` in the names turns on escaping.
-    templates.add_template("page.html", include_str!("page.html"))?;
+    templates.add_template("page.html", page)?;
     templates.add_template("parts.html", include_str!("parts.html"))?;
     Ok(templates)
 }
