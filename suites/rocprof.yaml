@@ -2,6 +2,7 @@
 # Tests labelled `standin` need no ROCm and no GPU: workloads/standin/ plays the runtime and the SDK.
 # Those labelled `sdk` use the real rocprofiler SDK, those labelled `rocm` ROCm's other libraries, and
 # those labelled `gpu` a GPU too. They skip without.
+# Those labelled `planted` show that this machine finds a bug of each kind.
 name: rocprof
 sanitizer: lsan
 suppressions: [../suppressions/rocprofiler/v3]
@@ -31,6 +32,8 @@ builds:
     sources: [workloads/standin/attacher/main.c, workloads/standin/attacher/tracee.c, workloads/standin/attacher/process.c]
     sanitize: false
     requires: {command: [sh, workloads/needs/ptrace_on_x86_64.sh, "${cc}"]}
+  - name: planted
+    sources: [workloads/planted/bugs.c]
   - name: markers
     sources: [workloads/sdk/markers.c]
     flags: ["${rocm_flags}"]
@@ -159,6 +162,31 @@ tests:
       ready_output: "server: ready"
       cycles: 2
     expect_output: (?s)(wrote \d+ records.*){2}
+
+  # Each of these plants a bug, and is broken on a machine whose sanitizer does not find it.
+  - name: sees-a-leak
+    labels: [planted]
+    requires: {sanitizer: [lsan, asan]}
+    command: ["${build.planted}", leak]
+    expect_finding: leak
+
+  - name: sees-a-use-after-free
+    labels: [planted]
+    requires: {sanitizer: asan}
+    command: ["${build.planted}", use-after-free]
+    expect_finding: heap-use-after-free
+
+  - name: sees-an-overflow
+    labels: [planted]
+    requires: {sanitizer: ubsan}
+    command: ["${build.planted}", overflow]
+    expect_finding: signed-integer-overflow
+
+  - name: sees-a-race
+    labels: [planted]
+    requires: {sanitizer: tsan}
+    command: ["${build.planted}", race]
+    expect_finding: data-race
 
   - name: sdk-lifecycle
     labels: [sdk]

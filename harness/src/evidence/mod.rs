@@ -40,7 +40,7 @@ use self::device::DeviceEvidence;
 use self::handles::HandleEvidence;
 use self::tools::ToolEvidence;
 use crate::binary::Binaries;
-use crate::finding::Sightings;
+use crate::finding::{Sighting, Sightings};
 use crate::gpu::Gpu;
 use crate::hang::{Diagnosis, Hang};
 use crate::leaks::{Excused, Installations};
@@ -141,6 +141,13 @@ impl Evidence {
         self.images
             .iter()
             .filter(|image| image.lineage == Lineage::Started)
+    }
+
+    /// The last report of this image's process that is no leak.
+    pub fn last_error_of(&self, image: &Image) -> Option<&Sighting> {
+        self.sightings.iter().rfind(|sighting| {
+            !sighting.block.is_any_leak() && sighting.shares.contains_key(&Some(image.pid))
+        })
     }
 
     /// True if the test could not be started, or harness stopped it.

@@ -80,6 +80,12 @@ impl Findings {
         true
     }
 
+    /// Takes out the findings that `is_wanted` accepts. They still count towards the limit.
+    pub fn take_if(&mut self, is_wanted: impl Fn(&Finding) -> bool) -> Vec<Finding> {
+        let taken = self.held.extract_if(.., |_, held| is_wanted(&held.finding));
+        taken.map(|(_, held)| held.finding).collect()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Finding> {
         self.held.values().map(|held| &held.finding)
     }

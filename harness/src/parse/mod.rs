@@ -26,7 +26,7 @@ pub mod ubsan;
 mod voice;
 
 pub use frame::STACK_TRACE_FORMAT;
-pub use patterns::may_hold_report;
+pub use patterns::{gpu_error_kinds, may_hold_report};
 pub use reader::{MAX_LINE_BYTES, parse, parse_from};
 
 use crate::finding::Block;

@@ -200,6 +200,10 @@ pub fn may_hold_report(text: &[u8]) -> bool {
     TRIGGERS.is_match(text) || text.contains(&crate::text::ESCAPE)
 }
 
+pub fn gpu_error_kinds() -> impl Iterator<Item = &'static str> {
+    GPU_ERRORS.iter().map(|(kind, _)| *kind)
+}
+
 pub fn find_gpu_error(line: &str) -> Option<Match<'_, &'static str>> {
     static TABLE: LazyLock<Table<&str>> = LazyLock::new(|| Table::compile(GPU_ERRORS));
     TABLE.find(line)

@@ -15,6 +15,11 @@ pub fn kind_of_message(message: &str) -> &'static str {
     UNKNOWN_CHECK
 }
 
+/// Every kind that a report of UBSan can have.
+pub fn kinds() -> impl Iterator<Item = &'static str> {
+    CHECKS.iter().map(|check| check.kind).chain([UNKNOWN_CHECK])
+}
+
 /// The word before the colon in a rule that suppresses reports of this `kind`.
 pub fn rule_type_of_kind(kind: &str) -> Option<&'static str> {
     let check = CHECKS.iter().find(|check| check.kind == kind)?;

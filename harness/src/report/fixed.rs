@@ -25,6 +25,8 @@ pub enum Doubt {
     NoTest,
     #[error("`{0}` is not in this run")]
     NotRun(String),
+    #[error("`{0}` still has it, and now expects it")]
+    Expected(String),
     #[error("`{0}` did not run to its end")]
     NotEnded(String),
     #[error("`{0}` has no whole proof that {1} looked")]
@@ -203,6 +205,10 @@ impl Sight {
         let Earlier { finding, test: old } = earlier;
         if self.is_of_saved_logs {
             return Err(Doubt::SavedLog);
+        }
+        let mut expected = test.expected_findings.iter();
+        if expected.any(|one| one.fingerprint == finding.fingerprint) {
+            return Err(Doubt::Expected(test.name.clone()));
         }
         let proofs = test.verdict.proofs();
         if !proofs.shows(&Proof::RanToEnd) {

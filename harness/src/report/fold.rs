@@ -106,6 +106,7 @@ impl Fold {
             findings: contribution.fingerprints,
             id,
             unsuppressed: contribution.unsuppressed,
+            expected_findings: judgement.expected_findings,
             verdict,
             rule_hits,
             built_in_rule_hits: judgement.built_in_rule_hits,

@@ -125,6 +125,9 @@ pub struct TestResult {
     /// This test's part in the findings that no rule excuses.
     #[serde(default)]
     pub unsuppressed: Vec<FindingShare>,
+    /// What `expect_finding` asked for and got. These are in no other list of the report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expected_findings: Vec<Finding>,
     #[serde(flatten)]
     pub verdict: Verdict,
     #[serde(default)]

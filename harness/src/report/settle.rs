@@ -109,7 +109,13 @@ pub fn explain(test: &TestResult, headlines: &[String]) -> String {
 }
 
 fn explain_pass(test: &TestResult) -> String {
-    if !test.unsuppressed.is_empty() {
+    if !test.expected_findings.is_empty() {
+        let headlines = test.expected_findings.iter().map(Finding::headline);
+        format!(
+            "checked; found the expected {}",
+            text::listing(headlines, 2)
+        )
+    } else if !test.unsuppressed.is_empty() {
         format!(
             "{} from the baseline",
             text::count(test.unsuppressed.len(), "known finding")

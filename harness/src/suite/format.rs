@@ -68,6 +68,9 @@ pub struct TestEntry {
     pub expect_exit: Option<Words>,
     pub expect_output: Option<Words>,
     pub reject_output: Option<Words>,
+    /// The kind of a planted bug, such as `heap-use-after-free` or `leak`. The test passes only if
+    /// that is found.
+    pub expect_finding: Option<Words>,
     pub labels: Option<Words>,
     pub requires: Option<RequiresEntry>,
     pub suppressions: Option<Words>,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::{CTestTerms, ExpectedExit, Late, NotRun, Template, Values};
+use super::{CTestTerms, ExpectedExit, ExpectedKind, Late, NotRun, Template, Values};
 use crate::output::OutputPattern;
 use crate::sanitizer::{Sanitizer, Sanitizers};
 use crate::toolchain::Family;
@@ -69,6 +69,7 @@ pub struct Test {
     pub expect_exit: Vec<ExpectedExit>,
     pub expect_output: Vec<OutputPattern>,
     pub reject_output: Vec<OutputPattern>,
+    pub expect_finding: Vec<ExpectedKind>,
     pub labels: Vec<String>,
     pub requires: Vec<Requirement>,
     pub suppressions: Vec<PathBuf>,
@@ -186,6 +187,7 @@ impl Test {
             expect_exit: vec![ExpectedExit::Code(0)],
             expect_output: Vec::new(),
             reject_output: Vec::new(),
+            expect_finding: Vec::new(),
             labels: Vec::new(),
             requires: Vec::new(),
             suppressions: Vec::new(),

@@ -6,6 +6,7 @@ use super::ValueError;
 use super::ctest::{Cycle, ImportError};
 use super::duration::DurationError;
 use super::expectation::InvalidExit;
+use super::expected_kind::InvalidKind;
 use crate::error::Advice;
 use crate::output::InvalidPattern;
 use crate::sanitizer::InvalidSanitizer;
@@ -67,6 +68,8 @@ pub enum SuiteError {
     EnvironmentName(String),
     #[error(transparent)]
     Exit(InvalidExit),
+    #[error(transparent)]
+    Kind(InvalidKind),
     #[error("`{0}` is not a gfx target")]
     GfxTarget(String),
     #[error("`{0}` cannot be a stop signal")]
@@ -160,6 +163,10 @@ impl Advice for SuiteError {
             Compiler(_) => "say `gcc` or `clang`".into(),
             EnvironmentName(_) => "write `NAME: value`".into(),
             Exit(_) => "write 0 to 255, a signal such as `SIGABRT`, `nonzero` or `any`".into(),
+            Kind(error) => match error.meant {
+                Some(kind) => format!("did you mean `{kind}`?"),
+                None => "write it as a report does, such as `data-race`, or write `leak`".into(),
+            },
             GfxTarget(_) => "write such as `gfx90a`, or `gfx94*`".into(),
             StopSignal(_) => "write `INT` or `TERM`, say".into(),
             ZeroCycles => "write 1 or more".into(),

@@ -44,6 +44,9 @@ impl Case<'_> {
         if self.test.max_growth.is_some() {
             owed.push(Proof::GrowthMeasured);
         }
+        if !self.test.expect_finding.is_empty() {
+            owed.push(Proof::ExpectedFinding);
+        }
         if self.test.gpus.device_asan && self.asked.contains(Sanitizer::Asan) {
             owed.push(Proof::DeviceCode);
         }

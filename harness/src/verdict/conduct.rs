@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::{
     Case, Cause, ConductCause, LogCause, Proof, Review, Standing, StartCause, Status, attach,
-    ctest, framework, tools,
+    ctest, expected, framework, tools,
 };
 use crate::process::LaunchFailure;
 use crate::sanitizer::SANITIZER_EXIT_CODE;
@@ -97,7 +97,7 @@ fn review_end(case: &Case<'_>, has_findings: bool, review: &mut Review) {
         review.causes.push(cause);
         return;
     }
-    if was_ended_by_sanitizer(case) {
+    if was_ended_by_sanitizer(case) && !expected::ended_a_process(case) {
         // The status and the missing output are then the sanitizer's doing, and its review says why.
         return;
     }
@@ -107,7 +107,9 @@ fn review_end(case: &Case<'_>, has_findings: bool, review: &mut Review) {
     }
 
     // The tools come first, because what went wrong in one explains a status or missing output.
-    tools::review(case, review);
+    if !expected::ended_the_test(case) {
+        tools::review(case, review);
+    }
     let mut causes = Vec::from_iter(wrong_result(case, has_findings));
     causes.extend(wrong_output(case));
     causes.extend(framework::nothing_ran(case));
@@ -175,7 +177,8 @@ fn has_sanitizer_exit_code(case: &Case<'_>) -> bool {
 /// Judges the exit status and, for a test from CTest, the patterns that stand in for it.
 fn wrong_result(case: &Case<'_>, has_findings: bool) -> Option<Cause> {
     // TSan lets the program finish, and then replaces its status.
-    let is_status_lost = has_findings && has_sanitizer_exit_code(case);
+    let is_status_lost =
+        (has_findings && has_sanitizer_exit_code(case)) || expected::ended_the_test(case);
     let wrong_exit = if is_status_lost {
         None
     } else {

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::budgets::{Account, Charges};
 use super::findings::Tally;
 use super::second_look::Callers;
-use super::{Case, GrowthCause, Proof, Review, RuleUse, Standing};
+use super::{Case, GrowthCause, Proof, Review, RuleUse, Standing, expected};
 use crate::evidence::{HeapEvidence, HeapFault};
 use crate::finding::{Block, Curve, Finding, GROWTH, Reporter, Share};
 use crate::leaks::growth::Track;
@@ -25,7 +25,9 @@ pub(super) fn review(case: &Case<'_>, review: &mut Review) {
     let heap = &case.evidence.heap;
     if heap.fault.is_none() && heap.cycles == case.test.attach_cycles() {
         review.proofs.set(&Proof::GrowthMeasured, Standing::Shown);
-    } else if heap.fault.is_some() || !case.evidence.was_cut_short() {
+    } else if heap.fault.is_some()
+        || !(case.evidence.was_cut_short() || expected::ended_a_process(case))
+    {
         review.causes.push(cause(case).into());
     }
     let standing = standing_tracks(case);

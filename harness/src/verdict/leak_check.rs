@@ -1,7 +1,7 @@
 //! Whether every process that could leak was checked, by a check that could have seen a leak.
 
 use super::sanitizer_proof::Look;
-use super::{BlindCause, Case, Cause, LeakCheckCause, Standing, blindness};
+use super::{BlindCause, Case, Cause, LeakCheckCause, Standing, blindness, expected};
 use crate::evidence::{Image, Lineage};
 use crate::sanitizer::Sanitizer;
 use crate::suite::{ExpectedExit, PreloadRuntime};
@@ -104,9 +104,9 @@ fn is_bystander(image: &Image) -> bool {
         && image.modules.iter().all(is_no_code_of_the_test)
 }
 
-/// True if `allow_unchecked` names it, or if it is the command and died as `expect_exit` says.
+/// True if `allow_unchecked` names it, or if it died as `expect_finding` or `expect_exit` says.
 pub(super) fn is_declared(case: &Case<'_>, image: &Image) -> bool {
-    if case.allows_unchecked(&image.executable) {
+    if case.allows_unchecked(&image.executable) || expected::ended(case, image) {
         return true;
     }
     let Exit::Signal(signal) = case.evidence.outcome.exit else {

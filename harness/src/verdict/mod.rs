@@ -15,6 +15,7 @@ mod ctest;
 pub mod death_tests;
 mod device;
 mod diagnostic;
+mod expected;
 mod findings;
 mod framework;
 pub mod growth;
@@ -40,8 +41,9 @@ use serde::{Deserialize, Serialize};
 pub use builds::Builds;
 pub use case::Case;
 pub use causes::{
-    AttachCause, BlindCause, Cause, ConductCause, CoverageCause, DeviceCause, GrowthCause,
-    HandleCause, LeakCheckCause, LogCause, RuntimeCause, SanitizerCause, StartCause, ToolCause,
+    AttachCause, BlindCause, Cause, ConductCause, CoverageCause, DeviceCause, ExpectedCause,
+    GrowthCause, HandleCause, LeakCheckCause, LogCause, RuntimeCause, SanitizerCause, StartCause,
+    ToolCause,
 };
 pub use findings::RuleUse;
 pub use libraries::RequiredLibrary;
@@ -61,6 +63,9 @@ pub struct Judgement {
     #[serde(flatten)]
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
+    /// What `expect_finding` asked for. These are not among `findings`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expected_findings: Vec<Finding>,
     /// Every rule whose hits were counted, also where there were none.
     pub rule_uses: BTreeMap<RuleId, RuleUse>,
     /// The findings of which each rule excused some occurrence.
@@ -79,6 +84,7 @@ impl Judgement {
             proofs: Proofs::owing([Proof::RanToEnd]),
             causes: vec![cause],
             notices: Vec::new(),
+            expected_findings: Vec::new(),
         };
         review.conclude(findings::Tally::default(), None)
     }
@@ -111,6 +117,7 @@ struct Review {
     proofs: Proofs,
     causes: Vec<Cause>,
     notices: Vec<String>,
+    expected_findings: Vec<Finding>,
 }
 
 impl Review {
@@ -129,6 +136,7 @@ impl Review {
         Judgement {
             verdict: Verdict::new(self.proofs, &self.causes),
             findings: tally.findings.into_vec(),
+            expected_findings: self.expected_findings,
             rule_uses: tally.rule_uses,
             rule_findings: tally.rule_findings,
             built_in_rule_hits: tally.built_in_rule_hits,
@@ -140,12 +148,13 @@ impl Review {
 
 /// Judges a test that was started.
 pub fn judge(case: &Case<'_>) -> Judgement {
-    let tally = findings::gather(case);
+    let mut tally = findings::gather(case);
     let window = window::measure(case, &tally.rule_uses);
     let mut review = Review {
         proofs: Proofs::owing(case.owed()),
         causes: Vec::new(),
         notices: Vec::new(),
+        expected_findings: Vec::new(),
     };
     conduct::review_logs(case, &mut review);
     conduct::review(case, tally.findings.iter().next().is_some(), &mut review);
@@ -155,6 +164,7 @@ pub fn judge(case: &Case<'_>) -> Judgement {
     handles::review(case, &mut review);
     growth::review(case, &mut review);
     must_run::review(case, &mut review);
+    expected::review(case, &mut tally, &mut review);
     review.notices.extend(builds::notices(case));
     review.notices.extend(hints::of_launch(case, &tally));
     review.conclude(tally, window)

@@ -31,6 +31,8 @@ pub enum Proof {
     DeviceCode,
     /// Every process had its GPU handles tracked, and listed those that it left.
     Handles,
+    /// Each kind of `expect_finding` was found.
+    ExpectedFinding,
     /// This library of `instrumented` was loaded, and has the checks of each sanitizer.
     Library(String),
     /// This function of `must_run` ran.
@@ -65,6 +67,7 @@ impl fmt::Display for Proof {
             Self::Handles => f.write_str("handles"),
             Self::GrowthMeasured => f.write_str("growth-measured"),
             Self::DeviceCode => f.write_str("device-code"),
+            Self::ExpectedFinding => f.write_str("expected-finding"),
             Self::Library(name) => write!(f, "{LIBRARY_PREFIX}{name}"),
             Self::Ran(function) => write!(f, "{FUNCTION_PREFIX}{function}"),
             Self::Unknown(word) => f.write_str(word),
@@ -93,6 +96,7 @@ impl From<String> for Proof {
             "handles" => Self::Handles,
             "growth-measured" => Self::GrowthMeasured,
             "device-code" => Self::DeviceCode,
+            "expected-finding" => Self::ExpectedFinding,
             _ => {
                 if let Some(function) = word.strip_prefix(FUNCTION_PREFIX) {
                     Self::Ran(function.into())
@@ -163,14 +167,19 @@ impl Proofs {
     }
 
     /// True if the test owes a sanitizer's proof, and none of those is waived or missing.
+    ///
+    /// A planted bug that was found shows as much by itself, even if its process then waived the
+    /// leak check by dying.
     pub(super) fn show_that_sanitizers_looked(&self) -> bool {
+        let has_seen_planted_bug = self.shows(&Proof::ExpectedFinding);
         let mut has_looked = false;
         for (proof, standing) in &self.0 {
             if proof.is_of_sanitizer() {
-                if !matches!(standing, Standing::Shown | Standing::ShownInPart) {
-                    return false;
+                match standing {
+                    Standing::Shown | Standing::ShownInPart => has_looked = true,
+                    Standing::Waived if has_seen_planted_bug => has_looked = true,
+                    Standing::Waived | Standing::Missing => return false,
                 }
-                has_looked = true;
             }
         }
         has_looked
@@ -196,6 +205,7 @@ mod tests {
             Proof::GrowthMeasured,
             Proof::DeviceCode,
             Proof::Handles,
+            Proof::ExpectedFinding,
             Proof::Library("liba.so".into()),
             Proof::Ran("ns::f".into()),
         ]);

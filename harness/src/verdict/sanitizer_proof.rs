@@ -2,10 +2,9 @@
 
 use super::{
     BlindCause, Case, Cause, Proof, Review, SanitizerCause, Standing, builds, conduct, device,
-    diagnostic, findings, leak_check,
+    diagnostic, expected, findings, leak_check,
 };
 use crate::evidence::Image;
-use crate::finding::Sighting;
 use crate::parse::DiagnosticKind;
 use crate::sanitizer::Sanitizer;
 use crate::suppressions::hides_every_race;
@@ -119,6 +118,9 @@ fn hindrance_in(
     {
         return Some(SanitizerCause::StaticRuntimeStripped { program }.into());
     }
+    if expected::ended(case, image) {
+        return None;
+    }
     if let Some(cause) = death(case, image) {
         return Some(cause);
     }
@@ -139,10 +141,7 @@ fn death(case: &Case<'_>, image: &Image) -> Option<Cause> {
         return None;
     }
     let program = image.name().to_owned();
-    let is_own_error = |sighting: &&Sighting| {
-        !sighting.block.is_any_leak() && sighting.shares.contains_key(&Some(image.pid))
-    };
-    let Some(last_error) = case.evidence.sightings.iter().rfind(is_own_error) else {
+    let Some(last_error) = case.evidence.last_error_of(image) else {
         let is_unexplained = is_marked && !case.evidence.has_failed_runtime();
         return is_unexplained.then_some(SanitizerCause::DiedWithoutReport { program }.into());
     };

@@ -255,6 +255,7 @@ impl<'a> SavedLog<'a> {
             proofs,
             causes: self.causes,
             notices: self.notices.into_iter().collect(),
+            expected_findings: Vec::new(),
         };
         review.conclude(self.tally, window)
     }

@@ -4,7 +4,7 @@ use super::Resolver;
 use super::variables::Place;
 use crate::suite::format::{TestEntry, Text};
 use crate::suite::suite_error::SuiteError;
-use crate::suite::{ExpectedExit, GpuNeed, PreloadRuntime, Template, Test};
+use crate::suite::{ExpectedExit, ExpectedKind, GpuNeed, PreloadRuntime, Template, Test};
 
 /// What one variable in `env` takes besides its name and its value.
 const ENV_ENTRY_BYTES: usize = size_of::<(String, Template)>();
@@ -56,9 +56,13 @@ impl Resolver<'_> {
 
     /// Applies the keys that say what the command must do.
     fn apply_expectations(&mut self, entry: &TestEntry, test: &mut Test) {
-        // This list alone replaces, or else the default of 0 would always be accepted too.
+        // This list replaces, or else the default of 0 would always be accepted too.
         if let Some(words) = &entry.expect_exit {
             test.expect_exit = self.each_item(Some(words), Self::expected_exit);
+        }
+        // So does this one, so that a test can say `[]` to expect no finding.
+        if let Some(words) = &entry.expect_finding {
+            test.expect_finding = self.each_item(Some(words), Self::expected_kind);
         }
         let expected = self.patterns(entry.expect_output.as_ref());
         test.expect_output.extend(expected);
@@ -69,6 +73,11 @@ impl Resolver<'_> {
 
     fn expected_exit(&mut self, text: &Text) -> Option<ExpectedExit> {
         let parsed = text.value.parse().map_err(SuiteError::Exit);
+        self.accept(text.referenced, parsed)
+    }
+
+    fn expected_kind(&mut self, text: &Text) -> Option<ExpectedKind> {
+        let parsed = text.value.parse().map_err(SuiteError::Kind);
         self.accept(text.referenced, parsed)
     }
 

@@ -9,6 +9,7 @@ mod blind;
 mod conduct;
 mod coverage;
 mod device;
+mod expected;
 mod growth;
 mod handles;
 mod leak_check;
@@ -26,6 +27,7 @@ pub use blind::BlindCause;
 pub use conduct::ConductCause;
 pub use coverage::CoverageCause;
 pub use device::DeviceCause;
+pub use expected::ExpectedCause;
 pub use growth::GrowthCause;
 pub use handles::HandleCause;
 pub use leak_check::LeakCheckCause;
@@ -81,6 +83,7 @@ subjects! {
     Handles(handles::HandleCause),
     Blind(blind::BlindCause),
     Growth(growth::GrowthCause),
+    Expected(expected::ExpectedCause),
     Coverage(coverage::CoverageCause),
 }
 
