@@ -25,7 +25,7 @@ fn suite_of(programs: &[&str]) -> String {
     suite
 }
 
-fn has_header(header: &str, package: &str) -> bool {
+pub fn has_header(header: &str, package: &str) -> bool {
     let is_there = Path::new("/usr/include").join(header).exists();
     if !is_there {
         skip(package);

@@ -198,7 +198,7 @@ pub fn add_other_item(evidence: &mut Evidence, pid: u32, item: Item) {
         }
         Item::RaceRuleTable(rows) => evidence.race_rule_rows.extend(rows),
         Item::Diagnostic(diagnostic) => add_diagnostic(evidence, Some(pid), diagnostic),
-        Item::Scanning | Item::LeakRuleTable(_) => {}
+        Item::Scanning | Item::LeakRuleTable(_) | Item::Case(_) => {}
     }
 }
 
@@ -210,6 +210,7 @@ fn read_output(path: &Path, evidence: &mut Evidence) {
             printed.add(*block)
         }
         Item::Diagnostic(diagnostic) => add_diagnostic(evidence, None, diagnostic),
+        Item::Case(mark) => evidence.cases.add(mark),
         _ => {}
     });
     evidence.sightings.merge(printed.sightings);

@@ -5,6 +5,8 @@
 //! ran, `modules` looks into the files that those loaded, and `logs` parses the runtimes' reports.
 
 pub mod attach;
+mod case_source;
+mod cases;
 mod collector;
 pub mod device;
 mod events;
@@ -40,7 +42,7 @@ use self::device::DeviceEvidence;
 use self::handles::HandleEvidence;
 use self::tools::ToolEvidence;
 use crate::binary::Binaries;
-use crate::finding::{Sighting, Sightings};
+use crate::finding::{CaseLog, Sighting, Sightings};
 use crate::gpu::Gpu;
 use crate::hang::{Diagnosis, Hang};
 use crate::leaks::{Excused, Installations};
@@ -86,6 +88,7 @@ pub struct Evidence {
     pub attached_tools: Vec<AttachedTool>,
     pub device: DeviceEvidence,
     pub handles: HandleEvidence,
+    pub cases: CaseLog,
     /// The stacks of what harness had to stop for taking too long.
     pub hang: Option<Hang>,
 }

@@ -76,6 +76,8 @@ pub struct Block {
     /// The source position in a UBSan report's first line.
     pub position: Option<Frame>,
     pub device: Option<DeviceAccess>,
+    /// The gtest case that the output shows to have been running when this error was reported.
+    pub running_case: Option<String>,
 }
 
 impl Block {
@@ -91,6 +93,7 @@ impl Block {
             objects: 0,
             position: None,
             device: None,
+            running_case: None,
         }
     }
 

@@ -6,10 +6,11 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::block::{is_leak, obeys_leak_rules};
+use super::test_case::add_cases;
 use super::variant::Example;
 use super::{
-    Block, Curve, DeviceAccess, Fingerprint, Frame, Origin, Reporter, Sighting, Stack, Variant,
-    leading_frame, qualified_name,
+    Block, Curve, DeviceAccess, Fingerprint, Frame, Origin, Reporter, Sighting, Stack, TestCase,
+    Variant, leading_frame, qualified_name,
 };
 use crate::text::base_name;
 
@@ -53,6 +54,9 @@ pub struct Finding {
     #[serde(default)]
     pub call_paths: BTreeSet<String>,
     pub tests: Vec<String>,
+    /// The gtest or Catch2 cases in which it came, as far as the evidence shows them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub cases: BTreeSet<TestCase>,
     /// The different bugs that have this fingerprint. One that is new comes before known ones.
     #[serde(default)]
     pub variants: Vec<Variant>,
@@ -103,6 +107,7 @@ impl Finding {
             locations: variant.locations.clone(),
             call_paths: variant.call_paths.clone(),
             tests: Vec::new(),
+            cases: BTreeSet::new(),
             variants: vec![variant],
             has_all_variants: true,
             suppressed_by,
@@ -121,6 +126,11 @@ impl Finding {
             objects: total.objects,
             ..Self::new(sighting.block.clone(), suppressed_by)
         }
+    }
+
+    pub fn in_cases(mut self, cases: impl IntoIterator<Item = TestCase>) -> Self {
+        add_cases(&mut self.cases, cases);
+        self
     }
 
     /// Gives a finding from a report without variants the one variant that its stack shows.
@@ -245,6 +255,7 @@ impl Finding {
         self.locations.extend(other.locations);
         self.call_paths.extend(other.call_paths);
         self.tests.extend(other.tests);
+        add_cases(&mut self.cases, other.cases);
         self.curves.extend(other.curves);
 
         let mut variants = other.variants;

@@ -18,6 +18,7 @@ mod owner;
 #[cfg(test)]
 mod properties;
 mod sightings;
+mod test_case;
 mod variant;
 
 pub use block::{
@@ -36,4 +37,5 @@ pub use merged::{Disposition, Excuse, Finding};
 pub use origin::{BLAMED_VARIABLE_MARK, Origin};
 pub use owner::Owner;
 pub use sightings::{Share, Sighting, Sightings};
+pub use test_case::{CaseLog, CaseMark, MAX_CASES, TestCase, frames_of_cases};
 pub use variant::Variant;

@@ -93,7 +93,7 @@ impl Sightings {
     }
 
     /// Keeps a sighting, in place of an equal one if there is one.
-    fn put(&mut self, sighting: Sighting) {
+    pub fn put(&mut self, sighting: Sighting) {
         if self.held.len() < MAX_PER_TEST || self.held.contains(&Identity(&sighting.block)) {
             self.held.replace(ByIdentity(sighting));
         } else {

@@ -17,6 +17,7 @@ mod open_report;
 mod patterns;
 mod prefix;
 mod reader;
+mod running;
 mod search;
 mod streams;
 #[cfg(test)]
@@ -29,7 +30,7 @@ pub use frame::STACK_TRACE_FORMAT;
 pub use patterns::{gpu_error_kinds, may_hold_report};
 pub use reader::{MAX_LINE_BYTES, parse, parse_from};
 
-use crate::finding::Block;
+use crate::finding::{Block, CaseMark};
 use crate::text;
 
 /// A report's first line is cut after this many characters.
@@ -48,7 +49,7 @@ pub enum Source {
     Saved,
 }
 
-/// One thing that a runtime wrote into a log.
+/// One thing that a runtime, or gtest, wrote into a log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
     /// One report of an error or a leak.
@@ -60,6 +61,7 @@ pub enum Item {
     /// A leak check stopped the process and began to scan.
     Scanning,
     Diagnostic(Diagnostic),
+    Case(CaseMark),
 }
 
 /// How much one rule has excused, according to a runtime's table.

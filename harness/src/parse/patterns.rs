@@ -25,6 +25,8 @@ const TRIGGER_WORDS: &[&str] = &[
     " by agent node-",
     "borting with error",
     "Hostcall: no handler",
+    // These begin and end the cases of gtest.
+    "RUN      ]", "OK ]", "FAILED  ]", "SKIPPED ]",
     // These belong to `LOSSES`. The search goes by a word's first bytes, so they start at rare ones.
     "d.so: ", "g shared librar", "bject file", "d object", "TLS block", "l: __", "(required by ",
     "f the test output", "Job's log", "p has been truncated", "[truncated ",

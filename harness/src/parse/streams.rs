@@ -6,9 +6,10 @@ use super::frame::{FrameLine, InlinedFrameLine};
 use super::open_block::OpenBlock;
 use super::open_report::{LineRole, OpenReport};
 use super::prefix::Writer;
+use super::running::RunningCases;
 use super::token::{self, Token, TokenLine};
 use super::{Diagnostic, DiagnosticKind, Item, Source, patterns, voice};
-use crate::finding::{Block, DEVICE_LEAK, Reporter};
+use crate::finding::{Block, CaseMark, DEVICE_LEAK, Reporter};
 
 /// With this many reports open, those that have been silent the longest are closed.
 const MAX_OPEN_REPORTS: usize = 4096;
@@ -51,6 +52,7 @@ pub struct Streams<F> {
     line_of_failure: Option<u64>,
     /// The latest line of a runtime's own log, if it belongs to nothing that is known.
     last_words: Option<Diagnostic>,
+    cases: RunningCases,
     on_item: F,
 }
 
@@ -67,6 +69,7 @@ impl<F: FnMut(Item)> Streams<F> {
             tsan_reports: 0,
             line_of_failure: None,
             last_words: None,
+            cases: RunningCases::default(),
             on_item,
         }
     }
@@ -98,6 +101,9 @@ impl<F: FnMut(Item)> Streams<F> {
         }
         if trigger_count > 0 && token_line.is_none() {
             self.look_for_failure(line);
+            if let Some(name) = self.cases.read(line) {
+                self.emit(Item::Case(CaseMark::Started(name)));
+            }
         }
         if let Some(TokenLine { prefix, token }) = token_line {
             self.last_words = None;
@@ -117,6 +123,9 @@ impl<F: FnMut(Item)> Streams<F> {
     /// Ends the log, and emits whatever is still open.
     pub fn finish(mut self) {
         self.close_all();
+        for name in self.cases.take_unfinished() {
+            self.emit(Item::Case(CaseMark::Unfinished(name)));
+        }
         if let Some(signal) = self.announced_signal.take() {
             self.emit(Item::Diagnostic(signal));
         }
@@ -157,6 +166,7 @@ impl<F: FnMut(Item)> Streams<F> {
 
     fn add_abort(&mut self, writer: &Writer) {
         self.close(writer);
+        self.cases.abort(writer);
         if !self.has_seen_error && self.line_of_failure.is_none() {
             self.emit(Item::fragment("ABORTING"));
         }
@@ -165,7 +175,10 @@ impl<F: FnMut(Item)> Streams<F> {
     fn add_token(&mut self, writer: Writer, token: Token<'_>) {
         match token {
             Token::Opens(block) => self.begin_block(writer, block),
-            Token::Whole(block) => self.emit(Item::Block(block)),
+            Token::Whole(mut block) => {
+                block.running_case = self.cases.of(&writer);
+                self.emit(Item::Block(block));
+            }
             Token::LeakHeader { pid } => self.begin(writer, OpenReport::LeakHeader { pid }),
             Token::LeakRuleTable => self.begin(writer, OpenReport::LeakRuleTable(Vec::new())),
             Token::RaceRuleTable => self.begin(writer, OpenReport::RaceRuleTable(Vec::new())),
@@ -192,6 +205,10 @@ impl<F: FnMut(Item)> Streams<F> {
         if block.is_leak() {
             self.has_seen_leak = true;
             block.pid = self.take_leak_pid(&writer);
+        }
+        // A leak is reported long after the case that allocated it.
+        if !block.is_any_leak() {
+            block.running_case = self.cases.of(&writer);
         }
         self.begin(writer, OpenReport::Block(OpenBlock::new(block)));
     }

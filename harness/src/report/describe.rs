@@ -1,13 +1,13 @@
 //! Holds the wording, and the selections from a report, that several renderers share.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::outline::{self, BRIEF_FRAMES, Row};
 use super::{Report, RuleResult, RunInfo, Summary, TestResult};
-use crate::finding::{Disposition, Finding, HANDLE_LEAK, Stack};
+use crate::finding::{Disposition, Finding, HANDLE_LEAK, Stack, TestCase};
 use crate::text;
 use crate::verdict::Status;
 
@@ -64,6 +64,19 @@ pub fn what_happened(finding: &Finding) -> String {
 /// True if the finding's headline already says what happened, as it does where there is no frame.
 pub fn headline_holds_message(finding: &Finding) -> bool {
     finding.leading_frame().is_none() && !finding.message.is_empty()
+}
+
+/// Names the first `limit` of the gtest or Catch2 cases in which a finding came.
+pub fn cases(cases: &BTreeSet<TestCase>, limit: usize) -> String {
+    text::listing(cases.iter().map(TestCase::to_string), limit)
+}
+
+/// Returns words such as "data-race in flush at a.c:3 (case: Buffer.Flushes)".
+pub fn with_cases(headline: &str, own_cases: &BTreeSet<TestCase>) -> String {
+    if own_cases.is_empty() {
+        return headline.into();
+    }
+    format!("{headline} (case: {})", cases(own_cases, 1))
 }
 
 /// Returns words such as "200 bytes in 2 objects".

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 
 use super::settle::{explain, settle};
-use super::{Baseline, FindingShare, Report, RuleHit, TestResult};
+use super::{Baseline, FindingShare, Report, RuleHit, TestResult, describe};
 use crate::finding::{Disposition, Finding, Findings, Fingerprint, MAX_PER_RUN};
 use crate::record::{RunEnd, RunStart, StoredRun, TestDetails, TestRecord};
 use crate::text;
@@ -124,7 +124,7 @@ impl Fold {
             let is_suppressed = finding.is_suppressed();
             let is_new = finding.disposition == Disposition::Unsuppressed;
             let headline = if is_new {
-                Some(finding.headline())
+                Some(describe::with_cases(&finding.headline(), &finding.cases))
             } else {
                 None
             };
@@ -133,6 +133,7 @@ impl Fold {
                 occurrences: finding.occurrences,
                 bytes: finding.bytes,
                 objects: finding.objects,
+                cases: finding.cases.clone(),
             };
             // Past the limit too, a test keeps one finding to fail by.
             let limit = if is_new && contribution.new.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::Coverage;
-use crate::finding::{FINGERPRINT_VERSION, Finding, Fingerprint};
+use crate::finding::{FINGERPRINT_VERSION, Finding, Fingerprint, TestCase};
 use crate::id::TestId;
 use crate::record::{RuleResult, RunInfo, TestDetails};
 use crate::suppressions::{RuleFile, RuleId};
@@ -153,6 +153,9 @@ pub struct FindingShare {
     pub occurrences: u64,
     pub bytes: u64,
     pub objects: u64,
+    /// The gtest or Catch2 cases of this test in which it came.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub cases: BTreeSet<TestCase>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::excused::notices_of_overreach;
-use super::{Baseline, Report, Summary, TestResult, fixed};
+use super::{Baseline, Report, Summary, TestResult, describe, fixed};
 use crate::finding::{Disposition, Finding, Fingerprint};
 use crate::text;
 use crate::verdict::Status;
@@ -59,7 +59,7 @@ fn decide_statuses(report: &mut Report, has_baseline: bool) {
             if let Some((headline, spared)) = new_findings.get(&share.fingerprint)
                 && !spared.contains(test.name.as_str())
             {
-                headlines.push(headline.clone());
+                headlines.push(describe::with_cases(headline, &share.cases));
             }
         }
         let has_failed_before = test.status == Status::Failed;

@@ -89,6 +89,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
             finished = self.launch_with_rules_in_runtime(finished, &folder)?;
         }
         self.take_second_look(&mut finished, &folder);
+        finished.evidence.trace_cases();
 
         let mut coverage = None;
         if finished.plan.probe.coverage {

@@ -133,7 +133,8 @@ pub fn gather(case: &Case<'_>) -> Tally {
 fn add_sightings(case: &Case<'_>, tally: &mut Tally, charges: &mut Charges) {
     for sighting in case.evidence.sightings.iter() {
         let excusing = excusing_rule(case, sighting);
-        let finding = Finding::of_sighting(sighting, excusing.map(|(_, rule)| rule.excuse()));
+        let finding = Finding::of_sighting(sighting, excusing.map(|(_, rule)| rule.excuse()))
+            .in_cases(case.evidence.cases.case_of(&sighting.block));
         if let Some((rule, _)) = excusing {
             tally.note_excused(rule, finding.fingerprint.clone());
             for (&pid, share) in &sighting.shares {

@@ -1,5 +1,6 @@
 //! Judges a saved log as it streams by. Our own matcher applies the rules.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use indexmap::IndexSet;
@@ -12,8 +13,8 @@ use super::{
     hints, window,
 };
 use crate::finding::{
-    Block, ByIdentity, Finding, Frame, INDIRECT_LEAK, Identity, MAX_PER_TEST, Owner, Reporter,
-    Share,
+    Block, ByIdentity, CaseLog, Finding, Frame, INDIRECT_LEAK, Identity, MAX_CASES, MAX_PER_TEST,
+    Owner, Reporter, Share, TestCase,
 };
 use crate::leaks::{Basis, Excusal, Installations, LeakOwner, Referee};
 use crate::parse::{Diagnostic, Item, RuleRow};
@@ -32,6 +33,8 @@ struct Repeats {
     block: Block,
     occurrences: u64,
     excusal: Option<Excusal>,
+    /// The cases of the repeats that came while another case ran than at first.
+    other_cases: BTreeSet<TestCase>,
 }
 
 impl AsRef<Block> for Repeats {
@@ -50,6 +53,7 @@ pub struct SavedLog<'a> {
     /// The accounts that have not been charged since `charges` last filled up.
     older_charges: Charges,
     tally: Tally,
+    cases: CaseLog,
     causes: Vec<Cause>,
     notices: IndexSet<String>,
     /// Without budgets, nothing needs to be kept per process.
@@ -69,6 +73,7 @@ impl<'a> SavedLog<'a> {
             charges: Charges::new(),
             older_charges: Charges::new(),
             tally: Tally::default(),
+            cases: CaseLog::default(),
             causes: Vec::new(),
             notices: IndexSet::new(),
             has_budgets: rules.iter().any(|(_, rule)| has_budget(rule)),
@@ -89,6 +94,7 @@ impl<'a> SavedLog<'a> {
                 }
             }
             Item::Scanning => {}
+            Item::Case(mark) => self.cases.add(mark),
             Item::Diagnostic(diagnostic) => self.add_diagnostic(&diagnostic),
         }
     }
@@ -128,6 +134,11 @@ impl<'a> SavedLog<'a> {
                 repeats.occurrences += 1;
                 repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
                 repeats.block.objects = repeats.block.objects.saturating_add(block.objects);
+                if block.running_case != repeats.block.running_case
+                    && repeats.other_cases.len() < MAX_CASES
+                {
+                    repeats.other_cases.extend(self.cases.case_of(&block));
+                }
                 repeats.excusal
             }
             None => self.add_unseen_block(block),
@@ -176,6 +187,7 @@ impl<'a> SavedLog<'a> {
             block,
             occurrences: 1,
             excusal,
+            other_cases: BTreeSet::new(),
         }));
         excusal
     }
@@ -202,9 +214,11 @@ impl<'a> SavedLog<'a> {
         for ByIdentity(repeats) in mem::take(&mut self.pending) {
             let rule = repeats.excusal.map(|excusal| excusal.rule);
             let excuse = rule.and_then(|id| self.rules.get(id)).map(Rule::excuse);
+            let first_case = self.cases.case_of(&repeats.block);
+            let cases = first_case.into_iter().chain(repeats.other_cases);
             let finding = Finding {
                 occurrences: repeats.occurrences,
-                ..Finding::new(repeats.block, excuse)
+                ..Finding::new(repeats.block, excuse).in_cases(cases)
             };
             let fingerprint = finding.fingerprint.clone();
             if self.tally.findings.add_within(finding, MAX_PER_TEST) {

@@ -113,6 +113,7 @@ struct Card<'a> {
     plot: Option<Plot<'a>>,
     stacks: Capped<StackView<'a>>,
     locations: String,
+    cases: String,
     tests: String,
     /// The rules that excused some occurrence of it.
     rules: Vec<RuleLink<'a>>,
@@ -204,6 +205,7 @@ impl<'a> CardMaker<'a, '_> {
             plot: Plot::of(&finding.curves),
             stacks,
             locations: text::listing(locations, MAX_NAMES),
+            cases: describe::cases(&finding.cases, MAX_NAMES),
             tests: text::listing(&finding.tests, MAX_NAMES),
             rules: self.rule_links(finding),
             logs: test.and_then(|test| test.details.logs.as_deref()),

@@ -108,6 +108,9 @@ fn fields(page: &mut Page<'_>, finding: &Finding, here: &str) {
     }
     let identity = format!("{} ({})", finding.fingerprint, finding.sanitizer.name());
     page.field("finding", &identity);
+    if !finding.cases.is_empty() {
+        page.field("case", &describe::cases(&finding.cases, MAX_NAMES));
+    }
     page.field("tests", &text::listing(&finding.tests, MAX_NAMES));
 }
 
