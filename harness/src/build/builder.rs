@@ -126,6 +126,11 @@ impl<'a> Builder<'a> {
             && let Some(folder) = entry.find()
             && folder.join(&build.output).exists()
         {
+            log::info!(
+                "build of {}: cached in {}",
+                Path::new(&build.output).display(),
+                folder.display()
+            );
             return Ok(folder.join(&build.output));
         }
 
@@ -133,6 +138,11 @@ impl<'a> Builder<'a> {
         let started = SystemTime::now();
         let steps = self.steps(build, workspace.path())?;
         for step in &steps {
+            log::info!(
+                "build of {}: {}",
+                Path::new(&build.output).display(),
+                crate::sys::verbose::words(step)
+            );
             steps::run(step, &self.suite.folder)?;
         }
         if !workspace.path().join(&build.output).exists() {

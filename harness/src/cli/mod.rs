@@ -47,6 +47,9 @@ Exit codes:
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Show on standard error what harness runs and decides; -vv shows more
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 900)]
+    verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -89,8 +92,10 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    crate::sys::verbose::start(cli.verbose);
     let console = Console::default();
-    let mut code = match dispatch(Cli::parse().command, &console) {
+    let mut code = match dispatch(cli.command, &console) {
         Ok(code) => code,
         Err(error) => {
             explain(&error);

@@ -36,6 +36,7 @@ impl<'a> Collector<'a> {
 
     /// Returns the reply for the process that waits, if one can be given.
     pub fn answer(&mut self, pid: u32, checkpoint: &Checkpoint) -> Option<Reply> {
+        log::debug!("process {pid}: checkpoint {checkpoint:?}");
         match checkpoint {
             Checkpoint::CycleEnded(cycle) => {
                 self.evidence

@@ -9,10 +9,12 @@ use indexmap::IndexMap;
 
 use super::listing::{self, Listing};
 use super::{CanaryFate, Evidence, Launched, ProcessModules, Snapshot, logs};
-use crate::finding::{Block, Frame, Sightings};
+use crate::finding::{Block, Frame, Sightings, leading_frame};
 use crate::leaks::{Basis, Cap, Check, Entry, Excused, LeakOwner, Next, Referee};
 use crate::parse::{Item, RuleRow};
 use crate::protocol::{Canary, LeakList, Reply, SNAPSHOT_LOG_PREFIX};
+use crate::suppressions::Rule;
+use crate::text;
 
 /// The runtime drops further stacks than this before it applies any rule of its own.
 const RUNTIMES_STACK_CAP: u64 = 5000;
@@ -105,6 +107,12 @@ impl<'a> Exchange<'a> {
         }
         let cap = cap_of(&listing, &open.latest.rule_rows);
         let entries = self.decide(&mut listing, pid, &modules);
+        log::info!(
+            "process {pid}: round {} of its leak check lists {}; canary: {:?}",
+            list.round,
+            text::count(entries.len(), "stack"),
+            open.latest.canary
+        );
         let next = open.check.add_round(entries, cap);
 
         open.latest.scanned = listing.scanned;
@@ -141,6 +149,7 @@ impl<'a> Exchange<'a> {
         for (mut block, objects) in listing.leaks.drain(..) {
             block.pid = Some(pid);
             let owner = self.referee.owner_of(block.frames(), modules);
+            self.trace_decision(pid, &block, owner);
             entries.push(Entry {
                 block,
                 objects,
@@ -148,6 +157,27 @@ impl<'a> Exchange<'a> {
             });
         }
         entries
+    }
+
+    fn trace_decision(&self, pid: u32, block: &Block, owner: LeakOwner) {
+        if !log::log_enabled!(log::Level::Debug) {
+            return;
+        }
+        let decision = match owner {
+            LeakOwner::Program => "no rule matches".into(),
+            LeakOwner::Glibc => "glibc still has it".into(),
+            LeakOwner::Rule(excusal) => {
+                let rule = self.launched.rules.get(excusal.rule);
+                format!("excused by {}", rule.map(Rule::cited).unwrap_or_default())
+            }
+        };
+        let place = leading_frame(block.frames()).map(Frame::to_string);
+        log::debug!(
+            "process {pid}: {} of {} in {}: {decision}",
+            block.kind,
+            text::count(block.bytes, "byte"),
+            place.unwrap_or_default()
+        );
     }
 
     /// A rule that matches the canary's first frame would take any leak from `malloc`.
@@ -184,6 +214,10 @@ impl<'a> Exchange<'a> {
     /// A later check of a process repeats the leaks of an earlier one.
     fn close(&mut self, pid: u32, open: OpenCheck) {
         let (mut standing, excused) = open.check.conclude();
+        log::info!(
+            "process {pid}: its leak check ends with {} that no rule excuses",
+            text::count(standing.iter().count(), "leak")
+        );
         let rows = &open.latest.rule_rows;
         let report = listing::report(pid, &standing, &excused, rows, self.launched.rules);
         // The verdict does not rest on these files any more.

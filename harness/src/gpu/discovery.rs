@@ -23,6 +23,18 @@ pub struct Discovery {
 }
 
 pub fn discover() -> Discovery {
+    let discovery = search();
+    log::info!("found {}", text::count(discovery.gpus.len(), "usable GPU"));
+    for gpu in &discovery.gpus {
+        log::info!("{gpu:?}");
+    }
+    for remark in &discovery.remarks {
+        log::info!("{remark}");
+    }
+    discovery
+}
+
+fn search() -> Discovery {
     let topology = match std::env::var_os(TOPOLOGY_VARIABLE) {
         Some(path) if !path.is_empty() => Topology::Supplied(PathBuf::from(path)),
         _ => Topology::ThisMachine,

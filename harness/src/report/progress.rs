@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{TestResult, terminal};
 use crate::sys::console::Console;
+use crate::sys::verbose;
 use crate::text;
 
 const BAR_TEMPLATE: &str = "  [{bar:24}] {pos}/{len} {elapsed} {wide_msg}";
@@ -22,7 +23,8 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(console: &'a Console, test_count: usize) -> Self {
-        let bar = if io::stdout().is_terminal() && !is_in_ci() {
+        // The lines of the verbose log would tear the bar.
+        let bar = if io::stdout().is_terminal() && !is_in_ci() && !verbose::is_on() {
             visible_bar(test_count)
         } else {
             ProgressBar::hidden()
@@ -41,6 +43,7 @@ impl<'a> Progress<'a> {
 
     /// Prints the test's line. The test need not have been started, as a skipped one is not.
     pub fn finished(&mut self, test: &TestResult) {
+        trace_verdict(test);
         self.running.retain(|name| *name != test.name);
         self.show_running();
         self.bar.inc(1);
@@ -58,6 +61,18 @@ impl Drop for Progress<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }
+}
+
+fn trace_verdict(test: &TestResult) {
+    let name = &test.name;
+    log::info!("{name}: proofs: {}", test.verdict.proofs());
+    for problem in test.verdict.problems() {
+        log::info!("{name}: cause {}: {}", problem.code, problem.cause);
+    }
+    for notice in &test.details.notices {
+        log::info!("{name}: notice: {notice}");
+    }
+    log::info!("{name}: {}: {}", test.status.name(), test.reason);
 }
 
 /// Some CI systems give a job a terminal, but their logs would keep every redrawn bar.

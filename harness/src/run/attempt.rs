@@ -15,7 +15,7 @@ use self::builds::Inspector;
 use super::executor::{Assignment, Executed};
 use super::launching::{self, Finished};
 use super::second_look::{CutOffLeaks, Prospects};
-use super::{Context, profiles};
+use super::{Context, profiles, trace};
 use crate::build::BuildError;
 use crate::error::FileContext;
 use crate::finding::INDIRECT_LEAK;
@@ -153,7 +153,9 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         let plan = context
             .planner
             .plan(launch, &|late| value_of(late, folder, context))?;
+        trace::before_launch(&self.test.name, purpose, &plan);
         let mut finished = launching::carry_out(plan, launch.position, self.slot, context)?;
+        trace::after_launch(&self.test.name, &finished.evidence);
         builds::explain_deaths(&mut finished);
         Ok(finished)
     }

@@ -14,6 +14,7 @@ mod profiles;
 mod requirements;
 mod scheduler;
 mod second_look;
+mod trace;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -67,6 +68,7 @@ pub fn run(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report
     let mut info = RunInfo::starting_now(&suite.name, sanitizers, catalog);
     info.commit = Commit::of_folder(&suite.folder);
 
+    trace::start(&prepared);
     let scratch = Scratch::create()?;
     let gpus = gpu::discover();
     let cache = request

@@ -4,6 +4,8 @@ use std::error::Error;
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use crate::sys::verbose;
+
 /// A variable whose value is not known until the test runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Late {
@@ -51,7 +53,10 @@ impl Late {
             return None;
         };
         Some(match (std::env::var_os(name), default) {
-            (Some(value), _) => Ok(vec![value]),
+            (Some(value), _) => {
+                verbose::hide(name, &value);
+                Ok(vec![value])
+            }
             (None, Some(default)) => Ok(vec![default.into()]),
             (None, None) => Err(ValueError::Unset(name.clone()).into()),
         })

@@ -75,6 +75,6 @@ fn write_to_stdout(text: &str) -> io::Result<()> {
 pub fn print_error(text: &str) {
     if wait_until_writable(io::stderr()).is_ok() {
         // There is nowhere left to say that this failed.
-        let _ = writeln!(anstream::stderr(), "{text}");
+        let _ = anstream::stderr().write_all(format!("{text}\n").as_bytes());
     }
 }

@@ -10,6 +10,7 @@ mod interrupt;
 mod interruptible;
 pub mod sync;
 pub mod tree;
+pub mod verbose;
 
 pub use exit::{Exit, parse_signal};
 pub use interrupt::{Interrupt, Interrupted};

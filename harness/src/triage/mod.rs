@@ -120,6 +120,7 @@ pub fn triage(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Rep
 
 /// A log that cannot be read to its end is judged by what was read, and never passes.
 fn judge(log: &Log, rules: &RuleSet, installations: &Installations) -> Judgement {
+    log::info!("reading {}", log.name());
     let mut saved = SavedLog::new(rules, installations);
     if let Err(error) = log.open().and_then(|raw| reading::read(raw, &mut saved)) {
         saved.add_cause(cause_of(&error));

@@ -111,8 +111,11 @@ impl From<String> for Proof {
 }
 
 /// How far the evidence goes for one proof.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Standing {
     Shown,
     /// It is shown for some processes, and the others were allowed to end without it.
@@ -183,6 +186,16 @@ impl Proofs {
             }
         }
         has_looked
+    }
+}
+
+impl fmt::Display for Proofs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (proof, standing)) in self.0.iter().enumerate() {
+            let separator = if index == 0 { "" } else { ", " };
+            write!(f, "{separator}{proof} {standing}")?;
+        }
+        Ok(())
     }
 }
 
