@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 
 use super::xml::Xml;
-use crate::finding::{Disposition, Finding, Fingerprint};
+use crate::finding::{Disposition, Finding, Fingerprint, MAX_CASES};
 use crate::report::{FindingShare, RuleResult, TestResult, describe, hangs};
 use crate::text;
 use crate::verdict::Status;
@@ -162,6 +162,9 @@ fn findings_text(failing: &[Failing<'_>]) -> String {
         lines += &format!("{headline} [{sanitizer} {}]\n", finding.fingerprint);
         if lines.len() >= MAX_FAILURE_BYTES {
             continue;
+        }
+        if !share.cases.is_empty() {
+            lines += &format!("  case: {}\n", describe::cases(&share.cases, MAX_CASES));
         }
         // A leak's size is that in this test, and not that in the whole run.
         let what_happened = if finding.message.is_empty() {

@@ -43,6 +43,7 @@ pub fn test_line(test: &TestResult) -> String {
 fn remark(test: &TestResult) -> String {
     match test.status {
         Status::Passed if test.is_flaky() => one_line(&test.reason, 100),
+        Status::Passed if !test.expected_findings.is_empty() => one_line(&test.reason, 100),
         // A saved log has no command, and nobody expects a proof from it.
         Status::Passed if test.checked || test.details.command.is_empty() => String::new(),
         Status::Passed => "not checked".into(),
