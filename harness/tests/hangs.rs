@@ -61,7 +61,14 @@ fn stacks_are_whole_with_any_compiler_and_sanitizer(
 
 #[test]
 fn crowds_kernel_waits_and_the_leak_check_are_read_without_harm() {
-    let ways = ["crowd", "vfork", "leak-check", "fragile", "orphan"];
+    let ways = [
+        "crowd",
+        "vfork",
+        "leak-check",
+        "tracer",
+        "fragile",
+        "orphan",
+    ];
     let run = run_hangs(&Cc::gcc(), "-fsanitize=leak", "lsan", &ways);
     assert_deadlock(run.test("crowd"));
     assert_eq!(run.test("crowd")["hang"]["stacks"][2]["thread_count"], 1000);
@@ -72,6 +79,9 @@ fn crowds_kernel_waits_and_the_leak_check_are_read_without_harm() {
 
     let reason = text(&run.test("leak-check")["reason"]);
     assert!(reason.ends_with("it hung in the leak check"), "{run}");
+    let hang = &run.test("tracer")["hang"];
+    assert_eq!(hang["phase"], "leak-check", "{run}");
+    assert_eq!(hang["unread"], serde_json::json!([]), "{run}");
 
     // No call returned before TERM, and that still led to a leak check.
     assert_eq!(items(&run.test("fragile")["hang"]["stacks"]).len(), 3);

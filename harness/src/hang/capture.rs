@@ -1,10 +1,11 @@
 //! Takes the stack of every thread of some processes, within a fixed time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use framehop::x86_64::UnwindRegsX86_64;
 use indexmap::{IndexMap, IndexSet};
@@ -20,6 +21,8 @@ use crate::text;
 const TIME_LIMIT: Duration = Duration::from_secs(6);
 /// A process that yields nothing for this long is left, so that the others get their turn.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// On a busy machine, most of the time goes into waiting for threads to be scheduled and halt.
+const PROCESSES_AT_ONCE: usize = 16;
 /// A thread that does not wake for this long counts as waiting.
 const OBSERVATION: Duration = Duration::from_millis(100);
 
@@ -61,19 +64,34 @@ pub fn capture(processes: &[(u32, &str)]) -> (Vec<Sample>, Vec<Unread>) {
     let tables = Arc::new(TableCache::default());
     let mut samples = Vec::new();
     let mut obstacles: IndexMap<Obstacle, IndexSet<String>> = IndexMap::new();
-    for (&(pid, name), sleeps) in processes.iter().zip(first_looks) {
-        let reader = Reader {
-            pid,
-            name: name.into(),
-            sleeps,
-            tables: Arc::clone(&tables),
+    let mut waiting = processes.iter().zip(first_looks);
+    let mut readings = VecDeque::new();
+    loop {
+        for (&(pid, name), sleeps) in waiting.by_ref().take(PROCESSES_AT_ONCE - readings.len()) {
+            let reader = Reader {
+                pid,
+                name: name.into(),
+                sleeps,
+                tables: Arc::clone(&tables),
+            };
+            let process = format!("{} (pid {pid})", text::one_line(name, 40));
+            readings.push_back((process, reader.start(deadline)));
+        }
+        let Some((process, reading)) = readings.pop_front() else {
+            break;
         };
-        for result in reader.run_until(deadline) {
+        let results = match reading {
+            Ok(reading) => reading.finish(deadline),
+            Err(obstacle) => vec![Err(obstacle)],
+        };
+        for result in results {
             match result {
                 Ok(sample) => samples.push(sample),
                 Err(obstacle) => {
-                    let process = format!("{} (pid {pid})", text::one_line(name, 40));
-                    obstacles.entry(obstacle).or_default().insert(process);
+                    obstacles
+                        .entry(obstacle)
+                        .or_default()
+                        .insert(process.clone());
                 }
             }
         }
@@ -109,33 +127,47 @@ struct Seen {
     obstacle: Obstacle,
 }
 
-impl Reader {
-    /// A driver can hold a lock that makes reading a process's memory hang. So the work is done on
-    /// a thread that can be left behind.
-    fn run_until(self, deadline: Instant) -> Vec<Result<Sample, Obstacle>> {
-        if Instant::now() >= deadline {
-            return vec![Err(Obstacle::OutOfTime)];
-        }
-        let (sender, receiver) = mpsc::channel();
-        let worker = match thread::Builder::new().spawn(move || self.read(&sender)) {
-            Ok(worker) => worker,
-            Err(error) => return vec![Err(Obstacle::Failed(error.to_string()))],
-        };
+/// A [`Reader`] at work.
+struct Reading {
+    worker: JoinHandle<()>,
+    results: Receiver<Result<Sample, Obstacle>>,
+}
+
+impl Reading {
+    /// After the deadline, this still takes what the reader has already sent.
+    fn finish(self, deadline: Instant) -> Vec<Result<Sample, Obstacle>> {
         let mut results = Vec::new();
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            match receiver.recv_timeout(left.min(PATIENCE)) {
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.results.recv_timeout(left.min(PATIENCE)) {
                 Ok(result) => results.push(result),
-                Err(RecvTimeoutError::Timeout) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    results.push(Err(Obstacle::OutOfTime));
+                    return results;
+                }
                 Err(RecvTimeoutError::Disconnected) => {
-                    if worker.join().is_err() {
+                    if self.worker.join().is_err() {
                         results.push(Err(Obstacle::Failed("the unwinder failed".into())));
                     }
                     return results;
                 }
             }
         }
-        results.push(Err(Obstacle::OutOfTime));
-        results
+    }
+}
+
+impl Reader {
+    /// A driver can hold a lock that makes reading a process's memory hang. So the work is done on
+    /// a thread that can be left behind.
+    fn start(self, deadline: Instant) -> Result<Reading, Obstacle> {
+        if Instant::now() >= deadline {
+            return Err(Obstacle::OutOfTime);
+        }
+        let (sender, results) = mpsc::channel();
+        match thread::Builder::new().spawn(move || self.read(&sender)) {
+            Ok(worker) => Ok(Reading { worker, results }),
+            Err(error) => Err(Obstacle::Failed(error.to_string())),
+        }
     }
 
     /// It ends early once nobody takes the results.

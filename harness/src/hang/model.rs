@@ -191,7 +191,13 @@ impl HungStack {
             [only] if self.thread_count == 1 => format!("thread {}", only.label()),
             _ => text::count(self.thread_count, "thread"),
         };
-        let processes = text::listing(processes, MAX_NAMES_IN_TITLE);
+        // The list of threads may have been cut, and then the other processes cannot be counted.
+        let processes = if processes.len() > MAX_NAMES_IN_TITLE {
+            let first = processes.iter().take(MAX_NAMES_IN_TITLE);
+            text::listing(first, MAX_NAMES_IN_TITLE) + " and others"
+        } else {
+            text::listing(processes, MAX_NAMES_IN_TITLE)
+        };
         let mut title = format!("{who} of {processes}: {}", self.activity.words());
         if !awaited.is_empty() {
             title += &format!(

@@ -107,6 +107,16 @@ static KEPT void wait_for_vfork(void) {
   }
 }
 
+/* The leak check's tracer waits in vain for this thread to stop. */
+static void *never_stop(void *unused) {
+  if (vfork() == 0) {
+    kill(getppid(), SIGUSR1);
+    pause();
+    _exit(0);
+  }
+  return unused;
+}
+
 int main(int argc, char **argv) {
   const char *way = argv[argc - 1];
   if (!strcmp(way, "deadlock")) {
@@ -148,6 +158,13 @@ int main(int argc, char **argv) {
     pthread_barrier_init(&gate, NULL, 2);
     pthread_create(&thread, NULL, list_modules, &gate);
     pthread_barrier_wait(&gate);
+  } else if (!strcmp(way, "tracer")) {
+    sigset_t ready;
+    sigemptyset(&ready);
+    sigaddset(&ready, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &ready, NULL);
+    start(never_stop, 1);
+    sigwaitinfo(&ready, NULL);
   } else if (!strcmp(way, "private")) {
     prctl(PR_SET_DUMPABLE, 0);
     wait_for_ever();
