@@ -11,9 +11,14 @@ fn run_hangs(cc: &Cc, flags: &str, sanitizer: &str, ways: &[&str]) -> Outcome {
     sandbox.add_program("app", cc, &format!("hangs.c {flags}"));
     let mut suite = String::from("defaults: {timeout: 3s, shutdown_grace: 1s}\ntests:\n");
     for way in ways {
-        // Only one of them has to outlast TERM, for its leak check.
-        let grace = if *way == "fragile" { "30s" } else { "100ms" };
-        suite += &format!("  - {{name: {way}, command: [./app, {way}], kill_grace: {grace}}}\n");
+        let limits = match *way {
+            // It has to outlast TERM, for its leak check.
+            "fragile" => "kill_grace: 30s",
+            // These hang in a child, after the command has ended.
+            "crowd" | "orphan" => "kill_grace: 100ms, timeout: 60s",
+            _ => "kill_grace: 100ms",
+        };
+        suite += &format!("  - {{name: {way}, command: [./app, {way}], {limits}}}\n");
     }
     sandbox.run_suite(&format!("-j9 --sanitizer {sanitizer}"), &suite)
 }

@@ -126,8 +126,16 @@ int main(int argc, char **argv) {
     start(idle, 3);
     join_with_lock();
   } else if (!strcmp(way, "crowd")) {
-    start(idle, 1000);
-    join_with_lock();
+    /* The grace begins only once all threads are there, however long that
+     * takes. */
+    int ends[2];
+    if (pipe(ends) == 0 && fork() == 0) {
+      start(idle, 1000);
+      close(ends[1]);
+      join_with_lock();
+    }
+    close(ends[1]);
+    return (int)read(ends[0], &(char){0}, 1);
   } else if (!strcmp(way, "handler")) {
     signal(SIGUSR1, on_signal);
     send_signal();
