@@ -67,8 +67,8 @@ impl ExpectedCause {
 #[cfg(test)]
 super::manual::examples! {
     ExpectedCause;
-    not_found: Broken, NotFound { kind: "KIND".into(), instead: Vec::new() };
-    hidden_by_rule: Broken, HiddenByRule { kind: "KIND".into(), rule: "RULE".into() };
-    needs_sanitizer: Broken, NeedsSanitizer { kind: "KIND".into(), seen_by: &[crate::sanitizer::Sanitizer::Asan] };
-    needs_setting: Broken, NeedsSetting { kind: "KIND".into(), setting: "SETTING" };
+    expected_finding_missing: Broken, NotFound { kind: "KIND".into(), instead: Vec::new() };
+    expected_finding_hidden: Broken, HiddenByRule { kind: "KIND".into(), rule: "RULE".into() };
+    expected_finding_needs_sanitizer: Broken, NeedsSanitizer { kind: "KIND".into(), seen_by: &[crate::sanitizer::Sanitizer::Asan] };
+    expected_finding_not_looked_for: Broken, NeedsSetting { kind: "KIND".into(), setting: "SETTING" };
 }
