@@ -121,3 +121,24 @@ if merged != whole:
     sys.exit(f"the merged report has {merged}, but an unsharded run has {whole}")
 print(f"the merged report matches an unsharded run: {len(whole[0])} tests, {len(whole[1])} findings")
 END
+
+# The second test waits until its job is requeued.
+cat >requeued.yaml <<END
+builds:
+  - {name: bugs, sources: ["$repository/suites/workloads/planted/bugs.c"]}
+tests:
+  - {name: first, command: 'echo first >>ran; \${build.bugs}'}
+  - {name: second, command: 'echo second >>ran; test -e waited || { touch waited; sleep 100; }; \${build.bugs}'}
+END
+jobs=$("$repository/ci/slurm/submit.sh" -n 1 -g 0 preempted -j 1 --sanitizer asan requeued.yaml)
+read -r array merge <<<"$jobs"
+await test -e waited
+scontrol requeue "${array}_1"
+job_is_pending() { [ "$(squeue --noheader --jobs "${array}_1" --format %t)" = PD ]; }
+await job_is_pending
+# Slurm would hold a requeued job back for two minutes.
+scontrol update JobId="${array}_1" StartTime=now
+await queue_is_empty
+[ "$(xargs <ran)" = "first second second" ] || fail "the requeued job ran: $(xargs <ran)"
+[ "$(exit_codes "$merge")" = 0 ] || fail "the merge of the requeued job did not exit 0"
+echo "a requeued job went on where it was stopped"

@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, real compilers and real processes.
 
+mod again;
 mod attach;
 mod baseline;
 mod build_proofs;
@@ -31,6 +32,7 @@ mod profiles;
 mod proofs;
 mod records;
 mod released;
+mod replay;
 mod report_formats;
 mod reports;
 mod rocm;

@@ -63,6 +63,7 @@ static void read_settings(struct mapped_file file) {
       read_flag(file, SETTING_RUNTIME_HAS_LEAK_RULES);
   settings.coverage = read_flag(file, SETTING_COVERAGE);
   settings.lists_heap = read_flag(file, SETTING_LISTS_HEAP);
+  settings.is_debugged = read_flag(file, SETTING_IS_DEBUGGED);
   settings.stop_signal = read_integer(file, SETTING_STOP_SIGNAL);
   settings.harness_pid = read_integer(file, SETTING_HARNESS_PID);
   for (size_t i = 0; i < OPTION_VARIABLES; i++) {

@@ -34,6 +34,7 @@ struct settings {
   bool runtime_has_leak_rules;
   bool coverage;
   bool lists_heap;
+  bool is_debugged;
 
   /* This is 0 unless the test is an `attach:` test. */
   int stop_signal;

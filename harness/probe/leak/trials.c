@@ -229,6 +229,9 @@ static void plant(const struct trial *trial, const struct link_map *module) {
 }
 
 void trials_run(void) {
+  if (settings.is_debugged) {
+    return;
+  }
   bool has_heap = runtime.asan_init || runtime.tsan_init || runtime.check_leaks;
   /* A foreign allocator is the cause, and a canary could add nothing to it. */
   if (has_heap && !is_foreign(MALLOC) && !is_foreign(OPERATOR_NEW)) {

@@ -10,6 +10,7 @@ use crate::launch::TestRules;
 use crate::report::exit::ExitCode;
 use crate::run;
 use crate::sanitizer::Sanitizers;
+use crate::sanitizer::UserOptions;
 use crate::suite::Test;
 use crate::suppressions::Catalog;
 use crate::sys::console::Console;
@@ -51,7 +52,12 @@ pub fn list(args: ListArgs, console: &Console) -> Result<ExitCode> {
     let source = source_of(args.suite, args.selection)?;
     let (suite, _) = run::select_tests(&source, Path::new("."))?;
     // The rules are loaded so that `list` finds every mistake that `run` would.
-    TestRules::load(&suite, &[], &mut Catalog::for_rocm(None))?;
+    TestRules::load(
+        &suite,
+        &[],
+        UserOptions::inherited(),
+        &mut Catalog::for_rocm(None),
+    )?;
 
     let mut printed = String::new();
     if args.json {

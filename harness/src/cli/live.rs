@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::again::{self, TypedFlags};
 use super::common::{CommonArgs, Output};
 use super::source::{SelectionArgs, SuiteArgs, source_of};
 use crate::error::Result;
@@ -45,6 +46,9 @@ struct LiveArgs {
     /// Scale every timeout and shutdown grace
     #[arg(long, value_name = "X", default_value_t = 1.0, value_parser = positive_number)]
     timeout_multiplier: f64,
+    /// Run a broken test again, up to N times; one that then passes is shown as flaky
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    retries: u32,
     /// How the stacks of allocations are taken [default: the test's, else auto]
     #[arg(long, value_name = "HOW")]
     unwinder: Option<Unwinder>,
@@ -54,7 +58,13 @@ struct LiveArgs {
 }
 
 #[derive(clap::Args)]
+#[command(mut_arg("suite", |suite| {
+    suite.required_unless_present_any(["rerun_failed", "resume"])
+}))]
 pub struct RunArgs {
+    // It comes first, because clap takes each of the other fields out of what was typed.
+    #[command(flatten)]
+    typed: TypedFlags,
     #[command(flatten)]
     suite: SuiteArgs,
     #[command(flatten)]
@@ -78,9 +88,13 @@ pub struct RunArgs {
     /// How many tests run at a time [default: one per core; for a CTest tree, 1]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Run a broken test again, up to N times; one that then passes is shown as flaky
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    retries: u32,
+    /// Run the failed, broken, unchecked and unfinished tests of this earlier run, with its suite
+    /// and flags
+    #[arg(long, value_name = "RUN_DIR")]
+    rerun_failed: Option<PathBuf>,
+    /// Finish this run, which was stopped or killed, and write one report for all its tests
+    #[arg(long, value_name = "RUN_DIR")]
+    resume: Option<PathBuf>,
     #[command(flatten)]
     selection: SelectionArgs,
 }
@@ -133,18 +147,22 @@ impl LiveArgs {
             fail_on_skip: self.fail_on_skip,
             coverage: self.coverage,
             timeout_multiplier: self.timeout_multiplier,
+            retries: self.retries,
             unwinder: self.unwinder,
             cc: self.cc,
             inherited_options: inherited_options(),
-            inherited_tools: std::env::var_os(TOOL_LIST)
-                .filter(|list| !list.is_empty())
-                .map(OsText::new),
+            inherited_tools: inherited_tools(),
             ..LiveOptions::default()
         }
     }
 }
 
-fn inherited_options() -> BTreeMap<String, OsText> {
+pub fn inherited_tools() -> Option<OsText> {
+    let list = std::env::var_os(TOOL_LIST)?;
+    (!list.is_empty()).then(|| OsText::new(list))
+}
+
+pub fn inherited_options() -> BTreeMap<String, OsText> {
     let mut options = BTreeMap::new();
     for variable in Sanitizer::ALL.map(Sanitizer::options_variable) {
         if let Some(value) = std::env::var_os(variable) {
@@ -155,13 +173,26 @@ fn inherited_options() -> BTreeMap<String, OsText> {
 }
 
 impl RunArgs {
+    pub fn carry_out(self, console: &Console) -> Result<ExitCode> {
+        if let Some(earlier) = &self.rerun_failed {
+            self.typed
+                .check_beside("--rerun-failed", &["--out", "--jobs"])?;
+            let out = self.typed.has("--out").then_some(self.common.output.out);
+            return again::rerun_failed(earlier, out, self.jobs, console);
+        }
+        if let Some(earlier) = &self.resume {
+            self.typed.check_beside("--resume", &["--jobs"])?;
+            return again::resume(earlier, self.jobs, console);
+        }
+        run(&self.into_request()?, console)
+    }
+
     pub fn into_request(self) -> Result<RunRequest> {
         let live = LiveOptions {
             cxx: self.cxx,
             runtime_linkage: self.runtime_linkage,
             cache_dir: self.cache_dir.map(OsText::new),
             jobs: self.jobs,
-            retries: self.retries,
             ..self.live.into_options()
         };
         self.common

@@ -1,14 +1,18 @@
 //! The command line, with a file for each command. Flags end here: the layers below get plain data.
 
+mod again;
 mod common;
 mod completions;
 mod coverage;
 mod doctor;
+mod earlier;
 mod history;
 mod init;
 mod list;
 mod live;
 mod merge;
+mod next_step;
+mod replay;
 mod schema;
 mod source;
 mod standard_input;
@@ -18,6 +22,7 @@ mod tests;
 mod triage;
 
 use std::io;
+use std::path::PathBuf;
 
 use annotate_snippets::{Group, Level, Renderer};
 use clap::{Parser, Subcommand};
@@ -58,6 +63,8 @@ enum Command {
     Run(Box<live::RunArgs>),
     /// Run one command as a suite of one test
     Exec(Box<live::ExecArgs>),
+    /// Run one test of an earlier run in the foreground, or under gdb
+    Replay(replay::ReplayArgs),
     /// Judge saved logs, one test each
     Triage(triage::TriageArgs),
     /// Join the reports of shards, or of several runs
@@ -89,6 +96,13 @@ enum Command {
     Hsa,
     #[command(name = "__host", hide = true)]
     Host(HostArgs),
+    #[command(name = "__start", hide = true)]
+    Start {
+        file: PathBuf,
+        /// gdb adds the program, which the file names too.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        _from_gdb: Vec<PathBuf>,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -118,18 +132,23 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
     let writes_reports = matches!(
         command,
-        Command::Run(_) | Command::Exec(_) | Command::Triage(_) | Command::Merge(_)
+        Command::Run(_)
+            | Command::Exec(_)
+            | Command::Replay(_)
+            | Command::Triage(_)
+            | Command::Merge(_)
     );
     if writes_reports {
         Interrupt::listen()
             .map_err(|error| Error::Usage(format!("cannot listen for signals: {error}")))?;
     }
     match command {
-        Command::Run(args) => live::run(&args.into_request()?, console),
+        Command::Run(args) => args.carry_out(console),
         Command::Exec(args) => {
             let input = standard_input::inspect().cannot("inspect", "standard input")?;
             live::run(&args.into_request(input)?, console)
         }
+        Command::Replay(args) => replay::replay(&args, console),
         Command::Triage(args) => triage::triage(&args.into_request()?, console),
         Command::Merge(args) => merge::merge(&args, console),
         Command::History(args) => history::history(&args, console),
@@ -151,6 +170,9 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
             console.print(&format!("\n{}\n", serde_json::json!(hsa::answer())));
             Ok(ExitCode::Success)
         }
+        Command::Start { file, .. } => process::debugger::start(&file)
+            .cannot("start the program of", file)
+            .map(|()| ExitCode::Success),
         Command::Host(args) => {
             host::host(&args);
             Ok(ExitCode::Success)

@@ -12,9 +12,9 @@ use crate::record::{RunRequest, Source, StandardInput};
 const COMMON: &str = "--sanitizer asan,ubsan --suppressions a.supp --suppressions=-b.supp \
     --samples s.prof --rocm-version 7.0.2 --out 'o u t' --baseline old --findings-only";
 const LIVE: &str = "--no-leak-check --count-ubsan-rules --require-gpu --track-handles \
-    --fail-on-skip --coverage \
+    --fail-on-skip --coverage --retries 2 \
     --timeout-multiplier 2.5 --unwinder slow --cc 'ccache clang'";
-const RUN: &str = "--cxx c++ --runtime-linkage static --cache-dir cache --jobs 3 --retries 2 \
+const RUN: &str = "--cxx c++ --runtime-linkage static --cache-dir cache --jobs 3 \
     --filter=-a --exclude b --label c --exclude-label d --shard 2/4 --balance last \
     --ctest build --ctest-config Debug --run-disabled";
 const EXEC: &str = "--timeout 90s --preload-runtime --allow-unchecked helper \
@@ -38,9 +38,10 @@ fn every_flag_is_in_the_request_and_comes_out_of_it(#[case] command: &str, #[cas
     let line = format!("harness {command} {}", flags.join(" "));
     let cli = Cli::command();
     for flag in cli.find_subcommand(command).unwrap().get_arguments() {
-        // A hidden flag is only accepted, and has no effect.
+        // A hidden flag is only accepted, and has no effect. Two others take an earlier request.
         if let Some(name) = flag.get_long()
             && !flag.is_hide_set()
+            && !["rerun-failed", "resume"].contains(&name)
         {
             assert!(
                 line.contains(&format!("--{name}")),

@@ -32,6 +32,7 @@ pub struct LaunchPlan {
     /// True if rocprofv3 must bring its own tool library into the application.
     pub is_under_rocprofv3: bool,
     pub has_slow_unwinder: bool,
+    pub is_second_look: bool,
     /// True if a leak whose stack is cut off may get a rerun with the slow unwinder.
     pub allows_second_look: bool,
     /// The content of `LEAK_RULES_FILE` in the log folder, if the runtime is to apply leak rules.

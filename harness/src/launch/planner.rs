@@ -41,6 +41,8 @@ pub struct LaunchSettings {
     /// True if the suite's builds write LLVM profiles, whether or not a test wants them.
     pub builds_have_coverage: bool,
     pub input: Input,
+    /// The position of the test that runs under a debugger.
+    pub debugged: Option<usize>,
 }
 
 /// What the plans of all the tests of a run are made from.
@@ -175,6 +177,7 @@ impl Draft<'_> {
             is_under_rocprofv3: rocprofv3::application(&command.argv).is_some()
                 && !self.test.helper,
             has_slow_unwinder,
+            is_second_look: self.is_second_look(),
             allows_second_look: self.unwinder() == Unwinder::Auto && !has_slow_unwinder,
             runtimes_leak_rules: probe.runtime_has_leak_rules.then(|| {
                 suppressions::generate_plain_leak_rules(
@@ -203,6 +206,11 @@ impl Draft<'_> {
         self.launch.purpose == Purpose::SecondLook
     }
 
+    /// A process has only one tracer, so the leak check cannot stop its threads under a debugger.
+    fn is_debugged(&self) -> bool {
+        self.planner.settings.debugged == Some(self.launch.position)
+    }
+
     fn unwinder(&self) -> Unwinder {
         self.planner.settings.unwinder.unwrap_or(self.test.unwinder)
     }
@@ -214,7 +222,9 @@ impl Draft<'_> {
     /// True if the tool host is to take a heap snapshot after each attach cycle.
     pub fn takes_snapshots(&self) -> bool {
         let rules = self.planner.rules.of_test(self.launch.position);
-        self.test.host.is_some() && rules.iter().any(|(_, rule)| rule.annotations.window)
+        self.test.host.is_some()
+            && !self.is_debugged()
+            && rules.iter().any(|(_, rule)| rule.annotations.window)
     }
 
     pub fn scaled(&self, limit: Duration) -> Duration {
@@ -241,7 +251,7 @@ impl Draft<'_> {
     }
 
     fn leak_check(&self, user: &UserOptions) -> LeakCheck {
-        if self.test.leak_check {
+        if self.test.leak_check && !self.is_debugged() {
             self.planner.leak_check(user)
         } else {
             LeakCheck::Off
@@ -288,6 +298,7 @@ impl Draft<'_> {
             whole: options.whole,
             forced: options.forced,
             runtime_has_leak_rules: self.launch.purpose == Purpose::OwnChecks,
+            is_debugged: self.is_debugged(),
             lists_heap: self.test.max_growth.is_some(),
             stop_signal: self
                 .test

@@ -22,8 +22,12 @@ pub struct TestRules {
 
 impl TestRules {
     /// `given` are the rule files from the command line.
-    pub fn load(suite: &Suite, given: &[PathBuf], catalog: &mut Catalog) -> Result<Self> {
-        let inherited = UserOptions::inherited();
+    pub fn load(
+        suite: &Suite,
+        given: &[PathBuf],
+        inherited: UserOptions,
+        catalog: &mut Catalog,
+    ) -> Result<Self> {
         inherited.check()?;
         let mut common = [&suite.suppressions, given].concat();
         for path in &inherited.rule_files {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -32,18 +32,8 @@ impl Children {
         stdin: Stdio,
         output: OwnedFd,
     ) -> io::Result<Pid> {
-        let mut command = Command::new(&invocation.program);
-        if let Some((name, arguments)) = invocation.argv.split_first() {
-            command.arg0(name).args(arguments);
-        }
-        for (name, value) in &invocation.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        let mut command = invocation.to_command();
         command
-            .current_dir(&invocation.cwd)
             .process_group(0)
             .stdin(stdin)
             .stdout(output.try_clone()?)

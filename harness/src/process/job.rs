@@ -1,6 +1,8 @@
 //! What harness asks a supervisor to run.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +44,21 @@ impl Invocation {
             Some((_, value)) => value.clone(),
             None => std::env::var_os(name),
         }
+    }
+
+    pub(super) fn to_command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        if let Some((name, arguments)) = self.argv.split_first() {
+            command.arg0(name).args(arguments);
+        }
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.current_dir(&self.cwd);
+        command
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {

@@ -15,6 +15,7 @@ mod channel;
 mod checkpoints;
 mod children;
 mod clock;
+pub mod debugger;
 mod job;
 mod maps;
 mod outcome;

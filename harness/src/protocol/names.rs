@@ -147,6 +147,7 @@ names! {
         PreloadInterpreters = "preload_interpreters",
         Coverage = "coverage",
         ListsHeap = "lists_heap",
+        IsDebugged = "is_debugged",
         CheckLeaks = "check_leaks",
         ProveLeakCheck = "prove_leak_check",
         RuntimeHasLeakRules = "runtime_has_leak_rules",

@@ -38,6 +38,8 @@ pub struct Settings {
     pub coverage: bool,
     /// Whether the target of an `attach:` test looks for requests to list its heap.
     pub lists_heap: bool,
+    /// Whether the test runs under a debugger, which would stop at the errors that the probe plants.
+    pub is_debugged: bool,
     /// How the files begin that say a canary was seen. Tests that share it may rely on each
     /// other's canaries.
     pub proof_prefix: OsString,
@@ -108,6 +110,7 @@ impl Settings {
             SettingKey::PreloadInterpreters => flag(self.preload_interpreters),
             SettingKey::Coverage => flag(self.coverage),
             SettingKey::ListsHeap => flag(self.lists_heap),
+            SettingKey::IsDebugged => flag(self.is_debugged),
             SettingKey::CheckLeaks => flag(self.leak_check != LeakCheck::Off),
             SettingKey::ProveLeakCheck => flag(self.leak_check == LeakCheck::Owed),
             SettingKey::RuntimeHasLeakRules => flag(self.runtime_has_leak_rules),
@@ -194,6 +197,7 @@ mod tests {
             leak_check: LeakCheck::Incidental,
             coverage: true,
             lists_heap: false,
+            is_debugged: false,
             proof_prefix: "/proof-".into(),
             whole: BTreeMap::from([(Sanitizer::Asan, "a=1:b=2".into())]),
             forced: BTreeMap::from([(Sanitizer::Asan, "b=2".into())]),

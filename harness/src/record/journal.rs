@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::out_dir::{JOURNAL, RESULTS};
 use super::shared_stacks::{ReadStacks, StackNumbers, WrittenStacks};
-use super::{OutDir, PlannedTest, RuleResult, RunInfo, RunRequest, TestRecord};
+use super::{Inputs, OutDir, PlannedTest, RuleResult, RunInfo, RunRequest, TestRecord};
 use crate::error::{Error, FileContext, Result};
 use crate::suppressions::{Catalog, RuleFile};
-use crate::sys::files::Limit;
+use crate::sys::files::{self, Limit};
 
 /// A change that an older harness would misread needs a new version, and a migration.
 const JOURNAL_VERSION: u32 = 1;
@@ -27,6 +27,12 @@ pub struct RunStart {
     pub tests: Vec<PlannedTest>,
     pub rules: Vec<RuleResult>,
     pub rule_files: Vec<RuleFile>,
+    /// Only a live run has these.
+    #[serde(default)]
+    pub inputs: Option<Inputs>,
+    /// The tests that this run repeats because they went wrong. To skip one shows no fix.
+    #[serde(default)]
+    pub must_not_skip: Vec<String>,
 }
 
 impl RunStart {
@@ -43,6 +49,8 @@ impl RunStart {
             tests,
             rules: RuleResult::all_of(catalog),
             rule_files: catalog.files().to_vec(),
+            inputs: None,
+            must_not_skip: Vec::new(),
         }
     }
 }
@@ -63,6 +71,8 @@ enum Entry<Start = Box<RunStart>, Record = Box<TestRecord>> {
     /// It belongs to the record on the next line.
     SharedStacks(StackNumbers),
     Test(Record),
+    /// A signal has arrived, which may have cut short any test that is recorded after this line.
+    Signal,
     End(RunEnd),
 }
 
@@ -72,30 +82,54 @@ pub struct Journal {
     entries: BufWriter<File>,
     results: BufWriter<File>,
     stacks: WrittenStacks,
+    has_signal: bool,
 }
 
 impl Journal {
     pub fn begin(out: &OutDir, start: &RunStart) -> Result<Self> {
-        let mut journal = Self {
-            folder: out.path().into(),
-            entries: BufWriter::new(out.open_for_appending(JOURNAL)?),
-            results: BufWriter::new(out.open_for_appending(RESULTS)?),
-            stacks: WrittenStacks::default(),
-        };
+        let mut journal = Self::open(out, WrittenStacks::default())?;
         journal.add_entry(&Entry::Start(start))?;
         Ok(journal)
     }
 
+    /// Replaces the journal of a stopped run by one with only these records, and empties its
+    /// results. A kill at any moment leaves one of the two journals whole.
+    pub fn begin_again(out: &OutDir, start: &RunStart, records: &mut [TestRecord]) -> Result<Self> {
+        let mut stacks = WrittenStacks::default();
+        files::write_atomically(&out.path().join(JOURNAL), |file| {
+            write_line(file, &Entry::<_, ()>::Start(start))?;
+            for record in records {
+                write_record(file, &mut stacks, record)?;
+            }
+            Ok(())
+        })?;
+        let journal = Self::open(out, stacks)?;
+        let emptied = journal.results.get_ref().set_len(0);
+        emptied.cannot("write to", out.path())?;
+        Ok(journal)
+    }
+
+    fn open(out: &OutDir, stacks: WrittenStacks) -> Result<Self> {
+        Ok(Self {
+            folder: out.path().into(),
+            entries: BufWriter::new(out.open_for_appending(JOURNAL)?),
+            results: BufWriter::new(out.open_for_appending(RESULTS)?),
+            stacks,
+            has_signal: false,
+        })
+    }
+
     /// The record is as before when this succeeds.
     pub fn add(&mut self, record: &mut TestRecord) -> Result<()> {
-        let numbers = self.stacks.take_repeats(&mut record.judgement.findings);
-        if !numbers.is_empty() {
-            self.add_entry(&Entry::SharedStacks(numbers.clone()))?;
+        write_record(&mut self.entries, &mut self.stacks, record).cannot("write to", &self.folder)
+    }
+
+    /// Notes, once, that the records from here on come after a signal.
+    pub fn add_signal(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.has_signal, true) {
+            return Ok(());
         }
-        self.add_entry(&Entry::Test(record))?;
-        self.stacks
-            .put_back(&mut record.judgement.findings, &numbers);
-        Ok(())
+        self.add_entry(&Entry::Signal)
     }
 
     /// Adds to `results.jsonl` a test as the report shows it, for scripts that follow a run.
@@ -112,7 +146,21 @@ impl Journal {
     }
 }
 
-fn write_line(file: &mut BufWriter<File>, value: &impl Serialize) -> io::Result<()> {
+fn write_record(
+    file: &mut dyn Write,
+    stacks: &mut WrittenStacks,
+    record: &mut TestRecord,
+) -> io::Result<()> {
+    let numbers = stacks.take_repeats(&mut record.judgement.findings);
+    if !numbers.is_empty() {
+        write_line(file, &Entry::<(), ()>::SharedStacks(numbers.clone()))?;
+    }
+    write_line(file, &Entry::<(), _>::Test(&*record))?;
+    stacks.put_back(&mut record.judgement.findings, &numbers);
+    Ok(())
+}
+
+fn write_line(file: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *file, value)?;
     file.write_all(b"\n")?;
     file.flush()
@@ -122,6 +170,8 @@ fn write_line(file: &mut BufWriter<File>, value: &impl Serialize) -> io::Result<
 pub struct StoredRun {
     pub start: RunStart,
     pub records: Vec<TestRecord>,
+    /// How many of the records were made before any signal arrived.
+    pub records_before_signal: usize,
     /// `None` if the run was killed, is still going, or has a damaged journal.
     pub end: Option<RunEnd>,
 }
@@ -162,9 +212,11 @@ impl StoredRun {
         let mut run = Self {
             start: *start,
             records: Vec::new(),
+            records_before_signal: 0,
             end: None,
         };
         let mut is_damaged = false;
+        let mut has_signal = false;
         let mut stacks = ReadStacks::default();
         let mut next_numbers = StackNumbers::new();
         for line in lines {
@@ -174,7 +226,9 @@ impl StoredRun {
                 Ok(Entry::Test(mut record)) => {
                     stacks.complete(&mut record.judgement.findings, &numbers);
                     run.records.push(*record);
+                    run.records_before_signal += usize::from(!has_signal);
                 }
+                Ok(Entry::Signal) => has_signal = true,
                 Ok(Entry::End(end)) if !is_damaged => run.end = Some(end),
                 // A kill or a full disk cuts the last line short.
                 _ => is_damaged = true,

@@ -4,6 +4,7 @@
 //! report is a fold over those, so a run that was killed can still be reported.
 
 mod commit;
+mod inputs;
 mod journal;
 mod os_text;
 pub mod out_dir;
@@ -14,6 +15,7 @@ mod shared_stacks;
 mod test_record;
 
 pub use commit::Commit;
+pub use inputs::Inputs;
 pub use journal::{Journal, RunEnd, RunStart, StoredRun};
 pub use os_text::OsText;
 pub use out_dir::OutDir;

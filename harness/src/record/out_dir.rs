@@ -1,9 +1,10 @@
 //! The output folder. It may hold other people's files, so we list what we make and remove only that.
 
+use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use nix::libc::O_NOFOLLOW;
@@ -22,7 +23,7 @@ pub const SARIF: &str = "report.sarif";
 pub(super) const JOURNAL: &str = "journal.jsonl";
 pub(super) const RESULTS: &str = "results.jsonl";
 /// The `reproduce` lines write below this folder. Those runs are the user's, so it is never cleared.
-pub(super) const AGAIN: &str = "again";
+pub const AGAIN: &str = "again";
 /// The list of what a run has made. It is also the folder's lock.
 const MANIFEST: &str = ".harness-files";
 const LOGS: &str = "logs";
@@ -48,29 +49,87 @@ impl OutDir {
         fs::create_dir_all(path).cannot("create the output folder", path)?;
         let path = path.canonicalize().cannot("open the output folder", path)?;
         let is_new_to_us = !is_from_harness(&path);
-        let mut manifest =
-            open_for_appending(&path.join(MANIFEST)).cannot("write to the output folder", &path)?;
-        // Where the file system has no locks, the run goes ahead without one.
-        let is_in_use = matches!(manifest.try_lock(), Err(TryLockError::WouldBlock));
-        if is_in_use || !wait_for_earlier_tests(&path)? {
+        let Some(out) = Self::lock(path.clone())? else {
             return Err(Error::Usage(format!(
                 "another run is writing to {}: give this one its own --out",
                 path.display()
             )));
-        }
+        };
 
         if is_new_to_us {
             set_foreign_files_aside(&path)?;
         }
-        let mut listed = Vec::new();
-        manifest
-            .read_to_end(&mut listed)
-            .cannot("read", path.join(MANIFEST))?;
-        clear(&path, &String::from_utf8_lossy(&listed))?;
-        manifest.set_len(0).cannot("write", path.join(MANIFEST))?;
-        let out = Self { path, manifest };
+        for name in FIXED_NAMES {
+            remove(&path, name)?;
+        }
+        clear(
+            &path,
+            &String::from_utf8_lossy(&out.read_manifest()?),
+            |_| false,
+        )?;
+        out.cut_manifest(0)?;
         out.open_for_appending(RESULTS)?;
         Ok(out)
+    }
+
+    /// Locks the folder of a stopped run, and leaves all that is in it. `path` is canonical.
+    pub fn reopen(path: &Path) -> Result<Self> {
+        Self::lock(path.into())?.ok_or_else(|| {
+            Error::Usage(format!(
+                "the run in {} is still going: wait for its end, or stop it",
+                path.display()
+            ))
+        })
+    }
+
+    /// Returns `None` if another run has the folder.
+    fn lock(path: PathBuf) -> Result<Option<Self>> {
+        let manifest =
+            open_for_appending(&path.join(MANIFEST)).cannot("write to the output folder", &path)?;
+        // Where the file system has no locks, the run goes ahead without one.
+        let is_in_use = matches!(manifest.try_lock(), Err(TryLockError::WouldBlock));
+        if is_in_use || !wait_for_earlier_tests(&path)? {
+            return Ok(None);
+        }
+        Ok(Some(Self { path, manifest }))
+    }
+
+    /// True if a run is writing to the folder. Nothing is written to find that out.
+    pub fn is_in_use(path: &Path) -> bool {
+        File::open(path.join(MANIFEST)).is_ok_and(|manifest| {
+            matches!(manifest.try_lock_shared(), Err(TryLockError::WouldBlock))
+        })
+    }
+
+    /// Clears a stopped run's reports, its generated rules, and the logs of every test whose
+    /// position is not `kept`.
+    pub fn clear_unfinished(&self, kept: &HashSet<usize>) -> Result<()> {
+        for name in FIXED_NAMES {
+            if name != JOURNAL && name != RESULTS {
+                remove(&self.path, name)?;
+            }
+        }
+        let listed = self.read_manifest()?;
+        clear(&self.path, &String::from_utf8_lossy(&listed), |entry| {
+            entry.starts_with(INPUTS) || position_in(entry).is_some_and(|test| kept.contains(&test))
+        })?;
+        // The next entry must not be joined to a line that was cut short.
+        self.cut_manifest(memchr::memrchr(b'\n', &listed).map_or(0, |end| end + 1))
+    }
+
+    fn read_manifest(&self) -> Result<Vec<u8>> {
+        let mut listed = Vec::new();
+        let mut manifest = &self.manifest;
+        let read = manifest
+            .rewind()
+            .and_then(|()| manifest.read_to_end(&mut listed));
+        read.cannot("read", self.path.join(MANIFEST))?;
+        Ok(listed)
+    }
+
+    fn cut_manifest(&self, length: usize) -> Result<()> {
+        let cut = self.manifest.set_len(length as u64);
+        cut.cannot("write", self.path.join(MANIFEST))
     }
 
     pub fn path(&self) -> &Path {
@@ -153,6 +212,37 @@ pub(super) fn folder_name(position: usize, test: &str) -> String {
     name
 }
 
+/// The position of the test whose log folder a manifest's entry names.
+fn position_in(entry: &str) -> Option<usize> {
+    let name = entry.strip_prefix(LOGS)?.strip_prefix('/')?;
+    let (number, _) = name.split_once('-')?;
+    number.parse::<usize>().ok()?.checked_sub(1)
+}
+
+pub fn has_journal(folder: &Path) -> bool {
+    folder.join(JOURNAL).is_file()
+}
+
+/// True if a run into `out` would change the run in the folder `run`, which is canonical.
+pub fn overlap(run: &Path, out: &Path) -> bool {
+    let out = as_if_created(out);
+    out == run || is_in_listed_folder(&out, run) || is_in_listed_folder(run, &out)
+}
+
+/// The canonical path that a folder would have once it and those above it were made.
+fn as_if_created(folder: &Path) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in std::path::absolute(folder).unwrap_or_default().components() {
+        if part == Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(part);
+            path = path.canonicalize().unwrap_or(path);
+        }
+    }
+    path
+}
+
 /// Refuses a link, through which someone else's file would be emptied.
 fn open_for_appending(path: &Path) -> io::Result<File> {
     File::options()
@@ -222,10 +312,8 @@ fn wait_for_earlier_tests(out: &Path) -> Result<bool> {
     Ok(true)
 }
 
-fn clear(out: &Path, manifest: &str) -> Result<()> {
-    for name in FIXED_NAMES {
-        remove(out, name)?;
-    }
+/// Removes what the manifest lists, and what a kill has left half written.
+fn clear(out: &Path, manifest: &str, is_kept: impl Fn(&str) -> bool) -> Result<()> {
     let linked: Vec<&str> = LISTED_FOLDERS
         .into_iter()
         .filter(|folder| out.join(folder).is_symlink())
@@ -234,6 +322,7 @@ fn clear(out: &Path, manifest: &str) -> Result<()> {
         // A line that a full disk has cut names something else, and so may a path through a link.
         if let Some(entry) = line.strip_suffix('\n')
             && is_ours(entry)
+            && !is_kept(entry)
             && !linked.iter().any(|folder| entry.starts_with(folder))
         {
             remove(out, entry)?;

@@ -10,6 +10,7 @@ use super::{Report, TestResult, stored};
 use crate::error::Result;
 use crate::finding::{Disposition, Finding, Fingerprint, Frame, Owner, qualified_name};
 use crate::record::{OsText, OutDir, RunRequest};
+use crate::text;
 
 /// What a baseline says of a leak whose stack is cut off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub enum CutOffLeak {
 pub struct Baseline {
     /// The path as the user gave it.
     pub path: String,
+    /// The hash of the report, if this is the baseline of a run.
+    pub sha256: Option<String>,
     /// What a rule excused then is left out, so that it is new once the rule is gone.
     findings: HashMap<Fingerprint, KnownFinding>,
     /// The tests that had one of those findings, by their names in the report.
@@ -43,6 +46,7 @@ impl Baseline {
         };
         let (report, json) = stored::load_with_text(path)?;
         let mut baseline = Self::of(path, report);
+        baseline.sha256 = Some(text::sha256(json.as_bytes()));
         // A pipe cannot be read a second time either.
         let is_lasting = path.is_dir() || path.is_file();
         if !is_lasting || OutDir::would_replace_report(request.out.as_path(), path) {
@@ -81,6 +85,7 @@ impl Baseline {
             .collect();
         Self {
             path: path.to_string_lossy().into_owned(),
+            sha256: None,
             findings,
             tests,
             replaced_text: None,

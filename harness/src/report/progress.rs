@@ -23,15 +23,19 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(console: &'a Console, test_count: usize) -> Self {
+        let mut progress = Self::without_bar(console);
         // The lines of the verbose log would tear the bar.
-        let bar = if io::stdout().is_terminal() && !is_in_ci() && !verbose::is_on() {
-            visible_bar(test_count)
-        } else {
-            ProgressBar::hidden()
-        };
+        if io::stdout().is_terminal() && !is_in_ci() && !verbose::is_on() {
+            progress.bar = visible_bar(test_count);
+        }
+        progress
+    }
+
+    /// For a run in which a test or a debugger has the terminal.
+    pub fn without_bar(console: &'a Console) -> Self {
         Self {
             console,
-            bar,
+            bar: ProgressBar::hidden(),
             running: Vec::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! Takes the records of a run as they arrive, into its journal and into its report.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::fold::Fold;
 use super::{Baseline, Report, TestResult};
@@ -14,6 +14,8 @@ pub struct Recorder<'a> {
     fold: Fold,
     baseline: Option<&'a Baseline>,
     started: Instant,
+    /// How long the run had taken before it was resumed.
+    earlier_seconds: f64,
 }
 
 impl<'a> Recorder<'a> {
@@ -40,6 +42,32 @@ impl<'a> Recorder<'a> {
             fold: Fold::new(start),
             baseline,
             started,
+            earlier_seconds: 0.0,
+        })
+    }
+
+    /// Goes on with a stopped run, of which the `kept` records stand.
+    pub fn resume(
+        out: &OutDir,
+        start: RunStart,
+        mut kept: Vec<TestRecord>,
+        earlier_seconds: f64,
+        baseline: Option<&'a Baseline>,
+        started: Instant,
+    ) -> Result<Self> {
+        let mut journal = Journal::begin_again(out, &start, &mut kept)?;
+        let mut fold = Fold::new(start);
+        for record in kept {
+            if let Some(result) = fold.add(record) {
+                journal.add_result(result)?;
+            }
+        }
+        Ok(Self {
+            journal,
+            fold,
+            baseline,
+            started,
+            earlier_seconds,
         })
     }
 
@@ -50,6 +78,9 @@ impl<'a> Recorder<'a> {
                 baseline.mark(finding, finding.occurrences);
             }
         }
+        if Interrupt::get().signal().is_some() {
+            self.journal.add_signal()?;
+        }
         self.journal.add(&mut record)?;
         let result = self.fold.add(record);
         if let Some(result) = result {
@@ -59,8 +90,9 @@ impl<'a> Recorder<'a> {
     }
 
     pub fn finish(self) -> Result<Report> {
+        let earlier = Duration::try_from_secs_f64(self.earlier_seconds).unwrap_or_default();
         let end = RunEnd {
-            seconds: text::seconds(self.started.elapsed()),
+            seconds: text::seconds(self.started.elapsed().saturating_add(earlier)),
             interrupted_by: Interrupt::get().signal(),
         };
         self.journal.end(end)?;

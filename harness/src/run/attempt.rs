@@ -332,7 +332,8 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
             notices,
         } = finished;
         let details = &mut self.details;
-        details.command = text::shell_line(&plan.job.command.argv);
+        let secrets = &self.context.secrets;
+        details.command = text::shell_line(secrets.hide_in_command(&plan.job.command.argv));
         details.tracked_calls = self.test.track_handles.then_some(evidence.handles.calls);
         details.exit = Some(evidence.outcome.exit);
         details.hang = evidence.hang;

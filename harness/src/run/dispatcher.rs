@@ -47,19 +47,21 @@ struct Dispatcher<'scope, 'env, 'recorder> {
 /// Runs the tests until all are recorded or a signal arrives, and returns their text profiles.
 pub fn dispatch(
     context: &Context<'_>,
-    jobs: usize,
+    scheduler: Scheduler<'_>,
     recorder: &mut Recorder<'_>,
     console: &Console,
 ) -> Result<Vec<PathBuf>> {
-    let tests = &context.planner.suite.tests;
     thread::scope(|scope| {
         let (to_inbox, inbox) = mpsc::channel();
         let dispatcher = Dispatcher {
             context,
             scope,
-            scheduler: Scheduler::new(tests, jobs, context.planner.gpus),
+            progress: match context.foreground {
+                Some(_) => Progress::without_bar(console),
+                None => Progress::new(console, scheduler.waiting_count()),
+            },
+            scheduler,
             recorder,
-            progress: Progress::new(console, tests.len()),
             inbox,
             to_inbox,
             executors: Vec::new(),

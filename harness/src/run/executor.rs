@@ -12,7 +12,7 @@ use crate::sanitizer::Sanitizer;
 use crate::suite::{NotRun, Test};
 use crate::sys::Interrupt;
 use crate::text;
-use crate::verdict::{Cause, StartCause};
+use crate::verdict::{Cause, Judgement, StartCause};
 
 /// A test that may start now.
 pub struct Assignment {
@@ -26,6 +26,11 @@ pub struct Executed {
     pub record: TestRecord,
     /// The text profile of each attempt that has one.
     pub profiles: Vec<PathBuf>,
+}
+
+/// A debugger that could not be started leaves a cause of its own.
+fn was_started(record: &TestRecord) -> bool {
+    record.has_run() && !record.judgement.verdict.could_not_start()
 }
 
 pub struct Executor<'a> {
@@ -52,6 +57,12 @@ impl<'a> Executor<'a> {
             },
         };
         executed.record.details.seconds = text::seconds(started.elapsed());
+        let record = &mut executed.record;
+        if self.context.planner.settings.debugged == Some(record.position) && was_started(record) {
+            // The user may have done anything to the program, so only its findings count.
+            record.judgement.verdict = Judgement::not_run(StartCause::UnderDebugger.into()).verdict;
+        }
+        self.context.secrets.hide_in_record(record);
         executed
     }
 

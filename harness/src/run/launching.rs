@@ -7,17 +7,18 @@ use std::path::Path;
 
 use nix::unistd::{self, Whence};
 
-use super::Context;
 use super::checkpoints::Checkpoints;
+use super::{Context, foreground};
 use crate::binary::device::ArchiveSearch;
 use crate::evidence::device::DeviceSetup;
 use crate::evidence::{Evidence, Launched};
 use crate::gpu::{device_asan, hip_log};
 use crate::launch::{LEAK_RULES_FILE, LaunchPlan, PlanError};
 use crate::leaks::Installations;
-use crate::process::Slot;
-use crate::protocol::{EVENTS_FILE, SETTINGS_FILE};
-use crate::record::StandardInput;
+use crate::process::debugger::Session;
+use crate::process::{Outcome, Slot};
+use crate::protocol::{EVENTS_FILE, REPORT_LOG_PREFIX, SETTINGS_FILE};
+use crate::record::{OsText, StandardInput};
 use crate::sanitizer::Sanitizer;
 
 /// A launch that has ended.
@@ -36,11 +37,20 @@ pub fn carry_out(
 ) -> Result<Finished, PlanError> {
     let folder = plan.folder();
     prepare_folder(&plan).map_err(PlanError::cannot_prepare(folder))?;
-    rewind(context.request.standard_input())
-        .map_err(PlanError::cannot_prepare(Path::new("standard input")))?;
+    let input = context.request.standard_input();
+    if !plan.probe.is_debugged {
+        rewind(input).map_err(PlanError::cannot_prepare(Path::new("standard input")))?;
+    }
     let launched = launched(&plan, position, context);
     let mut checkpoints = Checkpoints::new(&launched);
-    let outcome = slot.run(&plan.job, &mut |update| checkpoints.answer(update));
+    let mut launch = || slot.run(&plan.job, &mut |update| checkpoints.answer(update));
+    let outcome = if plan.probe.is_debugged {
+        debug(&plan, input)
+    } else if context.foreground == Some(position) && !plan.is_second_look {
+        foreground::showing(Path::new(&plan.job.output), launch)
+    } else {
+        launch()
+    };
     // Nobody needs the settings now. If the test removed the folder, the evidence says so.
     let _ = fs::remove_file(folder.join(SETTINGS_FILE));
 
@@ -56,6 +66,19 @@ pub fn carry_out(
         evidence,
         notices,
     })
+}
+
+fn debug(plan: &LaunchPlan, input: &StandardInput) -> Outcome {
+    let command = &plan.job.command;
+    let session = Session {
+        command,
+        input: match input {
+            StandardInput::File { path, .. } => path.as_ref().map(OsText::as_path),
+            StandardInput::Nothing | StandardInput::Stream => None,
+        },
+        log_prefix: &plan.folder().join(REPORT_LOG_PREFIX),
+    };
+    session.run()
 }
 
 /// All that is needed to read what a launch of `plan` leaves behind.

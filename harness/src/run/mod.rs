@@ -8,35 +8,44 @@ mod attempt;
 mod checkpoints;
 mod dispatcher;
 mod executor;
+mod foreground;
 mod launching;
 mod prepare;
 mod profiles;
 mod requirements;
+mod resume;
 mod scheduler;
 mod second_look;
+mod secrets;
 mod trace;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-pub use prepare::{Prepared, select_tests};
+pub use prepare::{Prepared, Scope, select_tests};
 pub use profiles::store_merged;
 use requirements::Requirements;
+use resume::Resumed;
+use scheduler::Scheduler;
+use secrets::Secrets;
+pub use secrets::public_options;
 
 use crate::binary::Binaries;
 use crate::build::Builder;
-use crate::coverage::Profdata;
+use crate::coverage::{PROFILE_FILE, Profdata};
 use crate::error::{FileContext, Result};
 use crate::gpu::{self, Discovery};
 use crate::launch::{LaunchSettings, Planner, RuleFiles, Runtimes, Scratch, TestRules};
 use crate::names::Names;
 use crate::process::Input;
-use crate::record::{Commit, OutDir, RunInfo, RunRequest, RunStart, StandardInput};
+use crate::record::{Commit, OutDir, RunInfo, RunRequest, StandardInput};
 use crate::report::{self, Baseline, Recorder, Report};
 use crate::sys::console::Console;
 use crate::text;
 use crate::toolchain::rocm;
+use crate::verdict::Status;
 
 /// What all the tests of a run share. Apart from caches, nothing in it changes.
 struct Context<'a> {
@@ -49,11 +58,18 @@ struct Context<'a> {
     baseline: Option<&'a Baseline>,
     names: Names,
     rocm_root: Option<PathBuf>,
+    secrets: Secrets,
+    /// The position of the test whose output is shown while it runs.
+    foreground: Option<usize>,
 }
 
 /// Runs the prepared tests, and returns their report.
-pub fn run(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report> {
+pub fn run(mut prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report> {
     let started = Instant::now();
+    let resumed = prepared.resumed.take();
+    if let Some(resumed) = &resumed {
+        out.clear_unfinished(&resumed.kept.iter().map(|record| record.position).collect())?;
+    }
     let Prepared {
         request,
         suite,
@@ -96,14 +112,38 @@ pub fn run(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report
         baseline: baseline.as_ref(),
         names: Names::default(),
         rocm_root: rocm::root(),
+        secrets: Secrets::of(suite, &request.live.inherited_options),
+        foreground: prepared.foreground.map(|test| test.position),
     };
     describe_gpus(&gpus, &prepared, &mut info);
     describe_setup(&prepared, &context.planner, &mut info);
+    context.secrets.hide_in_run(&mut info);
 
-    let start = RunStart::new(request.clone(), info, prepared.planned_tests(), catalog);
-    let mut recorder = Recorder::begin(out, start, baseline.as_ref(), started)?;
-    let profiles = dispatcher::dispatch(&context, prepared.jobs, &mut recorder, console)?;
+    let mut scheduler = Scheduler::new(&suite.tests, prepared.jobs, &gpus);
+    let mut profiles = Vec::new();
+    let known = baseline.as_ref();
+    let mut recorder = match resumed {
+        None => Recorder::begin(out, prepared.start(info), known, started)?,
+        Some(mut resumed) => {
+            take_over(&mut resumed, info, &mut scheduler);
+            profiles = profiles_of(&resumed, out);
+            let Resumed {
+                start,
+                kept,
+                seconds,
+                ..
+            } = resumed;
+            Recorder::resume(out, start, kept, seconds, known, started)?
+        }
+    };
+    profiles.extend(dispatcher::dispatch(
+        &context,
+        scheduler,
+        &mut recorder,
+        console,
+    )?);
     let mut report = recorder.finish()?;
+    add_gaps_for_skips(&mut report, &prepared.must_not_skip);
     if request.live.coverage
         || report
             .tests
@@ -119,6 +159,50 @@ pub fn run(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Report
     Ok(report)
 }
 
+/// Passes over what a stopped run has finished. `here` is what this machine adds to that run.
+fn take_over(resumed: &mut Resumed, here: RunInfo, scheduler: &mut Scheduler<'_>) {
+    for record in &resumed.kept {
+        if !resumed.to_run.contains(&record.position) {
+            scheduler.pass_over(record);
+        }
+    }
+    // A requeued job may have come to a node whose GPUs are dead.
+    let gaps = &mut resumed.start.run.gaps;
+    for gap in here.gaps {
+        if !gaps.contains(&gap) {
+            gaps.push(gap);
+        }
+    }
+}
+
+/// The text profiles that the finished tests of a stopped run have left.
+fn profiles_of(resumed: &Resumed, out: &OutDir) -> Vec<PathBuf> {
+    let mut profiles = Vec::new();
+    for record in &resumed.kept {
+        let earlier = record.details.broken_attempts.iter();
+        let attempts = earlier.map(|attempt| &attempt.logs);
+        for logs in attempts.chain([&record.details.logs]).flatten() {
+            profiles.push(out.path().join(logs).join(PROFILE_FILE));
+        }
+    }
+    profiles.retain(|profile| profile.is_file());
+    profiles
+}
+
+/// A test that is repeated because it went wrong must run, or a green run would claim a fix.
+fn add_gaps_for_skips(report: &mut Report, must_not_skip: &[String]) {
+    let tests = report.tests.iter();
+    let not_skipped = tests.filter(|test| test.status != Status::Skipped);
+    let judged: HashSet<&String> = not_skipped.map(|test| &test.id.name).collect();
+    let missed = must_not_skip.iter().filter(|name| !judged.contains(name));
+    let names: Vec<String> = missed.map(|name| format!("`{name}`")).collect();
+    if !names.is_empty() && report.run.interrupted_by.is_none() {
+        let names = text::listing(names, 5);
+        let gap = format!("it was to repeat {names}, which it skipped or the suite no longer has");
+        report.run.gaps.push(gap);
+    }
+}
+
 fn launch_settings(prepared: &Prepared) -> LaunchSettings {
     let options = &prepared.request.live;
     LaunchSettings {
@@ -128,6 +212,10 @@ fn launch_settings(prepared: &Prepared) -> LaunchSettings {
         unwinder: options.unwinder,
         coverage: options.coverage,
         builds_have_coverage: prepared.toolchain.adds_coverage,
+        debugged: prepared
+            .foreground
+            .filter(|test| test.is_debugged)
+            .map(|test| test.position),
         input: match prepared.request.standard_input() {
             StandardInput::Nothing => Input::Null,
             StandardInput::File { .. } | StandardInput::Stream => Input::Inherited,

@@ -114,6 +114,18 @@ impl<'a> Scheduler<'a> {
         step
     }
 
+    /// Takes a test as done that a stopped run has finished.
+    pub fn pass_over(&mut self, record: &TestRecord) {
+        let position = record.position;
+        self.waiting.remove(&position);
+        self.change_queue_of(position, |queue| queue.remove(&position));
+        self.finish(record);
+    }
+
+    pub fn waiting_count(&self) -> usize {
+        self.waiting.len()
+    }
+
     /// Frees what a test held, and lets its followers go on.
     pub fn finish(&mut self, record: &TestRecord) {
         self.running.remove(&record.position);
@@ -138,7 +150,7 @@ impl<'a> Scheduler<'a> {
     }
 
     fn enqueue_if_unblocked(&mut self, position: usize) {
-        if self.blockers[position] == 0 {
+        if self.blockers[position] == 0 && self.waiting.contains(&position) {
             self.change_queue_of(position, |queue| queue.insert(position));
         }
     }

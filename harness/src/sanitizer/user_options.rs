@@ -1,5 +1,6 @@
 //! The options that a user brings in `*SAN_OPTIONS`, and in the files that those include.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Sanitizer;
@@ -36,9 +37,14 @@ pub struct UserOptions {
 impl UserOptions {
     /// The options that harness itself was started with.
     pub fn inherited() -> Self {
+        Self::of_variables(|name| std::env::var_os(name))
+    }
+
+    /// The options in the four variables, whose values `value_of` gives.
+    pub fn of_variables(value_of: impl Fn(&str) -> Option<OsString>) -> Self {
         let mut inherited = Self::default();
         for variable in Sanitizer::ALL {
-            let list = std::env::var_os(variable.options_variable()).unwrap_or_default();
+            let list = value_of(variable.options_variable()).unwrap_or_default();
             inherited.add(variable, &list.to_string_lossy(), Path::new(""));
         }
         inherited

@@ -9,6 +9,8 @@ use crate::output::OutputPattern;
 /// How ctest would judge the test.
 #[derive(Clone, Debug)]
 pub struct CTestTerms {
+    /// A hash of all that ctest lists about the test, by which a change to the tree is noticed.
+    pub digest: String,
     pub program: ProgramKind,
     /// If there are any of these patterns, one of them must occur in the output.
     pub pass: Vec<OutputPattern>,

@@ -29,7 +29,7 @@ pub use duration::parse_duration;
 pub use expectation::ExpectedExit;
 pub use expected_kind::ExpectedKind;
 pub use late::{Late, ValueError, Values};
-pub use select::{NamePattern, Selection};
+pub use select::{NamePattern, Selection, with_their_needs};
 pub use source::load;
 pub use spec::*;
 pub use template::Template;

@@ -95,27 +95,7 @@ impl Selection {
 
     /// The wanted tests and those that they need, in the suite's order.
     pub fn apply(&self, tests: Vec<Test>) -> Vec<Test> {
-        let by_name = TestIndex::new(&tests);
-        let mut is_chosen = vec![false; tests.len()];
-        let mut pending: Vec<usize> = (0..tests.len())
-            .filter(|&index| self.wants(&tests[index]))
-            .collect();
-        while let Some(index) = pending.pop() {
-            if is_chosen[index] {
-                continue;
-            }
-            is_chosen[index] = true;
-            pending.extend(by_name.find(&tests[index].depends_on));
-            pending.extend(by_name.find(&tests[index].brings));
-        }
-
-        let mut chosen = Vec::new();
-        for (index, test) in tests.into_iter().enumerate() {
-            if is_chosen[index] {
-                chosen.push(test);
-            }
-        }
-        chosen
+        with_their_needs(tests, |test| self.wants(test))
     }
 
     fn wants(&self, test: &Test) -> bool {
@@ -124,6 +104,31 @@ impl Selection {
             && !is_named(test, &self.exclude)
             && !is_labelled(test, &self.exclude_label)
     }
+}
+
+/// The wanted tests and those that they need, in the suite's order.
+pub fn with_their_needs(tests: Vec<Test>, is_wanted: impl Fn(&Test) -> bool) -> Vec<Test> {
+    let by_name = TestIndex::new(&tests);
+    let mut is_chosen = vec![false; tests.len()];
+    let mut pending: Vec<usize> = (0..tests.len())
+        .filter(|&index| is_wanted(&tests[index]))
+        .collect();
+    while let Some(index) = pending.pop() {
+        if is_chosen[index] {
+            continue;
+        }
+        is_chosen[index] = true;
+        pending.extend(by_name.find(&tests[index].depends_on));
+        pending.extend(by_name.find(&tests[index].brings));
+    }
+
+    let mut chosen = Vec::new();
+    for (index, test) in tests.into_iter().enumerate() {
+        if is_chosen[index] {
+            chosen.push(test);
+        }
+    }
+    chosen
 }
 
 fn is_named(test: &Test, patterns: &[NamePattern]) -> bool {

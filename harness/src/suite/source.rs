@@ -7,11 +7,10 @@ use serde_saphyr::Location;
 use super::format::{OneOrMany, Text, Words};
 use super::{DisabledTests, Suite, resolve, yaml};
 use crate::error::{Error, FileContext, Mistake, Result};
-use crate::sys::files::{self, Limit};
+use crate::sys::files;
 
-/// Reads and checks the suite at `path`.
-pub fn load(path: &Path, disabled_tests: DisabledTests) -> Result<Suite> {
-    let content = files::read_text(path, Limit::WRITTEN_BY_HAND)?;
+/// Checks `content`, which is or was the text of the suite at `path`.
+pub fn load(path: &Path, content: String, disabled_tests: DisabledTests) -> Result<Suite> {
     let path = std::path::absolute(path).cannot("find", path)?;
     let parent = path.parent().unwrap_or(Path::new("/"));
     let folder = parent.canonicalize().cannot("find", parent)?;

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
@@ -50,6 +50,7 @@ enum Response {
 /// The process's one record of whether it has been asked to stop.
 pub struct Interrupt {
     signal: AtomicI32,
+    ignores_sigint: AtomicBool,
     response: Mutex<Response>,
     /// The sockets to the supervisors, each of which stops its test when harness's side closes.
     sockets: Mutex<Vec<Weak<UnixStream>>>,
@@ -57,6 +58,7 @@ pub struct Interrupt {
 
 static INTERRUPT: Interrupt = Interrupt {
     signal: AtomicI32::new(NO_SIGNAL),
+    ignores_sigint: AtomicBool::new(false),
     response: Mutex::new(Response::Default),
     sockets: Mutex::new(Vec::new()),
 };
@@ -78,6 +80,9 @@ impl Interrupt {
         *lock(&INTERRUPT.response) = Response::Exit;
         std::thread::Builder::new().spawn(move || {
             for signal in signals.forever() {
+                if signal == SIGINT && INTERRUPT.ignores_sigint.load(Ordering::SeqCst) {
+                    continue;
+                }
                 // Only the first signal counts, so that a second does not cost the reports.
                 if signal != SIGXFSZ && INTERRUPT.signal().is_none() {
                     INTERRUPT.receive(signal);
@@ -90,6 +95,14 @@ impl Interrupt {
     /// From now on a signal only asks the work to stop, so that what finished gets reported.
     pub fn wind_down_from_now(&self) {
         *lock(&self.response) = Response::WindDown;
+    }
+
+    /// Runs `work`, during which Ctrl-C is meant for a child on the same terminal.
+    pub fn ignoring_sigint<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.ignores_sigint.store(true, Ordering::SeqCst);
+        let result = work();
+        self.ignores_sigint.store(false, Ordering::SeqCst);
+        result
     }
 
     /// Returns the signal that asked harness to stop, if one has.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, ConductCause, Proof, Proofs};
+use super::{Cause, ConductCause, Proof, Proofs, StartCause};
 
 /// A thousand processes may each have a problem of their own, and a reader needs only a few.
 const MAX_PROBLEMS: usize = 10;
@@ -149,6 +149,37 @@ impl Verdict {
 
     pub fn has_problem(&self, status: Status) -> bool {
         self.problems.iter().any(|problem| problem.status == status)
+    }
+
+    /// True if the run was stopped or killed before the test's end.
+    pub fn is_unfinished(&self) -> bool {
+        self.has_code_of(&ConductCause::Interrupted.into())
+            || self.has_code_of(&StartCause::InterruptedBefore.into())
+            || self.has_code_of(&StartCause::NotInJournal.into())
+    }
+
+    /// True if the test was skipped for the sake of one that it depends on.
+    pub fn lacks_dependency(&self) -> bool {
+        let any = StartCause::DependencyNotMet {
+            test: String::new(),
+            status: Status::Broken,
+        };
+        self.has_code_of(&any.into())
+    }
+
+    pub fn could_not_start(&self) -> bool {
+        self.has_code_of(&StartCause::CouldNotStart(String::new()).into())
+    }
+
+    fn has_code_of(&self, cause: &Cause) -> bool {
+        let code = cause.info().code;
+        self.problems.iter().any(|problem| problem.code == code)
+    }
+
+    /// The words of its problems, on which no status depends.
+    pub fn words_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let problems = self.problems.iter_mut();
+        problems.flat_map(|problem| [&mut problem.cause].into_iter().chain(&mut problem.cure))
     }
 
     /// True if every requested sanitizer ran and was able to report.

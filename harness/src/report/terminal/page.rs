@@ -13,7 +13,7 @@ const MAX_FIELD_CHARACTERS: usize = 4000;
 
 /// The conclusion while it is being written.
 pub struct Page<'a> {
-    /// The output folder, as the user named it.
+    /// The output folder, as the user named it. It is empty if the folder is not kept.
     pub out: &'a str,
     text: String,
 }
@@ -54,6 +54,9 @@ impl<'a> Page<'a> {
 
     /// Says where a test's logs are, and how to run it again.
     pub fn next_steps(&mut self, test: &TestResult) {
+        if self.out.is_empty() {
+            return;
+        }
         if let Some(logs) = &test.details.logs {
             self.field("logs", &Path::new(self.out).join(logs).to_string_lossy());
         }

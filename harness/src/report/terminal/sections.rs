@@ -79,7 +79,7 @@ pub fn coverage(page: &mut Page<'_>, report: &Report) {
     for reason in coverage.missing.iter().take(MAX_NAMES) {
         page.field("missing", reason);
     }
-    if !coverage.never_ran.is_empty() {
+    if !coverage.never_ran.is_empty() && !page.out.is_empty() {
         let command = text::shell_line(["harness", "coverage", page.out]);
         page.field("details", &command);
     }
@@ -126,6 +126,9 @@ pub fn totals(page: &mut Page<'_>, report: &Report) {
         page.line(&calls);
     }
     page.line(&line);
+    if page.out.is_empty() {
+        return;
+    }
     let out = one_line(page.out, 1000);
     page.line(&format!(
         "Reports in {out}: report.html, junit.xml, report.json, report.sarif"

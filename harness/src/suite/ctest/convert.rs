@@ -144,6 +144,7 @@ impl Converter<'_> {
         };
         let required_files = properties.required_files.iter();
         Ok(CTestTerms {
+            digest: crate::text::sha256(format!("{entry:?}").as_bytes()),
             program,
             pass: self.patterns(test, &properties.pass_regular_expression)?,
             fail: self.patterns(test, &properties.fail_regular_expression)?,

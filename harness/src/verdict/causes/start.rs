@@ -1,6 +1,6 @@
 //! Why a test was not started.
 
-use super::row::{CauseInfo, broken, skipped};
+use super::row::{CauseInfo, broken, skipped, unchecked};
 use crate::launch::PlanError;
 use crate::verdict::Status;
 
@@ -39,6 +39,8 @@ pub enum StartCause {
         error: String,
     },
     CouldNotStart(String),
+    /// It was not started as a run starts it, but by `replay --gdb`.
+    UnderDebugger,
 }
 
 impl StartCause {
@@ -108,6 +110,11 @@ impl StartCause {
             Self::CouldNotStart(error) => {
                 broken("could-not-start", format!("could not be started: {error}"))
             }
+            Self::UnderDebugger => unchecked(
+                "under-debugger",
+                "it ran under gdb, where leaks cannot be checked and nothing is proved",
+                "replay it without --gdb for a verdict",
+            ),
         }
     }
 }
@@ -159,4 +166,5 @@ super::manual::examples! {
     host_not_found: Broken, HostNotFound("ERROR".into());
     cannot_prepare: Broken, CannotPrepare { what: "WHAT".into(), error: "ERROR".into() };
     could_not_start: Broken, CouldNotStart("ERROR".into());
+    under_debugger: Unchecked, UnderDebugger;
 }
