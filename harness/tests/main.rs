@@ -31,6 +31,7 @@ mod probe;
 mod profiles;
 mod proofs;
 mod records;
+mod red_night;
 mod released;
 mod replay;
 mod report_formats;
