@@ -1,11 +1,9 @@
-//! report.html in a real browser, report.sarif, and what GitHub Actions is given.
-
-use std::time::Duration;
+//! The HTML pages in a real browser, report.sarif, and what GitHub Actions is given.
 
 use serde_json::{Value, json};
 
 use crate::reports::save_log_of_vendor_leaks;
-use crate::support::{Outcome, Sandbox, has};
+use crate::support::{Browser, Outcome, Sandbox, has, repository};
 
 /// A program that leaks on line 3, beside a comment that looks like HTML.
 const SOURCE: &str = "\
@@ -50,42 +48,6 @@ fn run_three_tests(sandbox: &Sandbox, env: &[(&str, &str)]) -> Outcome {
         .has_statuses(&["unchecked", "broken", "failed"])
 }
 
-/// Opens report.html at `#fragment` in Chromium, and returns its body after its script has run.
-fn load_page(sandbox: &Sandbox, fragment: &str) -> String {
-    let profile = format!("--user-data-dir={}", sandbox.path("browser").display());
-    let page = sandbox.path("harness-out/report.html");
-    let url = format!("file://{}#{fragment}", page.display());
-    let mut arguments = vec![
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--dump-dom",
-    ];
-    // Chromium does not start as root with its sandbox on.
-    if nix::unistd::geteuid().is_root() {
-        arguments.push("--no-sandbox");
-    }
-    arguments.push(&profile);
-    arguments.push(&url);
-
-    let browser = duct::cmd("chromium", arguments)
-        .stdout_capture()
-        .stderr_null()
-        .start()
-        .unwrap();
-    let Some(output) = browser.wait_timeout(Duration::from_secs(120)).unwrap() else {
-        browser.kill().unwrap();
-        panic!("Chromium did not finish");
-    };
-    let document = String::from_utf8_lossy(&output.stdout);
-    let (_, body) = document.split_once("<body>").expect("a body");
-    body.into()
-}
-
 /// The element's name of each item that the page's filter lets through.
 fn visible_items(body: &str) -> Vec<&str> {
     let mut names = Vec::new();
@@ -100,14 +62,70 @@ fn visible_items(body: &str) -> Vec<&str> {
     names
 }
 
+/// One browser serves all the pages, since starting it takes longer than the rest.
 #[test]
-fn the_page_leads_with_findings_filters_and_keeps_text_inert() {
+fn the_pages_work_in_a_browser() {
     if !has("chromium") {
         return;
     }
+    let mut browser = Browser::start();
+    the_page_leads_with_findings_filters_and_keeps_text_inert(&mut browser);
+    the_page_leads_from_a_rule_to_its_findings_and_back(&mut browser);
+    the_pages_of_the_planted_bugs_and_their_history_are_readable(&mut browser);
+}
+
+/// Asserts that the open page can be read at any width and in either scheme, and behaves.
+#[track_caller]
+fn assert_readable(browser: &mut Browser) {
+    for (width, scheme) in [
+        (1280, "light"),
+        (1280, "dark"),
+        (360, "light"),
+        (360, "dark"),
+    ] {
+        browser.emulate(width, scheme);
+        let flaws = browser.evaluate(include_str!("support/looks.js"));
+        assert_eq!(flaws, json!([]), "{width} pixels wide, {scheme}");
+    }
+    assert_eq!(browser.complaints(), Vec::<&Value>::new());
+}
+
+fn the_pages_of_the_planted_bugs_and_their_history_are_readable(browser: &mut Browser) {
+    let sandbox = Sandbox::new();
+    let suite = repository("suites/planted-bugs.yaml");
+    let run = format!("run --filter 'growth|forgotten|deadlock' '{suite}'");
+    sandbox.harness(&run).exits(1);
+    browser.open(&sandbox.path("harness-out/report.html"));
+    assert_ne!(
+        browser.evaluate("document.querySelectorAll('.plot').length"),
+        0
+    );
+    assert_readable(browser);
+
+    let runs = repository("harness/tests/released/v1/project/runs");
+    // These have what the planted bugs lack: a baseline, a shutdown window and coverage.
+    let merge = format!("merge --out merged '{runs}/night' '{runs}/coverage'");
+    sandbox.harness(&merge).exits(1);
+    browser.open(&sandbox.path("merged/report.html"));
+    assert_readable(browser);
+
+    let history = format!("history harness-out '{runs}/night' '{runs}/shard-1'");
+    sandbox.harness(&history).exits(0);
+    browser.open(&sandbox.path("harness-history/history.html"));
+    assert_readable(browser);
+    let filtered = browser.body_at("filter=open+growth");
+    assert_eq!(visible_items(&filtered)[0], "article");
+    assert!(
+        filtered.contains("<section id=\"nights\" hidden"),
+        "{filtered}"
+    );
+}
+
+fn the_page_leads_with_findings_filters_and_keeps_text_inert(browser: &mut Browser) {
     let sandbox = Sandbox::new();
     run_three_tests(&sandbox, &[]);
-    let body = load_page(&sandbox, "");
+    browser.open(&sandbox.path("harness-out/report.html"));
+    let body = browser.body_at("findings");
     let in_order = [
         "direct-leak",
         "kept = malloc(40)",
@@ -131,8 +149,9 @@ fn the_page_leads_with_findings_filters_and_keeps_text_inert() {
     assert!(body.contains("/* &lt;img src=x&gt; */"), "{body}");
     assert_eq!(body.matches("<script").count(), 1);
     assert_eq!(body.matches("<img").count(), 0);
+    assert_readable(browser);
 
-    let filtered = load_page(&sandbox, "filter=LEAKY+direct-leak");
+    let filtered = browser.body_at("filter=LEAKY+direct-leak");
     assert_eq!(visible_items(&filtered), ["details", "tr"]);
     assert!(
         filtered.contains("<section id=\"rules\" hidden"),
@@ -140,28 +159,28 @@ fn the_page_leads_with_findings_filters_and_keeps_text_inert() {
     );
 }
 
-#[test]
-fn the_page_leads_from_a_rule_to_its_findings_and_back() {
-    if !has("chromium") {
-        return;
-    }
+fn the_page_leads_from_a_rule_to_its_findings_and_back(browser: &mut Browser) {
     let sandbox = Sandbox::new();
     save_log_of_vendor_leaks(&sandbox);
     sandbox
         .harness("triage --suppressions a.supp job.log")
         .exits(0);
 
-    let at_rule = load_page(&sandbox, "rule-1");
+    let page = sandbox.path("harness-out/report.html");
+    browser.open(&page);
+    let at_rule = browser.body_at("rule-1");
     let (_, list) = at_rule.split_once("class=\"excused\" open").unwrap();
     let (_, link) = list.split_once("href=\"#").unwrap();
     let (largest, _) = link.split_once('"').unwrap();
 
-    let at_finding = load_page(&sandbox, largest);
+    browser.open(&page);
+    let at_finding = browser.body_at(largest);
     assert_eq!(at_finding.matches(" open=\"\"").count(), 1);
     let (_, from_card) = at_finding.split_once(" open=\"\"").unwrap();
     let (card, _) = from_card.split_once("</dl>").unwrap();
     assert!(card.contains("value=\"1\">vendor_5"), "{card}");
     assert!(card.contains("href=\"#rule-1\""), "{card}");
+    assert_readable(browser);
 }
 
 #[test]

@@ -116,6 +116,8 @@ struct Followed {
     witnesses: IndexMap<TestId, Witness>,
     /// The lists of sanitizers that did not meet it on a night on which it was there.
     blind_variants: HashSet<String>,
+    /// Those that have met it in some test, and so are not blind to it.
+    seeing_variants: HashSet<String>,
     news: News,
 }
 
@@ -280,6 +282,7 @@ impl Followed {
             },
             witnesses: IndexMap::new(),
             blind_variants: HashSet::new(),
+            seeing_variants: HashSet::new(),
             news: News::default(),
         }
     }
@@ -310,6 +313,7 @@ impl Followed {
             history.suppressed_by = Some(excuse.map_or("a rule", |excuse| &excuse.rule).into());
         }
         for witness in witnesses {
+            self.seeing_variants.insert(witness.test.id.variant.clone());
             history.tests.insert(witness.test.id.name.clone());
             self.witnesses.insert(witness.test.id.clone(), witness);
         }
@@ -354,7 +358,8 @@ impl Followed {
             if news.presence.is_some() {
                 self.blind_variants.insert(stand_in.variant);
             } else if !night.has(&stand_in.witness)
-                && !self.blind_variants.contains(&stand_in.variant)
+                && (self.seeing_variants.contains(&stand_in.variant)
+                    || !self.blind_variants.contains(&stand_in.variant))
             {
                 news.cleared.push((stand_in.witness, stand_in.moment));
             }

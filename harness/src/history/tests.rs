@@ -139,6 +139,7 @@ fn history(days: &str) -> History {
 #[case::only_one_sanitizer_sees_it("a=leak, asan a=ok; asan a=ok, a=leak", State::Open)]
 #[case::the_seeing_one_is_lost("a=leak, asan a=ok; asan a=ok", State::Open)]
 #[case::the_suite_changed_sanitizers("a=leak; asan a=ok", State::Fixed)]
+#[case::and_mended_in_steps("a=leak b=leak; asan a=ok b=leak; asan a=ok b=ok", State::Fixed)]
 fn a_finding_has_the_state_that_its_nights_show(#[case] days: &str, #[case] state: State) {
     let states: Vec<State> = history(days).findings.iter().map(|one| one.state).collect();
     assert_eq!(states, [state]);

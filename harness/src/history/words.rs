@@ -66,7 +66,9 @@ fn origin(finding: &FindingHistory) -> Option<String> {
     let first = finding.first.commit.as_ref()?;
     let before = finding.last_without.as_ref();
     let Some(before) = before.and_then(|run| run.commit.as_ref()) else {
-        return Some(format!("came at {first} or before"));
+        // It goes without saying that a finding of the first night may be older.
+        let is_news = finding.first.night > 0;
+        return is_news.then(|| format!("came at {first} or before"));
     };
     let has_changes = before.has_changes() || first.has_changes();
     let range = format!("{}..{}", before.short_id(), first.short_id());

@@ -3,6 +3,7 @@
 //! A test makes a [`Sandbox`], puts programs that real compilers built into it, calls the real
 //! binary there, and makes its assertions on the [`Outcome`].
 
+mod browser;
 mod compile;
 mod outcome;
 mod sandbox;
@@ -10,6 +11,7 @@ mod skip;
 
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use compile::{Cc, compile, programs_folder};
 pub use outcome::{Outcome, items, text};
 pub use sandbox::Sandbox;
