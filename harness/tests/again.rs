@@ -81,7 +81,8 @@ fn a_rerun_is_not_green_by_leaving_a_test_out() {
     skipped.exits(3).says("it was to repeat `leaky`");
     sandbox.harness("run --rerun-failed second").exits(3);
 
-    sandbox.harness("run --out none --filter x suite.yaml");
+    let none = sandbox.harness("run --out none --filter x suite.yaml");
+    sandbox.shell(next_step(&none)).exits(0).says("leaky");
     let of_nothing = sandbox.harness("run --rerun-failed none");
     of_nothing.exits(3).says("No test was selected");
     sandbox.write("suite.yaml", suite.replace("leaky", "renamed"));

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use crate::record::{Source, StoredRun, SuiteSource};
 use crate::report::{Report, TestResult};
 use crate::verdict::Status;
 
@@ -27,7 +28,9 @@ pub fn after(report: &Report, origin: Origin<'_>) -> Option<Vec<OsString>> {
     if origin.has_journal && report.run.interrupted_by.is_some() {
         return Some(vec!["run".into(), "--resume".into(), out]);
     }
-    let test = gravest?;
+    let Some(test) = gravest else {
+        return list_of(origin.out);
+    };
     let has_run = test.details.exit.is_some();
     let own_run = if origin.has_journal {
         Some(out.clone())
@@ -47,6 +50,23 @@ pub fn after(report: &Report, origin: Origin<'_>) -> Option<Vec<OsString>> {
     }
 }
 
+/// The command that shows the names of the tests, for a run that selected none.
+fn list_of(out: &Path) -> Option<Vec<OsString>> {
+    let run = StoredRun::read(out).ok()??;
+    let Source::Suite { suite, .. } = run.start.request.source else {
+        return None;
+    };
+    let mut words = vec!["list".into()];
+    match suite {
+        SuiteSource::File(path) => words.push(operand(path.as_path())),
+        SuiteSource::CTest { build_dir, config } => {
+            words.extend(["--ctest".into(), operand(build_dir.as_path())]);
+            words.extend(config.map(|config| format!("--ctest-config={config}").into()));
+        }
+    }
+    Some(words)
+}
+
 /// The output folder from which a merged report has a test.
 pub fn run_folder_of(test: &TestResult) -> Option<&Path> {
     let logs = Path::new(test.details.logs.as_deref()?);
@@ -64,7 +84,7 @@ pub fn replay(run: OsString, test: &str) -> Vec<OsString> {
     words
 }
 
-/// A folder's name that cannot be taken for a flag.
+/// A path that cannot be taken for a flag.
 pub fn operand(folder: &Path) -> OsString {
     if folder.as_os_str().as_encoded_bytes().starts_with(b"-") {
         Path::new(".").join(folder).into()

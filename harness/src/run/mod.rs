@@ -166,11 +166,15 @@ fn take_over(resumed: &mut Resumed, here: RunInfo, scheduler: &mut Scheduler<'_>
             scheduler.pass_over(record);
         }
     }
+    let first = &mut resumed.start.run;
+    let notice = "the code under test had another commit when the run was resumed".to_owned();
+    if first.commit != here.commit && !first.notices.contains(&notice) {
+        first.notices.push(notice);
+    }
     // A requeued job may have come to a node whose GPUs are dead.
-    let gaps = &mut resumed.start.run.gaps;
     for gap in here.gaps {
-        if !gaps.contains(&gap) {
-            gaps.push(gap);
+        if !first.gaps.contains(&gap) {
+            first.gaps.push(gap);
         }
     }
 }
