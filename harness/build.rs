@@ -1,10 +1,13 @@
 //! Writes the probe's header `protocol.h`, and compiles the probe and the shim into shared
 //! libraries, which the binary embeds.
 
+#[path = "build/glibc.rs"]
+mod glibc;
 #[path = "src/protocol/names.rs"]
 mod names;
 
 use std::error::Error;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
@@ -38,7 +41,7 @@ const LINK_FLAGS: &[&str] = &[
     "-s",
     "-Wl,-z,now,-Bsymbolic-functions",
 ];
-const PROBE_FLAGS: &[&str] = &["-Wl,-z,initfirst", "-ldl", "-lpthread"];
+const PROBE_FLAGS: &[&str] = &["-Wl,-z,initfirst"];
 const SHIM_FLAGS: &[&str] = &[
     // Its hash tables take the start of any entry for a node.
     "-fno-strict-aliasing",
@@ -64,15 +67,19 @@ fn main() -> Result<(), Box<dyn Error>> {
     for layer in LAYERS {
         probe.extend(sources_in(&Path::new(PROBE_FOLDER).join(layer))?);
     }
-    compile(&out_dir, "probe.so", &probe, PROBE_FLAGS)?;
 
     if env::var("CARGO_CFG_TARGET_ARCH")? != "x86_64" {
-        // The shim's wrappers and its unwinder know no other processor.
+        // The stubs of glibc, the shim's wrappers and its unwinder know no other processor.
+        let libraries = ["-ldl".into(), "-lpthread".into()];
+        compile(&out_dir, "probe.so", &probe, PROBE_FLAGS, &libraries)?;
         return Ok(fs::write(out_dir.join("shim.so"), "")?);
     }
+    let libraries = glibc::link_arguments(&out_dir)?;
+    compile(&out_dir, "probe.so", &probe, PROBE_FLAGS, &libraries)?;
+
     let mut shim = sources_in(Path::new(SHIM_FOLDER))?;
     shim.extend(sources_in(&Path::new(PROBE_FOLDER).join("base"))?);
-    compile(&out_dir, "shim.so", &shim, SHIM_FLAGS)
+    compile(&out_dir, "shim.so", &shim, SHIM_FLAGS, &libraries)
 }
 
 fn compile(
@@ -80,10 +87,10 @@ fn compile(
     name: &str,
     sources: &[PathBuf],
     flags: &[&str],
+    libraries: &[OsString],
 ) -> Result<(), Box<dyn Error>> {
-    // Only the compiler's path is taken: CFLAGS in a sanitizer job would instrument the probe.
-    let compiler = cc::Build::new().try_get_compiler()?;
-    let output = Command::new(compiler.path())
+    let mut command = compiler()?;
+    command
         .args(COMPILE_FLAGS)
         .args(["-I", PROBE_FOLDER, "-I"])
         .arg(out_dir)
@@ -92,10 +99,25 @@ fn compile(
         .arg(out_dir.join(name))
         .args(LINK_FLAGS)
         .args(flags)
-        .output()?;
+        .args(libraries);
+    run(command, name)
+}
+
+/// Only the compiler's path is taken: CFLAGS in a sanitizer job would instrument the probe.
+fn compiler() -> Result<Command, cc::Error> {
+    Ok(Command::new(cc::Build::new().try_get_compiler()?.path()))
+}
+
+/// Runs the compiler that makes the library `name`, and passes its warnings on.
+fn run(mut compiler: Command, name: &str) -> Result<(), Box<dyn Error>> {
+    let output = compiler.output()?;
     let messages = String::from_utf8_lossy(&output.stderr);
     if !output.status.success() {
-        return Err(format!("{name} does not compile:\n{messages}").into());
+        eprintln!("{messages}");
+        if messages.contains("undefined") {
+            eprintln!("harness/build/glibc.rs lists the symbols of glibc that {name} may use.");
+        }
+        return Err(format!("{name} does not compile").into());
     }
     for line in messages.lines() {
         println!("cargo::warning={line}");

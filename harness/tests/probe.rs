@@ -248,3 +248,28 @@ fn the_unit_tests_of_the_base_layer_pass() {
     );
     expect_success(Command::new(&runner).current_dir(sandbox.path("")));
 }
+
+/// This reads the libraries that harness embeds, which are the same in a release.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_probe_and_the_shim_ask_only_for_what_glibc_2_28_has() {
+    let versioned = Regex::new(r" UND (\w+)@GLIBC_2\.(\d+)").unwrap();
+    for library in ["probe.so", "shim.so"] {
+        let path = Path::new(env!("OUT_DIR")).join(library);
+        let listing = duct::cmd!("readelf", "--wide", "--dynamic", "--dyn-syms", path);
+        let listing = listing.env("LC_ALL", "C").read().unwrap();
+        assert!(versioned.is_match(&listing), "{listing}");
+        for line in listing.lines() {
+            if let Some(found) = versioned.captures(line) {
+                assert!(found[2].parse::<u32>().unwrap() <= 28, "{library}: {line}");
+            } else {
+                let is_needed = line.contains(" UND ") && line.contains(" GLOBAL ");
+                assert!(!is_needed, "{library}: {line}");
+            }
+        }
+        // Before 2.34, a program that names neither of these does not load them.
+        for split_off in ["[libdl.so.2]", "[libpthread.so.0]"] {
+            assert_eq!(listing.contains(split_off), library == "probe.so");
+        }
+    }
+}

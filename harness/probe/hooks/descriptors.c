@@ -2,13 +2,16 @@
 
 #include "base/compiler.h"
 #include "base/next.h"
+#include "base/procfs.h"
 #include "leak/logs.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-/* An older libc has neither of these. */
+/* Before 2.34, glibc has neither of these. A program that looks for them at run
+ * time finds the probe's there, so those must do the work themselves. */
 EXPORT int close_range(unsigned first, unsigned last, int flags);
 EXPORT void closefrom(int first);
 
@@ -61,17 +64,33 @@ EXPORT int dup3(int from, int to, int flags) {
 }
 
 int close_range(unsigned first, unsigned last, int flags) {
+  /* Older headers lack the number, which is the same on every processor. */
+  enum { CLOSE_RANGE_CALL = 436 };
   release_logs_between(first, last);
-  if (!NEXT(close_range)) {
-    errno = ENOSYS;
-    return -1;
+  if (NEXT(close_range)) {
+    return NEXT(close_range)(first, last, flags);
   }
-  return NEXT(close_range)(first, last, flags);
+  return (int)syscall(CLOSE_RANGE_CALL, first, last, flags);
+}
+
+/* No descriptor lies beyond the process's table of them. */
+static void close_each_from(int first) {
+  int saved_errno = errno;
+  long end = (long)status_number("FDSize");
+  if (end <= 0) {
+    end = sysconf(_SC_OPEN_MAX);
+  }
+  for (long fd = first < 0 ? 0 : first; fd < end; fd++) {
+    syscall(SYS_close, fd);
+  }
+  errno = saved_errno;
 }
 
 void closefrom(int first) {
   release_logs_between((unsigned)first, UINT_MAX);
   if (NEXT(closefrom)) {
     NEXT(closefrom)(first);
+  } else {
+    close_each_from(first);
   }
 }

@@ -287,6 +287,18 @@ static void descriptors_and_errors(void) {
   printf("syscall gives %ld and %d\n", result, errno);
 }
 
+/* Portable programs look for closefrom, since glibc has it only from 2.34. */
+static void closefrom_if_present(void) {
+  void (*close_from)(int) = dlsym(RTLD_DEFAULT, "closefrom");
+  int fd = fcntl(STDOUT_FILENO, F_DUPFD, 100);
+  if (close_from) {
+    close_from(fd);
+  } else {
+    close(fd);
+  }
+  printf("closed: %d\n", fcntl(fd, F_GETFD) < 0);
+}
+
 static void signals_across_failed_exec(void) {
   sigset_t set;
   sigemptyset(&set);
@@ -324,6 +336,7 @@ static const struct {
     {"children-in-sandboxes", children_in_sandboxes},
     {"lenient-sandbox", lenient_sandbox},
     {"descriptors-and-errors", descriptors_and_errors},
+    {"closefrom-if-present", closefrom_if_present},
     {"signals-across-failed-exec", signals_across_failed_exec},
 };
 

@@ -433,7 +433,9 @@ int main(int argc, char **argv) {
       }
       open_own_file();
     } else if (is(step, "close-all")) {
-      closefrom(3);
+      /* Before glibc 2.34, only the probe has this function. */
+      void (*close_from)(int) = dlsym(RTLD_DEFAULT, "closefrom");
+      close_from(3);
       open_own_file();
     } else if (is(step, "pin")) {
       withhold_from_children();
