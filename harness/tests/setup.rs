@@ -1,4 +1,4 @@
-//! `init`, `doctor` and `completions`.
+//! `init`, `doctor`, `completions` and `man`.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -85,6 +85,27 @@ fn completions_offer_only_public_commands(
     for hidden in ["__supervise", "__host"] {
         assert!(!script.stdout.contains(hidden), "{script}");
     }
+}
+
+#[test]
+fn every_public_command_has_a_man_page() {
+    let sandbox = Sandbox::new();
+    sandbox.harness("man new/man1").exits(0).says("new/man1");
+    let page = |name: &str| fs::read_to_string(sandbox.path(&format!("new/man1/{name}.1")));
+
+    let top = page("harness").unwrap();
+    assert!(top.contains("Exit codes") && !top.contains("__"), "{top}");
+    assert!(page("harness-run").unwrap().contains(r"\-\-sanitizer"));
+    assert!(page("harness-suppressions-lint").is_ok());
+    assert!(page("harness-__host").is_err());
+    // Each page that the first one refers to exists.
+    for reference in top.lines().filter_map(|line| line.strip_suffix("(1)")) {
+        let name = reference.replace('\\', "");
+        assert!(page(&name).is_ok(), "{name} has no page");
+    }
+
+    sandbox.write("file", "");
+    sandbox.harness("man file").exits(2).says("cannot create");
 }
 
 /// What the completion script in `./script` offers when Tab is pressed after `harness WORDS`.

@@ -10,6 +10,7 @@ mod history;
 mod init;
 mod list;
 mod live;
+mod man;
 mod merge;
 mod next_step;
 mod replay;
@@ -84,6 +85,8 @@ enum Command {
     Doctor(doctor::DoctorArgs),
     /// Print a completion script for a shell
     Completions(completions::CompletionsArgs),
+    /// Write the man pages into a folder
+    Man(man::ManArgs),
     /// Print the JSON Schema of suites or of report.json
     Schema(schema::SchemaArgs),
 
@@ -158,6 +161,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Init(args) => init::init(&args, console),
         Command::Doctor(args) => doctor::doctor(&args, console),
         Command::Completions(args) => Ok(completions::completions(&args, console)),
+        Command::Man(args) => man::man(&args, console),
         Command::Schema(args) => Ok(schema::schema(&args, console)),
 
         Command::Supervise => Ok(exit_code_of_role(&process::serve())),
