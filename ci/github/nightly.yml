@@ -1,5 +1,5 @@
 # A nightly sanitizer run on self-hosted AMD runners. Copy it to .github/workflows/.
-# Every runner needs harness on its PATH; those labelled amdgpu also need ROCm and a compiler.
+# Every runner needs Python with pip, or else harness on its PATH. Those labelled amdgpu also need ROCm and a compiler.
 name: Nightly sanitizers
 
 on:
@@ -14,6 +14,8 @@ concurrency:
   group: nightly-sanitizers-${{ github.ref }}
 
 env:
+  # The path or URL of harness's wheel. Without it, the jobs use the harness that the runner has.
+  HARNESS_WHEEL: ${{ vars.HARNESS_WHEEL }}
   SUITE: suites/rocprof.yaml
   # Optional: SANITIZER.json in this folder is an earlier report.json, whose findings do not fail.
   BASELINES: baselines
@@ -36,6 +38,11 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      - name: Install harness
+        if: env.HARNESS_WHEEL != ''
+        run: |
+          python3 -m pip install --no-index --target "$RUNNER_TEMP/harness" "$HARNESS_WHEEL"
+          echo "$RUNNER_TEMP/harness/bin" >> "$GITHUB_PATH"
       - name: Check the machine
         run: harness doctor
       - name: Run the shard
@@ -70,6 +77,11 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      - name: Install harness
+        if: env.HARNESS_WHEEL != ''
+        run: |
+          python3 -m pip install --no-index --target "$RUNNER_TEMP/harness" "$HARNESS_WHEEL"
+          echo "$RUNNER_TEMP/harness/bin" >> "$GITHUB_PATH"
       - uses: actions/download-artifact@v4
         with:
           pattern: shard-${{ matrix.sanitizer }}-*

@@ -11,7 +11,8 @@ usage: submit.sh [-n SHARDS] [-g GPUS] OUT_DIR RUN_ARGUMENT...
   OUT_DIR       a new folder that every node can reach; the report goes into OUT_DIR/merged
   RUN_ARGUMENT  for `harness run`, such as: --sanitizer asan suites/rocprof.yaml
 
-HARNESS names the executable. sbatch reads SBATCH_PARTITION, SBATCH_ACCOUNT and SBATCH_TIMELIMIT.
+HARNESS names the executable, or a wheel, which is then installed in OUT_DIR for all nodes.
+sbatch reads SBATCH_PARTITION, SBATCH_ACCOUNT and SBATCH_TIMELIMIT.
 END
     exit 2
 }
@@ -28,16 +29,23 @@ shift $((OPTIND - 1))
 [[ $# -ge 2 && $shards =~ ^[1-9][0-9]*$ && $gpus =~ ^(0|[1-9][0-9]*)$ ]] || usage
 
 here=$(dirname "$(realpath "$0")")
-harness=$(command -v "${HARNESS:-harness}") || {
-    echo "submit.sh: cannot find ${HARNESS:-harness}: put it on PATH, or set HARNESS" >&2
-    exit 2
-}
+harness=${HARNESS:-harness}
+if [[ $harness != *.whl || ! -f $harness ]]; then
+    harness=$(command -v "$harness") || {
+        echo "submit.sh: cannot find ${HARNESS:-harness}: put it on PATH, or set HARNESS" >&2
+        exit 2
+    }
+fi
 harness=$(realpath "$harness")
 out=$(realpath -m -- "$1")
 shift
 # A new folder, or an earlier night's shard could stand in for one that died.
 mkdir -p "$(dirname "$out")"
 mkdir "$out" || exit 2
+if [[ $harness == *.whl ]]; then
+    python3 -m pip install --quiet --no-index --target "$out/harness" "$harness" >&2 || exit 2
+    harness=$out/harness/bin/harness
+fi
 
 resources=() flags=()
 if [ "$gpus" != 0 ]; then
