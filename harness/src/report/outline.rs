@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::finding::{Frame, Owner, leading_frame};
+use crate::finding::{Frame, Owner, above_host, leading_frame};
 use crate::text;
 
 /// This many frames make a stack that can be taken in at a glance.
@@ -30,7 +30,7 @@ pub struct Fold {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     StandardLibrary,
-    /// What called `main`, which is the same in every program.
+    /// What called `main`, or the tool host that called a tool. It is the same in every program.
     StartUp,
     /// Frames of any kind, for which there was no room.
     Overflow,
@@ -69,8 +69,7 @@ pub fn leader_number(frames: &[Frame]) -> Option<usize> {
 /// About `room` frames are shown. The essential ones are shown even if there is no room, and so is
 /// a lone frame between two others, since a fold would take its line anyway.
 pub fn outline(stack: &[Frame], room: usize) -> Vec<Row> {
-    let main = stack.iter().rposition(|frame| frame.function == "main");
-    let frames = main.map_or(stack, |main| &stack[..=main]);
+    let frames = above_start_up(stack);
     let owners: Vec<Owner> = frames.iter().map(Frame::owner).collect();
     let is_shown = choose(frames, &owners, room);
 
@@ -98,6 +97,16 @@ pub fn outline(stack: &[Frame], room: usize) -> Vec<Row> {
         }));
     }
     rows
+}
+
+fn above_start_up(stack: &[Frame]) -> &[Frame] {
+    let hosted = above_host(stack);
+    // Where the host made the call itself, its frames are all that there is to show.
+    if hosted.len() < stack.len() && leading_frame(hosted).is_some() {
+        return hosted;
+    }
+    let main = stack.iter().rposition(|frame| frame.function == "main");
+    main.map_or(stack, |main| &stack[..=main])
 }
 
 /// Says for each frame whether it gets a line of its own.
@@ -177,7 +186,7 @@ mod tests {
     use super::*;
 
     /// A letter stands for a frame: the allocator, the standard library, a tool, an installed
-    /// library, the application, or its `main`.
+    /// library, the application, the tool host, or `main`.
     fn stack(letters: &str) -> Vec<Frame> {
         let mut frames = Vec::new();
         for letter in letters.chars() {
@@ -187,6 +196,7 @@ mod tests {
                 't' => ("on_event", "tool.cpp", "/t/tool.so"),
                 'l' => ("dispatch", "", "/opt/rocm/lib/libsdk.so"),
                 'a' => ("work", "app.cpp", "/t/app"),
+                'h' => ("harness::tool::host::run_cycles", "", "/t/harness"),
                 _ => ("main", "app.cpp", "/t/app"),
             };
             frames.push(Frame {
@@ -221,6 +231,8 @@ mod tests {
     #[case::container("nsssstm", 14, "n[3 standard-library frames]stm")]
     #[case::lone_frame("ntslm", 14, "ntslm")]
     #[case::thread("ntlsss", 14, "ntl[3 standard-library frames]")]
+    #[case::hosted_tool("nthhss", 14, "nt[4 start-up frames]")]
+    #[case::only_the_host("nh", 14, "nh")]
     #[case::only_the_toolchain("nssss", 14, "nssss")]
     #[case::no_room("nttttttlllllaaam", 0, "ntt[4 more frames]l[7 more frames]m")]
     #[case::library_owns("nlllllltttlllm", 0, "nll[3 more frames]ltttl[2 more frames]m")]
