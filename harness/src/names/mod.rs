@@ -1,7 +1,7 @@
 //! Looks up the names of call sites, once per run and module.
 //!
 //! Rules and fingerprints rest on the names that the runtimes print, so this module copies the
-//! quirks of their symbolizers on purpose. `docs/names.md` lists them.
+//! quirks of their symbolizers on purpose. docs/leak-checks.md lists them.
 
 mod demangle;
 mod dwarf;
