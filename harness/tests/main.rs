@@ -24,6 +24,7 @@ mod history;
 mod injection;
 mod layers;
 mod limits;
+mod manual;
 mod options;
 mod out_folder;
 mod owners;
