@@ -10,8 +10,16 @@
 static const char *const runtime_names[] = {"libamdhip64", "libhsa-runtime64",
                                             "libamd_comgr", "libhiprtc"};
 
-/* The loader's lock guards this list. */
-static struct module *modules;
+enum { BUCKET_BITS = 8 };
+
+/* These lists hold the records by their link maps. The loader's lock guards
+ * them. */
+static struct module *buckets[1 << BUCKET_BITS];
+static _Atomic bool has_records;
+
+static struct module **bucket_of(const struct link_map *map) {
+  return &buckets[scatter((uintptr_t)map) >> (64 - BUCKET_BITS)];
+}
 
 static bool defines_tracked_function(const struct link_map *map) {
   for (size_t i = 0; i < FUNCTION_COUNT; i++) {
@@ -40,12 +48,19 @@ static bool describes(const struct module *module, const struct link_map *map) {
          same_text(module->path, map->l_name);
 }
 
+static struct module *known_record_of(const struct link_map *map) {
+  struct module *known = *bucket_of(map);
+  while (known && !describes(known, map)) {
+    known = known->next;
+  }
+  return known;
+}
+
 static struct module *record_of(const struct link_map *map,
                                 const unsigned char *unwind_index) {
-  for (struct module *known = modules; known; known = known->next) {
-    if (!known->is_unloaded && describes(known, map)) {
-      return known;
-    }
+  struct module *known = known_record_of(map);
+  if (known) {
+    return known;
   }
   size_t path_size = length_of(map->l_name) + 1;
   struct module *module = arena_take(sizeof *module + path_size);
@@ -60,8 +75,9 @@ static struct module *record_of(const struct link_map *map,
   module->unwind_index = unwind_index;
   module->is_runtime = is_runtime(map);
   module->has_asan = export_of(map, "__asan_init") != NULL;
-  module->next = modules;
-  modules = module;
+  module->next = *bucket_of(map);
+  *bucket_of(map) = module;
+  has_records = true;
   return module;
 }
 
@@ -97,23 +113,17 @@ struct module *module_at(uintptr_t address) {
   return search.found;
 }
 
-static bool is_loaded(const struct module *module) {
-  for (const struct link_map *map = program_module(); map; map = map->l_next) {
-    if (describes(module, map)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-static void review_modules(void *unused) {
-  (void)unused;
-  for (struct module **link = &modules; *link;) {
+static void review_bucket(struct module **link) {
+  while (*link) {
     struct module *module = *link;
     for (size_t i = 0; i < FUNCTION_COUNT; i++) {
-      module->targets[i] = NULL;
+      /* Few are set, and reading one costs far less than storing it. */
+      if (module->targets[i]) {
+        module->targets[i] = NULL;
+      }
     }
-    if (is_loaded(module)) {
+    if (module->is_confirmed) {
+      module->is_confirmed = false;
       link = &module->next;
     } else {
       module->is_unloaded = true;
@@ -122,8 +132,21 @@ static void review_modules(void *unused) {
   }
 }
 
+static void review_modules(void *unused) {
+  (void)unused;
+  for (const struct link_map *map = program_module(); map; map = map->l_next) {
+    struct module *known = known_record_of(map);
+    if (known) {
+      known->is_confirmed = true;
+    }
+  }
+  for (size_t i = 0; i < COUNT(buckets); i++) {
+    review_bucket(&buckets[i]);
+  }
+}
+
 void modules_after_unload(void) {
-  if (modules) {
+  if (has_records) {
     with_modules_held(review_modules, NULL);
   }
 }

@@ -18,6 +18,8 @@ struct module {
   /* It holds an ASan runtime. AMD's wraps some HSA functions itself. */
   bool has_asan;
   _Atomic bool is_unloaded;
+  /* The review after an unload has met it in the loader's list. */
+  bool is_confirmed;
   /* These are the functions that its calls would reach without the shim. */
   void *_Atomic targets[FUNCTION_COUNT];
   /* This is empty for the program. */

@@ -6,10 +6,18 @@
 
 #include <sys/syscall.h>
 
-/* The "START-END " that opens a line of the maps file, as far as it is read. */
+/* The "START-END r" that opens a line of the maps file, as far as it is read.
+ */
 struct maps_line {
-  enum { IN_START, IN_END, PAST_RANGE } position;
+  enum { IN_START, IN_END, AT_PERMISSIONS, IN_REST } position;
   struct address_range range;
+  bool is_readable;
+};
+
+struct mappings {
+  size_t capacity;
+  size_t count;
+  struct address_range ranges[];
 };
 
 static uintptr_t with_hex_digit(uintptr_t number, char digit) {
@@ -18,10 +26,13 @@ static uintptr_t with_hex_digit(uintptr_t number, char digit) {
 }
 
 static void read_maps_character(struct maps_line *line, char character) {
-  if (line->position == PAST_RANGE) {
+  if (line->position == IN_REST) {
     return;
   }
-  if (character == '-' || character == ' ') {
+  if (line->position == AT_PERMISSIONS) {
+    line->is_readable = character == 'r';
+    line->position++;
+  } else if (character == '-' || character == ' ') {
     line->position++;
   } else if (line->position == IN_START) {
     line->range.start = with_hex_digit(line->range.start, character);
@@ -30,32 +41,104 @@ static void read_maps_character(struct maps_line *line, char character) {
   }
 }
 
-struct address_range mapping_around(uintptr_t address) {
-  struct address_range found = {0, 0};
+/* It returns false when it has seen enough. */
+typedef bool mapping_visitor(const struct maps_line *line, void *data);
+
+IN_CALLERS_FRAME void visit_mappings(mapping_visitor *visit, void *data) {
   int fd = open_file("/proc/self/maps", O_RDONLY);
   if (fd < 0) {
-    return found;
+    return;
   }
-  struct maps_line line = {IN_START, {0, 0}};
+  struct maps_line line = {.position = IN_START};
   char chunk[512];
-  while (!found.end) {
+  bool goes_on = true;
+  while (goes_on) {
     long length = syscall(SYS_read, fd, chunk, sizeof chunk);
-    if (length <= 0) {
-      break;
-    }
-    for (long i = 0; i < length; i++) {
+    goes_on = length > 0;
+    for (long i = 0; goes_on && i < length; i++) {
       if (chunk[i] != '\n') {
         read_maps_character(&line, chunk[i]);
         continue;
       }
-      if (line.range.start <= address && address < line.range.end) {
-        found = line.range;
-      }
-      line = (struct maps_line){IN_START, {0, 0}};
+      goes_on = visit(&line, data);
+      line = (struct maps_line){.position = IN_START};
     }
   }
   close_file(fd);
-  return found;
+}
+
+struct search {
+  uintptr_t address;
+  struct address_range found;
+};
+
+static bool try_mapping(const struct maps_line *line, void *data) {
+  struct search *search = data;
+  if (line->range.start <= search->address &&
+      search->address < line->range.end) {
+    search->found = line->range;
+  }
+  return !search->found.end;
+}
+
+struct address_range mapping_around(uintptr_t address) {
+  struct search search = {address, {0, 0}};
+  visit_mappings(try_mapping, &search);
+  return search.found;
+}
+
+static bool count_mapping(const struct maps_line *line, void *count) {
+  (void)line;
+  ++*(size_t *)count;
+  return true;
+}
+
+static bool add_mapping(const struct maps_line *line, void *data) {
+  struct mappings *mappings = data;
+  if (line->is_readable) {
+    mappings->ranges[mappings->count++] = line->range;
+  }
+  return mappings->count < mappings->capacity;
+}
+
+static size_t bytes_for_mappings(size_t capacity) {
+  return sizeof(struct mappings) + capacity * sizeof(struct address_range);
+}
+
+struct mappings *mappings_read(void) {
+  /* The list is a mapping itself, and other threads may add some meanwhile. */
+  enum { SPARE_ENTRIES = 1024 };
+  size_t capacity = SPARE_ENTRIES;
+  visit_mappings(count_mapping, &capacity);
+  struct mappings *mappings = map_memory(bytes_for_mappings(capacity));
+  if (mappings) {
+    mappings->capacity = capacity;
+    visit_mappings(add_mapping, mappings);
+  }
+  return mappings;
+}
+
+struct address_range mappings_find(const struct mappings *mappings,
+                                   uintptr_t address) {
+  size_t low = 0;
+  size_t high = mappings ? mappings->count : 0;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (address < mappings->ranges[middle].start) {
+      high = middle;
+    } else if (address >= mappings->ranges[middle].end) {
+      low = middle + 1;
+    } else {
+      return mappings->ranges[middle];
+    }
+  }
+  return (struct address_range){0, 0};
+}
+
+void mappings_free(struct mappings *mappings) {
+  if (mappings) {
+    syscall(SYS_munmap, mappings, bytes_for_mappings(mappings->capacity));
+  }
 }
 
 NOINLINE uint64_t status_number(const char *field) {

@@ -20,6 +20,7 @@ struct module {
   /* One executable segment spans all that the module had loaded. */
   ElfW(Phdr) extent;
   const char *name;
+  bool is_still_loaded;
 };
 
 struct module_list {
@@ -93,8 +94,28 @@ struct module_list *ghosts_before_unload(void) {
   return loaded;
 }
 
-/* This succeeds only where nothing is mapped, which is how an unloaded module
- * is told from the rest. */
+struct comparison {
+  struct module_list *loaded_before;
+  /* Both lists are in the same order, so the next match lies here or later. */
+  size_t next;
+};
+
+static int mark_still_loaded(struct dl_phdr_info *module, size_t size,
+                             void *data) {
+  (void)size;
+  struct comparison *comparison = data;
+  struct module_list *before = comparison->loaded_before;
+  for (size_t i = comparison->next; i < before->count; i++) {
+    if (before->modules[i].base == module->dlpi_addr) {
+      before->modules[i].is_still_loaded = true;
+      comparison->next = i + 1;
+      break;
+    }
+  }
+  return 0;
+}
+
+/* This succeeds only where nothing is mapped, so it never harms a module. */
 static bool reserve_addresses(const struct module *module) {
   long wanted = (long)(module->base + module->extent.p_vaddr);
   size_t size = module->extent.p_memsz;
@@ -110,14 +131,17 @@ static bool reserve_addresses(const struct module *module) {
 static void append_unloaded_modules(const struct module_list *loaded_before) {
   for (size_t i = 0; i < loaded_before->count && ghosts->count < MAX_MODULES;
        i++) {
-    if (reserve_addresses(&loaded_before->modules[i])) {
-      append(ghosts, loaded_before->modules[i]);
+    const struct module *module = &loaded_before->modules[i];
+    if (!module->is_still_loaded && reserve_addresses(module)) {
+      append(ghosts, *module);
     }
   }
 }
 
 void ghosts_after_unload(struct module_list *loaded_before) {
   int saved_errno = errno;
+  struct comparison comparison = {loaded_before, 0};
+  modules_visit(mark_still_loaded, &comparison);
   pid_t own_pid = current_pid();
   while (atomic_exchange(&ghosts_lock, own_pid) == own_pid) {
     syscall(SYS_sched_yield);

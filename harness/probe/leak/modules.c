@@ -3,6 +3,7 @@
 #include "base/next.h"
 #include "base/process.h"
 #include "base/record.h"
+#include "base/symbols.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -16,13 +17,19 @@
 
 DECLARE_NEXT(dl_iterate_phdr);
 
-/* This is the loader's count of loads when the modules were last recorded. In a
- * forked child it is 0 until the child has called dlopen. */
-static _Atomic unsigned long long recorded_loads;
+/* This is the loader's count of loads when the modules were last recorded. The
+ * loader's lock guards it. */
+static unsigned long long recorded_loads;
+/* The loader's lock may have been held at a fork. Only a child that uses the
+ * loader itself can be trusted to get it. */
+static _Atomic bool has_called_dlopen;
 
 void modules_prepare(void) { RESOLVE_NEXT(dl_iterate_phdr); }
 
-void modules_after_fork(void) { recorded_loads = 0; }
+void modules_after_fork(void) {
+  recorded_loads = 0;
+  has_called_dlopen = false;
+}
 
 int modules_visit(module_visitor *visit, void *data) {
   return NEXT(dl_iterate_phdr)(visit, data);
@@ -43,34 +50,37 @@ static void record_path(enum event event, const char *path) {
   record(event, absolute.data);
 }
 
-static int read_load_count(struct dl_phdr_info *module, size_t size,
-                           void *loads) {
+/* The loader appends to its list, so the new modules are its last. This is a
+ * visitor only so that it runs with that list locked. */
+static int record_new_modules(struct dl_phdr_info *first, size_t size,
+                              void *unused) {
   (void)size;
-  *(unsigned long long *)loads = module->dlpi_adds;
+  (void)unused;
+  /* A filter library can move an older module in among the new ones. */
+  unsigned long long wanted = 2 * (first->dlpi_adds - recorded_loads);
+  recorded_loads = first->dlpi_adds;
+  if (!wanted) {
+    return 1;
+  }
+  const struct link_map *module = program_module();
+  while (module->l_next) {
+    module = module->l_next;
+  }
+  for (; wanted > 1 && module->l_prev; wanted--) {
+    module = module->l_prev;
+  }
+  for (; module; module = module->l_next) {
+    const char *path = module->l_name;
+    if (has_slash(path) && !same_text(path, settings.library)) {
+      record_path(EVENT_MODULE, path);
+    }
+  }
   return 1;
 }
 
-static int record_module(struct dl_phdr_info *module, size_t size,
-                         void *unused) {
-  (void)size;
-  (void)unused;
-  const char *path = module->dlpi_name;
-  if (has_slash(path) && !same_text(path, settings.library)) {
-    record_path(EVENT_MODULE, path);
-  }
-  return 0;
-}
-
 void record_modules(void) {
-  /* The loader's lock may have been held at the fork. Only a child that uses
-   * the loader itself can be trusted to get it. */
-  if (process.lineage == FORKED && !recorded_loads) {
-    return;
-  }
-  unsigned long long loads = 0;
-  modules_visit(read_load_count, &loads);
-  if (atomic_exchange(&recorded_loads, loads) != loads) {
-    modules_visit(record_module, NULL);
+  if (process.lineage != FORKED || has_called_dlopen) {
+    modules_visit(record_new_modules, NULL);
   }
 }
 
@@ -80,9 +90,7 @@ void record_dlopen(const char *name, int flags) {
   }
   int saved_errno = errno;
   record_path(flags & RTLD_DEEPBIND ? EVENT_DEEPBIND : EVENT_DLOPEN, name);
-  if (process.lineage == FORKED) {
-    recorded_loads |= 1;
-  }
+  has_called_dlopen = true;
   errno = saved_errno;
 }
 

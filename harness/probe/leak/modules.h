@@ -13,7 +13,7 @@ void modules_after_fork(void);
 /* This is libc's dl_iterate_phdr, without what the probe's own adds to it. */
 int modules_visit(module_visitor *visit, void *data);
 
-/* Records every loaded module, unless none was loaded since the last time. */
+/* Records the modules that were loaded since the last time. */
 void record_modules(void);
 
 /* Records what the program asks dlopen for, and leaves errno as it was. */

@@ -88,6 +88,22 @@ TEST(mapping_around_gives_the_bounds_of_a_mapping) {
   EXPECT(mapping_around(1).end == 0);
 }
 
+TEST(mappings_finds_each_readable_one_among_many) {
+  enum { PAGES = 3001 };
+  size_t page = (size_t)getpagesize();
+  uintptr_t start = (uintptr_t)map_memory(PAGES * page);
+  for (size_t i = 0; i < PAGES; i += 2) {
+    EXPECT(mprotect((void *)(start + i * page), page, PROT_NONE) == 0);
+  }
+  struct mappings *mappings = mappings_read();
+  for (size_t i = 0; i < PAGES; i++) {
+    uintptr_t address = start + i * page;
+    EXPECT(mappings_find(mappings, address).end ==
+           (i % 2 ? address + page : 0));
+  }
+  mappings_free(mappings);
+}
+
 TEST(status_number_reads_only_a_whole_field) {
   EXPECT(status_number("Threads") == 1);
   EXPECT(status_number("hreads") == 0);
