@@ -21,6 +21,8 @@ use crate::suite::shard::Shard;
 use crate::suite::{self, CommandLine, PreloadRuntime, Suite, Template, Test};
 use crate::suppressions::Catalog;
 use crate::sys::files::{self, Limit};
+use crate::sys::limits;
+use crate::text;
 use crate::tool::TOOL_LIST;
 use crate::toolchain::Toolchain;
 use crate::verdict::Status;
@@ -63,6 +65,19 @@ pub struct Selected {
     pub shard: Option<Shard>,
 }
 
+/// A test that cannot open a file or start a process would look broken, so fewer run at a time.
+fn jobs_within_limits(wanted: usize, suite: &mut Suite) -> usize {
+    let Some(shortage) = limits::make_space_for(wanted.min(suite.tests.len())) else {
+        return wanted;
+    };
+    suite.notices.push(format!(
+        "ran {} at a time and not {wanted}, because {} allows no more",
+        text::count(shortage.jobs, "test"),
+        shortage.limit
+    ));
+    shortage.jobs
+}
+
 impl Prepared {
     pub fn new(request: RunRequest) -> Result<Self> {
         Self::within(request, Scope::default())
@@ -95,11 +110,12 @@ impl Prepared {
         );
         toolchain.adds_coverage =
             options.coverage || suite.tests.iter().any(|test| !test.must_run.is_empty());
-        let jobs = match options.jobs {
+        let wanted_jobs = match options.jobs {
             Some(jobs) => jobs.get(),
             None if suite.prefers_one_job => 1,
             None => std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
         };
+        let jobs = jobs_within_limits(wanted_jobs, &mut suite);
 
         let baseline = Baseline::of_request(&request)?;
         let mut catalog = Catalog::for_rocm(request.rocm_version.clone());

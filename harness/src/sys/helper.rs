@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use super::{Interrupted, guard};
+use super::{Interrupted, guard, limits};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
@@ -53,6 +53,7 @@ pub fn own_subcommand(name: &str) -> Command {
     // The link still works after the file has been replaced by a newer build.
     let mut command = Command::new("/proc/self/exe");
     command.arg0("harness").arg(name).process_group(0);
+    limits::restore_in(&mut command);
     command
 }
 
@@ -63,6 +64,7 @@ fn in_group(expression: &duct::Expression, group: Option<i32>) -> io::Result<duc
         if let Some(group) = group {
             command.process_group(group);
         }
+        limits::restore_in(command);
         Ok(())
     }))
 }

@@ -8,6 +8,7 @@ pub mod guard;
 pub mod helper;
 mod interrupt;
 mod interruptible;
+pub mod limits;
 pub mod sync;
 pub mod tree;
 pub mod verbose;
