@@ -1,6 +1,6 @@
 //! Decides which test may start: in the suite's order, as far as dependencies, locks and GPUs allow.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::executor::Assignment;
 use crate::gpu::{Discovery, Gpu};
@@ -44,6 +44,16 @@ impl<'a> Needs<'a> {
     }
 }
 
+/// What the running tests have together, so that a step need not look at each of them.
+#[derive(Default)]
+struct InUse<'a> {
+    /// The one running test is a serial one.
+    is_serial: bool,
+    processors: usize,
+    locks: HashSet<&'a String>,
+    gpus: Vec<Gpu>,
+}
+
 /// A step looks only at the first test of each queue, so that a long suite costs no more per test
 /// than a short one. Tests are known by their positions in the suite.
 pub struct Scheduler<'a> {
@@ -62,6 +72,7 @@ pub struct Scheduler<'a> {
     heads: BTreeSet<usize>,
     /// The GPUs that each running test has.
     running: HashMap<usize, Vec<Gpu>>,
+    in_use: InUse<'a>,
     /// The finished tests whose dependants cannot run.
     unmet: HashMap<&'a str, Status>,
 }
@@ -81,6 +92,7 @@ impl<'a> Scheduler<'a> {
             queues: HashMap::new(),
             heads: BTreeSet::new(),
             running: HashMap::new(),
+            in_use: InUse::default(),
             unmet: HashMap::new(),
         };
         for (position, test) in tests.iter().enumerate() {
@@ -97,9 +109,7 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn next(&mut self) -> Step {
-        let mut heads = self.heads.iter();
-        let Some((position, step)) = heads.find_map(|&head| Some((head, self.step_for(head)?)))
-        else {
+        let Some((position, step)) = self.first_step() else {
             return if self.waiting.is_empty() {
                 Step::Done
             } else {
@@ -109,9 +119,41 @@ impl<'a> Scheduler<'a> {
         self.waiting.remove(&position);
         self.change_queue_of(position, |queue| queue.remove(&position));
         if let Step::Run(assignment) = &step {
-            self.running.insert(position, assignment.gpus.clone());
+            self.take_for(assignment);
         }
         step
+    }
+
+    fn first_step(&self) -> Option<(usize, Step)> {
+        let with_step = |&head: &usize| Some((head, self.step_for(head)?));
+        if self.in_use.is_serial || self.in_use.processors >= self.jobs {
+            // Nothing can start, however many queues there are, but a test can still be skipped.
+            return with_step(self.queues.get(&None)?.first()?);
+        }
+        self.heads.iter().find_map(with_step)
+    }
+
+    fn take_for(&mut self, assignment: &Assignment) {
+        let test = &self.tests[assignment.position];
+        self.in_use.is_serial = test.serial;
+        self.in_use.processors += test.processors.min(self.jobs);
+        self.in_use.locks.extend(&test.locks);
+        self.in_use.gpus.extend_from_slice(&assignment.gpus);
+        self.running
+            .insert(assignment.position, assignment.gpus.clone());
+    }
+
+    fn give_back(&mut self, position: usize) {
+        let Some(gpus) = self.running.remove(&position) else {
+            return;
+        };
+        let test = &self.tests[position];
+        self.in_use.is_serial = false;
+        self.in_use.processors -= test.processors.min(self.jobs);
+        for lock in &test.locks {
+            self.in_use.locks.remove(lock);
+        }
+        self.in_use.gpus.retain(|gpu| !gpus.contains(gpu));
     }
 
     /// Takes a test as done that a stopped run has finished.
@@ -128,7 +170,7 @@ impl<'a> Scheduler<'a> {
 
     /// Frees what a test held, and lets its followers go on.
     pub fn finish(&mut self, record: &TestRecord) {
-        self.running.remove(&record.position);
+        self.give_back(record.position);
         let test = &self.tests[record.position];
         // A test that only had a finding did its work, so its dependants still run. To ctest, a
         // setup that ran and skipped itself has not failed either.
@@ -183,21 +225,17 @@ impl<'a> Scheduler<'a> {
         if let Some(cause) = self.cause_to_skip(test) {
             return Some(Step::Skip { position, cause });
         }
-        let mut processors = test.processors.min(self.jobs);
-        for &running in self.running.keys() {
-            let other = &self.tests[running];
-            if test.serial
-                || other.serial
-                || test.locks.iter().any(|lock| other.locks.contains(lock))
-            {
-                return None;
-            }
-            processors = processors.saturating_add(other.processors.min(self.jobs));
-        }
-        if processors > self.jobs {
+        let in_use = &self.in_use;
+        if in_use.is_serial
+            || (test.serial && !self.running.is_empty())
+            || test.processors.min(self.jobs) > self.jobs - in_use.processors
+            || test.locks.iter().any(|lock| in_use.locks.contains(lock))
+        {
             return None;
         }
-        let free = self.gpus_that_fit(test).filter(|gpu| !self.is_taken(gpu));
+        let free = self
+            .gpus_that_fit(test)
+            .filter(|gpu| !in_use.gpus.contains(gpu));
         let gpus: Vec<Gpu> = free.take(test.gpus.count).cloned().collect();
         if gpus.len() < test.gpus.count {
             return None;
@@ -210,10 +248,6 @@ impl<'a> Scheduler<'a> {
             .gpus
             .iter()
             .filter(|gpu| gpu.fits(&test.gpus.targets))
-    }
-
-    fn is_taken(&self, gpu: &Gpu) -> bool {
-        self.running.values().any(|taken| taken.contains(gpu))
     }
 
     fn cause_to_skip(&self, test: &Test) -> Option<Cause> {
@@ -312,6 +346,15 @@ mod tests {
         })
     }
 
+    fn may_run_together(scheduler: &Scheduler<'_>) -> bool {
+        let running = scheduler.running.keys();
+        let tests: Vec<&Test> = running.map(|&index| &scheduler.tests[index]).collect();
+        let locks: Vec<&String> = tests.iter().flat_map(|test| &test.locks).collect();
+        tests.iter().map(|test| test.processors).sum::<usize>() <= scheduler.jobs
+            && (tests.len() <= 1 || tests.iter().all(|test| !test.serial))
+            && locks.iter().collect::<HashSet<_>>().len() == locks.len()
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
@@ -331,6 +374,7 @@ mod tests {
                     Step::Run(Assignment { position, .. }) | Step::Skip { position, .. } => {
                         prop_assert_eq!(Some(position), expected);
                         taken.push(position);
+                        prop_assert!(may_run_together(&scheduler));
                     }
                     Step::Wait => {
                         prop_assert_eq!(None, expected);

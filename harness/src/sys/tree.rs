@@ -5,12 +5,12 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use nix::unistd::Pid;
-use procfs::process::Stat;
+use procfs::process::{Process, Stat};
 
 /// The kernel keeps this many bytes of a thread's name.
 const MAX_NAME_BYTES: usize = 15;
@@ -28,14 +28,40 @@ pub struct Descendant {
 ///
 /// A subreaper's orphans stay below it, whatever session they join.
 pub fn descendants() -> Vec<Descendant> {
+    // Every job asks this again and again, so it must not cost as much as all jobs have processes.
+    if Path::new("/proc/thread-self/children").exists() {
+        return walk_down(listed_children);
+    }
+    // A kernel can be built without those lists.
     let mut children_of: HashMap<i32, Vec<Stat>> = HashMap::new();
     for process in all_processes() {
         children_of.entry(process.ppid).or_default().push(process);
     }
+    walk_down(|parent| children_of.remove(&parent).unwrap_or_default())
+}
+
+/// The kernel lists the children of each thread apart.
+fn listed_children(parent: i32) -> Vec<Stat> {
+    let mut children = Vec::new();
+    for thread in thread_folders(Pid::from_raw(parent)) {
+        let list = fs::read_to_string(thread.join("children")).unwrap_or_default();
+        for pid in list.split_whitespace().flat_map(str::parse) {
+            children.extend(Process::new(pid).and_then(|child| child.stat()));
+        }
+    }
+    children
+}
+
+fn walk_down(mut children_of: impl FnMut(i32) -> Vec<Stat>) -> Vec<Descendant> {
     let mut found = Vec::new();
+    let mut seen = HashSet::new();
     let mut parents = VecDeque::from([Pid::this().as_raw()]);
     while let Some(parent) = parents.pop_front() {
-        for child in children_of.remove(&parent).unwrap_or_default() {
+        for child in children_of(parent) {
+            // A child whose parent ends meanwhile is listed again under its new one.
+            if !seen.insert(child.pid) {
+                continue;
+            }
             parents.push_back(child.pid);
             found.push(Descendant {
                 pid: Pid::from_raw(child.pid),
