@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::mem;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::IndexMap;
 
@@ -66,23 +66,6 @@ fn remove_pid_claims(folder: &Path) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// The absolute paths under which a module with this relative name was loaded so far, each with
-/// the pid that did it, in order.
-pub fn loads_of(folder: &Path, name: &str) -> Vec<(u32, PathBuf)> {
-    let ending = format!("/{name}");
-    let mut loads = Vec::new();
-    let records = fs::read(folder.join(EVENTS_FILE)).unwrap_or_default();
-    for record in records.split(|&byte| byte == 0).map(EventRecord::parse) {
-        if let Event::Module { path } | Event::Dlopen { library: path, .. } = record.event
-            && path.ends_with(&ending)
-            && let Some(pid) = record.pid
-        {
-            loads.push((pid, path.into()));
-        }
-    }
-    loads
 }
 
 impl Replay {

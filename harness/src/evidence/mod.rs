@@ -16,6 +16,7 @@ pub mod hang;
 mod heap;
 mod image;
 mod listing;
+mod loads;
 mod logs;
 mod modules;
 mod process_modules;
@@ -35,6 +36,7 @@ pub use heap::{HeapEvidence, HeapFault};
 pub use image::{CanaryFate, Image, Lineage, Unentered};
 #[cfg(test)]
 pub use image::{InstrumentedModule, LibraryWithoutRuntime, Runtime};
+pub use loads::Loads;
 pub use process_modules::ProcessModules;
 
 use self::attach::AttachedTool;
@@ -128,6 +130,7 @@ pub struct Launched<'a> {
     pub installations: Installations,
     pub binaries: &'a Binaries,
     pub names: &'a Names,
+    pub loads: Loads,
 }
 
 impl Evidence {

@@ -1,5 +1,6 @@
 //! Looks into the files that each image loaded.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -56,6 +57,9 @@ fn inspect_image(launched: &Launched<'_>, binaries: &Binaries, image: &mut Image
 
     let mut libraries: Vec<PathBuf> = image.modules.iter().map(PathBuf::from).collect();
     // A library that failed to load is known only by the name that was asked for.
+    // Most modules search the same folders, and one of each kind is enough to ask.
+    let mut runpaths = HashSet::new();
+    loaded.retain(|binary| runpaths.insert(binary.runpath.clone()));
     for name in &image.requested {
         if let Some(path) = loaded
             .iter()

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{Launched, events};
+use super::Launched;
 use crate::binary;
 use crate::finding::{Block, Frame};
 use crate::leaks::Modules;
@@ -122,13 +122,8 @@ impl<'a> ProcessModules<'a> {
         if module.is_empty() || Path::new(module).is_absolute() {
             return module.into();
         }
-        let mut loads = events::loads_of(self.launched.folder, module);
-        // A child has loaded nothing itself, but shares what its parent did.
-        loads.sort_by_key(|(pid, _)| Some(*pid) != self.pid);
-        let found = loads
-            .into_iter()
-            .map(|(_, path)| path)
-            .find(|path| path.is_file());
+        let Launched { loads, folder, .. } = self.launched;
+        let found = loads.locate(folder, module, self.pid);
         found.unwrap_or_else(|| self.launched.cwd.join(module))
     }
 

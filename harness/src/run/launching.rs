@@ -11,7 +11,7 @@ use super::checkpoints::Checkpoints;
 use super::{Context, foreground};
 use crate::binary::device::ArchiveSearch;
 use crate::evidence::device::DeviceSetup;
-use crate::evidence::{Evidence, Launched};
+use crate::evidence::{Evidence, Launched, Loads};
 use crate::gpu::{device_asan, hip_log};
 use crate::launch::{LEAK_RULES_FILE, LaunchPlan, PlanError};
 use crate::leaks::Installations;
@@ -115,6 +115,7 @@ pub fn launched<'a>(
         },
         binaries: &context.planner.binaries,
         names: &context.names,
+        loads: Loads::default(),
     }
 }
 

@@ -155,12 +155,12 @@ fn some_rule_may_match(launched: &Launched<'_>, evidence: &Evidence, match_owner
             modules.extend(image.modules.iter().map(String::as_str));
         }
     }
-    let mut rules = launched.rules.leak_rules().map(|(_, rule)| rule);
-    rules.any(|rule| {
-        rule.annotations.match_owner == match_owner
-            && modules
-                .iter()
-                .any(|module| may_match_in(launched, rule, module))
+    let leak_rules = launched.rules.leak_rules().map(|(_, rule)| rule);
+    let rules = leak_rules.filter(|rule| rule.annotations.match_owner == match_owner);
+    // Only so many modules keep their tables in memory, so each is asked about all rules at once.
+    modules.iter().any(|module| {
+        let mut rules = rules.clone();
+        rules.any(|rule| may_match_in(launched, rule, module))
     })
 }
 

@@ -4,7 +4,7 @@
 //! under a rule. A leak that merely did not recur still fails.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::mem;
 
 use indexmap::IndexMap;
@@ -45,18 +45,25 @@ impl Callers {
 /// A leak from the slow-unwinder rerun, with the bytes not yet matched to a first-run leak.
 struct RerunLeak<'a> {
     block: &'a Block,
-    callers: Callers,
+    /// How many leaks the rerun listed before it.
+    rank: usize,
     excusal: Option<Excusal>,
     bytes: u64,
     objects: u64,
 }
 
-/// The rerun's leaks, by the site that called the allocator.
-struct RerunLeaks<'a>(HashMap<Option<Site>, Vec<RerunLeak<'a>>>);
+struct RerunLeaks<'a> {
+    /// In this order, the stacks that begin alike lie side by side.
+    by_callers: BTreeMap<Vec<Site>, Vec<RerunLeak<'a>>>,
+    count: usize,
+}
 
 impl<'a> RerunLeaks<'a> {
     fn of(rerun: &'a Evidence) -> Self {
-        let mut leaks = Self(HashMap::new());
+        let mut leaks = Self {
+            by_callers: BTreeMap::new(),
+            count: 0,
+        };
         for sighting in rerun
             .sightings
             .iter()
@@ -76,31 +83,37 @@ impl<'a> RerunLeaks<'a> {
         let frames = sighting.block.frames();
         let callers = Callers::of(&frames[allocator_length(frames)..]);
         let Share { bytes, objects, .. } = sighting.total();
-        let of_site = self.0.entry(callers.0.first().cloned()).or_default();
-        of_site.push(RerunLeak {
+        let alike = self.by_callers.entry(callers.0).or_default();
+        alike.push(RerunLeak {
             block: &sighting.block,
-            callers,
+            rank: self.count,
             excusal,
             bytes,
             objects,
         });
+        self.count += 1;
     }
 
     /// Those that a first-run leak of this kind, whose stack begins with `callers`, may be.
     fn candidates(&mut self, callers: &Callers, kind: &str) -> Vec<&mut RerunLeak<'a>> {
-        let of_site = self.0.get_mut(&callers.0.first().cloned());
+        // A stack without callers says nothing, so it can only be another one without any.
+        let begins_alike = |whole: &[Site]| {
+            whole.starts_with(&callers.0) && whole.is_empty() == callers.0.is_empty()
+        };
+        let from_here = self.by_callers.range_mut(callers.0.clone()..);
+        let alike = from_here.take_while(|(whole, _)| begins_alike(whole));
         let mut candidates = Vec::new();
-        for leak in of_site.into_iter().flatten() {
+        for leak in alike.flat_map(|(_, leaks)| leaks) {
             // Nothing points to a direct leak, so no excused block can hold it.
             let is_held = leak
                 .excusal
                 .is_some_and(|excusal| excusal.basis == Basis::Held);
-            if leak.callers.0.starts_with(&callers.0) && (!is_held || kind == INDIRECT_LEAK) {
+            if !is_held || kind == INDIRECT_LEAK {
                 candidates.push(leak);
             }
         }
         // Whatever no rule covers is matched first, so that it always fails.
-        candidates.sort_by_key(|leak| (leak.excusal.is_some(), leak.block.kind != kind));
+        candidates.sort_by_key(|leak| (leak.excusal.is_some(), leak.block.kind != kind, leak.rank));
         candidates
     }
 
