@@ -29,6 +29,7 @@ mod sanitizer_proof;
 mod saved_log;
 pub mod second_look;
 mod status;
+mod stored_uses;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -67,6 +68,7 @@ pub struct Judgement {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub expected_findings: Vec<Finding>,
     /// Every rule whose hits were counted, also where there were none.
+    #[serde(with = "stored_uses")]
     pub rule_uses: BTreeMap<RuleId, RuleUse>,
     /// The findings of which each rule excused some occurrence.
     #[serde(default)]
