@@ -12,7 +12,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmark_races import RACES, REPOSITORY, Race, Runner
+import benchmark_races
+from benchmark_races import REPOSITORY, Race, Runner
+from benchmark_scale import SCALE_RACES
+
+RACES = benchmark_races.RACES | SCALE_RACES
 
 
 def run(runner: Runner, folder: Path, watch: Callable[[int], None] | None = None) -> float:

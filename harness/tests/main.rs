@@ -41,6 +41,7 @@ mod rocm;
 mod rules;
 mod sanitizer_canaries;
 mod saved_logs;
+mod scale;
 mod sdk;
 mod setup;
 mod shards;
