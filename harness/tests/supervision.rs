@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use rstest::rstest;
 
 use crate::signals::{await_line, stop};
@@ -131,6 +132,42 @@ fn a_signal_stops_the_tests_and_keeps_what_finished(
     } else {
         run.exits(128 + signal as i32)
             .has_statuses(&["passed", "broken", "skipped"]);
+    }
+}
+
+#[rstest]
+fn no_process_outlives_a_supervisor_that_is_killed(#[values(false, true)] with_harness: bool) {
+    // The daemon has left the session, ignores TERM, and has nothing of harness in its environment.
+    let suite = r"
+        tests:
+          - name: a
+            command: |
+              ./app detach ignore-term print-pid exec /usr/bin/env -i /bin/sleep 600 >daemon
+              echo $PPID >supervisor
+              ./app print-pid sleep 600000 >command";
+    let sandbox = with_lsan_app();
+    let mut harness = sandbox
+        .write("suite.yaml", suite)
+        .command(["run", "suite.yaml"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let pids = await_line(&sandbox, "daemon") + &await_line(&sandbox, "command");
+    let supervisor = Pid::from_raw(sandbox.read("supervisor").trim().parse().unwrap());
+    if with_harness {
+        // A stopped supervisor cannot end the test when it sees harness go.
+        kill(supervisor, Signal::SIGSTOP).unwrap();
+        harness.kill().unwrap();
+    }
+    kill(supervisor, Signal::SIGKILL).unwrap();
+
+    let run = sandbox.outcome(&harness.wait_with_output().unwrap());
+    if with_harness {
+        eventually(|| survivors(&pids).is_empty());
+    } else {
+        assert_eq!(survivors(&pids), Vec::<&str>::new());
+        run.has_statuses(&["broken"])
+            .says("lost its supervisor process: signal: 9");
     }
 }
 

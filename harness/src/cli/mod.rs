@@ -93,6 +93,8 @@ enum Command {
     // harness starts itself in these roles. docs/architecture.md describes them.
     #[command(name = "__supervise", hide = true)]
     Supervise,
+    #[command(name = "__keep", hide = true)]
+    Keep,
     #[command(name = "__guard", hide = true)]
     Guard,
     #[command(name = "__hsa", hide = true)]
@@ -165,6 +167,11 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Schema(args) => Ok(schema::schema(&args, console)),
 
         Command::Supervise => Ok(exit_code_of_role(&process::serve())),
+        Command::Keep => Ok(match process::keep() {
+            Ok(None) => ExitCode::Success,
+            Ok(Some(signal)) => ExitCode::Signal(signal),
+            Err(_) => ExitCode::BadInput,
+        }),
         Command::Guard => {
             guard::serve();
             Ok(ExitCode::Success)

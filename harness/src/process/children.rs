@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -13,6 +14,10 @@ use nix::unistd::Pid;
 
 use super::Invocation;
 use crate::sys::{Exit, tree};
+
+/// How long KILL is repeated. A process in an uninterruptible driver call may never die.
+pub const KILL_PATIENCE: Duration = Duration::from_secs(30);
+pub const BETWEEN_KILLS: Duration = Duration::from_millis(20);
 
 /// The processes below a supervisor, which include the orphans that it has adopted.
 ///

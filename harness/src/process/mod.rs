@@ -5,7 +5,8 @@
 //!
 //! Behind each slot is a supervisor, which is a process of its own and a subreaper. With one reaper
 //! for the whole run, an orphan that called `setsid` would belong to no test. `slot` is harness's
-//! side, `channel` joins the two, and `supervisor` is where the other side begins.
+//! side, `channel` joins the two, and `supervisor` is where the other side begins. Its
+//! parent is a `keeper`, which ends the test if the supervisor is killed.
 
 mod alarms;
 mod attach;
@@ -17,6 +18,7 @@ mod children;
 mod clock;
 pub mod debugger;
 mod job;
+mod keeper;
 mod maps;
 mod outcome;
 mod slot;
@@ -27,6 +29,7 @@ mod watch;
 
 pub use capture::MAX_OUTPUT_GIB;
 pub use job::{AttachJob, HeapRequests, Input, Invocation, Job, PID_PLACEHOLDER};
+pub use keeper::keep;
 pub use outcome::{AttachFailure, Hindrance, LaunchFailure, Outcome, RunningProcess, Update};
 pub use slot::Slot;
 pub use supervisor::serve;

@@ -9,8 +9,8 @@ use std::process::{Child, Stdio};
 use std::sync::Arc;
 
 use super::channel::{Channel, ToHarness, ToSupervisor};
-use super::{Job, LaunchFailure, Outcome, Update};
-use crate::sys::{Interrupt, helper};
+use super::{Job, LaunchFailure, Outcome, Update, keeper};
+use crate::sys::Interrupt;
 
 /// Runs one job at a time. Its supervisor is started when first needed, and replaced if lost.
 pub struct Slot<'a> {
@@ -66,6 +66,7 @@ impl<'a> Slot<'a> {
 
 /// A running supervisor process. Dropping it ends the process.
 pub(super) struct Supervisor {
+    /// This is its keeper, which ends only after the supervisor and all of its test.
     child: Child,
     channel: Channel,
     /// A second handle on the channel's socket, through which an interrupt closes it.
@@ -76,7 +77,7 @@ impl Supervisor {
     fn start(interrupt: &Interrupt, lock: &Path) -> io::Result<Self> {
         let (our_end, its_end) = UnixStream::pair()?;
         // The channel goes on stdout, which leaves stdin free for `Input::Inherited`.
-        let child = helper::own_subcommand("__supervise")
+        let child = keeper::command()
             .stdin(Stdio::inherit())
             .stdout(OwnedFd::from(its_end))
             .spawn()?;
@@ -117,7 +118,7 @@ impl Supervisor {
                 }
             }
         }
-        let status = self.child.wait()?;
+        let status = keeper::status_of_supervisor(self.child.wait()?);
         Err(io::Error::other(status.to_string()))
     }
 }

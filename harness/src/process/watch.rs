@@ -12,13 +12,9 @@ use super::alarms::Alarms;
 use super::capture::{BETWEEN_DISK_LOOKS, Capture};
 use super::channel::{Channel, ToHarness, ToSupervisor};
 use super::checkpoints::Checkpoints;
-use super::children::Children;
+use super::children::{BETWEEN_KILLS, Children, KILL_PATIENCE};
 use super::clock::{Clock, Deadline};
 use super::{Job, Update};
-
-/// How long KILL is repeated. A process in an uninterruptible driver call may never die.
-const KILL_PATIENCE: Duration = Duration::from_secs(30);
-const BETWEEN_KILLS: Duration = Duration::from_millis(20);
 
 /// How a wait ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
