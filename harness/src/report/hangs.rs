@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::outline::{self, BRIEF_FRAMES, Row};
 use super::{Report, TestResult, problems};
+use crate::finding::Frame;
 use crate::hang::{Hang, STACKS_FILE};
 use crate::text;
 use crate::verdict::Problem;
@@ -70,19 +71,17 @@ pub fn remarks(hang: &Hang, shown: usize) -> Vec<String> {
     lines
 }
 
-/// All the stacks in the report, folded, as plain text.
-pub fn as_text(hang: &Hang) -> String {
-    let mut lines = Vec::new();
-    for stack in &hang.stacks {
-        lines.push(stack.title());
-        for row in outline::outline(&stack.frames, BRIEF_FRAMES) {
-            let line = match row {
-                Row::Frame(number) => Some(format!("#{number} {}", stack.frames[number])),
-                Row::Fold(fold) => fold.line(),
-            };
-            lines.extend(line.map(|line| format!("    {}", text::one_line(&line, 600))));
+/// One stack, folded, as indented lines of plain text.
+pub fn frames_as_text(frames: &[Frame]) -> String {
+    let mut lines = String::new();
+    for row in outline::outline(frames, BRIEF_FRAMES) {
+        let line = match row {
+            Row::Frame(number) => Some(format!("#{number} {}", frames[number])),
+            Row::Fold(fold) => fold.line(),
+        };
+        if let Some(line) = line {
+            lines += &format!("      {}\n", text::one_line(&line, 600));
         }
     }
-    lines.extend(remarks(hang, hang.stacks.len()));
-    lines.iter().map(|line| format!("  {line}\n")).collect()
+    lines
 }

@@ -5,6 +5,7 @@
 //! `report.json` holds.
 
 mod baseline;
+mod capped;
 mod coverage;
 pub mod describe;
 pub mod excused;
@@ -29,6 +30,8 @@ mod reach;
 mod recorder;
 pub mod rule_keys;
 mod sarif;
+#[cfg(test)]
+mod service_tests;
 mod settle;
 mod stored;
 pub mod terminal;

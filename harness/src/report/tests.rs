@@ -187,13 +187,16 @@ proptest! {
             prop_assert!(URI.is_match(uri.as_str().unwrap()), "{uri}");
         }
         prop_assert!(values_of(&run, "startLine").iter().all(|line| line.as_u64() > Some(0)));
-        prop_assert_eq!(values_of(&run, "baselineState"), ["new", "unchanged", "unchanged"]);
-        for (result, suppressions) in run["results"].as_array().unwrap().iter().zip([0, 0, 1]) {
+        prop_assert_eq!(values_of(&run, "baselineState"), ["new", "unchanged"]);
+        for result in run["results"].as_array().unwrap() {
             let index = result["ruleIndex"].as_u64().unwrap() as usize;
             let rule = &run["tool"]["driver"]["rules"][index];
             prop_assert_eq!(&rule["id"], &result["ruleId"]);
             prop_assert_eq!(result["stacks"].as_array().unwrap().len(), 1);
-            prop_assert_eq!(result["suppressions"].as_array().unwrap().len(), suppressions);
+            prop_assert!(rule["fullDescription"]["text"].is_string() && rule["help"]["text"].is_string());
+            for step in values_of(&result["codeFlows"], "location") {
+                prop_assert!(step["physicalLocation"].is_object() && step["message"].is_object());
+            }
             prop_assert!(result["locations"][0]["physicalLocation"].is_object());
         }
     }
@@ -225,9 +228,7 @@ proptest! {
         let document = roxmltree::Document::parse(&xml)?;
         let case = document.descendants().find(|node| node.has_tag_name("testcase")).unwrap();
         prop_assert_eq!(case.attribute("name"), Some(&*text));
-        for justification in values_of(&sarif_run(&report), "justification") {
-            prop_assert!(justification.as_str().unwrap().contains(&text));
-        }
+        prop_assert_eq!(&sarif_run(&report)["results"][0]["properties"]["tests"], &json!([text]));
     }
 
     #[test]

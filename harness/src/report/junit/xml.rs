@@ -61,15 +61,11 @@ impl<'a> Xml<'a> {
     }
 }
 
-/// Returns what an attribute with this value will hold.
-pub fn fit_for_attribute(value: &str) -> String {
-    text::one_line(value, MAX_ATTRIBUTE_CHARACTERS)
-}
-
 fn start_tag<'a>(tag: &'a str, attributes: &[Attribute<'_>]) -> BytesStart<'a> {
     let mut start = BytesStart::new(tag);
     for &(name, value) in attributes {
-        start.push_attribute((name, fit_for_attribute(value).as_str()));
+        let line = text::one_line(value, MAX_ATTRIBUTE_CHARACTERS);
+        start.push_attribute((name, line.as_str()));
     }
     start
 }

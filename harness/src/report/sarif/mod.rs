@@ -3,25 +3,38 @@
 //! In SARIF's terms, a finding is a result and its kind is a rule. Whatever else went wrong in the
 //! run is a notification of the invocation.
 
+mod choice;
+mod detail;
 mod location;
 mod result;
+mod rules;
+mod stacks;
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
 use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::capped::Capped;
 use super::{Report, describe, problems};
-use crate::finding::Finding;
+use crate::finding::Disposition;
 use crate::text;
 use crate::verdict::Status;
-use result::LazyResult;
+use detail::Detail;
+use result::{LazyResult, Subject};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-/// GitHub refuses a file with more results.
-const MAX_RESULTS: usize = 25_000;
+/// GitHub refuses more than 10 MB after gzip. The margin is for the uploader's own compressor.
+const MAX_PACKED_BYTES: usize = 9_000_000;
+/// An uploader holds the whole file in memory, however well it packs.
+const MAX_PLAIN_BYTES: usize = 100_000_000;
+/// A result's message names this many tests.
+const FEW_TESTS: usize = 10;
 const MAX_MESSAGE_CHARACTERS: usize = 2000;
 
 #[derive(Serialize)]
@@ -36,6 +49,7 @@ struct Log<'a> {
 #[serde(rename_all = "camelCase")]
 struct Run<'a> {
     tool: Value,
+    automation_details: Value,
     invocations: [Value; 1],
     results: Vec<LazyResult<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,98 +66,158 @@ enum Level {
 
 /// Writes the whole file. Paths below `here` become relative.
 pub fn write(report: &Report, here: &str, out: &mut dyn Write) -> io::Result<()> {
+    write_within(report, here, MAX_PACKED_BYTES, out)
+}
+
+/// Tries less and less detail. Only packing the file shows how well it packs.
+pub(super) fn write_within(
+    report: &Report,
+    here: &str,
+    max_packed_bytes: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let [steps @ .., least] = Detail::STEPS;
+    for detail in steps {
+        if let Ok(packed) = pack(report, here, detail, max_packed_bytes) {
+            return io::copy(&mut GzDecoder::new(packed.as_slice()), out).map(drop);
+        }
+    }
+    write_with(report, here, least, out)
+}
+
+/// The file after gzip. This fails only if the file is too large.
+fn pack(report: &Report, here: &str, detail: Detail, max_bytes: usize) -> io::Result<Vec<u8>> {
+    let mut packer = GzEncoder::new(Capped::new(Vec::new(), max_bytes), Compression::fast());
+    let mut plain = BufWriter::new(Capped::new(&mut packer, MAX_PLAIN_BYTES));
+    write_with(report, here, detail, &mut plain)?;
+    plain.flush()?;
+    drop(plain);
+    Ok(packer.finish()?.into_inner())
+}
+
+fn write_with(report: &Report, here: &str, detail: Detail, mut out: impl Write) -> io::Result<()> {
     let log = Log {
         schema: SCHEMA,
         version: "2.1.0",
-        runs: [run(report, here)],
+        runs: [run(report, here, detail)],
     };
-    serde_json::to_writer(&mut *out, &log)?;
+    serde_json::to_writer(&mut out, &log)?;
     out.write_all(b"\n")
 }
 
-fn run<'a>(report: &'a Report, here: &'a str) -> Run<'a> {
-    // The gravest findings come first, so that the limit drops the suppressed ones.
-    let mut findings = findings_with_results(report);
-    findings.sort_by_key(|finding| finding.disposition);
-    let dropped = findings.len().saturating_sub(MAX_RESULTS);
-    findings.truncate(MAX_RESULTS);
-
+fn run<'a>(report: &'a Report, here: &'a str, detail: Detail) -> Run<'a> {
+    let choice = choice::choose(report, detail);
     let mut rules: IndexMap<String, Value> = IndexMap::new();
     let mut results = Vec::new();
-    for finding in findings {
-        let entry = rules.entry(rule_id(finding));
+    for (subject, tests) in choice.results {
+        let entry = rules.entry(match subject {
+            Subject::Finding(finding) => rules::id_of(finding),
+            Subject::LeftOut { .. } => rules::LEFT_OUT.into(),
+        });
         let rule_index = entry.index();
-        entry.or_insert_with(|| rule(finding));
+        entry.or_insert_with(|| match subject {
+            Subject::Finding(finding) => rules::of(finding),
+            Subject::LeftOut { .. } => rules::left_out(),
+        });
         results.push(LazyResult {
             report,
-            finding,
+            subject,
+            tests,
             rule_index,
             here,
+            detail,
         });
     }
     let driver = json!({
         "name": "harness",
-        "version": report.run.harness_version,
+        "version": detail.cut(&report.run.harness_version),
         "rules": rules.into_values().collect::<Value>(),
     });
     Run {
         tool: json!({ "driver": driver }),
-        invocations: [invocation(report, dropped)],
+        automation_details: json!({ "id": category(report) }),
+        invocations: [invocation(report, choice.left_out, detail)],
         results,
         original_uri_base_ids: location::base_ids(here),
     }
 }
 
-/// Leaves out the leaks that rules excused in live runs. A night has hundreds, and a viewer that
-/// ignores `suppressions`, as GitHub does, would open an alert for each.
-fn findings_with_results(report: &Report) -> Vec<&Finding> {
-    let tests = describe::tests_by_name(report);
-    let mut findings = Vec::new();
-    for finding in &report.findings {
-        // A merged report may hold both kinds of test, and only a saved log has no command.
-        let mut its_tests = finding
-            .tests
-            .iter()
-            .filter_map(|name| tests.get(name.as_str()));
-        let is_live =
-            !report.run.from_saved_logs && its_tests.all(|test| !test.details.command.is_empty());
-        if !(is_live && finding.is_suppressed() && finding.obeys_leak_rules()) {
-            findings.push(finding);
-        }
+/// An upload to GitHub closes the alerts of its category that it lacks. So runs that cover
+/// different things need different categories, and those of one job the same one every night.
+fn category(report: &Report) -> String {
+    let run = &report.run;
+    let mut parts = vec!["harness".into(), text::one_line(&run.name, 80)];
+    // Every run of `exec` has that name.
+    if run.name == "exec"
+        && let [test] = report.tests.as_slice()
+    {
+        parts.push(text::one_line(&test.name, 80));
     }
-    findings
-}
-
-fn rule_id(finding: &Finding) -> String {
-    let kind = text::one_line(&finding.kind, 200);
-    format!("{}/{kind}", finding.sanitizer.name())
-}
-
-/// Describes the kind of `finding`.
-fn rule(finding: &Finding) -> Value {
-    let description = format!("{} ({})", finding.kind, finding.sanitizer.name());
-    json!({
-        "id": rule_id(finding),
-        "shortDescription": message(&description),
-        "defaultConfiguration": { "level": Level::Error },
-    })
+    if !run.sanitizers.is_empty() {
+        parts.push(run.sanitizers.to_string().replace(',', "+"));
+    }
+    if run.is_filtered {
+        parts.push("filtered".into());
+    }
+    if let Some(shard) = &run.shard {
+        parts.push(format!("shard-{}-of-{}", shard.index, shard.count));
+    }
+    // GitHub takes what follows the last slash for the name of one upload.
+    parts.join("/") + "/"
 }
 
 /// Says whether the run was complete, so that a file without results does not read as "all clear"
-/// where tests went wrong. `dropped` findings were past the limit of results.
-fn invocation(report: &Report, dropped: usize) -> Value {
+/// where tests went wrong. There was no room for `left_out` findings.
+fn invocation(report: &Report, left_out: usize, detail: Detail) -> Value {
     let is_complete = report.summary.broken == 0
         && report.summary.unchecked == 0
         && report.run.interrupted_by.is_none()
         && report.run.gaps.is_empty();
     json!({
         "executionSuccessful": is_complete,
-        "toolExecutionNotifications": notifications(report, dropped),
+        "toolExecutionNotifications": notifications(report, left_out, detail),
     })
 }
 
-fn notifications(report: &Report, dropped: usize) -> Vec<Value> {
+fn notifications(report: &Report, left_out: usize, detail: Detail) -> Vec<Value> {
     let mut notifications = Vec::new();
+    let of_run =
+        |level, texts: &[String]| texts.iter().map(|words| (level, words.clone())).collect();
+    for list in [
+        problems_of_tests(report),
+        of_run(Level::Note, &report.run.notices),
+        of_run(Level::Error, &report.run.gaps),
+    ] {
+        for (level, words) in list.iter().take(detail.results) {
+            let line = text::one_line(words, detail.message_characters());
+            notifications.push(notification(*level, &line));
+        }
+        if list.len() > detail.results {
+            let more = list.len() - detail.results;
+            let words = format!("{more} more like these are in report.json");
+            notifications.push(notification(Level::Warning, &words));
+        }
+    }
+    if left_out > 0 {
+        let more = text::count(left_out, "more finding");
+        let words = format!("{more} in report.json");
+        notifications.push(notification(Level::Warning, &words));
+    }
+    if !detail.is_whole() {
+        let words = "This file was shortened to fit GitHub's limits. report.json has the rest.";
+        notifications.push(notification(Level::Warning, words));
+    }
+    let excused = describe::findings_with(report, Disposition::Suppressed).len();
+    if excused > 0 {
+        let findings = text::count(excused, "finding");
+        let words = format!("Rules excused {findings}: see report.json");
+        notifications.push(notification(Level::Note, &words));
+    }
+    notifications
+}
+
+fn problems_of_tests(report: &Report) -> Vec<(Level, String)> {
+    let mut list = Vec::new();
     for test in &report.tests {
         for problem in problems::worth_showing(test) {
             let level = if problem.status == Status::Broken {
@@ -152,26 +226,11 @@ fn notifications(report: &Report, dropped: usize) -> Vec<Value> {
                 Level::Warning
             };
             let status = problem.status.name();
-            let words = format!(
-                "{} is {status}: {}",
-                test.name,
-                problems::with_cure(problem)
-            );
-            notifications.push(notification(level, &words));
+            let cause = problems::with_cure(problem);
+            list.push((level, format!("{} is {status}: {cause}", test.name)));
         }
     }
-    if dropped > 0 {
-        let more = text::count(dropped, "more finding");
-        let words = format!("{more} in report.json");
-        notifications.push(notification(Level::Warning, &words));
-    }
-    for notice in &report.run.notices {
-        notifications.push(notification(Level::Note, notice));
-    }
-    for gap in &report.run.gaps {
-        notifications.push(notification(Level::Error, gap));
-    }
-    notifications
+    list
 }
 
 fn notification(level: Level, words: &str) -> Value {
