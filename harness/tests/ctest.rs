@@ -93,7 +93,7 @@ fn every_property_has_the_outcome_that_ctest_gives_it() {
     };
     let run = agrees_with_ctest(&sandbox)
         .exits(3)
-        .says("TIMEOUT_AFTER_MATCH is ignored")
+        .says("PROCESSOR_AFFINITY is ignored")
         .says("never matches");
     // Each name starts with the right status, so the two cannot agree by both going wrong.
     for test in run.list("tests") {
@@ -173,6 +173,22 @@ fn a_broken_setup_stops_its_users_but_not_the_cleanup() {
         .exits(3)
         .has_statuses(&["broken", "skipped", "passed"]);
     assert!(!sandbox.path("build/ran").exists());
+}
+
+#[test]
+fn a_program_that_an_earlier_test_builds_is_checked_like_any_other() {
+    let tests = r#"
+        t(first "cp ../app leaky")
+        add_test(NAME by-order COMMAND ${CMAKE_BINARY_DIR}/leaky leak)
+        t(second "cp ../app clean" DEPENDS by-order)
+        add_test(NAME by-depends COMMAND ${CMAKE_BINARY_DIR}/clean)
+        set_tests_properties(by-depends PROPERTIES DEPENDS second)
+    "#;
+    let Some(sandbox) = tree(tests) else { return };
+    let run = sandbox
+        .harness("run --sanitizer lsan --ctest build")
+        .has_statuses(&["passed", "failed", "passed", "passed"]);
+    assert_eq!(run.test("by-depends")["checked"], true);
 }
 
 #[test]

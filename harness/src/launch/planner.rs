@@ -14,7 +14,7 @@ use super::{
 use crate::binary::Binaries;
 use crate::gpu::{Discovery, Gpu};
 use crate::output::OUTPUT_FILE;
-use crate::process::{AttachJob, Input, Invocation, Job};
+use crate::process::{AttachJob, Input, Invocation, Job, NewTimeout, TimeoutSignal};
 use crate::protocol::{REPORT_LOG_PREFIX, SETTINGS_VARIABLE, Settings};
 use crate::sanitizer::{LeakCheck, Options, Sanitizer, Sanitizers, UserOptions};
 use crate::suite::{Suite, Test, Unwinder, Values};
@@ -62,6 +62,8 @@ pub struct Planner<'a> {
 /// One start of one test.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
+    /// It differs from the suite's only if its program was built during the run.
+    pub test: &'a Test,
     /// The test's index in the suite.
     pub position: usize,
     /// The absolute path of its log folder.
@@ -87,7 +89,7 @@ impl Planner<'_> {
     pub fn plan(&self, launch: Launch<'_>, values: Values<'_>) -> Result<LaunchPlan, PlanError> {
         let draft = Draft {
             planner: self,
-            test: &self.suite.tests[launch.position],
+            test: launch.test,
             launch,
             values,
         };
@@ -188,6 +190,8 @@ impl Draft<'_> {
                 command,
                 output: self.launch.folder.join(OUTPUT_FILE).into(),
                 timeout: self.scaled(self.test.timeout),
+                new_timeout: self.new_timeout(),
+                timeout_signal: self.timeout_signal(),
                 shutdown_grace: self.scaled(self.test.shutdown_grace),
                 kill_grace: self.test.kill_grace,
                 attach,
@@ -235,6 +239,22 @@ impl Draft<'_> {
         };
         let seconds = limit.as_secs_f64() * self.planner.settings.timeout_multiplier * slowdown;
         Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
+    }
+
+    fn new_timeout(&self) -> Option<NewTimeout> {
+        let after_match = self.test.ctest.as_ref()?.timeout_after_match.as_ref()?;
+        Some(NewTimeout {
+            pattern: after_match.pattern.clone(),
+            limit: self.scaled(after_match.limit),
+        })
+    }
+
+    fn timeout_signal(&self) -> Option<TimeoutSignal> {
+        let asked = self.test.ctest.as_ref()?.timeout_signal?;
+        Some(TimeoutSignal {
+            signal: asked.signal as i32,
+            grace: self.scaled(asked.grace),
+        })
     }
 
     /// `folder` is the log folder as the options name it.

@@ -8,4 +8,4 @@ mod pattern;
 pub use cases::{CaseCounts, count_cases};
 pub use fatal::fatal_message;
 pub use log::{OUTPUT_FILE, excerpt, search_output};
-pub use pattern::{InvalidPattern, OutputPattern};
+pub use pattern::{InvalidPattern, OutputPattern, PatternSearch};

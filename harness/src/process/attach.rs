@@ -39,19 +39,12 @@ pub struct Attached {
 }
 
 /// Takes the test from the start of its command, `root`, to the stop signal.
-pub fn run(
-    watch: &mut Watch<'_>,
-    job: &Job,
-    attach: &AttachJob,
-    root: Pid,
-    timeout: Deadline,
-) -> Attached {
+pub fn run(watch: &mut Watch<'_>, job: &Job, attach: &AttachJob, root: Pid) -> Attached {
     let mut driver = Driver {
         watch,
         job,
         attach,
         attacher: attach.attacher.clone(),
-        timeout,
     };
     let target = match driver.await_target(root) {
         Ok(target) => target,
@@ -106,7 +99,6 @@ struct Driver<'a, 'w> {
     attach: &'a AttachJob,
     /// The job's attacher, with a runtime once it has turned out to need one.
     attacher: Invocation,
-    timeout: Deadline,
 }
 
 impl Driver<'_, '_> {
@@ -140,7 +132,7 @@ impl Driver<'_, '_> {
             {
                 return Ok(target);
             }
-            match self.pause_between_looks(self.timeout) {
+            match self.pause_between_looks(Deadline::TIMEOUT) {
                 Waited::Done => {}
                 Waited::TooLong => return Err(StepError::Failed(AttachFailure::NeverReady)),
                 Waited::Abandoned => return Err(StepError::CutShort),
@@ -194,7 +186,7 @@ impl Driver<'_, '_> {
 
     fn wait_until(&mut self, is_done: impl Fn() -> bool) -> Result<(), StepError> {
         while !is_done() {
-            if self.pause_between_looks(self.timeout) != Waited::Done {
+            if self.pause_between_looks(Deadline::TIMEOUT) != Waited::Done {
                 return Err(StepError::CutShort);
             }
         }
@@ -268,11 +260,11 @@ impl Driver<'_, '_> {
     fn await_attacher(&mut self, attacher: &Attacher, cycle: u32) -> Result<Exit, StepError> {
         let has_ended = |children: &Children| children.has_ended(attacher.pid);
         let end_of_hold = self.watch.clock.deadline_in(self.attach.hold);
-        if self.watch.wait(end_of_hold.min(self.timeout), has_ended) == Waited::TooLong {
+        if self.watch.wait(end_of_hold.or_timeout(), has_ended) == Waited::TooLong {
             // An attacher without a duration detaches on a line. Any other need not read it.
             let _ = (&attacher.stdin).write_all(b"\n");
         }
-        if self.watch.wait(self.timeout, has_ended) == Waited::TooLong {
+        if self.watch.wait(Deadline::TIMEOUT, has_ended) == Waited::TooLong {
             return Err(StepError::Failed(AttachFailure::AttacherDidNotEnd {
                 cycle,
             }));

@@ -61,10 +61,10 @@ impl Capture {
         self.failure.as_ref()
     }
 
-    /// Copies one chunk without waiting for it. Returns false if the pipe was empty.
-    pub fn copy_chunk(&mut self) -> bool {
+    /// Copies one chunk without waiting for it. Returns it, or nothing if the pipe was empty.
+    pub fn copy_chunk(&mut self) -> &[u8] {
         let Ok(length @ 1..) = self.reader.read(&mut self.chunk) else {
-            return false;
+            return &[];
         };
         self.bytes_read += length as u64;
         if self.bytes_read > MAX_OUTPUT_GIB << 30 {
@@ -74,13 +74,13 @@ impl Capture {
             self.failure
                 .get_or_insert_with(|| LaunchFailure::OutputNotSaved(error.to_string()));
         }
-        true
+        &self.chunk[..length]
     }
 
     /// Copies what the pipe still holds after the test's processes have gone.
     pub fn copy_rest(&mut self) {
         for _ in 0..MAX_FINAL_READS {
-            if !self.copy_chunk() {
+            if self.copy_chunk().is_empty() {
                 break;
             }
         }

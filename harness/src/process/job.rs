@@ -15,6 +15,8 @@ pub struct Job {
     pub output: OsString,
     /// How long the command may run.
     pub timeout: Duration,
+    pub new_timeout: Option<NewTimeout>,
+    pub timeout_signal: Option<TimeoutSignal>,
     /// How long the rest of the tree may live on after the command has ended.
     pub shutdown_grace: Duration,
     /// How long the tree has between TERM and KILL.
@@ -24,6 +26,21 @@ pub struct Job {
     /// The Unix socket at which the test's processes stop for a checkpoint, if they may. It exists
     /// only while the job runs.
     pub checkpoint_socket: Option<OsString>,
+}
+
+/// A timeout that takes the place of the first, and counts from a line of the command's output.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewTimeout {
+    /// The regular expression that this line makes the output match.
+    pub pattern: String,
+    pub limit: Duration,
+}
+
+/// What the command alone gets at its timeout, and how long it has before its tree is stopped.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TimeoutSignal {
+    pub signal: i32,
+    pub grace: Duration,
 }
 
 /// A program to start, with its arguments, working folder and environment.

@@ -11,6 +11,7 @@
 mod alarms;
 mod attach;
 mod attacher_runtime;
+mod awaited_line;
 mod capture;
 mod channel;
 mod checkpoints;
@@ -28,7 +29,9 @@ mod tests;
 mod watch;
 
 pub use capture::MAX_OUTPUT_GIB;
-pub use job::{AttachJob, HeapRequests, Input, Invocation, Job, PID_PLACEHOLDER};
+pub use job::{
+    AttachJob, HeapRequests, Input, Invocation, Job, NewTimeout, PID_PLACEHOLDER, TimeoutSignal,
+};
 pub use keeper::keep;
 pub use outcome::{AttachFailure, Hindrance, LaunchFailure, Outcome, RunningProcess, Update};
 pub use slot::Slot;

@@ -9,13 +9,20 @@ use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
 use nix::libc;
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::alarms::Alarms;
+use super::awaited_line::AwaitedLine;
 use super::channel::{Channel, ToHarness, ToSupervisor};
 use super::children::Children;
+use super::clock::Deadline;
 use super::watch::{Waited, Watch};
-use super::{AttachFailure, Input, Job, LaunchFailure, Outcome, RunningProcess, Update, attach};
+use super::{
+    AttachFailure, Input, Job, LaunchFailure, NewTimeout, Outcome, RunningProcess, TimeoutSignal,
+    Update, attach,
+};
+use crate::output::OutputPattern;
 use crate::sys::tree;
 
 /// The supervisor's `main`. Its stdout is the socket to harness, and its stdin is harness's own.
@@ -73,7 +80,11 @@ fn could_not_start(error: io::Error) -> Outcome {
 
 /// Runs a job until its last process has gone. It fails only if the command cannot be started.
 fn supervise(job: &Job, alarms: &Alarms, harness: &mut Channel) -> io::Result<Outcome> {
+    let pattern = job.new_timeout.as_ref().map(pattern_of).transpose()?;
     let mut watch = Watch::new(job, alarms, harness)?;
+    if let (Some(pattern), Some(new_timeout)) = (&pattern, &job.new_timeout) {
+        watch.awaited_line = Some(AwaitedLine::new(pattern, new_timeout.limit));
+    }
     let stdin = match job.input {
         Input::Null => Stdio::null(),
         Input::Inherited => Stdio::inherit(),
@@ -91,6 +102,10 @@ fn supervise(job: &Job, alarms: &Alarms, harness: &mut Channel) -> io::Result<Ou
         watch.ask_harness(Update::TimingOut { processes });
     }
 
+    if let (Some(_), Some(warning)) = (outcome.timed_out, &job.timeout_signal) {
+        signal_timeout(warning, root, &mut watch);
+    }
+
     outcome.interrupted = watch.is_interrupted();
     watch.stop_tree(job.kill_grace);
     outcome.is_stuck = !watch.children.are_gone();
@@ -100,13 +115,30 @@ fn supervise(job: &Job, alarms: &Alarms, harness: &mut Channel) -> io::Result<Ou
     Ok(outcome)
 }
 
+fn pattern_of(new_timeout: &NewTimeout) -> io::Result<OutputPattern> {
+    let pattern = OutputPattern::translated(&new_timeout.pattern, &new_timeout.pattern);
+    Ok(pattern.map_err(io::Error::other)?.with_plain_line_ends())
+}
+
+/// Gives a command that has run out of time its chance to end in good order.
+fn signal_timeout(warning: &TimeoutSignal, root: Pid, watch: &mut Watch<'_>) {
+    // The pid of a command that has been reaped may belong to another process by now.
+    if !watch.children.has_ended(root)
+        && let Ok(signal) = Signal::try_from(warning.signal)
+        && kill(root, signal).is_ok()
+    {
+        let end_of_grace = watch.clock.deadline_in(warning.grace);
+        watch.wait(end_of_grace, |children| children.has_ended(root));
+    }
+}
+
 /// Waits for the command and then for the rest of its tree, and notes what did not end in time.
 fn follow(job: &Job, root: Pid, watch: &mut Watch<'_>, outcome: &mut Outcome) {
-    let timeout = watch.clock.deadline_in(job.timeout);
+    watch.clock.restart_timeout(job.timeout);
     let has_begun_shutdown = match &job.attach {
-        None => watch.wait(timeout, |children| children.has_ended(root)) == Waited::Done,
+        None => watch.wait(Deadline::TIMEOUT, |children| children.has_ended(root)) == Waited::Done,
         Some(attach_job) => {
-            let attached = attach::run(watch, job, attach_job, root, timeout);
+            let attached = attach::run(watch, job, attach_job, root);
             outcome.attach_failure = attached.failure;
             outcome.code_of_target = attached.code_of_target;
             outcome.target = attached.target.map(|pid| pid.as_raw().cast_unsigned());
@@ -114,8 +146,8 @@ fn follow(job: &Job, root: Pid, watch: &mut Watch<'_>, outcome: &mut Outcome) {
         }
     };
     if !has_begun_shutdown {
-        if watch.clock.has_passed(timeout) {
-            outcome.timed_out = Some(job.timeout);
+        if watch.clock.has_passed(Deadline::TIMEOUT) {
+            outcome.timed_out = Some(watch.clock.timeout());
         }
         return;
     }

@@ -21,7 +21,10 @@ use tempfile::TempDir;
 
 use super::checkpoints::{Checkpoints, MAX_REQUEST_BYTES};
 use super::slot::Supervisor;
-use super::{AttachJob, Input, Invocation, Job, LaunchFailure, Outcome, Update, supervisor};
+use super::{
+    AttachJob, Input, Invocation, Job, LaunchFailure, NewTimeout, Outcome, TimeoutSignal, Update,
+    supervisor,
+};
 use crate::sys::Exit;
 
 const IS_SUPERVISOR: &str = "HARNESS_TEST_IS_SUPERVISOR";
@@ -84,6 +87,8 @@ impl Bench {
             command: self.shell(script),
             output: self.path("output").into(),
             timeout: LONG,
+            new_timeout: None,
+            timeout_signal: None,
             shutdown_grace: LONG,
             kill_grace: LONG,
             attach: None,
@@ -205,6 +210,23 @@ fn a_request_that_is_too_long_or_whose_process_died_is_not_passed_on() {
     });
     assert_eq!(client.join().unwrap(), [0, MAX_REQUEST_BYTES]);
     assert_eq!(updates, 1);
+}
+
+#[test]
+fn the_command_gets_its_own_signal_at_the_timeout_that_a_line_has_set() {
+    let mut bench = Bench::new();
+    let mut job = bench.job("trap 'echo warned; exit 7' USR1; echo go; sleep 600 & wait");
+    job.new_timeout = Some(NewTimeout {
+        pattern: "go".into(),
+        limit: SHORT,
+    });
+    job.timeout_signal = Some(TimeoutSignal {
+        signal: nix::libc::SIGUSR1,
+        grace: LONG,
+    });
+    let outcome = bench.run(&job, |_| Vec::new());
+    assert_eq!(outcome.timed_out, Some(SHORT));
+    assert_eq!(outcome.exit, Exit::Code(7));
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::alarms::Alarms;
+use super::awaited_line::AwaitedLine;
 use super::capture::{BETWEEN_DISK_LOOKS, Capture};
 use super::channel::{Channel, ToHarness, ToSupervisor};
 use super::checkpoints::Checkpoints;
@@ -30,6 +31,8 @@ pub struct Watch<'a> {
     pub children: Children,
     pub capture: Capture,
     pub clock: Clock,
+    /// The line of output that will restart the timeout, until it has come.
+    pub awaited_line: Option<AwaitedLine<'a>>,
     /// This is `None` if the job has no checkpoint socket, or no request can be answered any more.
     checkpoints: Option<Checkpoints>,
     alarms: &'a Alarms,
@@ -49,7 +52,8 @@ impl<'a> Watch<'a> {
         Ok(Self {
             children: Children::default(),
             capture,
-            clock: Clock::start(),
+            clock: Clock::start(job.timeout),
+            awaited_line: None,
             checkpoints,
             alarms,
             harness,
@@ -159,7 +163,10 @@ impl<'a> Watch<'a> {
             self.alarms.clear();
         }
         if events.has_output {
-            self.capture.copy_chunk();
+            let output = self.capture.copy_chunk();
+            if let Some(line) = self.awaited_line.take_if(|line| line.is_in(output)) {
+                self.clock.restart_timeout(line.timeout);
+            }
         }
         if events.has_word_from_harness {
             // harness writes a message in one go, so this does not wait for long.

@@ -140,8 +140,7 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 static OUR_TAG: LazyLock<Regex> = LazyLock::new(|| {
     let names = "a|article|b|code|dd|details|div|dl|dt|h[1-4]|header|input|li|main|nav|ol|\
                  output|p|pre|rect|section|small|span|summary|svg|table|tbody|td|th|thead|tr|ul";
-    let keys =
-        "class|id|for|type|placeholder|aria-[a-z]+|data-fingerprint|start|value|width|height|rel";
+    let keys = "class|id|for|type|placeholder|aria-[a-z]+|data-fingerprint|data-unit|start|value|width|height|rel";
     let link = r##"href="(#|https?:)[^"<>]*""##;
     Regex::new(&format!(
         r#"</?({names})( (open|hidden|({keys})="[^"<>]*"|{link}))*>"#

@@ -48,8 +48,8 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
         context: &'a Context<'a>,
         slot: &'a mut Slot<'slot>,
         assignment: &'a Assignment,
+        test: &'a Test,
     ) -> Self {
-        let test = &context.planner.suite.tests[assignment.position];
         Self {
             context,
             slot,
@@ -144,6 +144,7 @@ impl<'a, 'slot> Attempt<'a, 'slot> {
     ) -> Result<Finished, Cause> {
         let context = self.context;
         let launch = Launch {
+            test: self.test,
             position: self.assignment.position,
             folder,
             purpose,

@@ -1,5 +1,6 @@
 //! Takes one test at a time from its requirements to its record, and runs a broken one again.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -33,6 +34,15 @@ fn was_started(record: &TestRecord) -> bool {
     record.has_run() && !record.judgement.verdict.could_not_start()
 }
 
+/// Looks again for a program that was missing when the run began.
+fn with_late_program(test: &Test) -> Result<Test, StartCause> {
+    let terms = test.ctest.as_ref().ok_or(StartCause::Unbuilt)?;
+    match terms.late_programs.complete(test) {
+        Ok(completed) => completed.ok_or(StartCause::Unbuilt),
+        Err(error) => Err(StartCause::InvalidCTestEntry(error.to_string())),
+    }
+}
+
 pub struct Executor<'a> {
     context: &'a Context<'a>,
     slot: Slot<'a>,
@@ -49,8 +59,8 @@ impl<'a> Executor<'a> {
     pub fn execute(&mut self, assignment: &Assignment) -> Executed {
         let started = Instant::now();
         let test = &self.context.planner.suite.tests[assignment.position];
-        let mut executed = match self.check_runnable(test) {
-            Ok(()) => self.attempt_until_settled(test, assignment),
+        let mut executed = match self.runnable(test) {
+            Ok(test) => self.attempt_until_settled(&test, assignment),
             Err(cause) => Executed {
                 record: TestRecord::not_run(assignment.position, cause),
                 profiles: Vec::new(),
@@ -58,6 +68,11 @@ impl<'a> Executor<'a> {
         };
         executed.record.details.seconds = text::seconds(started.elapsed());
         let record = &mut executed.record;
+        if let Some(terms) = &test.ctest
+            && record.has_run()
+        {
+            terms.late_programs.note_that_a_test_ran();
+        }
         if self.context.planner.settings.debugged == Some(record.position) && was_started(record) {
             // The user may have done anything to the program, so only its findings count.
             record.judgement.verdict = Judgement::not_run(StartCause::UnderDebugger.into()).verdict;
@@ -66,7 +81,8 @@ impl<'a> Executor<'a> {
         executed
     }
 
-    fn check_runnable(&self, test: &Test) -> Result<(), Cause> {
+    /// The test as it is to run, or else why it cannot.
+    fn runnable<'t>(&self, test: &'t Test) -> Result<Cow<'t, Test>, Cause> {
         let context = self.context;
         if Interrupt::get().signal().is_some() {
             return Err(StartCause::InterruptedBefore.into());
@@ -87,19 +103,19 @@ impl<'a> Executor<'a> {
         context.requirements.check(test, &context.builder)?;
 
         // ctest reports the rest as "Not Run", and counts that as a failure.
-        match &test.not_run {
-            Some(NotRun::Unbuilt) => return Err(StartCause::Unbuilt.into()),
+        let test = match &test.not_run {
+            Some(NotRun::Unbuilt) => Cow::Owned(with_late_program(test)?),
             Some(NotRun::Invalid(error)) => {
                 return Err(StartCause::InvalidCTestEntry(error.to_string()).into());
             }
-            Some(NotRun::Disabled) | None => {}
-        }
+            Some(NotRun::Disabled) | None => Cow::Borrowed(test),
+        };
         let mut required_files = test.ctest.iter().flat_map(|terms| &terms.required_files);
         match required_files.find(|file| !file.exists()) {
             Some(missing) => {
                 Err(StartCause::RequiredFileMissing(missing.display().to_string()).into())
             }
-            None => Ok(()),
+            None => Ok(test),
         }
     }
 
@@ -111,7 +127,7 @@ impl<'a> Executor<'a> {
             let Executed {
                 mut record,
                 profiles: new_profiles,
-            } = Attempt::new(self.context, &mut self.slot, assignment).run();
+            } = Attempt::new(self.context, &mut self.slot, assignment, test).run();
             profiles.extend(new_profiles);
             // A test that never started, for want of its build or its program, would not start the
             // next time either.

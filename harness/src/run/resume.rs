@@ -134,6 +134,12 @@ fn changes_of_inputs(then: &Inputs, now: &Inputs) -> Vec<String> {
         changes.push(format!("the suite file has changed, first on line {line}"));
     }
     for (name, how) in differences(&then.ctest_tests, &now.ctest_tests) {
+        // A program that a test builds or removes is no change to the tree.
+        if let (Some(then), Some(now)) = (then.ctest_tests.get(&name), now.ctest_tests.get(&name))
+            && (now.starts_with(then) || then.starts_with(now))
+        {
+            continue;
+        }
         let name = text::one_line(&name, 80);
         changes.push(format!("the test `{name}` of the CTest tree {how}"));
     }

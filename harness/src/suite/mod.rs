@@ -24,7 +24,9 @@ mod test_index;
 mod tests;
 mod yaml;
 
-pub use ctest_terms::{CTestTerms, DisabledTests, NotRun, ProgramKind};
+pub use ctest_terms::{
+    CTestTerms, DisabledTests, NotRun, ProgramKind, TimeoutAfterMatch, TimeoutSignal,
+};
 pub use duration::parse_duration;
 pub use expectation::ExpectedExit;
 pub use expected_kind::ExpectedKind;

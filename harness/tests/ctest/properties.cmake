@@ -9,13 +9,17 @@ t(passed.required true REQUIRED_FILES CMakeCache.txt)
 t(passed.folder "test -f CMakeLists.txt" WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/sub)
 t(broken.folder true WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/missing)
 t(broken.timeout "exec sleep 30" TIMEOUT 0.2)
+t(passed.extended "echo go && sleep 1.2" TIMEOUT 1 TIMEOUT_AFTER_MATCH "60;g[aeo]")
+t(broken.shortened "echo go && exec sleep 30" TIMEOUT 60 TIMEOUT_AFTER_MATCH "0.1;go")
+t(passed.unmatched "echo wait && sleep 0.1" TIMEOUT_AFTER_MATCH "0.01;go")
 t(passed.no-timeout "sleep 0.1" TIMEOUT 0)
-t(passed.ignored true TIMEOUT_AFTER_MATCH "5;never" RESOURCE_GROUPS ports:1)
+t(passed.ignored true PROCESSOR_AFFINITY ON RESOURCE_GROUPS ports:1)
 
 t(passed.environment [[test "$A,$B,$OUTER" = "a=1,," && ! printenv OUTER]] ENVIRONMENT "A=a=1;B=;OUTER")
 t(passed.modified [[test "$A,$B,$C,$D,$OUTER" = "1,0:2:3,<c>,oldd,outer:more" && test "$E" = "$(printf '0\0731')"]]
   ENVIRONMENT "A=1;B=2;D=old"
-  ENVIRONMENT_MODIFICATION "A=set:5;A=reset:;B=path_list_append:3;B=path_list_prepend:0;C=set:c;C=string_append:>;C=string_prepend:<;D=unset:;D=string_append:d;E=cmake_list_append:1;E=cmake_list_prepend:0;OUTER=path_list_append:more")
+  ENVIRONMENT_MODIFICATION "A=set:5;A=reset:;B=path_list_append:3;B=path_list_prepend:0;C=set:c;C=string_append:>;C=string_prepend:<;D=string_append:d;E=cmake_list_append:1;E=cmake_list_prepend:0;OUTER=path_list_append:more")
+t(by-version [[test "$OUTER" = new]] ENVIRONMENT_MODIFICATION "OUTER=unset:;OUTER=string_append:new")
 t(broken.modified true ENVIRONMENT_MODIFICATION A=double:1)
 
 t(passed.inverted false WILL_FAIL ON)
@@ -52,6 +56,13 @@ t(passed.after-broken true DEPENDS "broken.status;no-such-test")
 t(passed.user "test -f made" FIXTURES_REQUIRED file)
 t(passed.setup "touch made" FIXTURES_SETUP file)
 t(passed.cleanup "rm made" FIXTURES_CLEANUP file)
+
+t(passed.builder "cp ../app late && echo 'test $1 = one' > script && chmod +x script" FIXTURES_SETUP built)
+add_test(NAME passed.built-late COMMAND ${CMAKE_BINARY_DIR}/late print hello)
+add_test(NAME passed.no-shebang COMMAND ${CMAKE_BINARY_DIR}/script one)
+add_test(NAME broken.never-built COMMAND ${CMAKE_BINARY_DIR}/never)
+set_tests_properties(passed.built-late passed.no-shebang broken.never-built PROPERTIES FIXTURES_REQUIRED built)
+t(passed.remover "rm late script" FIXTURES_CLEANUP built)
 
 t(twin true)
 add_subdirectory(sub)

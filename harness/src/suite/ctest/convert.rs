@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
@@ -10,13 +11,17 @@ use indexmap::{IndexMap, IndexSet};
 use super::environment::{self, InvalidModification};
 use super::listing::{Entry, Properties, ResourceGroup};
 use super::tree::Tree;
-use super::{Cycle, Import, order, regex};
+use super::{Cycle, Import, LatePrograms, order, regex};
 use crate::output::{InvalidPattern, OutputPattern};
-use crate::suite::{CTestTerms, CommandLine, NotRun, ProgramKind, Template, Test};
+use crate::suite::{
+    CTestTerms, CommandLine, NotRun, ProgramKind, Template, Test, TimeoutAfterMatch, TimeoutSignal,
+};
 use crate::text;
 
 /// What ctest takes for no limit.
 const NO_TIMEOUT: Duration = Duration::from_secs(10_000_000);
+/// ctest's own default for TIMEOUT_SIGNAL_GRACE_PERIOD.
+const DEFAULT_SIGNAL_GRACE: Duration = Duration::from_secs(1);
 /// These properties only change what a dashboard shows, or which of the ready tests goes first.
 const HARMLESS: &[&str] = &[
     "ATTACHED_FILES",
@@ -53,6 +58,7 @@ pub fn convert<'a>(tree: &'a Tree, surroundings: Surroundings<'a>) -> Result<Imp
         surroundings,
         warnings: IndexMap::new(),
         patterns: HashMap::new(),
+        late_programs: Arc::new(LatePrograms::of(tree)),
     };
     let mut tests = Vec::with_capacity(tree.entries.len());
     for (entry, name) in tree.entries.iter().zip(order::unique_names(&tree.entries)) {
@@ -70,6 +76,7 @@ struct Converter<'a> {
     warnings: IndexMap<String, IndexSet<String>>,
     /// Each pattern is compiled once, since hundreds of tests may share it.
     patterns: HashMap<String, OutputPattern>,
+    late_programs: Arc<LatePrograms>,
 }
 
 impl Converter<'_> {
@@ -125,7 +132,8 @@ impl Converter<'_> {
             let value = Some(Template::literal(config));
             test.env.insert("CTEST_CONFIGURATION_TYPE".into(), value);
         }
-        for (name, value) in environment::changes(properties, self.surroundings.inherited)? {
+        let inherited = self.surroundings.inherited;
+        for (name, value) in environment::changes(properties, self.tree.after_unset, inherited)? {
             test.env.insert(name, value.map(Template::literal));
         }
         Ok(())
@@ -140,11 +148,11 @@ impl Converter<'_> {
         let properties = &entry.properties;
         let program = match entry.command.first() {
             Some(program) => (self.surroundings.kind_of)(&cwd.join(program)),
-            None => ProgramKind::Native,
+            None => ProgramKind::Unbuilt,
         };
         let required_files = properties.required_files.iter();
         Ok(CTestTerms {
-            digest: crate::text::sha256(format!("{entry:?}").as_bytes()),
+            digest: digest(entry),
             program,
             pass: self.patterns(test, &properties.pass_regular_expression)?,
             fail: self.patterns(test, &properties.fail_regular_expression)?,
@@ -153,7 +161,32 @@ impl Converter<'_> {
             ignores_status: !properties.pass_regular_expression.is_empty(),
             will_fail: properties.will_fail,
             required_files: required_files.map(|file| cwd.join(file)).collect(),
+            timeout_after_match: self.timeout_after_match(test, properties)?,
+            timeout_signal: timeout_signal(properties),
+            late_programs: Arc::clone(&self.late_programs),
         })
+    }
+
+    fn timeout_after_match(
+        &mut self,
+        test: &str,
+        properties: &Properties,
+    ) -> Result<Option<TimeoutAfterMatch>, PropertyError> {
+        let Some(after_match) = &properties.timeout_after_match else {
+            return Ok(None);
+        };
+        let mut alternatives = vec![regex::NEVER.to_owned()];
+        for written in &after_match.regex {
+            // A pattern that cannot be searched for is refused now, and not when the test starts.
+            self.pattern(test, written)?;
+            alternatives.push(self.translation(test, written));
+        }
+        // Here ctest takes 0 for no time at all.
+        let seconds = after_match.timeout.clamp(0.0, NO_TIMEOUT.as_secs_f64());
+        Ok(Some(TimeoutAfterMatch {
+            pattern: format!("(?:{})", alternatives.join(")|(?:")),
+            limit: Duration::from_secs_f64(seconds),
+        }))
     }
 
     fn ask_for_gpus(&mut self, groups: &[ResourceGroup], test: &mut Test) {
@@ -193,9 +226,8 @@ impl Converter<'_> {
         written.iter().map(|one| self.pattern(test, one)).collect()
     }
 
-    fn pattern(&mut self, test: &str, written: &str) -> Result<OutputPattern, PropertyError> {
-        // A known pattern is translated again, so that a warning names every test that has it.
-        let translation = match regex::translate(written) {
+    fn translation(&mut self, test: &str, written: &str) -> String {
+        match regex::translate(written) {
             Ok(translation) => translation,
             Err(error) => {
                 let warning = format!(
@@ -204,7 +236,12 @@ impl Converter<'_> {
                 self.warn(test, warning);
                 regex::NEVER.into()
             }
-        };
+        }
+    }
+
+    fn pattern(&mut self, test: &str, written: &str) -> Result<OutputPattern, PropertyError> {
+        // A known pattern is translated again, so that a warning names every test that has it.
+        let translation = self.translation(test, written);
         if let Some(known) = self.patterns.get(written) {
             return Ok(known.clone());
         }
@@ -234,6 +271,22 @@ impl Converter<'_> {
         }
         notices
     }
+}
+
+fn digest(entry: &Entry) -> String {
+    let mut digest = text::sha256(format!("{:?}", entry.properties).as_bytes());
+    if !entry.command.is_empty() {
+        digest += &text::sha256(format!("{:?}", entry.command).as_bytes());
+    }
+    digest
+}
+
+/// ctest lists only the names and periods that it accepts.
+fn timeout_signal(properties: &Properties) -> Option<TimeoutSignal> {
+    let signal = properties.timeout_signal_name.as_ref()?.parse().ok()?;
+    let seconds = properties.timeout_signal_grace_period;
+    let grace = seconds.map_or(DEFAULT_SIGNAL_GRACE, timeout);
+    Some(TimeoutSignal { signal, grace })
 }
 
 /// To ctest, a time of 0 or less means no limit.
@@ -275,6 +328,7 @@ mod tests {
             config: None,
             entries,
             default_timeout: Some(9.0),
+            after_unset: environment::AfterUnset::Nothing,
             ignored_settings: vec![],
         };
         let surroundings = Surroundings {

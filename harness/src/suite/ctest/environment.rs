@@ -14,9 +14,33 @@ type Changes = IndexMap<String, Option<OsString>>;
 #[error("its ENVIRONMENT_MODIFICATION `{0}` is not NAME=OPERATION:VALUE")]
 pub struct InvalidModification(String);
 
+/// What an append or a prepend starts from, if it follows an `unset` of its variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AfterUnset {
+    /// The value from before the first modification, as up to ctest 4.3.
+    Original,
+    Nothing,
+}
+
+impl AfterUnset {
+    /// Reads what `ctest --version` prints, which begins like "ctest version 3.25.1".
+    pub fn in_version(banner: &str) -> Self {
+        let (_, version) = banner.split_once("version ").unwrap_or_default();
+        let numbers = version
+            .split('.')
+            .map_while(|number| number.parse::<u32>().ok());
+        if numbers.ge([4, 4]) {
+            Self::Nothing
+        } else {
+            Self::Original
+        }
+    }
+}
+
 /// `inherited` looks up a variable in the environment that the test would otherwise get.
 pub fn changes(
     properties: &Properties,
+    after_unset: AfterUnset,
     inherited: &dyn Fn(&str) -> Option<OsString>,
 ) -> Result<Changes, InvalidModification> {
     let assigned = assignments(&properties.environment);
@@ -39,8 +63,11 @@ pub fn changes(
             Operation::Unset => None,
             Operation::Reset => original,
             Operation::Extend { end, separator } => {
-                // After `unset`, ctest extends the original value rather than an empty one.
-                let current = changes.get(name).cloned().flatten().or(original);
+                let current = match changes.get(name) {
+                    Some(Some(current)) => Some(current.clone()),
+                    Some(None) if after_unset == AfterUnset::Nothing => None,
+                    _ => original,
+                };
                 Some(extended(current.unwrap_or_default(), end, separator, value))
             }
         };
@@ -136,14 +163,19 @@ mod tests {
     use proptest::collection::vec;
     use proptest::option;
     use proptest::prelude::*;
+    use rstest::rstest;
 
     use super::*;
 
     /// A model of a path list, which holds its items apart until the end.
-    fn modelled(original: Option<&str>, steps: &[(String, String)]) -> Option<OsString> {
+    fn modelled(
+        original: Option<&str>,
+        after_unset: AfterUnset,
+        steps: &[(String, String)],
+    ) -> Option<OsString> {
         let mut list = Vec::from_iter(original);
         for (operation, value) in steps {
-            if list.is_empty() {
+            if list.is_empty() && after_unset == AfterUnset::Original {
                 list = Vec::from_iter(original);
             }
             match operation.as_str() {
@@ -161,6 +193,17 @@ mod tests {
         }
     }
 
+    #[rstest]
+    #[case("ctest version 3.25.1\n\nCMake suite", AfterUnset::Original)]
+    #[case("ctest3 version 3.31.6", AfterUnset::Original)]
+    #[case("ctest version 4.3.4", AfterUnset::Original)]
+    #[case("ctest version 4.4.0-rc1", AfterUnset::Nothing)]
+    #[case("ctest version 4.10.2", AfterUnset::Nothing)]
+    #[case("ctest version 5.0.0", AfterUnset::Nothing)]
+    fn the_version_says_what_unset_leaves(#[case] banner: &str, #[case] expected: AfterUnset) {
+        assert_eq!(AfterUnset::in_version(banner), expected);
+    }
+
     proptest! {
         #![proptest_config(crate::seeded())]
 
@@ -169,6 +212,7 @@ mod tests {
             assigned in option::of("[a=]{1,2}"),
             inherited in option::of("[b]{1,2}"),
             steps in vec(("set|reset|unset|path_list_(append|prepend)", "[c:=]{1,3}"), 1..6),
+            after_unset in prop_oneof![Just(AfterUnset::Original), Just(AfterUnset::Nothing)],
         ) {
             let mut properties = Properties::default();
             if let Some(value) = &assigned {
@@ -178,8 +222,9 @@ mod tests {
                 properties.environment_modification.push(format!("V={operation}:{value}"));
             }
             let original = assigned.as_deref().or(inherited.as_deref());
-            let expected = Changes::from([("V".into(), modelled(original, &steps))]);
-            let found = changes(&properties, &|_| inherited.as_ref().map(Into::into));
+            let expected = Changes::from([("V".into(), modelled(original, after_unset, &steps))]);
+            let inherit = |_: &str| inherited.as_ref().map(Into::into);
+            let found = changes(&properties, after_unset, &inherit);
             prop_assert_eq!(found, Ok(expected));
         }
     }

@@ -38,11 +38,21 @@ pub struct Properties {
     pub skip_regular_expression: Vec<String>,
     pub skip_return_code: Option<i32>,
     pub timeout: Option<f64>,
+    pub timeout_after_match: Option<AfterMatch>,
+    pub timeout_signal_grace_period: Option<f64>,
+    pub timeout_signal_name: Option<String>,
     pub will_fail: bool,
     pub working_directory: String,
     /// The properties that harness does not follow.
     #[serde(flatten)]
     pub others: BTreeMap<String, Value>,
+}
+
+/// The time that a test has from the moment when its output matches one of the patterns.
+#[derive(Debug, Deserialize)]
+pub struct AfterMatch {
+    pub regex: Vec<String>,
+    pub timeout: f64,
 }
 
 /// The resources that one process of a test asks for.

@@ -4,6 +4,7 @@
 
 mod convert;
 mod environment;
+mod late_programs;
 mod listing;
 mod order;
 mod regex;
@@ -12,6 +13,7 @@ mod tree;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use late_programs::LatePrograms;
 pub use order::{Cycle, find_cycle};
 
 use super::{DisabledTests, NamePattern, Suite, Test};
@@ -91,7 +93,7 @@ pub fn import(
     let surroundings = convert::Surroundings {
         defaults,
         inherited: &|name| std::env::var_os(name),
-        kind_of: &|program| tree.kind_of(program),
+        kind_of: &|program| tree::kind_of(program, &tree.folder),
     };
     Ok(convert::convert(&tree, surroundings)?)
 }

@@ -5,7 +5,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use nix::unistd::{AccessFlags, access};
+
 use super::ImportError;
+use super::environment::AfterUnset;
 use super::listing::{self, Entry};
 use crate::error::{FileContext, Result};
 use crate::suite::ProgramKind;
@@ -41,6 +44,7 @@ pub struct Tree {
     pub entries: Vec<Entry>,
     /// The limit in seconds for a test that has no TIMEOUT.
     pub default_timeout: Option<f64>,
+    pub after_unset: AfterUnset,
     /// Settings of the whole tree that change what ctest does, and that we do not follow.
     pub ignored_settings: Vec<&'static str>,
 }
@@ -67,40 +71,64 @@ impl Tree {
         Ok(Self {
             folder,
             config: config.map(Into::into),
+            after_unset: after_unset(&entries)?,
             entries,
             default_timeout: timeout.and_then(|seconds| seconds.parse().ok()),
             ignored_settings: ignored_settings(&configuration, &custom),
         })
     }
+}
 
-    /// Looks at the program that a test's command starts.
-    pub fn kind_of(&self, program: &Path) -> ProgramKind {
-        let real = match program.canonicalize() {
-            Ok(real) if real.is_file() => real,
-            _ => return ProgramKind::Native,
-        };
-        let path = real.to_string_lossy();
-        if starts_with_shebang(&real) {
-            ProgramKind::Script
-        } else if real.starts_with(&self.folder) {
-            // The program is the project's own, even if it is called `test` or `node`.
-            ProgramKind::Native
-        } else if programs::is_interpreter(&path) || SHELLS.contains(&text::base_name(&path)) {
-            ProgramKind::Script
-        } else if programs::is_launcher(&path) || programs::is_in_system_folder(&path) {
-            ProgramKind::Utility
-        } else {
-            ProgramKind::Native
-        }
+/// Looks at the program that a test's command starts, in the tree at `build_folder`.
+pub fn kind_of(program: &Path, build_folder: &Path) -> ProgramKind {
+    let real = match program.canonicalize() {
+        Ok(real) if real.is_file() => real,
+        _ => return ProgramKind::Native,
+    };
+    let path = real.to_string_lossy();
+    if first_bytes(&real).starts_with(b"#!") {
+        ProgramKind::Script
+    } else if real.starts_with(build_folder) {
+        // The program is the project's own, even if it is called `test` or `node`.
+        ProgramKind::Native
+    } else if programs::is_interpreter(&path) || SHELLS.contains(&text::base_name(&path)) {
+        ProgramKind::Script
+    } else if programs::is_launcher(&path) || programs::is_in_system_folder(&path) {
+        ProgramKind::Utility
+    } else {
+        ProgramKind::Native
     }
 }
 
-fn starts_with_shebang(program: &Path) -> bool {
-    let Ok(mut file) = File::open(program) else {
-        return false;
-    };
-    let mut start = [0; 2];
-    file.read_exact(&mut start).is_ok() && start == *b"#!"
+/// They are empty if the file cannot be read, which the start of its test then explains.
+fn first_bytes(program: &Path) -> Vec<u8> {
+    let mut start = Vec::new();
+    if program.is_file()
+        && let Ok(file) = File::open(program)
+    {
+        _ = file.take(64).read_to_end(&mut start);
+    }
+    start
+}
+
+/// ctest starts a program with `execvp`, which hands such a script to the shell.
+fn is_script_without_shebang(program: &Path) -> bool {
+    let start = first_bytes(program);
+    let is_text = !start.is_empty() && !start.contains(&0);
+    is_text && !start.starts_with(b"#!") && access(program, AccessFlags::X_OK).is_ok()
+}
+
+/// The version is asked for only if some test depends on it.
+fn after_unset(entries: &[Entry]) -> Result<AfterUnset, ImportError> {
+    let mut modifications = entries
+        .iter()
+        .flat_map(|entry| &entry.properties.environment_modification);
+    if !modifications.any(|modification| modification.contains("=unset:")) {
+        return Ok(AfterUnset::Nothing);
+    }
+    let command = duct::cmd!("ctest", "--version").stdin_null();
+    let banner = helper::read(&command).map_err(ImportError::NoCTest)?;
+    Ok(AfterUnset::in_version(&banner))
 }
 
 /// The text of the first of these files that can be opened. A tree need not have either.
@@ -150,7 +178,7 @@ pub enum ListingError {
 }
 
 /// Asks ctest for the tests in `folder`.
-fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>, ImportError> {
+pub fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>, ImportError> {
     let mut arguments = vec!["--show-only=json-v1"];
     if let Some(config) = config {
         arguments.extend(["-C", config]);
@@ -161,10 +189,18 @@ fn list(folder: &Path, config: Option<&str>) -> Result<Vec<Entry>, ImportError> 
         .stderr_capture()
         .unchecked();
     let ctest = helper::reader(&command).map_err(ImportError::NoCTest)?;
-    read_listing(&ctest).map_err(|source| ImportError::Listing {
+    let mut entries = read_listing(&ctest).map_err(|source| ImportError::Listing {
         folder: folder.into(),
         source,
-    })
+    })?;
+    for Entry { command, .. } in &mut entries {
+        if let Some(program) = command.first()
+            && is_script_without_shebang(&folder.join(program))
+        {
+            command.insert(0, "/bin/sh".into());
+        }
+    }
+    Ok(entries)
 }
 
 fn read_listing(ctest: &duct::ReaderHandle) -> Result<Vec<Entry>, ListingError> {

@@ -113,6 +113,9 @@ impl Resolver<'_> {
         let Some(terms) = &mut test.ctest else {
             return;
         };
+        if entry.timeout.is_some() {
+            terms.timeout_after_match = None;
+        }
         if entry.expect_exit.is_some() {
             terms.will_fail = false;
             terms.ignores_status = false;
