@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::iter;
 
+use super::rule_type::RuleType;
 use super::{Rule, RuleId, RuleSet};
 use crate::finding::{Block, DEVICE_LEAK, Frame, Owner, Reporter, Stack, UNKNOWN_MODULE};
 use crate::parse::ubsan;
@@ -68,8 +69,8 @@ impl RuleSet {
             names[0] = UNKNOWN_MODULE.into();
         }
         for name in names {
-            for (id, rule) in self.leak_rules() {
-                if eligible(rule) && rule.pattern.matches(&name) {
+            for (id, rule) in self.candidates(&name) {
+                if eligible(rule) && rule.rule_type == RuleType::LEAK && rule.pattern.matches(&name) {
                     return Some((id, rule));
                 }
             }
@@ -83,14 +84,10 @@ impl RuleSet {
         rule_type: &str,
         names: impl IntoIterator<Item = S>,
     ) -> Covering<'_> {
-        let rules = self
-            .iter()
-            .filter(|(_, rule)| rule.rule_type.name() == rule_type);
-        // The names are made on demand, which is wasted if there is no rule of this type.
-        rules.clone().next()?;
         for name in names {
-            for (id, rule) in rules.clone() {
-                if rule.pattern.matches(name.as_ref()) {
+            let name = name.as_ref();
+            for (id, rule) in self.candidates(name) {
+                if rule.rule_type.name() == rule_type && rule.pattern.matches(name) {
                     return Some((id, rule));
                 }
             }

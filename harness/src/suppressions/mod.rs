@@ -10,6 +10,7 @@ mod circumstances;
 mod comment;
 pub mod file;
 mod generate;
+mod index;
 pub mod lint;
 mod load;
 mod matcher;

@@ -1,5 +1,8 @@
 //! Limits of rule files, and properties that span the reader, the annotations and the patterns.
 
+use std::cell::Cell;
+use std::sync::Arc;
+
 use jiff::civil::{Date, date};
 use proptest::collection::vec;
 use proptest::option;
@@ -9,6 +12,7 @@ use regex::Regex;
 use super::annotations::Annotations;
 use super::*;
 use crate::error::Mistake;
+use crate::finding::Frame;
 use crate::toolchain::{Version, VersionRange};
 
 const UNITS: [&str; 4] = ["", "KiB", "mib", "GiB"];
@@ -31,6 +35,33 @@ fn bound_holds(version: &[u32], operator: &str, bound: &[u32]) -> bool {
         "!=" => order.is_ne(),
         _ => order.is_eq(),
     }
+}
+
+/// How many of `rule_count` rules are tried on a frame that only the last of them matches.
+fn rules_tried(rule_count: usize) -> usize {
+    let mut rules = Vec::new();
+    for number in (0..rule_count).rev() {
+        let rule = Rule::from_text(&format!("leak:a_shared_namespace::*part{number}::*alloc"));
+        rules.push((RuleId(number), Arc::new(rule.unwrap())));
+    }
+    let rules = RuleSet::from_iter(rules);
+    let frame = Frame {
+        function: "a_shared_namespace::part0::alloc(int)".into(),
+        module: "/lib/libvendor.so".into(),
+        ..Frame::default()
+    };
+    let tried = Cell::new(0);
+    let found = rules.leak_rule_for(&frame, |_| {
+        tried.set(tried.get() + 1);
+        true
+    });
+    assert_eq!(found.map(|(id, _)| id), Some(RuleId(0)));
+    tried.get()
+}
+
+#[test]
+fn a_frame_is_tried_against_no_more_rules_when_there_are_more() {
+    assert_eq!([rules_tried(100), rules_tried(1000)], [1, 1]);
 }
 
 fn any_day() -> impl Strategy<Value = Date> {

@@ -91,7 +91,14 @@ pub fn triage(prepared: Prepared, out: &OutDir, console: &Console) -> Result<Rep
     let installations = Installations {
         rocm_roots: rocm::root().into_iter().collect(),
     };
-    let start = RunStart::new(prepared.request, info, tests, &prepared.catalog);
+    let mut start = RunStart::new(prepared.request, info, tests, &prepared.catalog);
+    // These rules are counted in every log, so a log's record needs to name only those it used.
+    for (id, rule) in prepared.rules.iter() {
+        if rule.is_matched_by_harness() {
+            start.rules[id.0].hits = Some(0);
+            start.rules[id.0].bytes = Some(0);
+        }
+    }
     let mut recorder = Recorder::begin(out, start, prepared.baseline.as_ref(), started)?;
     for (position, log) in prepared.logs.iter().enumerate() {
         if Interrupted::check().is_err() {

@@ -25,9 +25,7 @@ pub fn overruns(rules: &RuleSet, charges: &Charges) -> Vec<Finding> {
             continue;
         };
         // The runtime credits the first of two equal rules, but the budget of either holds.
-        let mut equal_rules = rules
-            .leak_rules()
-            .filter(|(_, rule)| rule.pattern == charged.pattern);
+        let mut equal_rules = rules.leak_rules_with(charged.pattern.as_str());
         if let Some(finding) = equal_rules.find_map(|(_, rule)| overrun(rule, used)) {
             findings.push(finding);
         }

@@ -96,7 +96,7 @@ impl Tally {
     /// Counts a row of TSan's table of used rules. Returns false if it is for none of `rules`.
     pub fn count_race_rule(&mut self, rules: &RuleSet, row: &RuleRow) -> bool {
         let Some((id, _)) = rules
-            .iter()
+            .candidates(&row.pattern)
             .find(|(_, rule)| rule.to_string() == row.pattern)
         else {
             return false;

@@ -58,9 +58,12 @@ pub fn of_stripped_modules(rules: &RuleSet, tally: &Tally) -> Option<String> {
     let modules: IndexSet<&str> = failing_leaks(tally)
         .filter_map(stripped_module_of)
         .collect();
+    if modules.is_empty() {
+        return None;
+    }
     let mut candidates = unused_leak_rules(rules, tally);
     candidates.retain(|rule| may_name_function(rule));
-    if modules.is_empty() || candidates.is_empty() {
+    if candidates.is_empty() {
         return None;
     }
     // A team's own rules are usually read last, and a window's rules are for a tool.

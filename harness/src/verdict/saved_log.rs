@@ -240,11 +240,6 @@ impl<'a> SavedLog<'a> {
     /// Judges the log. The caller has read it to its end, or has added the cause for which not.
     pub fn conclude(mut self) -> Judgement {
         self.flush();
-        for (id, rule) in self.rules.iter() {
-            if rule.is_matched_by_harness() {
-                self.tally.rule_uses.entry(id).or_default();
-            }
-        }
         self.tally.settle(self.rules, &self.older_charges);
         self.tally.settle(self.rules, &self.charges);
         if !self.charges.is_empty() && self.has_only_indirect_leaks_left() {
