@@ -15,8 +15,9 @@ from pathlib import Path
 import benchmark_races
 from benchmark_races import REPOSITORY, Race, Runner
 from benchmark_scale import SCALE_RACES
+from benchmark_triage import TRIAGE_RACES
 
-RACES = benchmark_races.RACES | SCALE_RACES
+RACES = benchmark_races.RACES | TRIAGE_RACES | SCALE_RACES
 
 
 def run(runner: Runner, folder: Path, watch: Callable[[int], None] | None = None) -> float:

@@ -156,28 +156,6 @@ def handle_pairs(threads: int, harness: str, folder: Path) -> Race:
     return Race(f"5,000,000 tracked pairs of `hipMalloc` and `hipFree`, in {where}", baseline, ours)
 
 
-def long_log(megabytes: int, harness: str, folder: Path) -> Race:
-    compile_program("gcc", STEPS, folder / "app", "-fsanitize=address,undefined")
-    environment = {"UBSAN_OPTIONS": "print_stacktrace=1"}
-    runs = [["./app", "leak", "vendor-leak", "overflow"], ["./app", "use-after-free"]]
-    reports = b"".join(
-        subprocess.run(run, cwd=folder, env=environment, capture_output=True, check=False).stderr for run in runs
-    )
-    with (folder / "night.log").open("wb") as log:
-        log.writelines(reports for _ in range(megabytes * 1_000_000 // len(reports)))
-    grep = ["grep", "-cE", "ERROR: [A-Za-z]+Sanitizer|runtime error:|irect leak of", "night.log"]
-    ours = Runner("harness", [harness, "triage", "night.log"], exit_code=1)
-    return Race(f"triage of {megabytes} MB of reports", Runner("`grep -cE`", grep), ours)
-
-
-def short_log(harness: str, folder: Path) -> Race:
-    """As much as CodeChecker reads in a reasonable time."""
-    race = long_log(50, harness, folder)
-    convert = ["report-converter", "--clean", "-t", "asan", "-o", "converted", "night.log"]
-    race.others.append(Runner("CodeChecker, for ASan alone", convert))
-    return race
-
-
 def flood(harness: str, folder: Path) -> Race:
     compile_program("gcc", STEPS, folder / "app", "-fsanitize=address")
     chatter = "yes 'a line of chatter that says nothing' | head -c 1000000000"
@@ -222,8 +200,6 @@ RACES: dict[str, Callable[[str, Path], Race]] = {
     "comgr-clang": partial(comgr, CLANG),
     "handles": partial(handle_pairs, 1),
     "handles-threads": partial(handle_pairs, 8),
-    "triage": partial(long_log, 500),
-    "triage-short": short_log,
     "flood": flood,
     "history": partial(many_nights, 365),
 }

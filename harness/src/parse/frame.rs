@@ -7,12 +7,24 @@ use crate::finding::Frame;
 /// module apart whatever they contain, and the log stays readable.
 pub const STACK_TRACE_FORMAT: &str = "    #%n %p in %f\t%s:%l:%c\t(%m+%o)";
 
-/// A line that holds a numbered frame. The frame itself is parsed only if a report wants it.
+/// Addresses are random, so a processor cannot predict a choice between digits and letters.
+const IS_HEX_DIGIT: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < table.len() {
+        table[byte] = (byte as u8).is_ascii_hexdigit();
+        byte += 1;
+    }
+    table
+};
+
+/// A line that holds a numbered frame.
 pub struct FrameLine<'a> {
     /// The text before the frame, which names the line's writer.
     pub prefix: &'a str,
     pub number: u32,
-    description: &'a str,
+    /// What follows the number and the program counter, for [`parse_description`].
+    pub description: &'a str,
 }
 
 impl<'a> FrameLine<'a> {
@@ -25,7 +37,11 @@ impl<'a> FrameLine<'a> {
                 continue;
             };
             if let Some(from_pc) = found.description.strip_prefix("0x") {
-                found.description = from_pc.trim_start_matches(|c: char| c.is_ascii_hexdigit());
+                let digit_count = from_pc
+                    .bytes()
+                    .take_while(|&byte| IS_HEX_DIGIT[usize::from(byte)])
+                    .count();
+                found.description = &from_pc[digit_count..];
                 return Some(found);
             }
             last_without_pc = Some(found);
@@ -60,17 +76,14 @@ impl<'a> FrameLine<'a> {
         let mut after_hashes = start.split("  #").skip(1);
         after_hashes.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
     }
-
-    pub fn parse(&self) -> Frame {
-        parse_description(self.description)
-    }
 }
 
 /// A line that holds one of the further frames of a device stack, which have no number.
 pub struct InlinedFrameLine<'a> {
     /// The text before the frame, which names the line's writer.
     pub prefix: &'a str,
-    pub frame: Frame,
+    /// The frame in the form that [`parse_description`] reads.
+    pub description: String,
 }
 
 impl<'a> InlinedFrameLine<'a> {
@@ -78,7 +91,7 @@ impl<'a> InlinedFrameLine<'a> {
         let (prefix, description) = line.around_first("(inlined by) ")?;
         Some(Self {
             prefix,
-            frame: parse_description(&format!("in {description}")),
+            description: format!("in {description}"),
         })
     }
 }
@@ -301,7 +314,7 @@ mod tests {
         #[case] line: u32,
         #[case] module: &str,
     ) {
-        let frame = FrameLine::find(text).unwrap().parse();
+        let frame = parse_description(FrameLine::find(text).unwrap().description);
         assert_eq!(frame.function, function);
         assert_eq!(frame.file, file);
         assert_eq!(frame.line, line);
@@ -333,7 +346,8 @@ mod tests {
             );
             let found = FrameLine::find(&written).unwrap();
             prop_assert_eq!(found.number, number);
-            prop_assert_eq!(found.parse(), Frame { function, file, line, column, module, offset });
+            let written = Frame { function, file, line, column, module, offset };
+            prop_assert_eq!(parse_description(found.description), written);
         }
     }
 }

@@ -2,15 +2,19 @@
 //!
 //! [`parse`] turns a stream of bytes into [`Item`]s in three steps:
 //!
-//! 1. `reader` cuts the bytes into lines, and skips those that cannot belong to a report.
+//! 1. `chunks` turns the bytes into plain text, and finds the `triggers` in it. `reader` cuts
+//!    that into lines, and skips those that cannot belong to a report.
 //! 2. `token` and `frame` say what one line is, and `prefix` says who wrote it. `voice` picks out
 //!    what else a runtime said.
 //! 3. `streams` hands the line to that writer's `open_report`, so that the reports of several
 //!    processes may interleave.
 //!
 //! All of this runs for each line of logs that can be gigabytes long, so it avoids allocations and
-//! regular expressions on the common paths.
+//! regular expressions on the common paths. A report ends as a [`Draft`], whose frames are parsed
+//! only if its [`Sink`] wants them.
 
+mod chunks;
+mod draft;
 mod frame;
 mod open_block;
 mod open_report;
@@ -23,12 +27,16 @@ mod streams;
 #[cfg(test)]
 mod tests;
 mod token;
+mod triggers;
 pub mod ubsan;
 mod voice;
 
+pub use chunks::MAX_LINE_BYTES;
+pub use draft::Draft;
 pub use frame::STACK_TRACE_FORMAT;
-pub use patterns::{gpu_error_kinds, may_hold_report};
-pub use reader::{MAX_LINE_BYTES, parse, parse_from};
+pub use patterns::gpu_error_kinds;
+pub use reader::{parse, parse_from, parse_saved};
+pub use triggers::may_hold_report;
 
 use crate::finding::{Block, CaseMark};
 use crate::text;
@@ -62,6 +70,22 @@ pub enum Item {
     Scanning,
     Diagnostic(Diagnostic),
     Case(CaseMark),
+}
+
+/// Takes what the parser finds.
+pub trait Sink {
+    fn add(&mut self, item: Item);
+
+    /// Takes a report of an error or a leak.
+    fn add_draft(&mut self, draft: Draft) {
+        self.add(Item::Block(draft.into_block()));
+    }
+}
+
+impl<F: FnMut(Item)> Sink for F {
+    fn add(&mut self, item: Item) {
+        self(item);
+    }
 }
 
 /// How much one rule has excused, according to a runtime's table.

@@ -1,5 +1,10 @@
 //! Builds one report of an error or a leak from the frames and the prose after its first line.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::draft::{Draft, StackText};
 use super::{MAX_DETAIL_CHARACTERS, MAX_MESSAGE_CHARACTERS, frame, ubsan};
 use crate::finding::{
     BLAMED_VARIABLE_MARK, Block, DeviceAccess, Frame, MAX_KIND_CHARACTERS, Reporter, Stack,
@@ -11,10 +16,15 @@ const MAX_FRAMES_PER_STACK: usize = 256;
 const MAX_STACKS: usize = 32;
 const MAX_DETAILS: usize = 12;
 const MAX_LANES: usize = 1024;
+const NOTE: &str = "note: ";
+const SHADOW_DUMP: &str = "Shadow bytes around";
 
 /// A block whose lines are still arriving.
 pub struct OpenBlock {
+    /// Its stacks have only their titles.
     block: Box<Block>,
+    stacks: StackText,
+    frames_in_latest_stack: usize,
     last_frame_number: Option<u32>,
     /// The latest line of prose. It becomes the title of a stack if one begins next, and one of
     /// the block's details otherwise.
@@ -28,6 +38,8 @@ impl OpenBlock {
     pub fn new(block: Box<Block>) -> Self {
         Self {
             block,
+            stacks: StackText::default(),
+            frames_in_latest_stack: 0,
             last_frame_number: None,
             pending_line: None,
             is_past_stacks: false,
@@ -53,7 +65,7 @@ impl OpenBlock {
 
     /// Takes a numbered frame, which begins a new stack unless its number is higher than the last.
     /// Returns how many bytes of text were kept.
-    pub fn add_frame(&mut self, number: u32, frame: Frame) -> usize {
+    pub fn add_frame(&mut self, number: u32, description: &str) -> usize {
         let begins_stack = self.last_frame_number.is_none_or(|last| number <= last);
         if begins_stack && self.block.stacks.len() == self.stack_limit() {
             self.is_past_stacks = true;
@@ -65,7 +77,7 @@ impl OpenBlock {
             self.begin_stack();
         }
         self.last_frame_number = Some(number);
-        self.extend_stack(frame)
+        self.extend_stack(description)
     }
 
     fn begin_stack(&mut self) {
@@ -77,19 +89,18 @@ impl OpenBlock {
             title: self.pending_line.take().unwrap_or_default(),
             frames: Vec::new(),
         });
+        self.stacks.begin_stack();
+        self.frames_in_latest_stack = 0;
     }
 
     /// Adds a frame to the latest stack. Returns how many bytes of text were kept.
-    pub fn extend_stack(&mut self, frame: Frame) -> usize {
-        let Some(stack) = self.block.stacks.last_mut() else {
-            return 0;
-        };
-        if stack.frames.len() >= MAX_FRAMES_PER_STACK {
+    pub fn extend_stack(&mut self, description: &str) -> usize {
+        if self.block.stacks.is_empty() || self.frames_in_latest_stack == MAX_FRAMES_PER_STACK {
             return 0;
         }
-        let bytes = frame.function.len() + frame.file.len() + frame.module.len();
-        stack.frames.push(frame);
-        bytes
+        self.stacks.add_frame(description);
+        self.frames_in_latest_stack += 1;
+        description.len()
     }
 
     /// Takes the text of a SUMMARY line. ASan's names the kind where the first line is a sentence.
@@ -113,9 +124,24 @@ impl OpenBlock {
         }
     }
 
+    /// False if [`Self::add_line`] would make nothing of `line`, whatever its prefix is. A report
+    /// without a last line stays open, so this is asked of all that the program prints after it.
+    pub fn may_want(&self, line: &str) -> bool {
+        static WANTED_BY_RUNTIME_ERRORS: LazyLock<[Finder<'_>; 2]> =
+            LazyLock::new(|| [Finder::new(NOTE), Finder::new(SHADOW_DUMP)]);
+        if self.is_past_stacks {
+            return false;
+        }
+        if self.is_runtime_error() && !self.block.message.is_empty() {
+            let mut words = WANTED_BY_RUNTIME_ERRORS.iter();
+            return words.any(|word| word.find(line.as_bytes()).is_some());
+        }
+        true
+    }
+
     /// Takes a line, without its prefix, that is neither a frame nor a token.
     pub fn add_line(&mut self, line: &str) {
-        if line.starts_with("Shadow bytes around") {
+        if line.starts_with(SHADOW_DUMP) {
             self.is_past_stacks = true;
         }
         let says_nothing = line.is_empty() || line.starts_with("=====");
@@ -135,7 +161,7 @@ impl OpenBlock {
             read_workgroup(device, line);
         }
         // The program goes on after a runtime error, so only UBSan's notes belong to the report.
-        if self.is_runtime_error() && !line.contains("note: ") {
+        if self.is_runtime_error() && !line.contains(NOTE) {
             return;
         }
         self.keep_pending_line();
@@ -156,18 +182,9 @@ impl OpenBlock {
         }
     }
 
-    pub fn close(mut self) -> Box<Block> {
+    pub fn close(mut self) -> Draft {
         self.keep_pending_line();
-        // The first line does not show where a path with blanks begins, but the first frame does.
-        if let Some(position) = &mut self.block.position
-            && !position.file.is_empty()
-            && let Some(stack) = self.block.stacks.first()
-            && let Some(frame) = stack.frames.first()
-            && frame.file.ends_with(text::base_name(&position.file))
-        {
-            position.file.clone_from(&frame.file);
-        }
-        self.block
+        Draft::new(self.block, self.stacks)
     }
 }
 

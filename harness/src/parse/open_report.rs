@@ -1,7 +1,7 @@
 //! Holds whatever one writer is in the middle of printing: a report, or a table of rules.
 
 use super::open_block::OpenBlock;
-use super::{Item, RuleRow};
+use super::{Item, RuleRow, Sink};
 
 /// A table of rules with more rows than this is given up.
 const MAX_ROWS: usize = 100_000;
@@ -56,6 +56,15 @@ impl OpenReport {
         }
     }
 
+    /// False if [`Self::add_line`] would make nothing of `line`, whatever its prefix is.
+    pub fn may_want(&self, line: &str) -> bool {
+        match self {
+            Self::Block(open) => open.may_want(line),
+            Self::LeakHeader { .. } => false,
+            Self::LeakRuleTable(_) | Self::RaceRuleTable(_) => true,
+        }
+    }
+
     /// Takes a line, without its prefix, that is neither a frame nor a token.
     pub fn add_line(&mut self, line: &str) -> LineRole {
         match self {
@@ -77,9 +86,9 @@ impl OpenReport {
         }
     }
 
-    pub fn close(self) -> Item {
-        match self {
-            Self::Block(open) => Item::Block(open.close()),
+    pub fn close(self, sink: &mut dyn Sink) {
+        let item = match self {
+            Self::Block(open) => return sink.add_draft(open.close()),
             Self::LeakHeader { .. } => Item::fragment("LeakSanitizer: detected memory leaks"),
             // A row that is lost may be the one that breaks a budget.
             Self::LeakRuleTable(rows) | Self::RaceRuleTable(rows) if rows.len() > MAX_ROWS => {
@@ -89,7 +98,8 @@ impl OpenReport {
             }
             Self::LeakRuleTable(rows) => Item::LeakRuleTable(rows),
             Self::RaceRuleTable(rows) => Item::RaceRuleTable(rows),
-        }
+        };
+        sink.add(item);
     }
 }
 

@@ -1,37 +1,10 @@
-//! Holds the words that make a line worth a closer look, and the patterns of the rarer lines.
+//! Holds the patterns of the rarer lines. Each must match only lines that hold one of the `triggers`.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use regex::Regex;
 
 use super::DiagnosticKind;
-
-/// Every line that matters outside a report contains one of these words, so the reader can skip to
-/// the next. There must be no more than 64, or the search loses its vectorized prefilter.
-#[rustfmt::skip]
-const TRIGGER_WORDS: &[&str] = &[
-    "Sanitizer",
-    "irect leak of ",
-    "Leak of ",
-    "runtime error:",
-    "Suppressions used:",
-    // These end the pid that a runtime puts before most of its messages.
-    "0==", "1==", "2==", "3==", "4==", "5==", "6==", "7==", "8==", "9==",
-    "ERROR: Can't ",
-    "Too many leaks!",
-    "ASAN:",
-    " by GPU node-",
-    " by agent node-",
-    "borting with error",
-    "Hostcall: no handler",
-    // These begin and end the cases of gtest.
-    "RUN      ]", "OK ]", "FAILED  ]", "SKIPPED ]",
-    // These belong to `LOSSES`. The search goes by a word's first bytes, so they start at rare ones.
-    "d.so: ", "g shared librar", "bject file", "d object", "TLS block", "l: __", "(required by ",
-    "f the test output", "Job's log", "p has been truncated", "[truncated ",
-    "=\"base64\"",
-];
 
 /// The failures that have a cause of their own. `voice` notices the others. The first pattern that
 /// matches wins.
@@ -170,15 +143,6 @@ const REPORT_STARTS: &[&str] = &[
     r":[0-9]+: runtime error:",
 ];
 
-/// Finds the words of [`TRIGGER_WORDS`].
-pub static TRIGGERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    // Only a leftmost search gets the vectorized prefilter.
-    AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(TRIGGER_WORDS)
-        .expect("the trigger words are fixed")
-});
-
 /// The pattern that a line matched.
 pub struct Match<'a, Kind> {
     pub kind: Kind,
@@ -194,12 +158,6 @@ pub fn find_diagnostic(line: &str) -> Option<Match<'_, DiagnosticKind>> {
 pub fn find_loss(line: &str) -> Option<Match<'_, DiagnosticKind>> {
     static TABLE: LazyLock<Table<DiagnosticKind>> = LazyLock::new(|| Table::compile(LOSSES));
     TABLE.find(line)
-}
-
-/// False if the parser would find nothing in `text`.
-pub fn may_hold_report(text: &[u8]) -> bool {
-    // A colour code can stand in the middle of a trigger.
-    TRIGGERS.is_match(text) || text.contains(&crate::text::ESCAPE)
 }
 
 pub fn gpu_error_kinds() -> impl Iterator<Item = &'static str> {
@@ -219,34 +177,42 @@ pub fn count_report_starts(line: &str) -> usize {
         for (_, pattern) in GPU_ERRORS {
             starts.push(pattern);
         }
-        Regex::new(&starts.join("|")).expect("the patterns are fixed")
+        compile(&starts.join("|"))
     });
     ANY_START.find_iter(line).count()
 }
 
 /// Compiled patterns, each with what a match means.
 struct Table<Kind> {
-    rows: Vec<(Kind, Regex)>,
+    /// Nearly every line matches no row, which this finds out in one search.
+    any_row: Regex,
+    /// Each pattern is compiled when a line first gets as far as its row.
+    rows: Vec<(Kind, String, OnceLock<Regex>)>,
 }
 
 impl<Kind: Copy> Table<Kind> {
     fn compile(patterns: &[(Kind, &str)]) -> Self {
         let mut rows = Vec::new();
+        let mut choices = Vec::new();
         for &(kind, pattern) in patterns {
             // In the tables, `\w` is an ASCII letter and `\d` is an ASCII digit.
             let ascii_pattern = pattern
                 .replace(r"\w", "[A-Za-z]")
                 .replace(r"\d", "[0-9]")
                 .replace("RUNTIME", RUNTIME_FILE);
-            let regex = Regex::new(&ascii_pattern).expect("the patterns are fixed");
-            rows.push((kind, regex));
+            choices.push(format!("(?:{ascii_pattern})"));
+            rows.push((kind, ascii_pattern, OnceLock::new()));
         }
-        Self { rows }
+        let any_row = compile(&choices.join("|"));
+        Self { any_row, rows }
     }
 
     fn find<'a>(&self, line: &'a str) -> Option<Match<'a, Kind>> {
-        for (kind, regex) in &self.rows {
-            if let Some(found) = regex.find(line) {
+        if !self.any_row.is_match(line) {
+            return None;
+        }
+        for (kind, pattern, regex) in &self.rows {
+            if let Some(found) = regex.get_or_init(|| compile(pattern)).find(line) {
                 return Some(Match {
                     kind: *kind,
                     text: &line[found.start()..],
@@ -255,4 +221,8 @@ impl<Kind: Copy> Table<Kind> {
         }
         None
     }
+}
+
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the patterns are fixed")
 }

@@ -13,6 +13,10 @@ pub struct Writer {
 
 impl Writer {
     pub fn of(prefix: &str) -> Self {
+        // Most frames have only their indentation before them.
+        if prefix.bytes().all(|byte| byte == b' ') {
+            return Self::default();
+        }
         Self {
             name: NameCharacters::of(prefix).collect(),
         }
@@ -27,7 +31,10 @@ impl Writer {
             }
         }
         let rest = characters.rest().trim_start();
-        // A time that follows the name still belongs to the prefix.
+        // A time that follows the name still belongs to the prefix. None starts with a letter.
+        if rest.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            return Some(rest.trim_end());
+        }
         let first_word = rest.split_whitespace().next().unwrap_or_default();
         if is_timestamp(first_word) {
             return Some(rest[first_word.len()..].trim());

@@ -8,7 +8,8 @@ use super::open_report::{LineRole, OpenReport};
 use super::prefix::Writer;
 use super::running::RunningCases;
 use super::token::{self, Token, TokenLine};
-use super::{Diagnostic, DiagnosticKind, Item, Source, patterns, voice};
+use super::triggers::TriggerCount;
+use super::{Diagnostic, DiagnosticKind, Item, Sink, Source, patterns, voice};
 use crate::finding::{Block, CaseMark, DEVICE_LEAK, Reporter};
 
 /// With this many reports open, those that have been silent the longest are closed.
@@ -34,9 +35,9 @@ struct Stream {
 }
 
 /// The unfinished reports of all the writers of one log.
-pub struct Streams<F> {
+pub struct Streams<'s> {
     source: Source,
-    open: IndexMap<Writer, Stream>,
+    open: IndexMap<Writer, Stream, foldhash::fast::RandomState>,
     line_number: u64,
     /// A runtime announced a deadly signal, and the report of it has not begun.
     announced_signal: Option<Diagnostic>,
@@ -53,14 +54,14 @@ pub struct Streams<F> {
     /// The latest line of a runtime's own log, if it belongs to nothing that is known.
     last_words: Option<Diagnostic>,
     cases: RunningCases,
-    on_item: F,
+    sink: &'s mut dyn Sink,
 }
 
-impl<F: FnMut(Item)> Streams<F> {
-    pub fn new(source: Source, on_item: F) -> Self {
+impl<'s> Streams<'s> {
+    pub fn new(source: Source, sink: &'s mut dyn Sink) -> Self {
         Self {
             source,
-            open: IndexMap::new(),
+            open: IndexMap::default(),
             line_number: 0,
             announced_signal: None,
             has_seen_leak: false,
@@ -70,7 +71,7 @@ impl<F: FnMut(Item)> Streams<F> {
             line_of_failure: None,
             last_words: None,
             cases: RunningCases::default(),
-            on_item,
+            sink,
         }
     }
 
@@ -85,21 +86,21 @@ impl<F: FnMut(Item)> Streams<F> {
     }
 
     pub fn emit(&mut self, item: Item) {
-        (self.on_item)(item);
+        self.sink.add(item);
     }
 
-    /// Takes the next line of the log. `trigger_count` is the number of trigger words in it.
-    pub fn add_line(&mut self, line: &str, trigger_count: usize) {
+    /// Takes the next line of the log.
+    pub fn add_line(&mut self, line: &str, triggers: TriggerCount) {
         self.line_number += 1;
-        let token_line = if trigger_count > 0 {
+        let token_line = if triggers.all > 0 {
             token::recognize(line)
         } else {
             None
         };
-        if trigger_count > 1 && hides_report(line, token_line.as_ref()) {
+        if hides_report(line, triggers, token_line.as_ref()) {
             self.emit(Item::fragment(line));
         }
-        if trigger_count > 0 && token_line.is_none() {
+        if triggers.all > 0 && token_line.is_none() {
             self.look_for_failure(line);
             if let Some(name) = self.cases.read(line) {
                 self.emit(Item::Case(CaseMark::Started(name)));
@@ -111,7 +112,7 @@ impl<F: FnMut(Item)> Streams<F> {
         } else if let Some(frame_line) = FrameLine::find(line) {
             self.add_frame(&frame_line);
         } else if let Some(frame_line) = InlinedFrameLine::find(line) {
-            self.add_inlined_frame(frame_line);
+            self.add_inlined_frame(&frame_line);
         } else {
             self.add_prose(line);
         }
@@ -273,17 +274,17 @@ impl<F: FnMut(Item)> Streams<F> {
         let stream = &mut self.open[index];
         if let OpenReport::Block(block) = &mut stream.report {
             stream.last_active_line = self.line_number;
-            stream.bytes += block.add_frame(line.number, line.parse());
+            stream.bytes += block.add_frame(line.number, line.description);
         }
     }
 
-    fn add_inlined_frame(&mut self, line: InlinedFrameLine<'_>) {
+    fn add_inlined_frame(&mut self, line: &InlinedFrameLine<'_>) {
         let Some(index) = self.stream_for_frame(line.prefix, None) else {
             return;
         };
         let stream = &mut self.open[index];
         if let OpenReport::Block(block) = &mut stream.report {
-            stream.bytes += block.extend_stack(line.frame);
+            stream.bytes += block.extend_stack(&line.description);
         }
     }
 
@@ -321,6 +322,10 @@ impl<F: FnMut(Item)> Streams<F> {
 
     /// Takes a line that is neither a token nor a frame.
     fn add_prose(&mut self, line: &str) {
+        let mut reports = self.open.values().map(|stream| &stream.report);
+        if self.source != Source::RuntimeLog && !reports.any(|report| report.may_want(line)) {
+            return;
+        }
         let Some((index, content)) = self.stream_for_prose(line) else {
             if self.source == Source::RuntimeLog
                 && line.contains(char::is_alphabetic)
@@ -339,7 +344,7 @@ impl<F: FnMut(Item)> Streams<F> {
             }
             LineRole::End => {
                 if let Some((_, ended)) = self.open.swap_remove_index(index) {
-                    self.emit(ended.report.close());
+                    ended.report.close(self.sink);
                 }
             }
         }
@@ -379,7 +384,7 @@ impl<F: FnMut(Item)> Streams<F> {
 
     fn close(&mut self, writer: &Writer) {
         if let Some(stream) = self.open.swap_remove(writer) {
-            self.emit(stream.report.close());
+            stream.report.close(self.sink);
         }
     }
 
@@ -388,19 +393,20 @@ impl<F: FnMut(Item)> Streams<F> {
             .open
             .extract_if(.., |_, stream| stream.last_active_line < line_number);
         for (_, stream) in silent {
-            (self.on_item)(stream.report.close());
+            stream.report.close(self.sink);
         }
     }
 
     fn close_all(&mut self) {
         for (_, stream) in self.open.drain(..) {
-            (self.on_item)(stream.report.close());
+            stream.report.close(self.sink);
         }
     }
 }
 
 /// True if more reports begin in `line` than the one that was recognized, if any was.
-fn hides_report(line: &str, recognized: Option<&TokenLine<'_>>) -> bool {
+fn hides_report(line: &str, triggers: TriggerCount, recognized: Option<&TokenLine<'_>>) -> bool {
     let has_read_one = recognized.is_some_and(|found| found.token.begins_report());
-    patterns::count_report_starts(line) > usize::from(has_read_one)
+    let read = usize::from(has_read_one);
+    triggers.all > 1 && triggers.words > read && patterns::count_report_starts(line) > read
 }

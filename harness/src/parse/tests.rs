@@ -1,5 +1,7 @@
 //! Tests the parser as a whole, from the bytes of a log to its items.
 
+use std::io;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -326,6 +328,34 @@ fn a_cut_through_a_long_line_loses_no_report_silently() {
         let is_reported_lost = diagnostics(&line).contains(&DiagnosticKind::PastLimit);
         assert!(is_reported_lost || blocks(&line).len() == 1, "{cut}");
     }
+}
+
+/// Gives its bytes, and then fails.
+struct Failing<'a>(&'a [u8]);
+
+impl io::Read for Failing<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 => Err(io::ErrorKind::InvalidData.into()),
+            length => Ok(length),
+        }
+    }
+}
+
+#[test]
+fn two_threads_find_what_one_does_and_pass_on_a_failure_to_read() {
+    let round = everything() + &"the program's own words\n".repeat(400);
+    let log = round.repeat(8 * MAX_LINE_BYTES / round.len());
+    let mut found = Vec::new();
+    let result = parse_saved(Failing(log.as_bytes()), &mut |item: Item| found.push(item));
+    assert_eq!(result.unwrap_err().kind(), io::ErrorKind::InvalidData);
+    assert!(found == items(log));
+}
+
+#[test]
+fn a_runtime_error_keeps_its_notes_and_none_of_the_programs_words() {
+    let log = "7: a.c:1:2: runtime error: misaligned address\n7: words\n7: 0x1: note: pointer\n";
+    assert_eq!(blocks(log)[0].details, ["0x1: note: pointer"]);
 }
 
 fn leak_rule_table(row_count: usize) -> String {

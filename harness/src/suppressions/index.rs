@@ -33,7 +33,8 @@ impl PatternIndex {
         let mut without_key = Vec::new();
         for (position, pattern) in patterns.iter().enumerate() {
             // A piece that many patterns share, such as a namespace, would not tell them apart.
-            let rarest = possible_keys(pattern).min_by_key(|key| (uses[key], MAX_KEY_BYTES - key.len()));
+            let rarest =
+                possible_keys(pattern).min_by_key(|key| (uses[key], MAX_KEY_BYTES - key.len()));
             match rarest {
                 Some(key) => by_key.entry(key).or_default().push(position),
                 None => without_key.push(position),

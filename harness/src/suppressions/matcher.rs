@@ -70,7 +70,8 @@ impl RuleSet {
         }
         for name in names {
             for (id, rule) in self.candidates(&name) {
-                if eligible(rule) && rule.rule_type == RuleType::LEAK && rule.pattern.matches(&name) {
+                if eligible(rule) && rule.rule_type == RuleType::LEAK && rule.pattern.matches(&name)
+                {
                     return Some((id, rule));
                 }
             }

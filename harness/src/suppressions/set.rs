@@ -58,7 +58,10 @@ impl RuleSet {
 
     /// The rules, in their order, that may match `text` or whose own pattern may be in it. No other
     /// rule needs to be tried.
-    pub fn candidates<'a>(&'a self, text: &str) -> impl Iterator<Item = (RuleId, &'a Rule)> + use<'a> {
+    pub fn candidates<'a>(
+        &'a self,
+        text: &str,
+    ) -> impl Iterator<Item = (RuleId, &'a Rule)> + use<'a> {
         let index = self.index.get_or_init(|| {
             let patterns: Vec<_> = self.rules.values().map(|rule| &rule.pattern).collect();
             PatternIndex::new(&patterns)

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Cursor, Read};
 use super::decoding::LogText;
 use super::json_lines::{self, JsonLines, MAX_RECORD_BYTES};
 use super::xml::{self, Text};
-use crate::parse::{self, Source};
+use crate::parse;
 use crate::verdict::{LogCause, SavedLog};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -43,9 +43,7 @@ pub fn read(raw: impl Read, saved: &mut SavedLog<'_>) -> io::Result<()> {
 /// Each part is parsed by itself, so that no report runs on into the output of the next test.
 fn read_part_of_xml(part: Text<'_>, saved: &mut SavedLog<'_>) -> io::Result<()> {
     match part {
-        Text::Plain(text) => parse::parse_from(Source::Saved, text.as_bytes(), |item| {
-            saved.add(item);
-        }),
+        Text::Plain(text) => parse::parse_saved(text.as_bytes(), saved),
         Text::Embedded(bytes) => {
             let mut text = LogText::new(bytes)?;
             let result = read_lines(&mut text, saved);
@@ -57,7 +55,7 @@ fn read_part_of_xml(part: Text<'_>, saved: &mut SavedLog<'_>) -> io::Result<()> 
 
 fn read_lines(text: impl Read, saved: &mut SavedLog<'_>) -> io::Result<()> {
     let lines = JsonLines::new(BufReader::with_capacity(BUFFER_BYTES, text));
-    parse::parse_from(Source::Saved, lines, |item| saved.add(item))
+    parse::parse_saved(lines, saved)
 }
 
 fn note_if_not_text(text: &LogText<'_>, saved: &mut SavedLog<'_>) {

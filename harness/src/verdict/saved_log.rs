@@ -1,6 +1,9 @@
 //! Judges a saved log as it streams by. Our own matcher applies the rules.
 
-use std::collections::BTreeSet;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
 use indexmap::IndexSet;
@@ -17,12 +20,14 @@ use crate::finding::{
     Owner, Reporter, Share, TestCase,
 };
 use crate::leaks::{Basis, Excusal, Installations, LeakOwner, Referee};
-use crate::parse::{Diagnostic, Item, RuleRow};
+use crate::parse::{Diagnostic, Draft, Item, RuleRow, Sink};
 use crate::sanitizer::Sanitizer;
 use crate::suppressions::{Rule, RuleSet, lint};
 
 /// Most reports in a long log repeat, and are only counted. This many distinct ones are held.
 const MAX_PENDING: usize = 1024;
+/// The drafts by which repeats are recognized may take this much memory.
+const MAX_DRAFT_BYTES: usize = 4 << 20;
 /// A process that stays silent while this many others report has ended, so its budgets are settled.
 const MAX_CHARGES: usize = 16_384;
 /// A log may hold any number of diagnostics, and a report shows only a few.
@@ -31,10 +36,16 @@ const MAX_CAUSES_OF_A_KIND: usize = 10;
 /// A report with its exact repeats.
 struct Repeats {
     block: Block,
-    occurrences: u64,
+    total: Share,
     excusal: Option<Excusal>,
     /// The cases of the repeats that came while another case ran than at first.
     other_cases: BTreeSet<TestCase>,
+}
+
+impl Repeats {
+    fn may_lack_case_of(&self, repeat: &Block) -> bool {
+        repeat.running_case != self.block.running_case && self.other_cases.len() < MAX_CASES
+    }
 }
 
 impl AsRef<Block> for Repeats {
@@ -49,6 +60,9 @@ pub struct SavedLog<'a> {
     referee: Referee<'a>,
     installations: &'a Installations,
     pending: IndexSet<ByIdentity<Repeats>>,
+    /// The index in `pending` of each draft that has been parsed.
+    drafts: HashMap<Draft, usize, foldhash::fast::RandomState>,
+    draft_bytes: usize,
     charges: Charges,
     /// The accounts that have not been charged since `charges` last filled up.
     older_charges: Charges,
@@ -60,29 +74,12 @@ pub struct SavedLog<'a> {
     has_budgets: bool,
 }
 
-impl<'a> SavedLog<'a> {
-    pub fn new(rules: &'a RuleSet, installations: &'a Installations) -> Self {
-        let has_budget = |rule: &Rule| {
-            rule.annotations.max_bytes.is_some() || rule.annotations.max_objects.is_some()
-        };
-        Self {
-            rules,
-            referee: Referee::new(rules),
-            installations,
-            pending: IndexSet::new(),
-            charges: Charges::new(),
-            older_charges: Charges::new(),
-            tally: Tally::default(),
-            cases: CaseLog::default(),
-            causes: Vec::new(),
-            notices: IndexSet::new(),
-            has_budgets: rules.iter().any(|(_, rule)| has_budget(rule)),
-        }
-    }
-
-    pub fn add(&mut self, item: Item) {
+impl Sink for SavedLog<'_> {
+    fn add(&mut self, item: Item) {
         match item {
-            Item::Block(block) => self.add_block(*block),
+            Item::Block(block) => {
+                self.add_block(*block);
+            }
             Item::LeakRuleTable(rows) => {
                 for row in &rows {
                     self.add_leak_row(row);
@@ -96,6 +93,49 @@ impl<'a> SavedLog<'a> {
             Item::Scanning => {}
             Item::Case(mark) => self.cases.add(mark),
             Item::Diagnostic(diagnostic) => self.add_diagnostic(&diagnostic),
+        }
+    }
+
+    /// Counts a repeat without parsing its frames, unless they are needed to name its case.
+    fn add_draft(&mut self, draft: Draft) {
+        match self.drafts.get(&draft) {
+            Some(&index) if self.pending[index].0.may_lack_case_of(draft.head()) => {
+                self.add_block(*draft.into_block());
+            }
+            Some(&index) => self.count(index, Share::of(draft.head()), draft.head().pid),
+            None => {
+                // A copy has no spare room, so it is the one that is kept.
+                let kept = draft.clone();
+                let index = self.add_block(*draft.into_block());
+                if self.draft_bytes > MAX_DRAFT_BYTES {
+                    self.forget_drafts();
+                }
+                self.draft_bytes += kept.size();
+                self.drafts.insert(kept, index);
+            }
+        }
+    }
+}
+
+impl<'a> SavedLog<'a> {
+    pub fn new(rules: &'a RuleSet, installations: &'a Installations) -> Self {
+        let has_budget = |rule: &Rule| {
+            rule.annotations.max_bytes.is_some() || rule.annotations.max_objects.is_some()
+        };
+        Self {
+            rules,
+            referee: Referee::new(rules),
+            installations,
+            pending: IndexSet::new(),
+            drafts: HashMap::default(),
+            draft_bytes: 0,
+            charges: Charges::new(),
+            older_charges: Charges::new(),
+            tally: Tally::default(),
+            cases: CaseLog::default(),
+            causes: Vec::new(),
+            notices: IndexSet::new(),
+            has_budgets: rules.iter().any(|(_, rule)| has_budget(rule)),
         }
     }
 
@@ -126,37 +166,42 @@ impl<'a> SavedLog<'a> {
         }
     }
 
-    fn add_block(&mut self, block: Block) {
-        let pid = if self.has_budgets { block.pid } else { None };
-        let (is_leak, share) = (block.is_leak(), Share::of(&block));
-        let excusal = match self.pending.get_full_mut2(&Identity(&block)) {
-            Some((_, ByIdentity(repeats))) => {
-                repeats.occurrences += 1;
-                repeats.block.bytes = repeats.block.bytes.saturating_add(block.bytes);
-                repeats.block.objects = repeats.block.objects.saturating_add(block.objects);
-                if block.running_case != repeats.block.running_case
-                    && repeats.other_cases.len() < MAX_CASES
-                {
+    /// Returns the block's index in `pending`.
+    fn add_block(&mut self, block: Block) -> usize {
+        let (share, pid) = (Share::of(&block), block.pid);
+        let index = match self.pending.get_full_mut2(&Identity(&block)) {
+            Some((index, ByIdentity(repeats))) => {
+                if repeats.may_lack_case_of(&block) {
                     repeats.other_cases.extend(self.cases.case_of(&block));
                 }
-                repeats.excusal
+                index
             }
             None => self.add_unseen_block(block),
         };
-        if let Some(excusal) = excusal {
-            let used = if is_leak {
-                RuleUse::of_leak(excusal, share)
-            } else {
-                RuleUse::of_reports(1)
-            };
-            self.charge(
-                Account {
-                    rule: excusal.rule,
-                    pid,
-                },
-                used,
-            );
-        }
+        self.count(index, share, pid);
+        index
+    }
+
+    /// Counts one occurrence of a pending report, and charges the rule that excuses it.
+    fn count(&mut self, index: usize, share: Share, pid: Option<u32>) {
+        let ByIdentity(repeats) = self
+            .pending
+            .get_index_mut2(index)
+            .expect("the drafts are forgotten with the pending reports");
+        repeats.total = repeats.total.plus(share);
+        let Some(excusal) = repeats.excusal else {
+            return;
+        };
+        let used = if repeats.block.is_leak() {
+            RuleUse::of_leak(excusal, share)
+        } else {
+            RuleUse::of_reports(1)
+        };
+        let account = Account {
+            rule: excusal.rule,
+            pid: pid.filter(|_| self.has_budgets),
+        };
+        self.charge(account, used);
     }
 
     fn excusal_of(&mut self, block: &Block) -> Option<Excusal> {
@@ -178,18 +223,23 @@ impl<'a> SavedLog<'a> {
         Some(excusal)
     }
 
-    fn add_unseen_block(&mut self, block: Block) -> Option<Excusal> {
+    fn add_unseen_block(&mut self, block: Block) -> usize {
         let excusal = self.excusal_of(&block);
         if self.pending.len() == MAX_PENDING {
             self.flush();
         }
-        self.pending.insert(ByIdentity(Repeats {
+        let (index, _) = self.pending.insert_full(ByIdentity(Repeats {
             block,
-            occurrences: 1,
+            total: Share::default(),
             excusal,
             other_cases: BTreeSet::new(),
         }));
-        excusal
+        index
+    }
+
+    fn forget_drafts(&mut self) {
+        self.drafts.clear();
+        self.draft_bytes = 0;
     }
 
     fn charge(&mut self, account: Account, used: RuleUse) {
@@ -211,13 +261,16 @@ impl<'a> SavedLog<'a> {
 
     /// Turns the pending reports into findings.
     fn flush(&mut self) {
+        self.forget_drafts();
         for ByIdentity(repeats) in mem::take(&mut self.pending) {
             let rule = repeats.excusal.map(|excusal| excusal.rule);
             let excuse = rule.and_then(|id| self.rules.get(id)).map(Rule::excuse);
             let first_case = self.cases.case_of(&repeats.block);
             let cases = first_case.into_iter().chain(repeats.other_cases);
             let finding = Finding {
-                occurrences: repeats.occurrences,
+                occurrences: repeats.total.blocks,
+                bytes: repeats.total.bytes,
+                objects: repeats.total.objects,
                 ..Finding::new(repeats.block, excuse).in_cases(cases)
             };
             let fingerprint = finding.fingerprint.clone();
