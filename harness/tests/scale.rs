@@ -16,6 +16,12 @@ fn with_crowds() -> Sandbox {
     sandbox
 }
 
+/// `counters` holds a process's `io` file, which includes the children that it has waited for.
+fn bytes_read(counters: &str) -> u64 {
+    let (_, rest) = counters.split_once("rchar:").unwrap();
+    rest.split_whitespace().next().unwrap().parse().unwrap()
+}
+
 #[test]
 fn a_child_of_many_threads_has_only_its_own_leak_and_reads_in_proportion() {
     let sandbox = with_crowds();
@@ -24,9 +30,7 @@ fn a_child_of_many_threads_has_only_its_own_leak_and_reads_in_proportion() {
             .harness(&format!("exec -- ./crowds threads {threads} 1 leak"))
             .exits(1);
         assert_eq!(run.numbers("findings", "bytes"), [77]);
-        let output = run.output();
-        let (_, bytes) = output.split_once("rchar:").unwrap();
-        bytes.trim().parse::<u64>().unwrap()
+        bytes_read(&run.output())
     });
     assert!(many < 15 * few, "{many} bytes were read, against {few}");
 }
@@ -58,6 +62,32 @@ fn a_reload_records_only_what_is_new_and_no_library_is_missed() {
         let name = format!("/lib{number}.so");
         assert!(modules.iter().any(|event| event.contains(&name)), "{name}");
     }
+}
+
+/// The program's unwind tables grow with its leaks, so reading them for each leak would be quadratic.
+#[test]
+fn more_leaks_do_not_read_their_program_again() {
+    let [few, many] = [30, 300].map(|count| {
+        let mut source = String::from("#include <stdlib.h>\nvoid *volatile lost;\n");
+        let mut calls = String::new();
+        for number in 0..count {
+            source += &format!("void leak{number}(void) {{ lost = malloc(8); }}\n");
+            calls += &format!("leak{number}();");
+        }
+        let sandbox = Sandbox::new();
+        sandbox
+            .write(
+                "app.c",
+                format!("{source}int main(void) {{ {calls} lost = 0; }}"),
+            )
+            .prepare("gcc -fsanitize=leak app.c -o app");
+        let run = sandbox.shell("$HARNESS exec -- ./app; cat /proc/$$/io >counters");
+        assert_eq!(run.list("findings").len(), count);
+        bytes_read(&sandbox.read("counters"))
+    });
+    // A leak's own lines are read a few times, and have a few hundred bytes.
+    let per_leak = many.saturating_sub(few) / 270;
+    assert!(per_leak < 4000, "each further leak cost {per_leak} bytes");
 }
 
 #[test]

@@ -23,7 +23,7 @@ use std::sync::{Arc, Mutex};
 pub use debug_info::{separate_debug_file, supplementary_debug_file};
 pub use identity::{FileIdentity, locate};
 pub use unsupported::UnsupportedBuild;
-pub use unwind::with_frame_pointer;
+pub use unwind::UnwindTables;
 pub use uses::{death_test_functions, sets_signal_handler};
 
 use self::device::{ArchiveSearch, CodeObject, Packaging, Unreadable};

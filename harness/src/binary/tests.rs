@@ -1,18 +1,17 @@
 //! Inspects ELF files that are made up here, and a real one that has been damaged.
 
-use std::collections::HashSet;
-
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::{Binaries, Binary, runtime_kind, with_frame_pointer};
+use super::{Binaries, Binary, UnwindTables, runtime_kind};
 use crate::sanitizer::{Sanitizer, Sanitizers};
 
 /// The size of both the file header and a section header.
 const HEADER_BYTES: usize = 64;
-/// A real library that was built without a sanitizer.
-const PLAIN_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"));
+/// A real library that was built without a sanitizer. The probe would not do: it has weak
+/// references to checks, and one damaged byte can make a real import of those.
+const PLAIN_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 
 /// Names of functions, each with the sanitizer that a call to it proves.
 const FUNCTIONS: &[(&str, Option<Sanitizer>)] = &[
@@ -136,7 +135,10 @@ pub(super) fn code_object(symbols: &[&str]) -> Vec<u8> {
 fn inspected(bytes: &[u8]) -> Option<Binary> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    with_frame_pointer(file.path(), &HashSet::from([0x1000, 0x2000, u64::MAX]));
+    let tables = UnwindTables::read(file.path()).unwrap_or_default();
+    for offset in [0x1000, 0x2000, u64::MAX] {
+        tables.has_frame_pointer(offset);
+    }
     Binaries::default().get(&file).as_deref().cloned()
 }
 

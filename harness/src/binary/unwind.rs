@@ -1,7 +1,6 @@
 //! Finds out whether a function keeps a frame pointer, which is all that the runtimes' fast
 //! unwinder follows.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use gimli::{
@@ -12,39 +11,53 @@ use super::elf::ElfFile;
 
 const ADDRESS_BYTES: u8 = 8;
 
-/// Returns those of `offsets` whose frame is anchored in `rbp`. They are call sites in the module
-/// at `path`.
+/// A module's unwind tables. They can be megabytes, so they are read once for all questions.
 ///
-/// Returns `None` if the module has no unwind tables that can be read.
-pub fn with_frame_pointer(path: &Path, offsets: &HashSet<u64>) -> Option<HashSet<u64>> {
-    let file = ElfFile::open(path)?;
-    let elf = file.parse()?;
-    let header_section = elf.section(".eh_frame_hdr")?;
-    let frame_section = elf.section(".eh_frame")?;
-    let bases = BaseAddresses::default()
-        .set_eh_frame_hdr(header_section.address)
-        .set_eh_frame(frame_section.address);
-    let header = EhFrameHdr::new(header_section.bytes, NativeEndian)
-        .parse(&bases, ADDRESS_BYTES)
-        .ok()?;
-    let table = header.table()?;
-    let frames = EhFrame::new(frame_section.bytes, NativeEndian);
+/// The default stands for a module without any, in which no function keeps a frame pointer.
+#[derive(Default)]
+pub struct UnwindTables {
+    header: Vec<u8>,
+    frames: Vec<u8>,
+    bases: BaseAddresses,
+}
 
-    let mut context = UnwindContext::new();
-    let mut anchored = HashSet::new();
-    for &offset in offsets {
+impl UnwindTables {
+    /// Returns `None` if the module has no unwind tables that can be read.
+    pub fn read(path: &Path) -> Option<Self> {
+        let file = ElfFile::open(path)?;
+        let elf = file.parse()?;
+        let header = elf.section(".eh_frame_hdr")?;
+        let frames = elf.section(".eh_frame")?;
+        Some(Self {
+            header: header.bytes.into(),
+            frames: frames.bytes.into(),
+            bases: BaseAddresses::default()
+                .set_eh_frame_hdr(header.address)
+                .set_eh_frame(frames.address),
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.header.len() + self.frames.len()
+    }
+
+    /// Returns whether the frame of the call site at `offset` is anchored in `rbp`.
+    pub fn has_frame_pointer(&self, offset: u64) -> bool {
+        let header = EhFrameHdr::new(&self.header, NativeEndian).parse(&self.bases, ADDRESS_BYTES);
+        let Some(table) = header.as_ref().ok().and_then(|header| header.table()) else {
+            return false;
+        };
+        let frames = EhFrame::new(&self.frames, NativeEndian);
+        let mut context = UnwindContext::new();
         let row = table.unwind_info_for_address(
             &frames,
-            &bases,
+            &self.bases,
             &mut context,
             offset,
             EhFrame::cie_from_offset,
         );
-        if row.is_ok_and(|row| uses_frame_pointer(row.cfa())) {
-            anchored.insert(offset);
-        }
+        row.is_ok_and(|row| uses_frame_pointer(row.cfa()))
     }
-    Some(anchored)
 }
 
 /// `rule` says how the start of a frame is found.

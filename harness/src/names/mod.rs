@@ -86,10 +86,12 @@ impl Names {
     /// Says for each of `offsets` whether its function is known to keep a frame pointer. This reads
     /// no debug info.
     pub fn keeps_frame_pointer(&self, module: &str, offsets: &[u64]) -> Vec<bool> {
-        match self.module(module) {
-            Some(known) => known.keeps_frame_pointer(offsets),
-            None => vec![false; offsets.len()],
-        }
+        let Some(known) = self.module(module) else {
+            return vec![false; offsets.len()];
+        };
+        let answers = known.keeps_frame_pointer(offsets);
+        self.note_use(known);
+        answers
     }
 
     /// Returns the source file of `main`, as the runtime of the program's compiler shows it.

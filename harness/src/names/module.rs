@@ -1,13 +1,13 @@
 //! Remembers the answers about one version of one file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::tables::Tables;
 use super::{CallSite, Spelling};
-use crate::binary;
+use crate::binary::UnwindTables;
 use crate::sys::sync::lock;
 
 pub struct Module {
@@ -15,6 +15,9 @@ pub struct Module {
     /// They are read when the first answer is missing, and may be freed at any time.
     tables: Mutex<Option<Tables>>,
     loaded_bytes: AtomicUsize,
+    /// These come and go in the same way, but apart, since they are much quicker to read.
+    unwind_tables: Mutex<Option<UnwindTables>>,
+    unwind_bytes: AtomicUsize,
     sites: Mutex<HashMap<(Spelling, u64), Arc<CallSite>>>,
     frame_pointers: Mutex<HashMap<u64, bool>>,
     held_words: Mutex<HashMap<String, bool>>,
@@ -27,6 +30,8 @@ impl Module {
             path: path.to_owned(),
             tables: Mutex::default(),
             loaded_bytes: AtomicUsize::default(),
+            unwind_tables: Mutex::default(),
+            unwind_bytes: AtomicUsize::default(),
             sites: Mutex::default(),
             frame_pointers: Mutex::default(),
             held_words: Mutex::default(),
@@ -55,16 +60,20 @@ impl Module {
 
     pub fn keeps_frame_pointer(&self, offsets: &[u64]) -> Vec<bool> {
         let mut known = lock(&self.frame_pointers);
-        let mut missing: HashSet<u64> = offsets.iter().copied().collect();
-        missing.retain(|offset| !known.contains_key(offset));
-        if !missing.is_empty() {
-            let anchored =
-                binary::with_frame_pointer(Path::new(&self.path), &missing).unwrap_or_default();
-            for offset in missing {
-                known.insert(offset, anchored.contains(&offset));
-            }
+        let mut answers = Vec::with_capacity(offsets.len());
+        for &offset in offsets {
+            let entry = known.entry(offset);
+            answers.push(*entry.or_insert_with(|| self.look_for_frame_pointer(offset)));
         }
-        offsets.iter().map(|offset| known[offset]).collect()
+        answers
+    }
+
+    fn look_for_frame_pointer(&self, offset: u64) -> bool {
+        let mut slot = lock(&self.unwind_tables);
+        let read = || UnwindTables::read(Path::new(&self.path)).unwrap_or_default();
+        let tables = slot.get_or_insert_with(read);
+        self.unwind_bytes.store(tables.bytes(), Ordering::Relaxed);
+        tables.has_frame_pointer(offset)
     }
 
     pub fn source_of_main(&self) -> Option<String> {
@@ -86,7 +95,7 @@ impl Module {
 
     /// Returns the size of the tables in memory, without waiting for a thread that uses them.
     pub fn loaded_bytes(&self) -> usize {
-        self.loaded_bytes.load(Ordering::Relaxed)
+        self.loaded_bytes.load(Ordering::Relaxed) + self.unwind_bytes.load(Ordering::Relaxed)
     }
 
     /// Frees the tables, unless a thread is using them. That thread will report its use afterwards.
@@ -94,6 +103,10 @@ impl Module {
         if let Ok(mut tables) = self.tables.try_lock() {
             *tables = None;
             self.loaded_bytes.store(0, Ordering::Relaxed);
+        }
+        if let Ok(mut tables) = self.unwind_tables.try_lock() {
+            *tables = None;
+            self.unwind_bytes.store(0, Ordering::Relaxed);
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use super::rule_type::RuleType;
-use super::{Pattern, Rule};
+use super::{Pattern, Rule, RuleId, RuleSet};
 use crate::finding::{Frame, Owner};
 
 /// The frames below every allocation of the main thread, or of every other thread.
@@ -212,6 +212,22 @@ pub fn names_allocator(pattern: &Pattern) -> Option<&'static str> {
     names.find(|name| pattern.matches(name))
 }
 
+impl RuleSet {
+    /// The leak rules, in their order, that may name an allocator, a start-up frame or one of
+    /// `paths`. Every process of every test asks, so this must not look at each rule.
+    pub fn leak_rules_that_may_blind(&self, paths: &[&str]) -> Vec<(RuleId, &Rule)> {
+        let allocators = ALLOCATORS.iter().map(String::as_str);
+        let mut names: Vec<&str> = allocators.collect();
+        names.extend(PROGRAM_START);
+        names.extend(paths);
+        // One search serves all the names, since a rule too many does no harm.
+        let candidates = self.candidates(&names.join("\n"));
+        candidates
+            .filter(|(_, rule)| rule.rule_type == RuleType::LEAK)
+            .collect()
+    }
+}
+
 /// Whether a pattern can only be meant for the runtime, libc or the C++ standard library.
 pub fn is_meant_for_toolchain(pattern: &Pattern) -> bool {
     let word = pattern.as_str().trim_start_matches('^');
@@ -247,6 +263,18 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+
+    #[test]
+    fn of_many_rules_only_those_that_may_blind_are_looked_at() {
+        let harmless = (0..1000).map(|number| format!("leak:vendor{number}::*::malloc"));
+        let blinding = ["leak:^main$", "leak:new[]*align", "leak:/app", "leak:*"];
+        let texts = harmless.chain(blinding.map(String::from));
+        let rules = texts.map(|text| std::sync::Arc::new(Rule::from_text(&text).unwrap()));
+        let set: RuleSet = (0..).map(RuleId).zip(rules).collect();
+        let suspects = set.leak_rules_that_may_blind(&["/build/app"]);
+        let texts: Vec<String> = suspects.iter().map(|(_, rule)| rule.to_string()).collect();
+        assert_eq!(texts, blinding);
+    }
 
     #[rstest]
     #[case("realloc", Some("realloc"))]

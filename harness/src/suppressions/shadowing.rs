@@ -1,45 +1,30 @@
 //! Finds the broader rule that makes another needless.
 //!
-//! Every run asks, so not every pair is compared. Each rule has a key, a piece of text that all its
-//! matches hold, and only a rule whose key occurs in another's pattern can shadow it.
-
-use std::collections::BTreeSet;
-
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use indexmap::IndexMap;
+//! Every run asks, so not every pair is compared. Only a rule that may match another's pattern can
+//! shadow it, and an index finds those.
 
 use super::Rule;
 use super::blinding::Blinding;
-
-/// This bounds the automaton, and how many keys can end at one place.
-const MAX_KEY_BYTES: usize = 64;
+use super::index::PatternIndex;
 
 /// The rules that could shadow others, arranged for searching.
 pub struct Shadowing<'a, 'b> {
     rules: &'b [&'a Rule],
-    /// The indices of the rules that can shadow, by their key.
-    by_key: IndexMap<&'a [u8], Vec<usize>>,
-    /// Finds the keys, which it numbers as `by_key` does.
-    keys: AhoCorasick,
+    /// The indices of the rules that can shadow, in the order in which `index` has their patterns.
+    able: Vec<usize>,
+    index: PatternIndex,
 }
 
 impl<'a, 'b> Shadowing<'a, 'b> {
     pub fn new(rules: &'b [&'a Rule]) -> Self {
-        let mut by_key: IndexMap<_, Vec<_>> = IndexMap::new();
-        for (index, rule) in rules.iter().enumerate() {
-            if can_shadow(rule) {
-                by_key.entry(key(rule)).or_default().push(index);
-            }
-        }
-        // This kind of automaton is the quickest to build.
-        let keys = AhoCorasick::builder()
-            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-            .build(by_key.keys())
-            .expect("the keys are few and short");
+        let able: Vec<usize> = (0..rules.len())
+            .filter(|&at| can_shadow(rules[at]))
+            .collect();
+        let patterns: Vec<_> = able.iter().map(|&at| &rules[at].pattern).collect();
         Self {
             rules,
-            by_key,
-            keys,
+            able,
+            index: PatternIndex::new(&patterns),
         }
     }
 
@@ -48,29 +33,13 @@ impl<'a, 'b> Shadowing<'a, 'b> {
         if rivals == 0 {
             return None;
         }
-        let occurrences = self.keys.find_overlapping_iter(narrow.pattern.as_str());
-        let keys: BTreeSet<usize> = occurrences.map(|key| key.pattern().as_usize()).collect();
-        let first = keys
-            .into_iter()
-            .filter_map(|key| self.first_with_key(key, narrow, rivals))
-            .min()?;
-        Some(self.rules[first])
-    }
-
-    fn first_with_key(&self, key: usize, narrow: &Rule, rivals: usize) -> Option<usize> {
-        self.by_key[key]
-            .iter()
-            .copied()
+        let candidates = self.index.candidates(narrow.pattern.as_str());
+        let indices = candidates.into_iter().map(|position| self.able[position]);
+        indices
             .take_while(|&index| index < rivals)
-            .find(|&index| covers(self.rules[index], narrow))
+            .map(|index| self.rules[index])
+            .find(|broad| covers(broad, narrow))
     }
-}
-
-/// The end of the longest piece between stars, since names tend to share their beginnings.
-fn key(rule: &Rule) -> &[u8] {
-    let pieces = rule.pattern.as_str().trim_start_matches('^').split('*');
-    let longest = pieces.max_by_key(|piece| piece.len()).unwrap_or_default();
-    &longest.as_bytes()[longest.len().saturating_sub(MAX_KEY_BYTES)..]
 }
 
 /// A rule that does not always apply shadows none, and one that hides everything has its own lint.

@@ -97,8 +97,10 @@ fn blinding_rule(case: &Case<'_>, image: &Image) -> Option<Cause> {
     let built_in_patterns = built_in_lines.filter_map(|line| line.trim().strip_prefix("leak:"));
     let built_in: Vec<Pattern> = built_in_patterns.map(Pattern::new).collect();
 
+    let runtime = image.runtime.as_ref().map_or("", |runtime| &runtime.path);
+    let paths = [runtime, &image.executable, source_folder(image)];
     let mut suspects = Vec::new();
-    for (id, rule) in case.rules.leak_rules() {
+    for (id, rule) in case.rules.leak_rules_that_may_blind(&paths) {
         suspects.push(Suspect {
             pattern: &rule.pattern,
             cited: rule.cited(),
@@ -160,8 +162,7 @@ fn how_it_blinds(suspect: Suspect<'_>, image: &Image) -> Option<Cause> {
             .into(),
         );
     }
-    let source = &image.checks.main_source;
-    let folder = source.rfind('/').map_or("", |slash| &source[..=slash]);
+    let folder = source_folder(image);
     if suspect.has_excused && pattern.matches(folder) {
         return Some(
             BlindCause::RuleHidesSourceFolder {
@@ -172,6 +173,11 @@ fn how_it_blinds(suspect: Suspect<'_>, image: &Image) -> Option<Cause> {
         );
     }
     None
+}
+
+fn source_folder(image: &Image) -> &str {
+    let source = &image.checks.main_source;
+    source.rfind('/').map_or("", |slash| &source[..=slash])
 }
 
 fn hides_allocator(image: &Image, pattern: &Pattern) -> bool {
