@@ -46,16 +46,30 @@ fi
 rm -rf "$root/root"
 mkdir "$root/root"
 cp "$repository"/dist/harness-*.{whl,tar.gz} "$root/root"
-in_root bash -euo pipefail <<'END'
+cat >"$root/root/check.sh" <<'END'
+set -euo pipefail
 python3 -c 'import os; found = os.confstr("CS_GNU_LIBC_VERSION"); print(found); assert found == "glibc 2.28"'
 pip install --quiet --no-index --force-reinstall --root-user-action ignore harness-*.whl
 python3 -m tarfile --extract harness-*.tar.gz archive
 [ "$(sha256sum <archive/*/bin/harness)" = "$(sha256sum <"$(command -v harness)")" ]
 
-exec </dev/null
 harness doctor
-harness init
-for sanitizer in lsan asan ubsan tsan; do
+harness init >/dev/null
+for sanitizer in lsan asan,ubsan tsan; do
     harness run --sanitizer "$sanitizer" suites/rocprof.yaml
+
+    # This suite is meant to fail. Each planted bug that the sanitizer can see must be found.
+    harness run --sanitizer "$sanitizer" --out planted suites/planted-bugs.yaml >planted.log || [ $? = 1 ]
+    python3 - <<'PYTHON'
+import json, sys
+without_finding = {"no-bug": "passed", "raw-exit": "unchecked", "deadlock-in-detach": "broken"}
+ran = [test for test in json.load(open("planted/report.json"))["tests"] if test["status"] != "skipped"]
+wrong = [test["name"] for test in ran if test["status"] != without_finding.get(test["name"], "failed")]
+if wrong:
+    sys.exit(f"{open('planted.log').read()}error: wrong verdicts in planted-bugs.yaml: {wrong}")
+print(f"planted-bugs.yaml: all {len(ran)} tests that ran have the expected verdict")
+PYTHON
 done
 END
+in_root bash check.sh </dev/null
+echo "The wheel passed on glibc 2.28 with gcc $gcc."
