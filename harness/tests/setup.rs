@@ -1,11 +1,11 @@
-//! `init`, `doctor`, `completions` and `man`.
+//! `init`, `doctor`, `completions` and `man`, and where harness may be installed.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use rstest::rstest;
 
-use crate::support::{Cc, Sandbox, repository};
+use crate::support::{Cc, Sandbox, repository, skip};
 
 fn count_files(sandbox: &Sandbox, folder: &str) -> usize {
     fs::read_dir(sandbox.path(folder)).unwrap().count()
@@ -184,4 +184,32 @@ fn doctor_describes_rocm_and_gpus() {
         .says("7.0.2 in rocm")
         .says("no shared ASan runtime")
         .says("1: gfx90a");
+}
+
+/// Root's `pip install` can put harness among the system's programs, which get no runtime.
+#[test]
+fn a_system_folder_keeps_no_runtime_from_the_host_or_from_a_program_with_a_plugin() {
+    const LAUNCHER: &[&str] = &["unshare", "-rm"];
+    const INSTALL: &str = "mount -t tmpfs none /usr/sbin && cp $HARNESS app /usr/sbin";
+    let sandbox = Sandbox::with_app(&Cc::gcc(), "");
+    if sandbox.shell_under(LAUNCHER, INSTALL).code != 0 {
+        return skip("mount-namespaces");
+    }
+    let installed = |arguments: &str| {
+        let script = format!("{INSTALL} && /usr/sbin/harness {arguments}");
+        sandbox.shell_under(LAUNCHER, &script)
+    };
+
+    let suite = repository("suites/planted-bugs.yaml");
+    let arguments = format!("run --sanitizer lsan --filter '^growth-with-each-attach$' '{suite}'");
+    let in_checkout = sandbox.harness(&arguments).exits(1);
+    let fingerprints = in_checkout.column("findings", "fingerprint");
+    let in_system = installed(&arguments).exits(1);
+    assert_eq!(in_system.column("findings", "fingerprint"), fingerprints);
+
+    sandbox
+        .write("plugin.c", "void work(void) {}")
+        .prepare("gcc -shared -fPIC plugin.c -o plugin.so");
+    installed("exec --sanitizer lsan -- /usr/sbin/app call ./plugin.so work leak")
+        .has_statuses(&["failed"]);
 }

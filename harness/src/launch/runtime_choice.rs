@@ -106,7 +106,7 @@ impl Draft<'_> {
         let mut subject = None;
         if matches!(test.command, CommandLine::Words(_))
             && let Ok(program) = Path::new(&command.program).canonicalize()
-            && (is_asked || !(is_bystander || is_wrapper(&program, command)))
+            && (is_asked || !(is_bystander || self.is_wrapper(&program, command)))
         {
             subject = Some(program.into());
         }
@@ -117,6 +117,31 @@ impl Draft<'_> {
             subject,
             goes_first: self.planner.links_library_without_runtime(command),
         })
+    }
+
+    /// True for a known launcher, or for a system program that is handed another program.
+    fn is_wrapper(&self, program: &Path, command: &Invocation) -> bool {
+        // The tool host is harness itself, which may be installed anywhere.
+        if self.test.host.is_some() {
+            return false;
+        }
+        let path = program.to_string_lossy();
+        let mut arguments = command.argv.iter().skip(1);
+        programs::is_launcher(&path)
+            || (programs::is_in_system_folder(&path)
+                && arguments.any(|word| self.names_program(word, command)))
+    }
+
+    fn names_program(&self, word: &OsStr, command: &Invocation) -> bool {
+        if !has_slash(word) {
+            return false;
+        }
+        let Ok(file) = which::which_in(word, None::<&OsStr>, &command.cwd) else {
+            return false;
+        };
+        // The linker marks a library as executable too.
+        let binary = self.planner.binaries.get(file);
+        !binary.is_some_and(|binary| binary.is_library)
     }
 
     /// The runtime that the test names, in `preload_runtime` or in its own `LD_PRELOAD`.
@@ -179,14 +204,4 @@ impl Draft<'_> {
 
 fn may_name_library(word: &[u8]) -> bool {
     word.starts_with(b"/") || memchr::memmem::find(word, b".so").is_some()
-}
-
-/// True for a known launcher, or for a system program that is handed another program.
-fn is_wrapper(program: &Path, command: &Invocation) -> bool {
-    let path = program.to_string_lossy();
-    let is_program = |word: &OsString| {
-        has_slash(word) && which::which_in(word, None::<&OsStr>, &command.cwd).is_ok()
-    };
-    programs::is_launcher(&path)
-        || (programs::is_in_system_folder(&path) && command.argv.iter().skip(1).any(is_program))
 }
