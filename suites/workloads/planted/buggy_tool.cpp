@@ -39,8 +39,8 @@ struct session {
 
 int tool_attach(rocprofiler_client_callback_t, rocprofiler_context_id_t *,
                 uint64_t, void *) {
-  latest_session = new session{"attached", latest_session};
-  std::puts(latest_session->name);
+  latest_session = new session{{}, latest_session};
+  std::puts(std::strcpy(latest_session->name, "attached"));
   return 0;
 }
 
