@@ -164,12 +164,13 @@ fn doctor_gives_the_cure_for_a_missing_compiler() {
 #[case::beyond_preloading("-static -fno-sanitize=all", "was not found")]
 #[case::nameless("-s", "no frame names doctor_planted_leak")]
 fn doctor_fails_when_the_chain_is_broken(#[case] flags: &str, #[case] diagnosis: &str) {
-    Sandbox::new()
+    let run = Sandbox::new()
         .write("cc.sh", format!("exec gcc \"$@\" {flags}\n"))
         .harness("doctor --cc 'sh ./cc.sh'")
         .exits(3)
         .says(diagnosis)
         .says("cure: ");
+    assert!(!run.stdout.contains("To cure"), "{run}");
 }
 
 #[test]

@@ -84,19 +84,25 @@ struct Explanation {
 
 impl Explanation {
     fn of(report: &Report) -> Self {
-        let mut reason = "the test passed";
-        let mut cure = None;
-        if let Some(test) = report.tests.first() {
-            if !test.reason.is_empty() {
-                reason = &test.reason;
+        let mut explanation = Self {
+            reason: "the test passed".into(),
+            cure: GENERAL_CURE.into(),
+        };
+        let Some(test) = report.tests.first() else {
+            return explanation;
+        };
+        if !test.reason.is_empty() {
+            explanation.reason.clone_from(&test.reason);
+        }
+        for problem in test.verdict.problems() {
+            // The test's reason would repeat the cure, which gets a line of its own.
+            if let Some(cure) = &problem.cure {
+                explanation.reason.clone_from(&problem.cause);
+                explanation.cure.clone_from(cure);
+                break;
             }
-            let problems = &test.verdict.problems();
-            cure = problems.iter().find_map(|problem| problem.cure.as_deref());
         }
-        Self {
-            reason: reason.into(),
-            cure: cure.unwrap_or(GENERAL_CURE).into(),
-        }
+        explanation
     }
 }
 
