@@ -78,11 +78,15 @@ impl Selection {
     /// Selects the test with this very name. The pattern is one printable line.
     pub fn of_one(name: &str) -> Self {
         let mut pattern = String::from("^");
-        for character in regex::escape(name).replace(r"\-", "-").chars() {
-            if character.is_control() {
-                pattern += &format!(r"\x{{{:x}}}", u32::from(character));
-            } else {
-                pattern.push(character);
+        for character in name.chars() {
+            match character {
+                // Many names have these two, and a backslash is hard to read once it is quoted.
+                '-' => pattern.push('-'),
+                '.' => pattern += "[.]",
+                _ if character.is_control() => {
+                    pattern += &format!(r"\x{{{:x}}}", u32::from(character));
+                }
+                _ => pattern += &regex::escape(&character.to_string()),
             }
         }
         pattern.push('$');
