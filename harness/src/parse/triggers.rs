@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem::Finder;
 
-/// The vectorized search takes no more than 64 words, and is half as fast if one of them has fewer
-/// than four bytes. That is why pids are searched for apart.
+/// The vectorized search stops at many false candidates once it has more than 16 words, and is half
+/// as fast if a word has fewer than four bytes. That is why losses and pids are searched for apart.
 #[rustfmt::skip]
-const WORDS: &[&str] = &[
+const REPORT_WORDS: &[&str] = &[
     "Sanitizer",
     "irect leak of ",
     "Leak of ",
@@ -25,13 +25,18 @@ const WORDS: &[&str] = &[
     "Hostcall: no handler",
     // These begin and end the cases of gtest.
     "RUN      ]", "OK ]", "FAILED  ]", "SKIPPED ]",
-    // These show a loss. The search goes by a word's first bytes, so they start at rare ones.
+];
+
+/// These show that a log lacks something. The search goes by a word's first bytes, so they start at
+/// rare ones.
+#[rustfmt::skip]
+const LOSS_WORDS: &[&str] = &[
     "d.so: ", "g shared librar", "bject file", "d object", "TLS block", "l: __", "(required by ",
     "f the test output", "Job's log", "p has been truncated", "[truncated ",
     "=\"base64\"",
 ];
 
-/// A word of [`WORDS`], or the end of the pid that a runtime puts before most of its messages.
+/// One of the words above, or the end of the pid that a runtime puts before most of its messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Trigger {
     pub start: usize,
@@ -55,23 +60,28 @@ impl TriggerCount {
 
 /// The triggers in `text`, in their order.
 pub fn find(text: &[u8]) -> Vec<Trigger> {
-    static ANY_WORD: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        // Only a leftmost search is vectorized.
-        AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostFirst)
-            .build(WORDS)
-            .expect("the trigger words are fixed")
-    });
+    static SEARCHES: LazyLock<[AhoCorasick; 2]> =
+        LazyLock::new(|| [search_for(REPORT_WORDS), search_for(LOSS_WORDS)]);
     let mut triggers = Vec::new();
-    for word in ANY_WORD.find_iter(text) {
-        triggers.push(Trigger {
-            start: word.start(),
-            is_word: true,
-        });
+    for search in SEARCHES.iter() {
+        for word in search.find_iter(text) {
+            triggers.push(Trigger {
+                start: word.start(),
+                is_word: true,
+            });
+        }
     }
     add_ends_of_pids(text, &mut triggers);
     triggers.sort_by_key(|trigger| trigger.start);
     triggers
+}
+
+fn search_for(words: &[&str]) -> AhoCorasick {
+    // Only a leftmost search is vectorized.
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(words)
+        .expect("the trigger words are fixed")
 }
 
 /// Adds each digit that `==` follows.
