@@ -1,6 +1,6 @@
 """Races for live runs that grow along one axis, each at a usual size and at ten times that.
 
-Where harness grows no faster than its baseline, the larger race's ratio is no higher than the smaller one's.
+Where harness grows no faster than the job, the larger race takes it at most ten times the time and the memory.
 """
 
 import json

@@ -107,6 +107,7 @@ def race(work: str, night: Night, harness: str, folder: Path) -> Race:
         (folder / "rules.supp").write_text("".join(f"# A vendor's.\nleak:{pattern}\n" for pattern in patterns))
         command += ["--suppressions", "rules.supp"]
     baseline, *others = map(grep, GREP_PATTERNS)
+    others.append(Runner("`wc -l`", ["wc", "-l", "night.log"]))
     return Race(f"triage of {night.megabytes} MB, {work}", baseline, Runner("harness", command, exit_code=1), others)
 
 
