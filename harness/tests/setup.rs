@@ -91,7 +91,7 @@ fn completions_offer_only_public_commands(
 fn every_public_command_has_a_man_page() {
     let sandbox = Sandbox::new();
     sandbox.harness("man new/man1").exits(0).says("new/man1");
-    let page = |name: &str| fs::read_to_string(sandbox.path(&format!("new/man1/{name}.1")));
+    let page = |name: &str| fs::read_to_string(sandbox.path(format!("new/man1/{name}.1")));
 
     let top = page("harness").unwrap();
     assert!(top.contains("Exit codes") && !top.contains("__"), "{top}");
