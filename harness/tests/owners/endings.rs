@@ -22,6 +22,10 @@ const ENDINGS: [(&str, &str); 7] = [
     ("stop signal", "print ready sleep 60000"),
 ];
 
+/// An attacher that only waits. A target that is stopped while it still prints has live frames
+/// where the leaking function's were, and a pointer that is left in them would keep the leak alive.
+const UNTIL_ASLEEP: &str = "until grep -q '^State:.S' /proc/${pid}/status; do sleep 0.01; done";
+
 #[rstest]
 fn what_an_excused_block_holds_goes_to_its_rule_and_a_cycle_stands(
     #[values("gcc-lsan", "gcc-asan", "clang-asan-static")] toolchain: &str,
@@ -36,7 +40,7 @@ fn what_an_excused_block_holds_goes_to_its_rule_and_a_cycle_stands(
             let mut test = bench.test(&format!("{kind}, {ending}"), "frame-pointers", &steps);
             if ending == "stop signal" {
                 test["attach"] =
-                    json!({"command": "true", "ready_output": "ready", "expect_tool": false});
+                    json!({"command": UNTIL_ASLEEP, "ready_output": "ready", "expect_tool": false});
             }
             tests.push(test);
         }
