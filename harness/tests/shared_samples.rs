@@ -48,12 +48,17 @@ fn real_rule_files_load_and_the_runtimes_accept_what_we_make_of_them() {
         };
         let file = sample(&format!("rule-files/{name}"));
         let run = sandbox.harness(&format!("exec --suppressions '{file}' -- ./app"));
-        if is_rule_file == "yes" {
-            let loaded = run.exits(0).list("rules").len();
-            assert_eq!(&loaded.to_string(), rule_count, "{name}");
-        } else {
+        if is_rule_file != "yes" {
             run.exits(2).says("ignorelist");
+            continue;
         }
+        // One of the files hides all that `realloc` allocates, so no test can pass under it.
+        let run = if rules_in(&file).iter().any(|rule| rule == "leak:realloc") {
+            run.exits(3).says("hides every leak of an allocator")
+        } else {
+            run.exits(0)
+        };
+        assert_eq!(&run.list("rules").len().to_string(), rule_count, "{name}");
     }
 }
 
